@@ -1,0 +1,15 @@
+# The layers. A package names the ones that may depend on it in its `visibility`.
+[package_group(
+    name = layer,
+    packages = ["//%s/..." % layer],
+) for layer in [
+    "agent",
+    "cli",
+    "collector",
+    "daemon",
+    "examples",
+    "export",
+    "profile",
+    "symbolizer",
+    "tests",
+]]
