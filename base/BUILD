@@ -1,0 +1,21 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "base",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["**/*.h"]),
+    deps = ["//third_party:absl"],
+)
+
+cc_test(
+    name = "base_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":base",
+        "//tests/support:scratch",
+        "//third_party:gtest",
+    ],
+)

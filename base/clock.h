@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace profd {
+
+using Duration = std::chrono::nanoseconds;
+
+// A reading of CLOCK_MONOTONIC, the clock of every sample and event.
+using MonoTime = std::chrono::steady_clock::time_point;
+
+inline MonoTime Now() { return std::chrono::steady_clock::now(); }
+
+constexpr MonoTime FromNanos(uint64_t nanos) {
+  return nanos > INT64_MAX ? MonoTime::max() : MonoTime(Duration(nanos));
+}
+
+constexpr uint64_t ToNanos(MonoTime time) { return time.time_since_epoch().count(); }
+
+// Added to a monotonic time, this gives the time since the Unix epoch.
+inline Duration WallClockOffset() {
+  return std::chrono::system_clock::now().time_since_epoch() - Now().time_since_epoch();
+}
+
+// The half-open interval [from, until). By default, all time.
+struct TimeRange {
+  MonoTime from{};
+  MonoTime until = MonoTime::max();
+
+  bool Contains(MonoTime time) const { return from <= time && time < until; }
+  bool Overlaps(TimeRange other) const { return from < other.until && other.from < until; }
+  void Intersect(TimeRange other) {
+    if (other.from > from) from = other.from;
+    if (other.until < until) until = other.until;
+  }
+  bool operator==(const TimeRange&) const = default;
+};
+
+}  // namespace profd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/un.h>
+
+#include <string>
+#include <vector>
+
+#include "base/scoped_fd.h"
+#include "base/status.h"
+
+namespace profd {
+
+// Where this user's daemon listens unless it is told otherwise: $PROFD_SOCKET, else the system's
+// socket for root, else a private path.
+std::string DefaultSocketPath();
+
+// Where a client looks, in order: the default, then the system's socket.
+std::vector<std::string> SocketSearchPaths();
+
+absl::StatusOr<sockaddr_un> SocketAddress(const std::string& path);
+
+// Connects to a daemon that root or this user runs. The code is NOT_FOUND if nothing is at `path`,
+// and UNAVAILABLE if a socket is there that nothing listens on.
+absl::StatusOr<ScopedFd> ConnectToDaemon(const std::string& path);
+
+}  // namespace profd
