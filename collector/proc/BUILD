@@ -1,0 +1,28 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = [
+    "//:collector",
+    "//:daemon",
+    "//:tests",
+])
+
+unit(
+    name = "maps",
+    deps = ["//base"],
+)
+
+unit(
+    name = "proc_dir",
+    deps = [":maps"],
+)
+
+unit(
+    name = "process_memory",
+    deps = ["//base"],
+)
+
+unit(
+    name = "mapped_file",
+    test_deps = ["//tests/support:scratch"],
+    deps = [":proc_dir"],
+)

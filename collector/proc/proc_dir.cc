@@ -1,0 +1,155 @@
+#include "collector/proc/proc_dir.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <ctime>
+#include <memory>
+
+#include "base/file.h"
+
+namespace profd {
+namespace {
+
+std::vector<absl::string_view> Words(absl::string_view text) {
+  return absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
+}
+
+uint64_t Number(absl::string_view word) {
+  uint64_t value = 0;
+  return absl::SimpleAtoi(word, &value) ? value : 0;
+}
+
+absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFileAt(directory, path));
+  ProcStatus status;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const absl::string_view key = line.substr(0, line.find(':'));
+    if (key == "State" && line.size() > 7) status.state = line[7];
+    if (key == "Tgid") status.process = Number(Words(line).back());
+    if (key == "Pid" || key == "NSpid") status.inner_id = Number(Words(line).back());
+    if (key == "Threads") status.threads = Number(Words(line).back());
+    if (key == "Uid") {
+      status.real_uid = Number(Words(line).at(1));
+      status.effective_uid = Number(Words(line).at(2));
+    }
+    if (key == "VmRSS") {
+      status.has_memory = true;
+      status.resident_bytes = Number(Words(line).at(1)) * 1024;
+    }
+  }
+  return status;
+}
+
+std::string TaskPath(pid_t tid, const std::string& entry) {
+  return "task/" + std::to_string(tid) + "/" + entry;
+}
+
+ScopedFd OpenDirectory(pid_t id) {
+  return ScopedFd(open(("/proc/" + std::to_string(id)).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+}  // namespace
+
+absl::StatusOr<ProcDir> ProcDir::Open(pid_t id) {
+  ScopedFd fd = OpenDirectory(id);
+  if (!fd && errno != ENOENT && errno != ESRCH) {
+    return ErrnoError("cannot open /proc/" + std::to_string(id));
+  }
+  const absl::StatusOr<ProcStatus> status = ReadStatus(fd.get(), "status");
+  if (absl::IsResourceExhausted(status.status())) return status.status();
+  if (status.ok() && status->process != id) fd = OpenDirectory(status->process);
+  if (!status.ok() || !fd) {
+    return absl::NotFoundError("no process has the id " + std::to_string(id) +
+                               ". Find the right one with `pgrep -a NAME`");
+  }
+  return ProcDir(status->process, std::move(fd));
+}
+
+absl::StatusOr<ProcStatus> ProcDir::Status() const { return ReadStatus(fd(), "status"); }
+
+absl::StatusOr<ProcStatus> ProcDir::ThreadStatus(pid_t tid) const {
+  return ReadStatus(fd(), TaskPath(tid, "status"));
+}
+
+absl::StatusOr<std::vector<MapsEntry>> ProcDir::Maps() const {
+  ASSIGN_OR_RETURN(const std::string text, ReadFileAt(fd(), LivePath("maps")));
+  return ParseMaps(text);
+}
+
+absl::StatusOr<ScopedFd> ProcDir::OpenRoot() const {
+  ScopedFd root(openat(fd(), LivePath("root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!root) return ErrnoError("cannot open /proc/" + std::to_string(pid_) + "/root");
+  return root;
+}
+
+std::vector<pid_t> ProcDir::Threads() const {
+  ScopedFd tasks(openat(fd(), "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const auto close_directory = [](DIR* directory) { closedir(directory); };
+  const std::unique_ptr<DIR, decltype(close_directory)> directory(fdopendir(tasks.get()));
+  if (directory == nullptr) return {};
+  tasks.Release();
+  std::vector<pid_t> threads;
+  while (const dirent* entry = readdir(directory.get())) {
+    if (const pid_t tid = Number(entry->d_name)) threads.push_back(tid);
+  }
+  return threads;
+}
+
+std::vector<pid_t> ProcDir::Children() const {
+  std::vector<pid_t> children;
+  for (const pid_t tid : Threads()) {
+    const std::string text = ReadFileAt(fd(), TaskPath(tid, "children")).value_or("");
+    for (const absl::string_view word : Words(text)) children.push_back(Number(word));
+  }
+  return children;
+}
+
+std::string ProcDir::ThreadName(pid_t tid) const {
+  std::string name = ReadFileAt(fd(), TaskPath(tid, "comm")).value_or("");
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+std::string ProcDir::CommandLine() const {
+  constexpr size_t kLongest = 4096;
+  const ScopedFd file(openat(fd(), "cmdline", O_RDONLY | O_CLOEXEC));
+  std::string text(kLongest, '\0');
+  text.resize(std::max<ssize_t>(0, read(file.get(), text.data(), text.size())));
+  text.erase(text.find_last_not_of('\0') + 1);
+  std::replace(text.begin(), text.end(), '\0', ' ');
+  return text;
+}
+
+std::optional<MonoTime> ProcDir::StartTime() const {
+  const std::string text = ReadFileAt(fd(), "stat").value_or("");
+  // The name, in parentheses, may hold anything. The start time is the 20th field after it.
+  const auto fields = Words(absl::string_view(text).substr(text.rfind(')') + 1));
+  if (fields.size() < 20) return std::nullopt;
+  const Duration since_boot =
+      Number(fields[19]) * (Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
+  // That is on the boot clock, which also runs while the host is suspended.
+  timespec boot{};
+  clock_gettime(CLOCK_BOOTTIME, &boot);
+  return Now() - (std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec) - since_boot);
+}
+
+bool ProcDir::HasExited() const {
+  const absl::StatusOr<ProcStatus> status = Status();
+  if (!status.ok()) return !absl::IsResourceExhausted(status.status());
+  return (status->state == 'Z' || status->state == 'X') && status->threads <= 1;
+}
+
+std::string ProcDir::LivePath(const std::string& entry) const {
+  char first_byte = 0;
+  if (readlinkat(fd(), "root", &first_byte, 1) >= 0 || errno != ENOENT) return entry;
+  for (const pid_t tid : Threads()) {
+    if (tid != pid_) return TaskPath(tid, entry);
+  }
+  return entry;
+}
+
+}  // namespace profd

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/scoped_fd.h"
+#include "base/status.h"
+#include "collector/proc/maps.h"
+
+namespace profd {
+
+// The parts of /proc/PID/status that profd uses.
+struct ProcStatus {
+  char state = '?';
+  pid_t process = 0;
+  // The id that the task itself sees, in its own pid namespace.
+  pid_t inner_id = 0;
+  uid_t real_uid = 0;
+  uid_t effective_uid = 0;
+  int threads = 0;
+  bool has_memory = false;
+  uint64_t resident_bytes = 0;
+};
+
+// One process's directory in /proc. It stays bound to that process: once the process is gone every
+// read fails, even if its id is used again. Thread-safe.
+class ProcDir {
+ public:
+  // `id` names a process or any of its threads. NOT_FOUND if there is none.
+  static absl::StatusOr<ProcDir> Open(pid_t id);
+
+  pid_t pid() const { return pid_; }
+  int fd() const { return fd_.get(); }
+
+  absl::StatusOr<ProcStatus> Status() const;
+  absl::StatusOr<ProcStatus> ThreadStatus(pid_t tid) const;
+  absl::StatusOr<std::vector<MapsEntry>> Maps() const;
+  // The process's root directory, opened with O_PATH.
+  absl::StatusOr<ScopedFd> OpenRoot() const;
+
+  // These are empty once the process or the thread is gone.
+  std::vector<pid_t> Threads() const;
+  std::vector<pid_t> Children() const;
+  std::string ThreadName(pid_t tid) const;
+  std::string CommandLine() const;
+  // To a clock tick, rounded down.
+  std::optional<MonoTime> StartTime() const;
+
+  // True once no thread of it runs any more, whether or not its parent has waited for it.
+  bool HasExited() const;
+
+  // The path to an entry that describes the process's memory or files, such as "maps" or "exe",
+  // relative to fd(). It goes through another thread if the first one has exited.
+  std::string LivePath(const std::string& entry) const;
+
+ private:
+  ProcDir(pid_t pid, ScopedFd fd) : pid_(pid), fd_(std::move(fd)) {}
+
+  pid_t pid_;
+  ScopedFd fd_;
+};
+
+}  // namespace profd
