@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "export/options.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+enum class Format { kText, kFolded, kJson, kTimeline };
+
+// By the value of --format, and by a file's extension. A path without one is text. Either error is
+// INVALID_ARGUMENT, and lists what exists.
+absl::StatusOr<Format> FormatNamed(const std::string& name);
+absl::StatusOr<Format> FormatForPath(const std::string& path);
+
+// The tries that Export reads. Never empty.
+std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& options);
+
+// `profile` comes from BuildView, with a shape that has at least the tries above.
+std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options);
+
+}  // namespace profd

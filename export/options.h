@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+
+namespace profd {
+
+// The choices that change how a profile is written, but not the profile.
+struct ExportOptions {
+  enum class Tree { kInclusive, kExclusive };
+  enum class By { kFunction, kCode };
+
+  Tree tree = Tree::kInclusive;
+  By by = By::kFunction;
+  // Of the text views, in terminal columns.
+  size_t width = 120;
+  bool colour = false;
+};
+
+}  // namespace profd
