@@ -1,0 +1,92 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/status.h"
+#include "base/thread_state.h"
+
+namespace profd {
+
+struct HeapOptions {
+  // The mean number of bytes between samples. 1 records every call.
+  uint64_t interval = uint64_t{512} << 10;
+  // The most stack that a sample copies.
+  uint32_t stack_bytes = 64 << 10;
+  // False never writes into a program that has begun to run.
+  bool inject = true;
+  // Hooks a process whose seccomp filter cannot be read. One that is known to forbid the agent's
+  // calls is refused regardless.
+  bool allow_seccomp = false;
+};
+
+// One sampled allocation.
+struct HeapAllocation {
+  MonoTime time;
+  // In profd's pid namespace. 0 if unknown.
+  pid_t tid = 0;
+  // 0 if the block's free cannot be seen: it counts towards the total, and is never live.
+  VirtualAddress address = 0;
+  // As requested. For samples that were lost and are reported as one, their mean.
+  uint64_t size = 0;
+  // What the sample stands for. Sums of these are unbiased, and `objects` is 1 / the probability
+  // that it was taken, so it adds bytes^2 * (1 - 1 / objects) to the variance of a sum of bytes.
+  double bytes = 0;
+  double objects = 0;
+  // As on entry to the allocator: the program counter is that of malloc or its kin. All zero for
+  // samples that were lost. The stack is valid only during the call that delivers it.
+  ThreadState state;
+};
+
+// Receives events in order of time. Each free names an address that is live, and no address is
+// allocated twice without a free in between. An exec frees every block; an exit frees none.
+class HeapSink {
+ public:
+  virtual ~HeapSink() = default;
+  virtual void OnAllocation(const HeapAllocation& allocation) = 0;
+  virtual void OnFree(MonoTime time, VirtualAddress address) = 0;
+};
+
+struct HeapCounters {
+  uint64_t samples = 0;
+  // Left out because profd fell behind. The other samples' weights make up for them.
+  uint64_t dropped = 0;
+  // Counted in the total but not followed to their free, so live bytes may be too low.
+  uint64_t unfollowed = 0;
+  // Samples whose stack copy was cut short, to save room or because the stack's end is unknown.
+  uint64_t short_stacks = 0;
+  // Frees that were worked out from the agent's address set, not read from the ring.
+  uint64_t recovered_frees = 0;
+  // Records that made no sense.
+  uint64_t malformed = 0;
+};
+
+struct HeapStatus {
+  enum class Phase {
+    // The target has not called its allocator since the hooks were placed, or is still loading.
+    kWaiting,
+    kTracking,
+    // By Stop, or because the target exited. The live set stays as it was then.
+    kStopped,
+    kFailed,
+  };
+
+  Phase phase = Phase::kWaiting;
+  // Why it failed, and what to do instead.
+  absl::Status error;
+  // When the hooks were placed in the program that runs now.
+  MonoTime since;
+  // True if that was before the program's first allocation.
+  bool from_first_allocation = false;
+  // Whether any call to the allocator was seen, sampled or not.
+  bool allocator_called = false;
+  // Such as "jemalloc (libjemalloc.so.2)".
+  std::string allocator;
+  HeapCounters counters;
+};
+
+}  // namespace profd

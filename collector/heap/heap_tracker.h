@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "collector/heap/heap_events.h"
+
+namespace profd {
+
+// Samples the native allocations of one process, across its execs. A forked child is not included,
+// and may have a tracker of its own. If profd dies at any point, the target runs on and the next
+// tracker takes over.
+//
+// One thread at a time may call Drain. Any thread may call the rest.
+class HeapTracker {
+ public:
+  // Hooks a running process, or refuses before anything is written. Takes a few milliseconds, and
+  // up to two seconds if the process is still loading or has a seccomp filter.
+  static absl::StatusOr<std::unique_ptr<HeapTracker>> Start(pid_t pid, const HeapOptions& options);
+
+  // The "NAME=value" entries to set in the environment of a command for StartAtLaunch.
+  static absl::StatusOr<std::vector<std::string>> LaunchEnvironment();
+
+  // Tracks from the first allocation. `pid` is a child that is held before it execs `command`
+  // (a path, or a name on PATH) with LaunchEnvironment(). Release it once this has returned. A
+  // refusal comes later, through status(), and the command runs regardless.
+  static absl::StatusOr<std::unique_ptr<HeapTracker>> StartAtLaunch(pid_t pid,
+                                                                    const std::string& command,
+                                                                    const HeapOptions& options);
+
+  // Stops.
+  virtual ~HeapTracker() = default;
+
+  // Delivers the events up to `until`, and never waits for the target. Call it every 10 to 20 ms,
+  // and once more after Stop or the target's exit.
+  virtual void Drain(MonoTime until, HeapSink& sink) = 0;
+
+  virtual HeapStatus status() const = 0;
+
+  // Restores the allocator's instructions. As slow as Start at worst.
+  virtual void Stop() = 0;
+};
+
+}  // namespace profd
