@@ -1,0 +1,9 @@
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["profd.h"])
+
+cc_library(
+    name = "sdk",
+    hdrs = ["profd.h"],
+    linkopts = ["-pthread"],
+)

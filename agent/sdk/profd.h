@@ -1,0 +1,934 @@
+// The profd SDK: tells the profiler what a thread is doing and what generated code is called.
+//
+// Copy this file into your project and include it from C99 or C++11, in as many source files and
+// shared libraries as you like. There is nothing to link and nothing to start. Every function is
+// thread-safe, takes no lock and preserves errno; none may be called from a signal handler. With
+// PROFD_DISABLE defined, or anywhere but on x86-64 Linux, they all do nothing.
+//
+// In order: the types, the layout of the memory shared with profd, the functions, and their
+// implementation. docs/sdk.md is the manual.
+
+#ifndef PROFD_H_
+#define PROFD_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+// NOLINTBEGIN(google-*,modernize-*,readability-identifier-naming,performance-*): this is C.
+
+// ---- Types --------------------------------------------------------------------------------------
+
+// A name that was registered, or one of the constants below. It is valid in every thread, for the
+// life of the process and of its forks.
+typedef uint32_t profd_tag;
+
+enum {
+  // No tag. profd then infers the VM tag from the stack, and calls the user tag Default.
+  PROFD_TAG_NONE = 0,
+  // Shown as [Unknown Tag]. Registering a name gives this when there is no room for it.
+  PROFD_TAG_UNKNOWN = 1,
+  PROFD_VM_MANAGED = 2,
+  PROFD_VM_NATIVE = 3,
+  PROFD_VM_RUNTIME = 4,
+  PROFD_VM_VM = 5,
+  PROFD_VM_COMPILE_OPTIMIZED = 6,
+  PROFD_VM_COMPILE_UNOPTIMIZED = 7,
+  PROFD_VM_GC_NEW_SPACE = 8,
+  PROFD_VM_GC_OLD_SPACE = 9,
+  PROFD_VM_IDLE = 10,
+  PROFD_VM_EMBEDDER = 11
+};
+
+typedef enum {
+  PROFD_TASK_NONE = 0,
+  PROFD_TASK_MUTATOR = 1,
+  PROFD_TASK_COMPILER = 2,
+  PROFD_TASK_MARKER = 3,
+  PROFD_TASK_SWEEPER = 4,
+  PROFD_TASK_SCAVENGER = 5,
+  PROFD_TASK_OTHER = 6
+} profd_task;
+
+// The flags of a piece of code: one tier, and optionally PROFD_CODE_INVISIBLE.
+enum {
+  PROFD_CODE_UNOPTIMIZED = 1,
+  PROFD_CODE_OPTIMIZED = 2,
+  PROFD_CODE_STUB = 3,
+  // For trampolines. The frame is shown only with --show-invisible.
+  PROFD_CODE_INVISIBLE = 0x100
+};
+
+// Published code. 0 stands for code that could not be published, and may be moved and retired.
+typedef uint64_t profd_code;
+
+// ---- Shared memory ------------------------------------------------------------------------------
+//
+// A process that uses the SDK holds one memfd of this name, sealed against resizing. It starts
+// with a profd_header. Times are CLOCK_MONOTONIC nanoseconds. Within a version, reserved bytes are
+// zero until they are given a meaning, and a reader that ignores them stays correct.
+
+#define PROFD_MEMFD_NAME "profd-sdk"
+#define PROFD_MAGIC UINT64_C(0x4b445364666f7270)  // "profdSDK"
+
+enum {
+  PROFD_LAYOUT_VERSION = 1,
+  PROFD_SLOTS_PER_GROUP = 64,
+  PROFD_SWITCHES_PER_LOG = 256,
+  // A name's id is its offset among the names, in these units. Lower ids are constants.
+  PROFD_NAME_UNIT = 8,
+  PROFD_FIRST_NAME = 64,
+  PROFD_MAX_NAME_BYTES = 4000,
+  // A thread's tags are one word: the VM tag, the user tag and the task, from the lowest bit up.
+  PROFD_TAG_BITS = 28,
+  PROFD_USER_SHIFT = 28,
+  PROFD_TASK_SHIFT = 56
+};
+
+enum { PROFD_NAME_PLAIN, PROFD_NAME_NATIVE_ENTRY, PROFD_NAME_RUNTIME_ENTRY };
+
+// The text follows, with no terminator. A name never changes.
+struct profd_name {
+  uint32_t next;  // For the writer's own use.
+  uint32_t hash;  // profd_hash_name of the kind and the text.
+  uint32_t reserved;
+  uint16_t kind;
+  uint16_t length;
+};
+
+// What every slot starts with. A slot is written once, ended once, and used again after it has
+// been left for readers for a few seconds, or sooner if its table is full.
+struct profd_life {
+  uint32_t version;  // 0 if never used. Odd while it is written; grows by 2 with each use.
+  uint32_t reserved;
+  uint64_t from;
+  uint64_t until;  // 0 until it ends.
+};
+
+// One stretch of one thread's life. The tags at a time are the `before` of the first switch after
+// that time, or else `tags`, provided that the lease has not lapsed since.
+struct profd_log {
+  struct profd_life life;
+  uint64_t tags;
+  int32_t tid;
+  uint32_t switch_count;
+  uint64_t reserved[3];
+};
+
+struct profd_switch {
+  uint64_t time;
+  uint64_t before;
+};
+
+// One piece of code at one address. A move ends one slot and starts another.
+struct profd_code_slot {
+  struct profd_life life;
+  uint64_t start;
+  uint64_t size;
+  uint32_t name;
+  uint32_t file;
+  uint32_t line;
+  uint32_t flags;
+  uint64_t reserved;
+};
+
+// Offsets count from the start of the memfd.
+struct profd_table {
+  uint64_t slots;
+  // One uint32_t for each group of slots, which grows after one of them starts or ends.
+  uint64_t changes;
+  uint64_t capacity;
+};
+
+struct profd_header {
+  uint64_t magic;  // Written last.
+  uint32_t version;
+  int32_t pid;
+  // Switches are logged while this is not 0. A reader raises it to a time a few seconds ahead, and
+  // the first writer to find that time passed counts a lapse and then clears it.
+  uint64_t lease;
+  uint64_t lapses;
+  uint64_t reserved_for_readers[4];
+
+  struct profd_table logs;
+  struct profd_table code;
+  uint64_t switches;  // The offset of PROFD_SWITCHES_PER_LOG switches for each log.
+  uint64_t names;
+  uint64_t name_bytes;
+  uint64_t reserved_for_tables[15];
+
+  // A thread that has no log for some time had no tags then, unless that time is no later than
+  // `logs_lost_until` or some threads are without a log.
+  uint64_t logs_lost_until;
+  uint64_t threads_without_log;
+  uint64_t names_dropped;
+  uint64_t code_dropped;
+  uint64_t reserved[476];
+};
+
+// FNV-1a.
+static inline uint32_t profd_hash_name(uint32_t kind, const char* text, size_t length) {
+  uint32_t hash = 2166136261U ^ kind;
+  for (size_t i = 0; i < length; ++i) hash = (hash ^ (uint8_t)text[i]) * 16777619U;
+  return hash;
+}
+
+// NOLINTEND(google-*,modernize-*,readability-identifier-naming,performance-*)
+
+#endif  // PROFD_H_
+
+// Readers of the shared memory define PROFD_LAYOUT_ONLY.
+#if !defined(PROFD_LAYOUT_ONLY) && !defined(PROFD_FUNCTIONS_H_)
+#define PROFD_FUNCTIONS_H_
+
+// NOLINTBEGIN(google-*,modernize-*,readability-identifier-naming,performance-*): this is C.
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---- Functions ----------------------------------------------------------------------------------
+
+// These register a name, or find it again. They hash and copy the text, so keep the result.
+// A user tag, or a VM tag of the runtime's own.
+static inline profd_tag profd_make_tag(const char* name);
+// VM tags that show as Native or Runtime with the entry's name below.
+static inline profd_tag profd_make_native_entry(const char* name);
+static inline profd_tag profd_make_runtime_entry(const char* name);
+
+// These apply to the calling thread, and return what it had before.
+static inline profd_tag profd_set_vm_tag(profd_tag tag);
+static inline profd_tag profd_set_user_tag(profd_tag tag);
+static inline profd_task profd_set_task(profd_task task);
+
+// Call this before the code first runs. `file` may be null and `line` 0.
+static inline profd_code profd_publish_code(const void* start, size_t size, const char* name,
+                                            uint32_t flags, const char* file, uint32_t line);
+// Call this between the last run at the old address and the first at the new. It updates `*code`.
+static inline void profd_move_code(profd_code* code, const void* new_start);
+// Call this before the memory is used for anything else.
+static inline void profd_retire_code(profd_code code);
+
+// ---- Implementation -----------------------------------------------------------------------------
+
+#if defined(__linux__) && defined(__x86_64__) && defined(__LP64__) && !defined(PROFD_DISABLE)
+
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// The sizes of the tables. They cost address space, and memory only as far as they are used.
+#ifndef PROFD_MAX_LOGS
+#define PROFD_MAX_LOGS 16384  // A multiple of 64. Each thread holds one; the rest are history.
+#endif
+#ifndef PROFD_MAX_CODE
+#define PROFD_MAX_CODE 524288  // A multiple of 64.
+#endif
+#ifndef PROFD_NAME_BYTES
+#define PROFD_NAME_BYTES (64 << 20)  // A multiple of 64.
+#endif
+
+#pragma GCC diagnostic push
+#ifdef __cplusplus
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
+#endif
+
+#define PROFD_LOAD_(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define PROFD_STORE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define PROFD_ADD_(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+#define PROFD_SWAP_(place, expected, value) \
+  __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
+#define PROFD_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+// One for each executable or shared library, however many of its source files define it.
+#define PROFD_PER_MODULE_ __attribute__((weak, used, visibility("hidden")))
+
+// How long history is kept for readers, and how long a new process logs in case one is coming.
+#define PROFD_HISTORY_NS_ UINT64_C(3000000000)
+#define PROFD_NO_SLOT_ UINT32_MAX
+
+// Strict C hides these functions and constants, and a header cannot ask for them.
+struct profd_timespec_ {
+  uint64_t seconds, nanos;
+};
+struct profd_loaded_module_ {
+  uintptr_t bias;
+  const char* path;
+  const Elf64_Phdr* segments;
+  uint16_t segment_count;
+};
+extern long profd_syscall_(long number, ...) __asm__("syscall");
+extern int profd_clock_gettime_(int clock, struct profd_timespec_* out) __asm__("clock_gettime");
+extern int profd_each_module_(int (*visit)(struct profd_loaded_module_*, size_t, void*),
+                              void* data) __asm__("dl_iterate_phdr");
+extern void* profd_dlsym_(void* handle, const char* name) __asm__("dlsym") __attribute__((weak));
+enum {
+  PROFD_CLOCK_MONOTONIC_ = 1,
+  PROFD_MFD_CLOEXEC_SEALABLE_ = 1 | 2,
+  PROFD_F_DUPFD_CLOEXEC_ = 1030,
+  PROFD_F_ADD_SEALS_ = 1033,
+  PROFD_SEAL_SEALS_AND_SIZE_ = 1 | 2 | 4,
+  PROFD_MAP_ANONYMOUS_NORESERVE_ = 0x20 | 0x4000,
+  PROFD_MADV_DONTDUMP_ = 16,
+  PROFD_MADV_WIPEONFORK_ = 18,
+  PROFD_RTLD_LAZY_NOLOAD_NODELETE_ = 1 | 4 | 0x1000
+};
+
+struct profd_shared_ {
+  struct profd_header header;
+  struct profd_log logs[PROFD_MAX_LOGS];
+  struct profd_code_slot code[PROFD_MAX_CODE];
+  struct profd_switch switches[PROFD_MAX_LOGS][PROFD_SWITCHES_PER_LOG];
+  uint64_t names[PROFD_NAME_BYTES / PROFD_NAME_UNIT];
+  uint32_t log_changes[PROFD_MAX_LOGS / PROFD_SLOTS_PER_GROUP];
+  uint32_t code_changes[PROFD_MAX_CODE / PROFD_SLOTS_PER_GROUP];
+};
+
+// Hands out a table's slots. Ended ones wait in a queue, oldest first.
+struct profd_pool_ {
+  struct profd_life* first;
+  uint64_t* queue;  // Each cell is its position plus one, above a slot's index.
+  uint64_t head, tail;
+  uint32_t used, capacity;
+};
+
+// Private memory. A fork's child gets it as it was at that instant, and builds its own shared
+// memory from it.
+struct profd_process_ {
+  // The kernel clears this page in a child, so one that skips the fork handlers writes nothing.
+  uint32_t active;
+  uint32_t rest_of_page[1023];
+  int fd;
+  uint64_t inode;
+  struct profd_shared_* shared;
+  uint64_t first_lease;
+  uint32_t logs_on_first_lease;
+  uint32_t name_units;
+  struct profd_pool_ log_pool, code_pool;
+  uint32_t name_buckets[65536];
+  uint64_t log_queue[PROFD_MAX_LOGS];
+  uint64_t code_queue[PROFD_MAX_CODE];
+  struct profd_code_slot code[PROFD_MAX_CODE];
+};
+
+// The first module of a process to include this file is the owner: it holds all state, and the
+// others call its functions. They may come from other releases of this file, so the next two
+// structures only ever grow at the end.
+struct profd_thread_ {
+  uint64_t tags;
+  struct profd_log* log;
+  const uint32_t* active;  // These two are valid if there is a log.
+  const struct profd_header* header;
+  uint8_t without_log, exit_rounds;
+};
+
+struct profd_module_ {
+  size_t size;
+  void (*install)(void);
+  struct profd_thread_* (*thread)(void);
+  void (*switch_tags)(struct profd_thread_* thread, uint64_t before);
+  profd_tag (*make_tag)(const char* text, uint32_t kind);
+  profd_code (*publish)(const struct profd_code_slot* code, const char* name, const char* file);
+  profd_code (*retire)(profd_code code, const void* new_start);
+};
+
+struct profd_state_ {
+  const struct profd_module_* owner;
+  // The rest is used in the owner only.
+  struct profd_process_* process;
+  pthread_key_t exit_key;
+  uint32_t install_calls, usable;
+};
+
+PROFD_PER_MODULE_ struct profd_state_ profd_state_v1_;
+PROFD_PER_MODULE_ __thread struct profd_thread_ profd_owned_thread_v1_;
+PROFD_PER_MODULE_ __thread struct profd_thread_* profd_thread_v1_;
+
+static inline uint64_t profd_now_(void) {
+  struct profd_timespec_ now = {0, 0};
+  const int saved_errno = errno;
+  profd_clock_gettime_(PROFD_CLOCK_MONOTONIC_, &now);
+  errno = saved_errno;
+  return now.seconds * 1000000000U + now.nanos;
+}
+
+static inline void profd_raise_(uint64_t* place, uint64_t value) {
+  uint64_t seen = PROFD_LOAD_(*place);
+  while (seen < value && !PROFD_SWAP_(*place, seen, value)) continue;
+}
+
+// ---- Slots
+
+static inline void profd_reset_pool_(struct profd_pool_* pool, struct profd_life* first,
+                                     uint64_t* queue, uint32_t capacity) {
+  pool->first = first;
+  pool->queue = queue;
+  pool->head = pool->tail;  // Not 0, so that the cells of a parent process stay stale.
+  pool->capacity = capacity;
+}
+
+// Every kind of slot has the same size.
+static inline struct profd_life* profd_slot_(const struct profd_pool_* pool, uint32_t index) {
+  return (struct profd_life*)(void*)((char*)pool->first + index * sizeof(struct profd_log));
+}
+
+// Prefers a slot that readers have had time to see, then a new one, then the oldest.
+static inline uint32_t profd_take_slot_(struct profd_pool_* pool, uint64_t now) {
+  for (;;) {
+    uint64_t head = PROFD_LOAD_(pool->head);
+    uint32_t used = PROFD_LOAD_(pool->used);
+    const uint64_t cell = PROFD_LOAD_(pool->queue[head % pool->capacity]);
+    const int full = used == pool->capacity;
+    if (cell >> 32 == (uint32_t)(head + 1) &&
+        (full || PROFD_LOAD_(profd_slot_(pool, (uint32_t)cell)->until) + PROFD_HISTORY_NS_ < now)) {
+      if (PROFD_SWAP_(pool->head, head, head + 1)) return (uint32_t)cell;
+    } else if (!full) {
+      if (PROFD_SWAP_(pool->used, used, used + 1)) return used;
+    } else if (head == PROFD_LOAD_(pool->head)) {
+      return PROFD_NO_SLOT_;
+    }
+  }
+}
+
+static inline void profd_return_slot_(struct profd_pool_* pool, uint32_t index) {
+  const uint64_t position = PROFD_ADD_(pool->tail, 1);
+  PROFD_STORE_(pool->queue[position % pool->capacity], (position + 1) << 32 | index);
+}
+
+// Copies the slot that starts with `source`, under that version.
+static inline void profd_write_slot_(struct profd_life* slot, const struct profd_life* source) {
+  __atomic_exchange_n(&slot->version, source->version - 1, __ATOMIC_SEQ_CST);
+  slot->from = source->from;
+  PROFD_STORE_(slot->until, 0);
+  memcpy(slot + 1, source + 1, sizeof(struct profd_log) - sizeof *slot);
+  PROFD_STORE_(slot->version, source->version);
+}
+
+// ---- The process
+
+static inline int profd_create_memfd_(void) {
+  // Growing a file past this limit would raise SIGXFSZ.
+  struct rlimit limit = {0, 0};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct profd_shared_)) {
+    return -1;
+  }
+  long fd = profd_syscall_(SYS_memfd_create, PROFD_MEMFD_NAME, (long)PROFD_MFD_CLOEXEC_SEALABLE_);
+  if (fd >= 0 && fd <= 2) {  // The program may yet write to a standard stream that it has closed.
+    const long low = fd;
+    fd = profd_syscall_(SYS_fcntl, low, (long)PROFD_F_DUPFD_CLOEXEC_, 3L);
+    close((int)low);
+  }
+  if (fd < 0) return -1;
+  if (profd_syscall_(SYS_ftruncate, fd, sizeof(struct profd_shared_)) == 0 &&
+      profd_syscall_(SYS_fcntl, fd, (long)PROFD_F_ADD_SEALS_, (long)PROFD_SEAL_SEALS_AND_SIZE_) ==
+          0) {
+    return (int)fd;
+  }
+  close((int)fd);
+  return -1;
+}
+
+static inline uint64_t profd_inode_(int fd) {
+  struct stat status;
+  return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+// Gives the process new shared memory, which readers ignore until it is announced.
+static inline int profd_create_shared_(struct profd_process_* process) {
+  const int fd = profd_create_memfd_();
+  if (fd < 0) return 0;
+  void* memory =
+      mmap(NULL, sizeof(struct profd_shared_), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (memory == MAP_FAILED) {
+    close(fd);
+    return 0;
+  }
+  profd_syscall_(SYS_madvise, memory, sizeof(struct profd_shared_), (long)PROFD_MADV_DONTDUMP_);
+  process->fd = fd;
+  process->inode = profd_inode_(fd);
+  process->shared = (struct profd_shared_*)memory;
+  process->first_lease = profd_now_() + PROFD_HISTORY_NS_;
+  process->logs_on_first_lease = 0;
+  process->log_pool.used = 0;
+  profd_reset_pool_(&process->log_pool, &process->shared->logs[0].life, process->log_queue,
+                    PROFD_MAX_LOGS);
+  profd_reset_pool_(&process->code_pool, &process->code[0].life, process->code_queue,
+                    PROFD_MAX_CODE);
+  process->active = 1;
+
+  struct profd_header* header = &process->shared->header;
+  header->version = PROFD_LAYOUT_VERSION;
+  header->pid = getpid();
+  header->lease = process->first_lease;
+  header->logs.slots = offsetof(struct profd_shared_, logs);
+  header->logs.changes = offsetof(struct profd_shared_, log_changes);
+  header->logs.capacity = PROFD_MAX_LOGS;
+  header->code.slots = offsetof(struct profd_shared_, code);
+  header->code.changes = offsetof(struct profd_shared_, code_changes);
+  header->code.capacity = PROFD_MAX_CODE;
+  header->switches = offsetof(struct profd_shared_, switches);
+  header->names = offsetof(struct profd_shared_, names);
+  header->name_bytes = PROFD_NAME_BYTES;
+  return 1;
+}
+
+static inline void profd_announce_(const struct profd_process_* process) {
+  PROFD_STORE_(process->shared->header.magic, PROFD_MAGIC);
+  // The kernel tells a profiler of executable mappings only. Without this one, profd finds the
+  // memory a little later.
+  void* marker = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, process->fd, 0);
+  if (marker != MAP_FAILED) munmap(marker, 1);
+}
+
+// Threads that race here each build a process, and all but one throw theirs away.
+static inline void profd_start_(void) {
+  void* memory = mmap(NULL, sizeof(struct profd_process_), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | PROFD_MAP_ANONYMOUS_NORESERVE_, -1, 0);
+  struct profd_process_* process = (struct profd_process_*)memory;
+  struct profd_process_* none = NULL;
+  if (memory != MAP_FAILED && profd_create_shared_(process)) {
+    profd_syscall_(SYS_madvise, memory, 4096L, (long)PROFD_MADV_WIPEONFORK_);
+    process->name_units = PROFD_FIRST_NAME;
+    if (PROFD_SWAP_(profd_state_v1_.process, none, process)) {
+      profd_announce_(process);
+      return;
+    }
+    munmap(process->shared, sizeof *process->shared);
+    close(process->fd);
+  }
+  if (memory != MAP_FAILED) munmap(memory, sizeof *process);
+  PROFD_STORE_(profd_state_v1_.usable, 0);
+}
+
+// Null if the SDK does nothing in this process.
+static inline struct profd_process_* profd_get_process_(void) {
+  struct profd_process_* process = PROFD_LOAD_(profd_state_v1_.process);
+  if (!PROFD_LIKELY_(process)) {
+    if (PROFD_LOAD_(profd_state_v1_.usable)) {
+      const int saved_errno = errno;
+      profd_start_();
+      errno = saved_errno;
+    }
+    process = PROFD_LOAD_(profd_state_v1_.process);
+  }
+  return process && process->active ? process : NULL;
+}
+
+// ---- Names
+
+// `limit` is how full the table may be: code names leave some of it to tags.
+static inline uint32_t profd_intern_(struct profd_process_* process, const char* text,
+                                     uint32_t kind, size_t limit) {
+  size_t length = 0;
+  while (length < PROFD_MAX_NAME_BYTES && text[length] != '\0') ++length;
+  struct profd_name name = {0, profd_hash_name(kind, text, length), 0, (uint16_t)kind,
+                            (uint16_t)length};
+  const uint32_t units = (uint32_t)(sizeof name + length + PROFD_NAME_UNIT - 1) / PROFD_NAME_UNIT;
+  uint64_t* names = process->shared->names;
+  uint32_t* bucket = &process->name_buckets[(name.hash ^ name.hash >> 16) & 0xffff];
+  uint32_t id = 0;
+  name.next = PROFD_LOAD_(*bucket);
+  do {
+    struct profd_name other;
+    for (uint32_t at = name.next; at != 0; at = other.next) {
+      memcpy(&other, names + at, sizeof other);
+      if (other.hash == name.hash && other.kind == kind && other.length == length &&
+          memcmp((char*)(names + at) + sizeof other, text, length) == 0) {
+        return at;
+      }
+    }
+    while (id == 0) {
+      uint32_t used = PROFD_LOAD_(process->name_units);
+      if (used + units > limit / PROFD_NAME_UNIT) {
+        PROFD_ADD_(process->shared->header.names_dropped, 1);
+        return PROFD_TAG_UNKNOWN;
+      }
+      if (PROFD_SWAP_(process->name_units, used, used + units)) id = used;
+    }
+    memcpy(names + id, &name, sizeof name);
+    memcpy((char*)(names + id) + sizeof name, text, length);
+  } while (!PROFD_SWAP_(*bucket, name.next, id));
+  return id;
+}
+
+static inline profd_tag profd_make_tag_(const char* text, uint32_t kind) {
+  struct profd_process_* process = profd_get_process_();
+  if (!process || !text || !*text) return PROFD_TAG_UNKNOWN;
+  return profd_intern_(process, text, kind, PROFD_NAME_BYTES);
+}
+
+// ---- Tags
+
+static inline struct profd_thread_* profd_owned_thread_(void) { return &profd_owned_thread_v1_; }
+
+static inline void profd_end_log_(struct profd_process_* process, struct profd_thread_* thread,
+                                  uint64_t now) {
+  struct profd_shared_* shared = process->shared;
+  if (thread->log) {
+    const uint32_t index = (uint32_t)(thread->log - shared->logs);
+    PROFD_STORE_(thread->log->life.until, now);
+    PROFD_ADD_(shared->log_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+    profd_return_slot_(&process->log_pool, index);
+  } else if (thread->without_log) {
+    profd_raise_(&shared->header.logs_lost_until, now);
+    PROFD_ADD_(shared->header.threads_without_log, UINT64_MAX);
+  }
+  thread->log = NULL;
+  thread->without_log = 0;
+}
+
+// The new log starts before the old one ends, so that a reader never finds a gap.
+static inline void profd_start_log_(struct profd_process_* process, struct profd_thread_* thread,
+                                    uint64_t now) {
+  struct profd_shared_* shared = process->shared;
+  const int saved_errno = errno;
+  if (!thread->log && !thread->without_log) pthread_setspecific(profd_state_v1_.exit_key, thread);
+  errno = saved_errno;
+  const uint32_t index = profd_take_slot_(&process->log_pool, now);
+  if (index == PROFD_NO_SLOT_) {
+    if (thread->without_log) return;
+    PROFD_ADD_(shared->header.threads_without_log, 1);
+    profd_end_log_(process, thread, now);
+    thread->without_log = 1;
+    return;
+  }
+  struct profd_log* log = &shared->logs[index];
+  const int32_t tid = thread->log ? thread->log->tid : (int32_t)profd_syscall_(SYS_gettid);
+  const struct profd_log fresh = {{log->life.version + 2, 0, now, 0}, thread->tags, tid, 0, {0}};
+  profd_raise_(&shared->header.logs_lost_until, log->life.until);
+  profd_write_slot_(&log->life, &fresh.life);
+  PROFD_ADD_(shared->log_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+  profd_end_log_(process, thread, now);
+  thread->log = log;
+  thread->active = &process->active;
+  thread->header = &shared->header;
+}
+
+static inline void profd_switch_tags_(struct profd_thread_* thread, uint64_t before) {
+  struct profd_process_* process = profd_get_process_();
+  if (!process || thread->exit_rounds > 1) return;
+  struct profd_shared_* shared = process->shared;
+  struct profd_log* log = thread->log;
+  uint64_t lease = PROFD_LOAD_(shared->header.lease);
+  const uint64_t now = profd_now_();
+  int lapsed = lease != 0 && lease < now;
+  const uint32_t count = log ? log->switch_count : UINT32_MAX;
+  if (PROFD_LIKELY_(count < PROFD_SWITCHES_PER_LOG)) {
+    struct profd_switch* entry = &shared->switches[log - shared->logs][count];
+    entry->time = now;
+    entry->before = before;
+    PROFD_STORE_(log->switch_count, count + 1);
+    PROFD_STORE_(log->tags, thread->tags);
+  } else {
+    // Logging for a reader that may never come is limited to a few milliseconds of work.
+    if (log && lease == process->first_lease) {
+      lapsed |= PROFD_ADD_(process->logs_on_first_lease, 1) >= 256;
+    }
+    profd_start_log_(process, thread, now);
+  }
+  if (lapsed) {
+    PROFD_ADD_(shared->header.lapses, 1);
+    PROFD_SWAP_(shared->header.lease, lease, 0);
+  }
+}
+
+// Waits one round, so that the tags still hold in the thread's other destructors.
+static inline void profd_on_thread_exit_(void* data) {
+  struct profd_thread_* thread = (struct profd_thread_*)data;
+  struct profd_process_* process = profd_get_process_();
+  if (thread->exit_rounds++ == 0) {
+    pthread_setspecific(profd_state_v1_.exit_key, thread);
+  } else if (process) {
+    profd_end_log_(process, thread, profd_now_());
+  }
+}
+
+// ---- Code
+
+static inline void profd_share_code_(struct profd_process_* process, uint32_t index) {
+  profd_write_slot_(&process->shared->code[index].life, &process->code[index].life);
+  PROFD_ADD_(process->shared->code_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+}
+
+static inline profd_code profd_add_code_(struct profd_process_* process,
+                                         struct profd_code_slot* code, uint64_t now) {
+  const uint32_t index =
+      code->name == PROFD_TAG_UNKNOWN ? PROFD_NO_SLOT_ : profd_take_slot_(&process->code_pool, now);
+  if (index == PROFD_NO_SLOT_) {
+    PROFD_ADD_(process->shared->header.code_dropped, 1);
+    return 0;
+  }
+  code->life.version = process->code[index].life.version + 2;
+  code->life.from = now;
+  profd_write_slot_(&process->code[index].life, &code->life);
+  profd_share_code_(process, index);
+  return (uint64_t)code->life.version << 32 | index;
+}
+
+static inline profd_code profd_publish_(const struct profd_code_slot* code, const char* name,
+                                        const char* file) {
+  struct profd_process_* process = profd_get_process_();
+  if (!process || code->size == 0) return 0;
+  const size_t limit = (size_t)PROFD_NAME_BYTES / 8 * 7;
+  struct profd_code_slot named = *code;
+  named.name = name && *name ? profd_intern_(process, name, PROFD_NAME_PLAIN, limit) : 1U;
+  named.file = file && *file ? profd_intern_(process, file, PROFD_NAME_PLAIN, limit) : 0U;
+  return profd_add_code_(process, &named, profd_now_());
+}
+
+// Publishes the code again at `new_start`, if that is not null.
+static inline profd_code profd_retire_(profd_code code, const void* new_start) {
+  struct profd_process_* process = profd_get_process_();
+  const uint32_t index = (uint32_t)code;
+  if (!process || code >> 32 == 0 || index >= PROFD_MAX_CODE) return 0;
+  struct profd_life* life = &process->code[index].life;
+  const uint64_t now = profd_now_();
+  uint64_t live = 0;
+  if (PROFD_LOAD_(life->version) != code >> 32 || !PROFD_SWAP_(life->until, live, now)) return 0;
+  struct profd_code_slot moved = process->code[index];
+  moved.start = (uintptr_t)new_start;
+  PROFD_STORE_(process->shared->code[index].life.until, now);
+  PROFD_ADD_(process->shared->code_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+  profd_return_slot_(&process->code_pool, index);
+  return new_start ? profd_add_code_(process, &moved, now) : 0;
+}
+
+// ---- Fork
+
+static inline void profd_before_fork_(void) {
+  struct profd_process_* process = PROFD_LOAD_(profd_state_v1_.process);
+  // A process that was not kept up to date has nothing to hand on.
+  if (process && !process->active) process->shared = NULL;
+}
+
+static inline void profd_inherit_(struct profd_process_* process,
+                                  const struct profd_shared_* parent) {
+  memcpy(process->shared->names, parent->names, (size_t)process->name_units * PROFD_NAME_UNIT);
+  for (uint32_t index = 0; index < process->code_pool.used; ++index) {
+    struct profd_life* life = &process->code[index].life;
+    if (life->version != 0 && life->version % 2 == 0 && life->until == 0) {
+      profd_share_code_(process, index);
+    } else {
+      if (life->version % 2 != 0) ++life->version;  // Another thread was writing it.
+      profd_return_slot_(&process->code_pool, index);
+    }
+  }
+  // The tags have held since before this thread existed.
+  if (profd_owned_thread_v1_.tags != 0) profd_start_log_(process, &profd_owned_thread_v1_, 0);
+}
+
+static inline void profd_after_fork_in_child_(void) {
+  struct profd_process_* process = profd_state_v1_.process;
+  if (!process || !process->shared) return;
+  const int saved_errno = errno;
+  struct profd_shared_* parent = process->shared;
+  profd_owned_thread_v1_.log = NULL;
+  profd_owned_thread_v1_.without_log = 0;
+  process->active = 0;
+  // The program may have closed the descriptor, and used its number for something else.
+  if (profd_inode_(process->fd) == process->inode) close(process->fd);
+  if (profd_create_shared_(process)) {
+    profd_inherit_(process, parent);
+    profd_announce_(process);
+  }
+  munmap(parent, sizeof *parent);
+  errno = saved_errno;
+}
+
+// ---- Modules
+
+static inline void profd_install_(void) {
+  if (PROFD_ADD_(profd_state_v1_.install_calls, 1) == 0 &&
+      pthread_key_create(&profd_state_v1_.exit_key, profd_on_thread_exit_) == 0 &&
+      pthread_atfork(profd_before_fork_, NULL, profd_after_fork_in_child_) == 0) {
+    PROFD_STORE_(profd_state_v1_.usable, 1);
+  }
+}
+
+PROFD_PER_MODULE_ struct profd_module_ profd_module_v1_ = {sizeof(struct profd_module_),
+                                                           profd_install_,
+                                                           profd_owned_thread_,
+                                                           profd_switch_tags_,
+                                                           profd_make_tag_,
+                                                           profd_publish_,
+                                                           profd_retire_};
+
+// Modules find one another by an ELF note. A symbol would not do: executables and libraries
+// opened with RTLD_LOCAL do not share theirs.
+__asm__(
+    ".pushsection .note.profd, \"a\", @note\n"
+    ".balign 4\n"
+    ".long 6, 4, 1\n"
+    ".asciz \"profd\"\n"
+    ".balign 4\n"
+    ".long profd_module_v1_ - .\n"
+    ".popsection");
+
+static inline const struct profd_module_* profd_read_notes_(uintptr_t at, uintptr_t end,
+                                                            uintptr_t align) {
+  while (at + sizeof(Elf64_Nhdr) <= end) {
+    const Elf64_Nhdr* note = (const Elf64_Nhdr*)at;
+    const uintptr_t body = (at + sizeof *note + note->n_namesz + align - 1) & ~(align - 1);
+    at = (body + note->n_descsz + align - 1) & ~(align - 1);
+    if (at <= end && note->n_type == 1 && note->n_namesz == 6 && note->n_descsz == 4 &&
+        memcmp(note + 1, "profd", 6) == 0) {
+      return (const struct profd_module_*)(body + (uintptr_t)(intptr_t)*(const int32_t*)body);
+    }
+  }
+  return NULL;
+}
+
+struct profd_search_ {
+  const struct profd_module_* owner;
+  const char* path;
+};
+
+static inline int profd_search_module_(struct profd_loaded_module_* loaded, size_t size,
+                                       void* data) {
+  struct profd_search_* search = (struct profd_search_*)data;
+  (void)size;
+  for (uint16_t i = 0; i < loaded->segment_count && !search->owner; ++i) {
+    const Elf64_Phdr* segment = &loaded->segments[i];
+    if (segment->p_type != PT_NOTE) continue;
+    const uintptr_t start = loaded->bias + segment->p_vaddr;
+    search->owner =
+        profd_read_notes_(start, start + segment->p_memsz, segment->p_align == 8 ? 8 : 4);
+    if (search->owner) search->path = loaded->path;
+  }
+  return search->owner != NULL;
+}
+
+// Runs as the module is loaded, so that no later call needs the loader's lock.
+__attribute__((constructor(101))) static void profd_join_(void) {
+  if (PROFD_LOAD_(profd_state_v1_.owner)) return;
+  const int saved_errno = errno;
+  struct profd_search_ search = {NULL, NULL};
+  profd_each_module_(profd_search_module_, &search);
+  if (!search.owner) search.owner = &profd_module_v1_;
+  if (search.owner == &profd_module_v1_ && search.path && *search.path && profd_dlsym_) {
+    // An owner must stay loaded. Naming dlopen itself would make static links warn.
+    void* (*open_library)(const char*, int) = NULL;
+    void* symbol = profd_dlsym_(NULL, "dlopen");
+    memcpy((void*)&open_library, (void*)&symbol, sizeof symbol);
+    if (open_library) open_library(search.path, PROFD_RTLD_LAZY_NOLOAD_NODELETE_);
+  }
+  search.owner->install();
+  PROFD_STORE_(profd_state_v1_.owner, search.owner);
+  errno = saved_errno;
+}
+
+static inline const struct profd_module_* profd_owner_(void) {
+  if (!PROFD_LIKELY_(PROFD_LOAD_(profd_state_v1_.owner))) profd_join_();
+  return profd_state_v1_.owner;
+}
+
+static inline struct profd_thread_* profd_get_thread_(void) {
+  if (!PROFD_LIKELY_(profd_thread_v1_)) profd_thread_v1_ = profd_owner_()->thread();
+  return profd_thread_v1_;
+}
+
+// ---- The functions of the interface
+
+static inline uint32_t profd_set_field_(int shift, int bits, uint32_t value) {
+  struct profd_thread_* thread = profd_get_thread_();
+  const uint64_t mask = (UINT64_C(1) << bits) - 1;
+  const uint64_t before = thread->tags;
+  const uint64_t field = value <= mask ? value : (uint32_t)PROFD_TAG_UNKNOWN;
+  const uint64_t after = (before & ~(mask << shift)) | field << shift;
+  struct profd_log* log = thread->log;
+  thread->tags = after;
+  if (PROFD_LIKELY_(log && *thread->active && PROFD_LOAD_(thread->header->lease) == 0)) {
+    PROFD_STORE_(log->tags, after);
+  } else if (after != before) {
+    profd_state_v1_.owner->switch_tags(thread, before);
+  }
+  return (uint32_t)(before >> shift & mask);
+}
+
+static inline profd_tag profd_make_name_(const char* name, uint32_t kind) {
+  return profd_owner_()->make_tag(name, kind);
+}
+
+static inline profd_code profd_publish_code(const void* start, size_t size, const char* name,
+                                            uint32_t flags, const char* file, uint32_t line) {
+  const struct profd_code_slot code = {{0, 0, 0, 0}, (uintptr_t)start, size, 0, 0, line, flags, 0};
+  return profd_owner_()->publish(&code, name, file);
+}
+
+static inline void profd_move_code(profd_code* code, const void* new_start) {
+  *code = profd_owner_()->retire(*code, new_start);
+}
+
+#pragma GCC diagnostic pop
+
+#else  // The SDK is disabled.
+
+static inline uint32_t profd_set_field_(int shift, int bits, uint32_t value) {
+  return (void)shift, (void)bits, (void)value, 0;
+}
+static inline profd_tag profd_make_name_(const char* name, uint32_t kind) {
+  return (void)name, (void)kind, PROFD_TAG_UNKNOWN;
+}
+static inline profd_code profd_publish_code(const void* start, size_t size, const char* name,
+                                            uint32_t flags, const char* file, uint32_t line) {
+  return (void)start, (void)size, (void)name, (void)flags, (void)file, (void)line, 0;
+}
+static inline void profd_move_code(profd_code* code, const void* new_start) {
+  (void)code, (void)new_start;
+}
+
+#endif
+
+static inline profd_tag profd_make_tag(const char* name) {
+  return profd_make_name_(name, PROFD_NAME_PLAIN);
+}
+static inline profd_tag profd_make_native_entry(const char* name) {
+  return profd_make_name_(name, PROFD_NAME_NATIVE_ENTRY);
+}
+static inline profd_tag profd_make_runtime_entry(const char* name) {
+  return profd_make_name_(name, PROFD_NAME_RUNTIME_ENTRY);
+}
+static inline profd_tag profd_set_vm_tag(profd_tag tag) {
+  return profd_set_field_(0, PROFD_TAG_BITS, tag);
+}
+static inline profd_tag profd_set_user_tag(profd_tag tag) {
+  return profd_set_field_(PROFD_USER_SHIFT, PROFD_TAG_BITS, tag);
+}
+static inline profd_task profd_set_task(profd_task task) {
+  return (profd_task)profd_set_field_(PROFD_TASK_SHIFT, 8, task);
+}
+static inline void profd_retire_code(profd_code code) { profd_move_code(&code, NULL); }
+
+// NOLINTEND(google-*,modernize-*,readability-identifier-naming,performance-*)
+
+#ifdef __cplusplus
+}  // extern "C"
+
+// Each sets a value for the rest of its scope, and then puts back the one before.
+#define PROFD_DEFINE_SCOPE_(Scope, Value, set)           \
+  class Scope {                                          \
+   public:                                               \
+    explicit Scope(Value value) : before_(set(value)) {} \
+    Scope(const Scope&) = delete;                        \
+    Scope& operator=(const Scope&) = delete;             \
+    ~Scope() { set(before_); }                           \
+                                                         \
+   private:                                              \
+    Value before_;                                       \
+  }
+
+namespace profd {
+// NOLINTBEGIN(bugprone-macro-parentheses)
+PROFD_DEFINE_SCOPE_(VmTagScope, profd_tag, profd_set_vm_tag);
+PROFD_DEFINE_SCOPE_(UserTagScope, profd_tag, profd_set_user_tag);
+PROFD_DEFINE_SCOPE_(TaskScope, profd_task, profd_set_task);
+// NOLINTEND(bugprone-macro-parentheses)
+}  // namespace profd
+
+#endif  // __cplusplus
+#endif  // PROFD_FUNCTIONS_H_

@@ -1,0 +1,99 @@
+#include "collector/tags/discovery.h"
+
+#include <absl/strings/str_cat.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <memory>
+#include <sstream>
+
+#include "base/file.h"
+
+namespace profd {
+namespace {
+
+constexpr std::string_view kMemfdPath = "/memfd:" PROFD_MEMFD_NAME;
+// A process has one, but for a moment while it starts or forks.
+constexpr int kMaxCandidates = 4;
+
+// Opens the file behind a link in /proc for writing, if it is the one that is mapped. Nothing else
+// is opened or even examined, since that could block or have effects.
+ScopedFd OpenIfMapped(int directory, const std::string& link, const MapsEntry& mapping) {
+  char target[64];
+  const ssize_t length = readlinkat(directory, link.c_str(), target, sizeof target);
+  if (length < 0 || WithoutDeletedMark({target, static_cast<size_t>(length)}) != kMemfdPath) {
+    return {};
+  }
+  const ScopedFd handle(openat(directory, link.c_str(), O_PATH | O_CLOEXEC));
+  struct stat file{};
+  if (!handle || fstat(handle.get(), &file) != 0 || !S_ISREG(file.st_mode) ||
+      file.st_ino != mapping.inode || file.st_dev != mapping.device || file.st_nlink != 0) {
+    return {};
+  }
+  return ScopedFd(
+      open(absl::StrCat("/proc/self/fd/", handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
+}
+
+ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
+  ScopedFd fd(
+      openat(process.fd(), process.LivePath("fd").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(fd ? fdopendir(fd.get()) : nullptr, closedir);
+  if (directory == nullptr) return {};
+  const int directory_fd = fd.Release();
+  while (const dirent* entry = readdir(directory.get())) {
+    if (ScopedFd found = OpenIfMapped(directory_fd, entry->d_name, mapping)) return found;
+  }
+  return {};
+}
+
+// This needs privilege, but works after the process has closed its descriptor.
+ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
+  const std::string link =
+      absl::StrCat("map_files/", absl::Hex(mapping.range.start), "-", absl::Hex(mapping.range.end));
+  return OpenIfMapped(process.fd(), link, mapping);
+}
+
+// How far a time namespace puts the monotonic clock ahead of the host's.
+Duration ClockOffset(int directory, const std::string& path) {
+  std::istringstream offsets(ReadFileAt(directory, path).value_or(""));
+  std::string clock;
+  int64_t seconds = 0;
+  int64_t nanos = 0;
+  if (!(offsets >> clock >> seconds >> nanos) || clock != "monotonic") return {};
+  return std::chrono::seconds(seconds) + Duration(nanos);
+}
+
+absl::StatusOr<SdkSegment> MapSegment(const ProcDir& process, const MapsEntry& mapping) {
+  ScopedFd fd = OpenByMapping(process, mapping);
+  if (!fd) fd = OpenByDescriptor(process, mapping);
+  const absl::StatusOr<ProcStatus> status = process.Status();
+  if (!status.ok() || (!fd && process.HasExited())) {
+    return absl::NotFoundError("the process has exited");
+  }
+  if (!fd) {
+    return absl::PermissionDeniedError(
+        "cannot open the SDK's shared memory: the program has closed its descriptor, or is not "
+        "yours. Run profd as root");
+  }
+  return SdkSegment::Map(fd.get(), status->inner_id, ClockOffset(process.fd(), "timens_offsets"));
+}
+
+}  // namespace
+
+bool IsSdkMapping(const MapsEntry& mapping) { return mapping.path == kMemfdPath; }
+
+absl::StatusOr<SdkSegment> FindSdkSegment(const ProcDir& process) {
+  absl::Status failure = absl::NotFoundError("the process does not use the SDK");
+  int candidates = 0;
+  for (const MapsEntry& mapping : process.Maps().value_or(std::vector<MapsEntry>())) {
+    if (!IsSdkMapping(mapping) || !mapping.writable) continue;
+    absl::StatusOr<SdkSegment> segment = MapSegment(process, mapping);
+    if (segment.ok()) return segment;
+    if (absl::IsNotFound(failure)) failure = segment.status();
+    if (++candidates == kMaxCandidates) break;
+  }
+  return failure;
+}
+
+}  // namespace profd
