@@ -3,8 +3,57 @@
 #include <absl/strings/escaping.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
 
 namespace profd {
+namespace {
+
+// A sparse file can claim any size at no cost to its author.
+constexpr uint64_t kMaxWholeSection = 1 << 30;
+constexpr size_t kMaxSections = 1 << 16;
+constexpr size_t kMaxSectionName = 64;
+constexpr size_t kMaxString = 16384;
+
+std::string BuildIdOf(Elf* elf) {
+  const void* id = nullptr;
+  const ssize_t size = elf == nullptr ? 0 : dwelf_elf_gnu_build_id(elf, &id);
+  if (size <= 0 || size > 64) return "";
+  return absl::BytesToHexString(absl::string_view(static_cast<const char*>(id), size));
+}
+
+std::vector<Section> SectionsOf(Elf* elf) {
+  size_t count = 0;
+  size_t names = 0;
+  if (elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names) != 0) return {};
+  std::vector<Section> sections(std::min(count, kMaxSections));
+  for (size_t i = 0; i < sections.size(); ++i) {
+    if (gelf_getshdr(elf_getscn(elf, i), &sections[i].header) == nullptr) return {};
+    if (const char* name = elf_strptr(elf, names, sections[i].header.sh_name)) {
+      sections[i].name.assign(name, strnlen(name, kMaxSectionName));
+    }
+  }
+  return sections;
+}
+
+bool HasContents(const Section& section) {
+  return section.header.sh_type != SHT_NOBITS && section.header.sh_size > 0;
+}
+
+absl::Status Unreadable(const ObjectFile& file, const Section& section, const std::string& why) {
+  return absl::DataLossError("cannot read " + section.name + " of " + file.path() + ": " + why);
+}
+
+}  // namespace
+
+FileStamp FileStamp::Of(int fd) {
+  struct stat info{};
+  if (fstat(fd, &info) != 0) return {};
+  return {info.st_dev, info.st_ino, static_cast<uint64_t>(info.st_size), info.st_mtim.tv_sec,
+          info.st_mtim.tv_nsec};
+}
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
     ScopedFd fd, std::string path, std::shared_ptr<const ScopedFd> root) {
@@ -12,6 +61,7 @@ absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
   file->fd_ = std::move(fd);
   file->path_ = std::move(path);
   file->root_ = std::move(root);
+  file->stamp_ = FileStamp::Of(file->fd());
 
   const ScopedElf elf = file->OpenElf();
   GElf_Ehdr header;
@@ -31,10 +81,8 @@ absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
     file->code_segments_.push_back(
         {{segment.p_offset, segment.p_offset + segment.p_filesz}, segment.p_vaddr});
   }
-  const void* id = nullptr;
-  if (const ssize_t size = dwelf_elf_gnu_build_id(elf.get(), &id); size > 0 && size <= 64) {
-    file->build_id_ = absl::BytesToHexString(absl::string_view(static_cast<const char*>(id), size));
-  }
+  file->build_id_ = BuildIdOf(elf.get());
+  file->sections_ = SectionsOf(elf.get());
   return file;
 }
 
@@ -54,6 +102,72 @@ std::optional<FileAddress> ObjectFile::CodeAddressAt(uint64_t file_offset) const
     }
   }
   return std::nullopt;
+}
+
+const Section* ObjectFile::FindSection(std::string_view name) const {
+  for (const Section& section : sections_) {
+    if (section.name == name && HasContents(section)) return &section;
+  }
+  return nullptr;
+}
+
+const Section* ObjectFile::FindSectionOfType(uint32_t type) const {
+  for (const Section& section : sections_) {
+    if (section.header.sh_type == type && HasContents(section)) return &section;
+  }
+  return nullptr;
+}
+
+absl::Status ObjectFile::CheckReadable(const Section& section) const {
+  const FileStamp now = FileStamp::Of(fd());
+  const Elf64_Shdr& header = section.header;
+  if (header.sh_offset > now.size || header.sh_size > now.size - header.sh_offset) {
+    return Unreadable(*this, section, "the file is truncated");
+  }
+  // A file that was only touched still has its build id.
+  if (now != stamp_ && (build_id_.empty() || BuildIdOf(OpenElf().get()) != build_id_)) {
+    return Unreadable(*this, section, "the file has been overwritten");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
+                              std::span<uint8_t> into) const {
+  if (offset > section.header.sh_size || into.size() > section.header.sh_size - offset) {
+    return Unreadable(*this, section, "an offset lies outside it");
+  }
+  offset += section.header.sh_offset;
+  while (!into.empty()) {
+    const ssize_t size = pread(fd(), into.data(), into.size(), offset);
+    if (size < 0 && errno == EINTR) continue;
+    if (size <= 0) break;
+    into = into.subspan(size);
+    offset += size;
+  }
+  // Checking afterwards also catches a change during the read.
+  RETURN_IF_ERROR(CheckReadable(section));
+  return into.empty() ? absl::OkStatus() : Unreadable(*this, section, "the read failed");
+}
+
+absl::StatusOr<std::vector<uint8_t>> ObjectFile::Read(const Section& section) const {
+  RETURN_IF_ERROR(CheckReadable(section));
+  if (section.header.sh_size > kMaxWholeSection) {
+    return Unreadable(*this, section, "it is too large");
+  }
+  std::vector<uint8_t> bytes(section.header.sh_size);
+  RETURN_IF_ERROR(Read(section, 0, bytes));
+  return bytes;
+}
+
+absl::StatusOr<std::string> ObjectFile::ReadString(const Section& table, uint64_t offset) const {
+  const uint64_t available = table.header.sh_size - std::min(offset, table.header.sh_size);
+  std::string text;
+  for (const uint64_t size : {size_t{256}, kMaxString}) {
+    text.resize(std::min(size, available));
+    RETURN_IF_ERROR(Read(table, offset, {reinterpret_cast<uint8_t*>(text.data()), text.size()}));
+    if (const size_t end = text.find('\0'); end != std::string::npos) return text.substr(0, end);
+  }
+  return text;
 }
 
 }  // namespace profd

@@ -4,7 +4,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/address.h"
@@ -17,6 +19,26 @@ struct ElfDeleter {
   void operator()(Elf* elf) const { elf_end(elf); }
 };
 using ScopedElf = std::unique_ptr<Elf, ElfDeleter>;
+
+struct Section {
+  std::string name;
+  Elf64_Shdr header{};
+
+  AddressRange addresses() const { return {header.sh_addr, header.sh_addr + header.sh_size}; }
+  bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
+};
+
+// Tells one state of one file from every other.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t size = 0;
+  int64_t modified_seconds = 0;
+  int64_t modified_nanos = 0;
+
+  static FileStamp Of(int fd);
+  bool operator==(const FileStamp&) const = default;
+};
 
 // An open 64-bit ELF file, and what its headers say. It never changes, so all threads share it.
 // libelf's handles cannot be shared: each user takes its own from OpenElf.
@@ -34,6 +56,21 @@ class ObjectFile {
   // The address of the code at a file offset. Empty outside the executable segments' pages.
   std::optional<FileAddress> CodeAddressAt(uint64_t file_offset) const;
 
+  // The first section of that name or type with contents in this file, or null.
+  const Section* FindSection(std::string_view name) const;
+  const Section* FindSectionOfType(uint32_t type) const;
+
+  // Fails if the section is not all there, and once the file has been overwritten with another.
+  absl::Status CheckReadable(const Section& section) const;
+  // These return the bytes as they are stored, and fail as above.
+  absl::Status Read(const Section& section, uint64_t offset, std::span<uint8_t> into) const;
+  absl::StatusOr<std::vector<uint8_t>> Read(const Section& section) const;
+  // One string of a string table, cut off if it is absurdly long.
+  absl::StatusOr<std::string> ReadString(const Section& table, uint64_t offset) const;
+
+  // By their indexes in the file.
+  const std::vector<Section>& sections() const { return sections_; }
+  const FileStamp& stamp() const { return stamp_; }
   int fd() const { return fd_.get(); }
   const std::string& path() const { return path_; }
   const std::shared_ptr<const ScopedFd>& root() const { return root_; }
@@ -55,6 +92,8 @@ class ObjectFile {
   std::string build_id_;
   FileAddress entry_point_;
   std::vector<Segment> code_segments_;
+  std::vector<Section> sections_;
+  FileStamp stamp_;
 };
 
 }  // namespace profd

@@ -6,18 +6,10 @@
 #include <vector>
 
 #include "base/address.h"
+#include "symbolizer/elf/native_region.h"
 #include "symbolizer/elf/object_file.h"
 
 namespace profd {
-
-// One function's machine code in an ELF file.
-struct NativeRegion {
-  // In the file's own addresses.
-  AddressRange range;
-  // Demangled. "f@plt" for a linkage stub, and "libx.so+0xSTART" where there is no symbol.
-  std::string name;
-  bool is_stub = false;
-};
 
 struct SourceFrame {
   std::string function;
@@ -45,6 +37,10 @@ class ObjectNames {
 
   // A sentence for each file or section that was found and could not be used.
   const std::vector<std::string>& problems() const;
+
+ private:
+  struct Sources;
+  std::unique_ptr<Sources> sources_;
 };
 
 }  // namespace profd

@@ -1,0 +1,161 @@
+#include "symbolizer/elf/demangle.h"
+
+// Or libiberty would declare a basename that conflicts with glibc's.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace profd {
+namespace {
+
+constexpr size_t kMaxSymbol = 8192;
+constexpr size_t kMaxName = 4096;
+constexpr int kCxxOptions = DMGL_PARAMS | DMGL_ANSI;
+
+// Collects a demangler's output. Back references let a short symbol expand exponentially, and a
+// jump is the only way to stop libiberty. Its printers hold nothing that would need freeing.
+class BoundedOutput {
+ public:
+  template <typename Printer>
+  std::optional<std::string> Collect(Printer print) {
+    if (setjmp(full_) != 0) return text_ + "...";
+    if (print(&Append, this) == 0) return std::nullopt;
+    return std::move(text_);
+  }
+
+ private:
+  static void Append(const char* piece, size_t size, void* opaque) {
+    auto* self = static_cast<BoundedOutput*>(opaque);
+    const size_t room = kMaxName - self->text_.size();
+    self->text_.append(piece, std::min(size, room));
+    if (size > room) std::longjmp(self->full_, 1);
+  }
+
+  std::string text_;
+  std::jmp_buf full_;
+};
+
+std::array<const demangle_component*, 2> ChildrenOf(const demangle_component& node) {
+  switch (node.type) {
+    case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_CHARACTER:
+    case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_FIXED_TYPE:
+    case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+    case DEMANGLE_COMPONENT_NAME:
+    case DEMANGLE_COMPONENT_NUMBER:
+    case DEMANGLE_COMPONENT_OPERATOR:
+    case DEMANGLE_COMPONENT_SUB_STD:
+    case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+    case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+      return {};
+    case DEMANGLE_COMPONENT_CTOR:
+      return {node.u.s_ctor.name};
+    case DEMANGLE_COMPONENT_DTOR:
+      return {node.u.s_dtor.name};
+    case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+      return {node.u.s_extended_operator.name};
+    case DEMANGLE_COMPONENT_DEFAULT_ARG:
+    case DEMANGLE_COMPONENT_LAMBDA:
+      return {node.u.s_unary_num.sub};
+    default:
+      return {node.u.s_binary.left, node.u.s_binary.right};
+  }
+}
+
+// The printer searches the expanded tree without printing anything, and takes stack space for each
+// pair of a template and a reference to a template parameter.
+bool IsCheapToPrint(const demangle_component* tree) {
+  constexpr size_t kMaxNodes = 100'000;
+  constexpr size_t kMaxPairs = 100'000;
+  size_t nodes = 0;
+  size_t templates = 0;
+  size_t references = 0;
+  for (std::vector<const demangle_component*> pending = {tree}; !pending.empty();) {
+    const demangle_component& node = *pending.back();
+    pending.pop_back();
+    if (++nodes > kMaxNodes) return false;
+    if (node.type == DEMANGLE_COMPONENT_TEMPLATE) ++templates;
+    const bool is_reference = node.type == DEMANGLE_COMPONENT_REFERENCE ||
+                              node.type == DEMANGLE_COMPONENT_RVALUE_REFERENCE;
+    for (const demangle_component* child : ChildrenOf(node)) {
+      if (child == nullptr) continue;
+      if (is_reference && child->type == DEMANGLE_COMPONENT_TEMPLATE_PARAM) ++references;
+      pending.push_back(child);
+    }
+  }
+  return templates * references <= kMaxPairs;
+}
+
+// The parser reads a templated conversion operator's arguments twice, so nesting doubles its work.
+bool IsCheapToParse(std::string_view symbol) {
+  int conversions = 0;
+  for (size_t at = symbol.find("cv"); at != std::string_view::npos;
+       at = symbol.find("cv", at + 2)) {
+    const size_t type = symbol.find_first_not_of("KOPRVr", at + 2);
+    if (type != std::string_view::npos && symbol[type] == 'T') ++conversions;
+  }
+  return conversions <= 8;
+}
+
+std::optional<std::string> DemangleCxx(const std::string& symbol) {
+  if (!IsCheapToParse(symbol)) return std::nullopt;
+  void* memory = nullptr;
+  demangle_component* tree = cplus_demangle_v3_components(symbol.c_str(), kCxxOptions, &memory);
+  if (tree == nullptr) return std::nullopt;
+  const std::unique_ptr<void, decltype(&std::free)> owner(memory, &std::free);
+  if (!IsCheapToPrint(tree)) return std::nullopt;
+  return BoundedOutput().Collect([&](demangle_callbackref append, void* output) {
+    return cplus_demangle_print_callback(kCxxOptions, tree, append, output);
+  });
+}
+
+std::optional<std::string> DemangleRust(const std::string& symbol) {
+  return BoundedOutput().Collect([&](demangle_callbackref append, void* output) {
+    return rust_demangle_callback(symbol.c_str(), DMGL_NO_OPTS, append, output);
+  });
+}
+
+// The length of the one clone suffix that ends `symbol`, or 0.
+size_t LastSuffixLength(std::string_view symbol) {
+  for (const std::string_view suffix : {".cold", ".localalias"}) {
+    if (symbol.ends_with(suffix)) return suffix.size();
+  }
+  const std::string_view stem = symbol.substr(0, symbol.find_last_not_of("0123456789") + 1);
+  if (stem.size() == symbol.size()) return 0;
+  for (const std::string_view suffix : {".cold.", ".constprop.", ".isra.", ".llvm.", ".localalias.",
+                                        ".lto_priv.", ".part.", ".specialized.", ".__uniq."}) {
+    if (stem.ends_with(suffix)) return suffix.size() + symbol.size() - stem.size();
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string Demangle(std::string_view symbol) {
+  if (symbol.size() <= kMaxSymbol && (symbol.starts_with("_Z") || symbol.starts_with("_R"))) {
+    const std::string terminated(symbol);
+    // Rust goes first because its older symbols are valid C++ ones too.
+    if (auto name = DemangleRust(terminated)) return *std::move(name);
+    if (auto name = DemangleCxx(terminated)) return *std::move(name);
+  }
+  return std::string(symbol.substr(0, kMaxName)) + (symbol.size() > kMaxName ? "..." : "");
+}
+
+SymbolParts SplitCloneSuffix(std::string_view symbol) {
+  std::string_view function = symbol;
+  while (const size_t length = LastSuffixLength(function)) {
+    if (length == function.size()) break;
+    function.remove_suffix(length);
+  }
+  return {function, symbol.substr(function.size())};
+}
+
+}  // namespace profd

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/text.h"
+
+namespace profd {
+
+// What was found and could not be used, as a few distinct sentences that are safe to print.
+class Problems {
+ public:
+  void Add(std::string_view sentence) {
+    std::string text = Printable(sentence.substr(0, kMaxLength));
+    if (sentences_.size() < kMaxSentences && std::ranges::count(sentences_, text) == 0) {
+      sentences_.push_back(std::move(text));
+    }
+  }
+
+  // Returns whether `status` is OK, and adds its message if not.
+  bool Check(const absl::Status& status) {
+    if (!status.ok()) Add(ToStd(status.message()));
+    return status.ok();
+  }
+
+  const std::vector<std::string>& sentences() const { return sentences_; }
+
+ private:
+  static constexpr size_t kMaxSentences = 8;
+  static constexpr size_t kMaxLength = 1024;
+
+  std::vector<std::string> sentences_;
+};
+
+}  // namespace profd

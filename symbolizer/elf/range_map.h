@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "base/address.h"
+
+namespace profd {
+
+inline AddressRange Intersection(AddressRange a, AddressRange b) {
+  return {std::max(a.start, b.start), std::min(a.end, b.end)};
+}
+
+// Maps addresses to values. It is built once, from ranges that may overlap: the one that starts
+// first keeps what they share, and among equals the one that was listed first.
+template <typename T>
+class RangeMap {
+ public:
+  struct Entry {
+    AddressRange range;
+    [[no_unique_address]] T value;
+  };
+
+  RangeMap() = default;
+  explicit RangeMap(std::vector<Entry> entries) : entries_(std::move(entries)) {
+    if (!std::ranges::is_sorted(entries_, {}, kStartOf)) {
+      std::ranges::stable_sort(entries_, {}, kStartOf);
+    }
+    uint64_t taken_until = 0;
+    for (Entry& entry : entries_) {
+      entry.range.start = std::max(entry.range.start, taken_until);
+      if (!entry.range.empty()) taken_until = entry.range.end;
+    }
+    std::erase_if(entries_, [](const Entry& entry) { return entry.range.empty(); });
+    entries_.shrink_to_fit();
+  }
+
+  // Null if no range holds the address.
+  const Entry* Find(uint64_t address) const {
+    const auto after = std::ranges::upper_bound(entries_, address, {}, kStartOf);
+    return after != entries_.begin() && address < after[-1].range.end ? &after[-1] : nullptr;
+  }
+
+  // The space between the ranges on either side of an address that none holds.
+  AddressRange GapAround(uint64_t address) const {
+    const auto after = std::ranges::upper_bound(entries_, address, {}, kStartOf);
+    return {after == entries_.begin() ? 0 : after[-1].range.end,
+            after == entries_.end() ? UINT64_MAX : after->range.start};
+  }
+
+ private:
+  static constexpr auto kStartOf = [](const Entry& entry) { return entry.range.start; };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace profd

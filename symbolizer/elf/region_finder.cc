@@ -1,0 +1,129 @@
+#include "symbolizer/elf/region_finder.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "base/text.h"
+#include "symbolizer/elf/demangle.h"
+#include "symbolizer/elf/x86_64/stubs.h"
+
+namespace profd {
+namespace {
+
+NativeRegion RegionOf(const Symbol& symbol, AddressRange range) {
+  const SymbolParts parts = SplitCloneSuffix(symbol.name);
+  return {.range = range,
+          .name = Demangle(parts.function) + (symbol.is_resolver ? " [resolver]" : ""),
+          .clone_suffix = std::string(parts.clone_suffix)};
+}
+
+std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange function) {
+  for (const Section& section : file.sections()) {
+    if (!section.is_code() || !section.addresses().Contains(function.start)) continue;
+    std::vector<uint8_t> code(function.size());
+    if (!file.Read(section, function.start - section.header.sh_addr, code).ok()) break;
+    return TrampolineTarget(code, function.start);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+RegionFinder::RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
+                           Problems& problems)
+    : file_(std::move(file)), problems_(problems), linkage_(*file_, problems) {
+  const auto add = [&](const std::shared_ptr<const ObjectFile>& source, uint32_t type) {
+    const Section* section = source ? source->FindSectionOfType(type) : nullptr;
+    if (section != nullptr) tables_.emplace_back(source, *section, problems);
+  };
+  add(stripped.complete, SHT_SYMTAB);
+  add(file_, SHT_SYMTAB);
+  add(file_, SHT_DYNSYM);
+  add(stripped.unexported, SHT_SYMTAB);
+}
+
+const NativeRegion* RegionFinder::Find(uint64_t address) {
+  const auto next = known_.upper_bound(address);
+  if (next != known_.end() && next->second.range.Contains(address)) return &next->second;
+  std::optional<NativeRegion> region = Identify(address);
+  if (!region) return nullptr;
+  // The sources may disagree about bounds.
+  region->range =
+      Intersection(region->range, {next == known_.begin() ? 0 : std::prev(next)->first,
+                                   next == known_.end() ? UINT64_MAX : next->second.range.start});
+  if (!region->range.Contains(address)) return nullptr;
+  const uint64_t end = region->range.end;
+  return &known_.emplace_hint(next, end, *std::move(region))->second;
+}
+
+std::optional<NativeRegion> RegionFinder::Identify(uint64_t address) {
+  if (std::optional<LinkageStub> stub = linkage_.StubAt(address)) return NameStub(*std::move(stub));
+  for (SymbolTable& table : tables_) {
+    if (const auto symbol = table.Covering(address)) return RegionOf(*symbol, symbol->range);
+  }
+  std::optional<NativeRegion> region = FindUnsized(address);
+  if (!region) return std::nullopt;
+  for (SymbolTable& table : tables_) {
+    region->range = Intersection(region->range, table.GapAround(address));
+  }
+  return region;
+}
+
+NativeRegion RegionFinder::NameStub(LinkageStub stub) {
+  for (SymbolTable& table : tables_) {
+    if (!stub.resolver || !stub.symbol.empty()) break;
+    stub.symbol = table.ResolvedBy(*stub.resolver).value_or("");
+  }
+  NativeRegion region = Nameless(stub.range);
+  region.is_stub = true;
+  if (!stub.symbol.empty()) {
+    region.name = Demangle(stub.symbol) + "@plt";
+    region.has_symbol = true;
+  }
+  return region;
+}
+
+std::optional<NativeRegion> RegionFinder::FindUnsized(uint64_t address) {
+  if (!unwind_ranges_) unwind_ranges_ = ReadUnwindRanges(*file_, problems_);
+  if (const UnwindRanges::Entry* entry = unwind_ranges_->Find(address)) {
+    const std::optional<Symbol> symbol = SymbolOfUnwindEntry(entry->range);
+    return symbol ? RegionOf(*symbol, entry->range) : Nameless(entry->range);
+  }
+  const AddressRange gap = unwind_ranges_->GapAround(address);
+  for (SymbolTable& table : tables_) {
+    const std::optional<Symbol> label = table.LabelBefore(address);
+    if (label && gap.Contains(label->range.start)) {
+      return RegionOf(*label, Intersection(label->range, gap));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Symbol> RegionFinder::SymbolOfUnwindEntry(AddressRange entry) {
+  // A signal trampoline's entry starts a byte early, for unwinders that subtract one.
+  for (const uint64_t start : {entry.start, entry.start + 1}) {
+    for (SymbolTable& table : tables_) {
+      std::optional<Symbol> symbol = table.StartingAt(start);
+      if (symbol && symbol->range.empty() && entry.Contains(start)) return symbol;
+    }
+  }
+  return file_->path() == "[vdso]" ? SoleTrampolineTo(entry.start) : std::nullopt;
+}
+
+// Some kernels' exported vDSO functions are one jump to a static function. Nothing else enters the
+// vDSO, so that function is the export's body.
+std::optional<Symbol> RegionFinder::SoleTrampolineTo(uint64_t address) {
+  if (tables_.empty()) return std::nullopt;
+  SymbolTable& table = tables_.front();
+  std::vector<AddressRange> trampolines = table.SmallFunctions(kMaxTrampolineSize);
+  std::erase_if(trampolines,
+                [&](AddressRange function) { return JumpTargetOf(*file_, function) != address; });
+  return trampolines.size() == 1 ? table.StartingAt(trampolines.front().start) : std::nullopt;
+}
+
+NativeRegion RegionFinder::Nameless(AddressRange range) const {
+  return {.range = range,
+          .name = absl::StrCat(ToAbsl(BaseName(file_->path())), "+0x", absl::Hex(range.start)),
+          .has_symbol = false};
+}
+
+}  // namespace profd

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "symbolizer/elf/linkage_table.h"
+#include "symbolizer/elf/native_region.h"
+#include "symbolizer/elf/symbol_table.h"
+#include "symbolizer/elf/unwind_ranges.h"
+
+namespace profd {
+
+// Other files that hold what was stripped from a file. Either may be null.
+struct StrippedSymbols {
+  std::shared_ptr<const ObjectFile> complete;
+  // This may hold internal aliases of exported functions, so it is asked last.
+  std::shared_ptr<const ObjectFile> unexported;
+};
+
+// Divides a file's code into named regions, from its PLT, its symbols and its unwind entries, in
+// that order of trust. Each source is read when an address first needs it.
+class RegionFinder {
+ public:
+  // `problems` must outlive the finder.
+  RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
+               Problems& problems);
+
+  // Null if nothing covers the address. The region lives as long as the finder.
+  const NativeRegion* Find(uint64_t address);
+
+ private:
+  std::optional<NativeRegion> Identify(uint64_t address);
+  NativeRegion NameStub(LinkageStub stub);
+  std::optional<NativeRegion> FindUnsized(uint64_t address);
+  std::optional<Symbol> SymbolOfUnwindEntry(AddressRange entry);
+  std::optional<Symbol> SoleTrampolineTo(uint64_t address);
+  NativeRegion Nameless(AddressRange range) const;
+
+  std::shared_ptr<const ObjectFile> file_;
+  Problems& problems_;
+  LinkageTable linkage_;
+  // The most complete first.
+  std::deque<SymbolTable> tables_;
+  std::optional<UnwindRanges> unwind_ranges_;
+  // Keyed by their ends. They never overlap.
+  std::map<uint64_t, NativeRegion> known_;
+};
+
+}  // namespace profd

@@ -1,0 +1,175 @@
+#include "symbolizer/elf/symbol_table.h"
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+
+#include "base/byte_reader.h"
+#include "symbolizer/elf/range_map.h"
+
+namespace profd {
+namespace {
+
+constexpr uint64_t kMaxTableBytes = 1 << 29;
+// How many symbols are searched for one that encloses an address, and compared as aliases.
+constexpr size_t kMaxNeighbours = 256;
+constexpr uint16_t kHiddenVersion = 0x8000;
+
+bool IsCode(const Elf64_Sym& symbol, const std::vector<Section>& sections) {
+  const int type = ELF64_ST_TYPE(symbol.st_info);
+  return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) && symbol.st_name != 0 &&
+         symbol.st_size <= UINT32_MAX && symbol.st_shndx < sections.size() &&
+         sections[symbol.st_shndx].is_code() &&
+         sections[symbol.st_shndx].addresses().Contains(symbol.st_value);
+}
+
+// Lower is better. In order: a function, exported, not reserved for the implementation, of the
+// current version, strong, short.
+auto RankOf(const std::string& name, uint8_t info, bool is_old_version) {
+  const size_t underscores = name.starts_with("_Z") ? 0 : name.find_first_not_of('_');
+  return std::tuple(ELF64_ST_TYPE(info) != STT_FUNC, ELF64_ST_BIND(info) == STB_LOCAL, underscores,
+                    is_old_version, ELF64_ST_BIND(info) == STB_WEAK, name.size(), name);
+}
+
+// Cuts "@VERSION" or "@@VERSION" off. Returns whether it was the former, kept for old programs.
+bool RemoveVersion(std::string& name) {
+  const size_t at = name.find('@');
+  if (at == std::string::npos) return false;
+  const bool is_old = name[at + 1] != '@';
+  name.resize(at);
+  return is_old;
+}
+
+}  // namespace
+
+absl::Status SymbolTable::Load() {
+  const Elf64_Shdr& header = section_.header;
+  const ScopedElf elf = file_->OpenElf();
+  const Elf_Data* data = nullptr;
+  RETURN_IF_ERROR(file_->CheckReadable(section_));
+  if (header.sh_size <= kMaxTableBytes && header.sh_link < file_->sections().size()) {
+    data = elf_getdata_rawchunk(elf.get(), header.sh_offset, header.sh_size, ELF_T_SYM);
+  }
+  if (data == nullptr) {
+    return absl::DataLossError(section_.name + " of " + file_->path() + " is corrupt");
+  }
+  const std::span symbols(static_cast<const Elf64_Sym*>(data->d_buf),
+                          data->d_size / sizeof(Elf64_Sym));
+  const std::vector<uint8_t> version_bytes = ReadVersions();
+  ByteReader versions(version_bytes);
+  entries_.reserve(symbols.size());
+  for (const Elf64_Sym& symbol : symbols) {
+    const bool is_old_version = (versions.Read<uint16_t>() & kHiddenVersion) != 0;
+    if (!IsCode(symbol, file_->sections())) continue;
+    // A tool that discards local symbols still keeps hidden ones, which the linker made local.
+    has_local_functions_ |=
+        symbol.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC) && symbol.st_other == STV_DEFAULT;
+    entries_.push_back({symbol.st_value, static_cast<uint32_t>(symbol.st_size), symbol.st_name,
+                        symbol.st_shndx, symbol.st_info, is_old_version});
+  }
+  std::ranges::sort(entries_, [](const Entry& a, const Entry& b) { return a.start < b.start; });
+  return absl::OkStatus();
+}
+
+std::vector<uint8_t> SymbolTable::ReadVersions() const {
+  const Section* versions = file_->FindSectionOfType(SHT_GNU_versym);
+  if (section_.header.sh_type != SHT_DYNSYM || versions == nullptr) return {};
+  return file_->Read(*versions).value_or(std::vector<uint8_t>());
+}
+
+SymbolTable::Entries SymbolTable::entries() {
+  if (!std::exchange(is_loaded_, true)) problems_.Check(Load());
+  return entries_;
+}
+
+std::pair<SymbolTable::Entries, SymbolTable::Entries> SymbolTable::SplitAt(uint64_t address) {
+  const Entries all = entries();
+  const size_t count = std::ranges::upper_bound(all, address, {}, &Entry::start) - all.begin();
+  return {all.first(count).last(std::min(count, kMaxNeighbours)),
+          all.subspan(count, std::min(all.size() - count, kMaxNeighbours))};
+}
+
+SymbolTable::Entries SymbolTable::AliasesAt(uint64_t address) {
+  const Entries before = SplitAt(address).first;
+  return {std::ranges::lower_bound(before, address, {}, &Entry::start), before.end()};
+}
+
+template <typename Predicate>
+std::optional<Symbol> SymbolTable::Choose(Entries aliases, Predicate is_eligible) {
+  std::optional<Symbol> best;
+  decltype(RankOf("", 0, false)) best_rank;
+  for (const Entry& entry : aliases) {
+    if (!is_eligible(entry)) continue;
+    auto name = file_->ReadString(file_->sections()[section_.header.sh_link], entry.name_offset);
+    if (!problems_.Check(name.status())) continue;
+    const bool is_old_version = RemoveVersion(*name) || entry.is_old_version;
+    auto rank = RankOf(*name, entry.info, is_old_version);
+    if (name->empty() || (best && best_rank <= rank)) continue;
+    best_rank = std::move(rank);
+    best = {
+        {entry.start, entry.end()}, *std::move(name), ELF64_ST_TYPE(entry.info) == STT_GNU_IFUNC};
+  }
+  return best;
+}
+
+std::optional<Symbol> SymbolTable::Covering(uint64_t address) {
+  const Entry* innermost = nullptr;
+  for (const Entry& entry : SplitAt(address).first | std::views::reverse) {
+    if (innermost != nullptr && entry.start != innermost->start) break;
+    if (address < entry.end() && (innermost == nullptr || entry.size < innermost->size)) {
+      innermost = &entry;
+    }
+  }
+  if (innermost == nullptr) return std::nullopt;
+  std::optional<Symbol> symbol = Choose(AliasesAt(innermost->start), [&](const Entry& alias) {
+    return alias.size == innermost->size;
+  });
+  if (symbol) symbol->range = Intersection(symbol->range, GapAround(address));
+  return symbol;
+}
+
+AddressRange SymbolTable::GapAround(uint64_t address) {
+  const auto [before, after] = SplitAt(address);
+  AddressRange gap{0, UINT64_MAX};
+  for (const Entry& entry : before) {
+    if (entry.size > 0 && entry.end() <= address) gap.start = std::max(gap.start, entry.end());
+  }
+  const auto next = std::ranges::find_if(after, [](const Entry& entry) { return entry.size > 0; });
+  if (next != after.end()) gap.end = next->start;
+  return gap;
+}
+
+std::optional<Symbol> SymbolTable::StartingAt(uint64_t address) {
+  return Choose(AliasesAt(address), [](const Entry&) { return true; });
+}
+
+std::optional<std::string> SymbolTable::ResolvedBy(uint64_t address) {
+  std::optional<Symbol> symbol = Choose(AliasesAt(address), [](const Entry& alias) {
+    return ELF64_ST_TYPE(alias.info) == STT_GNU_IFUNC;
+  });
+  return symbol ? std::optional(std::move(symbol->name)) : std::nullopt;
+}
+
+std::optional<Symbol> SymbolTable::LabelBefore(uint64_t address) {
+  const auto [before, after] = SplitAt(address);
+  if (!has_local_functions_ || before.empty()) return std::nullopt;
+  const Entries aliases = AliasesAt(before.back().start);
+  if (std::ranges::any_of(aliases, &Entry::size)) return std::nullopt;
+  const AddressRange reach =
+      Intersection({before.back().start, after.empty() ? UINT64_MAX : after.front().start},
+                   file_->sections()[before.back().section].addresses());
+  std::optional<Symbol> symbol = reach.Contains(address) ? StartingAt(reach.start) : std::nullopt;
+  if (symbol) symbol->range = reach;
+  return symbol;
+}
+
+std::vector<AddressRange> SymbolTable::SmallFunctions(uint64_t max_size) {
+  std::vector<AddressRange> ranges;
+  for (const Entry& entry : entries()) {
+    if (entry.size > 0 && entry.size <= max_size) ranges.push_back({entry.start, entry.end()});
+  }
+  ranges.erase(std::unique(ranges.begin(), ranges.end()), ranges.end());
+  return ranges;
+}
+
+}  // namespace profd
