@@ -16,8 +16,10 @@ unit(
 
 cc_library(
     name = "parsing",
+    srcs = ["lexical_path.cc"],
     hdrs = [
         "leb128.h",
+        "lexical_path.h",
         "problems.h",
         "range_map.h",
     ],
@@ -57,5 +59,9 @@ cc_library(
 
 unit(
     name = "object_names",
-    deps = [":regions"],
+    deps = [
+        ":regions",
+        "//symbolizer/elf/debug_files:debug_file_finder",
+        "//symbolizer/elf/dwarf",
+    ],
 )

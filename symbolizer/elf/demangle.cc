@@ -146,7 +146,11 @@ std::string Demangle(std::string_view symbol) {
     if (auto name = DemangleRust(terminated)) return *std::move(name);
     if (auto name = DemangleCxx(terminated)) return *std::move(name);
   }
-  return std::string(symbol.substr(0, kMaxName)) + (symbol.size() > kMaxName ? "..." : "");
+  return Abridged(symbol);
+}
+
+std::string Abridged(std::string_view name) {
+  return std::string(name.substr(0, kMaxName)) + (name.size() > kMaxName ? "..." : "");
 }
 
 SymbolParts SplitCloneSuffix(std::string_view symbol) {

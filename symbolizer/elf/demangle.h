@@ -10,6 +10,9 @@ namespace profd {
 // that is too complex to expand stays mangled.
 std::string Demangle(std::string_view symbol);
 
+// Cuts a name down to the length that Demangle allows.
+std::string Abridged(std::string_view name);
+
 struct SymbolParts {
   std::string_view function;
   // What the compiler added to tell a part or a specialized copy from the original: ".isra.0.cold".

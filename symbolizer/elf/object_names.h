@@ -6,26 +6,20 @@
 #include <vector>
 
 #include "base/address.h"
+#include "symbolizer/elf/debug_files/debuginfod_client.h"
+#include "symbolizer/elf/dwarf/source_frame.h"
 #include "symbolizer/elf/native_region.h"
 #include "symbolizer/elf/object_file.h"
 
 namespace profd {
 
-struct SourceFrame {
-  std::string function;
-  // Where the function is declared. Empty and 0 if unknown.
-  std::string function_file;
-  uint32_t function_line = 0;
-  // Where the address lies in it: for all but the innermost frame, the inlined call.
-  std::string file;
-  uint32_t line = 0;
-};
-
 // Names the addresses of one ELF file, from all that can be found for it. It reads nothing until it
 // is asked. Not thread-safe.
 class ObjectNames {
  public:
-  explicit ObjectNames(std::shared_ptr<const ObjectFile> file);
+  // Without `debuginfod`, nothing is downloaded.
+  explicit ObjectNames(std::shared_ptr<const ObjectFile> file,
+                       std::shared_ptr<DebuginfodClient> debuginfod = nullptr);
   ~ObjectNames();
 
   // Empty if neither a symbol nor an unwind entry covers the address.
@@ -35,12 +29,25 @@ class ObjectNames {
   // information for the address.
   std::vector<SourceFrame> FramesAt(FileAddress address);
 
+  // Looks again for debug files. Returns whether one has been installed, replaced or downloaded
+  // since the last look, in which case earlier answers are out of date.
+  bool Refresh();
+
+  // Whether more than the exported functions have names, and whether there is DWARF. Both are false
+  // until an address has been asked about.
+  bool has_symbol_table() const;
+  bool has_debug_info() const;
+
   // A sentence for each file or section that was found and could not be used.
   const std::vector<std::string>& problems() const;
 
  private:
-  struct Sources;
-  std::unique_ptr<Sources> sources_;
+  class Sources;
+  struct State;
+
+  Sources& sources();
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace profd

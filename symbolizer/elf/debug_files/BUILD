@@ -1,0 +1,38 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//symbolizer/elf:__subpackages__"])
+
+unit(
+    name = "compression",
+    deps = [
+        "//symbolizer/elf:object_file",
+        "//third_party:deflate",
+        "//third_party:lzma",
+        "//third_party:zstd",
+    ],
+)
+
+unit(
+    name = "debug_links",
+    deps = [
+        ":compression",
+        "//symbolizer/elf:parsing",
+    ],
+)
+
+unit(
+    name = "debuginfod_client",
+    visibility = [
+        "//:daemon",
+        "//:symbolizer",
+    ],
+    deps = ["//base"],
+)
+
+unit(
+    name = "debug_file_finder",
+    deps = [
+        ":debug_links",
+        ":debuginfod_client",
+    ],
+)

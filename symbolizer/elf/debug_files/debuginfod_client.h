@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/status.h"
+
+namespace profd {
+
+// Downloads debug files from the servers in $DEBUGINFOD_URLS, on threads of its own. Thread-safe:
+// share one, so that a slow server delays a fetch once, however many files it needs.
+class DebuginfodClient {
+ public:
+  // Null if no server is configured.
+  static std::shared_ptr<DebuginfodClient> FromEnvironment();
+
+  // Callers wait no longer than `patience` in any half minute, all together.
+  explicit DebuginfodClient(Duration patience) : patience_(patience) {}
+  // Cancels the downloads, which can take a second.
+  ~DebuginfodClient();
+
+  // The path of the file in the local cache. Fails with kNotFound if no server has it, and with
+  // kDeadlineExceeded if the download is going on in the background: ask again later.
+  absl::StatusOr<std::string> Find(const std::string& build_id);
+
+ private:
+  struct Download {
+    // Empty while it is under way.
+    std::optional<absl::StatusOr<std::string>> result;
+    MonoTime ended;
+  };
+
+  void StartLocked(const std::string& build_id);
+  void Await(const Download& download, std::unique_lock<std::mutex>& lock);
+  void Work();
+
+  const Duration patience_;
+  std::atomic<bool> is_stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<std::string, Download> downloads_;
+  std::deque<std::string> queue_;
+  std::optional<MonoTime> patience_renewed_;
+  Duration patience_left_{};
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace profd

@@ -1,0 +1,17 @@
+package(default_visibility = ["//symbolizer/elf:__subpackages__"])
+
+cc_library(
+    name = "dwarf",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//symbolizer/elf:demangle",
+        "//symbolizer/elf:object_file",
+        "//symbolizer/elf:parsing",
+        "//symbolizer/elf/debug_files:compression",
+        "//third_party:dw",
+    ],
+)

@@ -1,0 +1,92 @@
+#include "symbolizer/elf/dwarf/function_table.h"
+
+#include "symbolizer/elf/demangle.h"
+#include "symbolizer/elf/dwarf/cxx_spelling.h"
+
+namespace profd {
+namespace {
+
+std::optional<uint64_t> LanguageOf(const Dwarf_Die& die) {
+  const std::optional<Dwarf_Die> unit = DieReader::UnitOf(die);
+  return unit ? DieReader::Number(*unit, DW_AT_language) : std::nullopt;
+}
+
+bool IsCxx(uint64_t language) {
+  // These two are newer than Debian 12's <dwarf.h>.
+  constexpr uint64_t kCxx17 = 0x2a;
+  constexpr uint64_t kCxx20 = 0x2b;
+  return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+         language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+         language == kCxx17 || language == kCxx20;
+}
+
+}  // namespace
+
+const FunctionTable::Function& FunctionTable::OfInlinedCall(const Dwarf_Die& call) {
+  const std::optional<Dwarf_Die> origin = reader_.Follow(call, DW_AT_abstract_origin);
+  if (!origin) return unknown_;
+  const auto [entry, is_new] = functions_.try_emplace(origin->addr);
+  if (is_new) {
+    const Declaration declaration = Declaration::Of(reader_, *origin);
+    entry->second = Locate(declaration);
+    entry->second.name = NameOf(declaration, call);
+  }
+  return entry->second;
+}
+
+const FunctionTable::Function& FunctionTable::OfDefinition(const Dwarf_Die& function,
+                                                           bool needs_name) {
+  const auto [entry, is_new] = functions_.try_emplace(function.addr);
+  if (is_new) entry->second = Locate(Declaration::Of(reader_, function));
+  if (needs_name && entry->second.name.empty()) {
+    entry->second.name = NameOf(Declaration::Of(reader_, function), function);
+  }
+  return entry->second;
+}
+
+FunctionTable::Function FunctionTable::Locate(const Declaration& declaration) {
+  if (!declaration.file_owner) return {};
+  return {.file = units_.PathOf(*declaration.file_owner, declaration.file_index),
+          .line = declaration.line};
+}
+
+std::string FunctionTable::NameOf(const Declaration& declaration, const Dwarf_Die& user) {
+  const std::string_view linkage_name = SplitCloneSuffix(declaration.linkage_name).function;
+  if (linkage_name.starts_with("_Z") || linkage_name.starts_with("_R"))
+    return Demangle(linkage_name);
+  if (declaration.name.empty()) return "";
+  // The units that dwz makes have no language.
+  const bool is_cxx = IsCxx(LanguageOf(declaration.root).value_or(LanguageOf(user).value_or(0)));
+  if (!is_cxx && !declaration.is_external) return Abridged(declaration.name);
+
+  // An exported C function's symbol may be any of its aliases: malloc, for __libc_malloc.
+  const std::string_view symbol = SymbolOfCopy(declaration, user);
+  if (!is_cxx) return Abridged(symbol.empty() ? declaration.name : symbol);
+  const std::string_view stem = declaration.name.substr(0, declaration.name.find('<', 1));
+  if (symbol.find(stem) != std::string_view::npos) return std::string(symbol);
+  return SpellCxxFunction(reader_, units_, declaration);
+}
+
+std::string_view FunctionTable::SymbolOfCopy(const Declaration& declaration,
+                                             const Dwarf_Die& user) {
+  const auto [entry, is_new] = copies_.try_emplace(user.cu);
+  if (is_new) entry->second = FindCopies(user);
+  const auto copy = entry->second.find(declaration.root.addr);
+  return copy == entry->second.end() ? std::string_view() : symbol_at_(copy->second);
+}
+
+FunctionTable::Copies FunctionTable::FindCopies(const Dwarf_Die& user) {
+  const std::vector<UnitOutline::Function>& functions = units_.OutlineOf(user).functions();
+  // Where the linker has folded identical functions into one, its symbol names only one of them.
+  std::unordered_map<uint64_t, int> claims;
+  for (const UnitOutline::Function& function : functions) ++claims[function.entry];
+  Copies copies;
+  for (auto [die, entry] : functions) {
+    if (claims[entry] == 1 && dwarf_hasattr(&die, DW_AT_abstract_origin) != 0) {
+      copies.try_emplace(Declaration::RootOf(reader_, die).addr, entry);
+    }
+  }
+  return copies;
+}
+
+}  // namespace profd
