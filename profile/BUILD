@@ -9,15 +9,71 @@ package(default_visibility = [
 ])
 
 unit(
-    name = "view",
+    name = "weight",
+    deps = ["//proto:profile"],
+)
+
+unit(
+    name = "tags",
+    deps = ["//proto:profile"],
+)
+
+unit(
+    name = "near_matches",
+    deps = ["//base"],
+)
+
+unit(
+    name = "validate",
     deps = [
+        ":tags",
+        "//base",
+    ],
+)
+
+unit(
+    name = "filter",
+    deps = [
+        ":near_matches",
+        ":tags",
+        "//base",
+    ],
+)
+
+unit(
+    name = "paths",
+    deps = [
+        ":tags",
+        ":weight",
+        "//third_party:absl",
+    ],
+)
+
+cc_library(
+    name = "view",
+    srcs = [
+        "compact.cc",
+        "compact.h",
+        "ticks.cc",
+        "ticks.h",
+        "trie_builder.cc",
+        "trie_builder.h",
+        "view.cc",
+    ],
+    hdrs = ["view.h"],
+    deps = [
+        ":filter",
+        ":paths",
+        ":validate",
         "//base",
         "//proto:profile",
     ],
 )
 
-unit(
+cc_library(
     name = "chunks",
+    srcs = ["chunks.cc"],
+    hdrs = ["chunks.h"],
     deps = [
         "//proto:profile",
         "//third_party:absl",

@@ -1,0 +1,106 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:tests"])
+
+cc_binary(
+    name = "profctl",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [":commands"],
+)
+
+# Nothing here is hot, and optimizing the templates of CLI11 and gRPC takes long.
+QUICK_TO_COMPILE = [
+    "-O0",
+    "-U_FORTIFY_SOURCE",
+]
+
+unit(
+    name = "commands",
+    deps = [
+        ":client",
+        ":command_line",
+        ":message_json",
+        ":source_file",
+        ":status_text",
+        ":terminal",
+        "//export:annotate",
+        "//export:callers",
+        "//export:find_function",
+    ],
+)
+
+unit(
+    name = "invocation",
+    deps = [
+        "//export",
+        "//proto:service",
+    ],
+)
+
+unit(
+    name = "command_line",
+    copts = QUICK_TO_COMPILE,
+    deps = [":flags"],
+)
+
+unit(
+    name = "flags",
+    deps = [
+        ":invocation",
+        ":time_flag",
+    ],
+)
+
+unit(
+    name = "time_flag",
+    deps = ["//profile:near_matches"],
+)
+
+unit(
+    name = "client",
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        ":ticker",
+        "//profile:validate",
+        "//proto:service_grpc",
+    ],
+)
+
+unit(
+    name = "ticker",
+    deps = ["//base"],
+)
+
+unit(
+    name = "terminal",
+    deps = [
+        ":ticker",
+        "//export:options",
+        "//export:short_name",
+    ],
+)
+
+unit(
+    name = "source_file",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "message_json",
+    deps = [
+        "//export:json_writer",
+        "//third_party:protobuf",
+    ],
+)
+
+unit(
+    name = "status_text",
+    deps = [
+        "//export:summary",
+        "//proto:service",
+    ],
+)

@@ -1,0 +1,173 @@
+#include "cli/client.h"
+
+#include <grpc/support/log.h>
+#include <grpcpp/create_channel_posix.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <functional>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/unix_socket.h"
+#include "cli/ticker.h"
+#include "profile/validate.h"
+#include "proto/service.grpc.pb.h"
+
+namespace profd {
+namespace {
+
+using Stub = v1::Profiler::Stub;
+
+// For a daemon that answers health checks but never finishes. A fetch may download debug files.
+constexpr Duration kLongestCall = std::chrono::minutes(1);
+constexpr Duration kLongestFetch = std::chrono::minutes(15);
+
+void SetTimeout(Duration timeout, grpc::ClientContext& context) {
+  context.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                    gpr_time_from_nanos(timeout.count(), GPR_TIMESPAN)));
+}
+
+// The daemon's errors may take two lines, and may quote a target.
+std::string PrintableLines(const std::string& text) {
+  const size_t end = text.find('\n');
+  if (end == std::string::npos) return Printable(text);
+  return Printable(text.substr(0, end)) + "\n" + Printable(text.substr(end + 1));
+}
+
+class GrpcClient final : public Client {
+ public:
+  GrpcClient(std::string path, ScopedFd socket, Duration patience)
+      : path_(std::move(path)), patience_(patience) {
+    // Its log would repeat, less clearly, what the errors below say.
+    if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    channel_ = grpc::CreateCustomInsecureChannelFromFd("profd", socket.Release(), arguments);
+    stub_ = v1::Profiler::NewStub(channel_);
+  }
+
+  absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request) override {
+    v1::Profile profile;
+    RETURN_IF_ERROR(Watched(Duration(request.duration_ns()) + kLongestFetch, [&](auto& context) {
+      const auto reader = stub_->Fetch(&context, request);
+      for (v1::FetchResponse response; reader->Read(&response);) profile.MergeFrom(response.part());
+      return reader->Finish();
+    }));
+    RETURN_IF_ERROR(ValidateView(profile));
+    return profile;
+  }
+
+  absl::StatusOr<v1::GetStatusResponse> GetStatus() override { return Call(&Stub::GetStatus, {}); }
+
+  absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) override {
+    v1::AttachRequest request;
+    request.set_pid(pid);
+    return Call(&Stub::Attach, request);
+  }
+
+  absl::Status Detach(int32_t pid) override {
+    v1::DetachRequest request;
+    request.set_pid(pid);
+    return Call(&Stub::Detach, request).status();
+  }
+
+  absl::StatusOr<v1::ClearResponse> Clear() override { return Call(&Stub::Clear, {}); }
+
+  absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request) override {
+    return Call(&Stub::Set, request);
+  }
+
+ private:
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                const Request& request) {
+    Response response;
+    RETURN_IF_ERROR(Watched(kLongestCall, [&](auto& context) {
+      return (*stub_.*method)(&context, request, &response);
+    }));
+    return response;
+  }
+
+  absl::Status Watched(Duration timeout,
+                       const std::function<grpc::Status(grpc::ClientContext&)>& call) {
+    grpc::ClientContext context;
+    SetTimeout(timeout, context);
+    std::atomic<bool> silent = false;
+    const Ticker watchdog(patience_ / 4, [&] {
+      if (silent || Answers()) return;
+      silent = true;
+      context.TryCancel();
+    });
+    const grpc::Status status = call(context);
+    if (status.ok()) return {};
+    if (silent) return Hung(patience_);
+    return status.error_code() == grpc::DEADLINE_EXCEEDED ? Hung(timeout) : Explain(status);
+  }
+
+  // Any answer will do, even an error.
+  bool Answers() {
+    grpc::ClientContext context;
+    SetTimeout(patience_, context);
+    grpc::CompletionQueue queue;
+    const grpc::Slice empty;
+    const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
+        &context, "/grpc.health.v1.Health/Check", grpc::ByteBuffer(&empty, 1), &queue);
+    grpc::ByteBuffer response;
+    grpc::Status status;
+    call->StartCall();
+    call->Finish(&response, &status, this);
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
+    return status.error_code() != grpc::DEADLINE_EXCEEDED;
+  }
+
+  absl::Status Hung(Duration waited) const {
+    return absl::DeadlineExceededError("the daemon at " + path_ + " has not answered for " +
+                                       FormatDuration(waited) +
+                                       ". If it is stopped, resume it; otherwise restart it");
+  }
+
+  absl::Status Explain(const grpc::Status& status) const {
+    if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
+      return absl::UnavailableError("the daemon at " + path_ +
+                                    " went away before it answered. See its log, and start it "
+                                    "again with `profd --pid PID`");
+    }
+    if (status.error_code() == grpc::UNIMPLEMENTED && status.error_message().empty()) {
+      return absl::UnimplementedError("the daemon at " + path_ +
+                                      " does not know this command. Use profd and profctl of the "
+                                      "same version");
+    }
+    return {static_cast<absl::StatusCode>(status.error_code()),
+            PrintableLines(status.error_message())};
+  }
+
+  std::string path_;
+  Duration patience_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::unique_ptr<Stub> stub_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& socket,
+                                                        Duration patience) {
+  absl::Status error;
+  for (const std::string& path : socket.empty() ? SocketSearchPaths() : std::vector{socket}) {
+    absl::StatusOr<ScopedFd> connection = ConnectToDaemon(path);
+    if (connection.ok()) {
+      return std::make_unique<GrpcClient>(Printable(path), *std::move(connection), patience);
+    }
+    // A socket that is there but unusable says more than one that is not there.
+    if (error.ok() || (absl::IsNotFound(error) && !absl::IsNotFound(connection.status()))) {
+      error = connection.status();
+    }
+  }
+  return error;
+}
+
+}  // namespace profd

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "proto/service.pb.h"
+
+namespace profd {
+
+// A connection to the daemon. A call may take as long as its work needs, but fails once the daemon
+// has left a health check unanswered for `patience`. Every error is fit to show.
+class Client {
+ public:
+  // With an empty `socket`, it searches the usual places.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(
+      const std::string& socket, Duration patience = std::chrono::seconds(8));
+
+  virtual ~Client() = default;
+
+  // The whole profile, with every index checked.
+  virtual absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request) = 0;
+  virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
+  virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
+  virtual absl::Status Detach(int32_t pid) = 0;
+  virtual absl::StatusOr<v1::ClearResponse> Clear() = 0;
+  virtual absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request) = 0;
+};
+
+}  // namespace profd

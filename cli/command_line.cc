@@ -1,0 +1,233 @@
+#include "cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <utility>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "cli/flags.h"
+#include "profile/near_matches.h"
+
+namespace profd {
+namespace {
+
+using Command = Invocation::Command;
+
+constexpr const char* kExamples = R"(Examples:
+  profd --pid 1234 &                 start the daemon on a running process
+  profctl fetch --duration 10s       where its CPU time goes in the next 10 s
+  profctl fetch -o out.folded        all that is stored, for a flame graph
+  profctl callers malloc             who calls malloc
+
+`profctl COMMAND --help` lists a command's flags.
+Exit status: 0 done, 1 failed, 2 wrong usage.)";
+
+constexpr const char* kFetchExamples = R"(Examples:
+  profctl fetch                                all that is stored, at once
+  profctl fetch --duration 10s                 the next 10 s
+  profctl fetch --last 1m --tree=exclusive     hot functions, and their callers
+  profctl fetch --frames=managed --tags=none   only the runtime's own code
+  profctl fetch --from 14:30 --to 14:32:10 --thread worker -o out.json)";
+
+constexpr const char* kCallersExamples = R"(Examples:
+  profctl callers malloc
+  profctl callers Parser::Next --last 30s
+  profctl callers init@server.c        one of several functions of that name)";
+
+constexpr const char* kAnnotateExamples = R"(Examples:
+  profctl annotate Parser::Next
+  profctl annotate hash@table.c --duration 5s)";
+
+// The commands and flags, with their help. Values stay text here, for Interpret.
+class Grammar {
+ public:
+  Grammar() : app_("Fetches profiles from profd, and tells it what to sample.", "profctl") {
+    app_.get_formatter()->column_width(28);
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    app_.option_defaults()->group("Options");
+    app_.set_help_flag("-h,--help", "Print this help");
+    app_.allow_extras()->require_subcommand(0, 1)->footer(kExamples);
+    AddCommon(app_);
+    AddFetch();
+    AddFunctionView(Command::kCallers, "callers", "Show a function's callers and callees",
+                    kCallersExamples);
+    AddFunctionView(Command::kAnnotate, "annotate", "Show a function's time by line and address",
+                    kAnnotateExamples);
+    AddControls();
+  }
+
+  absl::StatusOr<Invocation> Parse(const std::vector<std::string>& arguments) {
+    try {
+      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::CallForHelp&) {
+      return Invocation{.text = app_.help()};
+    } catch (const CLI::CallForVersion& version) {
+      return Invocation{.text = std::string(version.what()) + "\n"};
+    } catch (const CLI::Error& error) {
+      return absl::InvalidArgumentError(Printable(error.what()) + ". " + SeeHelp());
+    }
+    for (const std::string& extra : app_.remaining(/*recurse=*/true)) {
+      if (extra != "--") return Unexpected(extra);
+    }
+    for (const auto& [command, parser] : commands_) {
+      if (parser->parsed()) return Interpret(command, flags_);
+    }
+    return absl::InvalidArgumentError(
+        "a command is missing. Try `profctl fetch`, or see `profctl --help`");
+  }
+
+ private:
+  static CLI::Option* AddValue(CLI::App& command, const std::string& name, const char* type,
+                               Flags::Value& value, const std::string& help) {
+    const auto store = [&value](const CLI::results_t& results) {
+      value = results.back();
+      return true;
+    };
+    return command.add_option(name, store, help)->type_name(type)->take_last();
+  }
+
+  static CLI::Option* AddValues(CLI::App& command, const std::string& name, const char* type,
+                                Flags::Values& values, const std::string& help) {
+    const auto store = [&values](const CLI::results_t& results) {
+      values = results;
+      return true;
+    };
+    return command.add_option(name, store, help)->type_name(type)->take_all();
+  }
+
+  // Not listed in the help, but answered with more than "unknown flag".
+  void AddAllocationFlag(CLI::App& command, const std::string& name) {
+    const auto store = [this, name](const CLI::results_t&) {
+      flags_.allocation_flag = name;
+      return true;
+    };
+    command.add_option(name, store)->take_last()->group("");
+  }
+
+  void AddCommon(CLI::App& command) {
+    command.set_version_flag("--version", std::string("profctl ") + kVersion, "Print the version");
+    AddValue(command, "--socket", "PATH", flags_.socket,
+             "The daemon's socket; else $PROFD_SOCKET, or the\nplace where profd puts it");
+  }
+
+  CLI::App& AddCommand(Command command, const char* name, const char* help, const char* examples) {
+    CLI::App& parser = *app_.add_subcommand(name, help)->group("Commands")->footer(examples);
+    AddCommon(parser);
+    commands_.emplace_back(command, &parser);
+    return parser;
+  }
+
+  void AddQuery(CLI::App& command) {
+    AddValue(command, "--kind", "KIND", flags_.kind, "What to measure: cpu");
+    AddAllocationFlag(command, "--alloc");
+    AddAllocationFlag(command, "--class");
+
+    command.option_defaults()->group("Window (by default, all that is stored)");
+    AddValue(command, "--duration", "TIME", flags_.duration, "Watch this long from now, as in 10s");
+    AddValue(command, "--last", "TIME", flags_.last, "The time just past, as in 30s or 5m");
+    AddValue(command, "--from", "WHEN", flags_.from,
+             "14:30:05, 2026-01-31T14:30:05, or monotonic\nmicroseconds as 123us");
+    AddValue(command, "--to", "WHEN", flags_.to, "The same, for the end");
+
+    command.option_defaults()->group("Filters (repeat one to select several values)");
+    AddValues(command, "--pid", "PID", flags_.pids, "A process")->delimiter(',');
+    AddValues(command, "--thread", "TID|NAME", flags_.threads, "A thread");
+    AddValues(command, "--task", "TASK", flags_.tasks,
+              "mutator, compiler, marker, sweeper, scavenger, other");
+    AddValues(command, "--vm-tag", "TAG", flags_.vm_tags,
+              "Managed, Native, Kernel, GCNewSpace..., or an entry");
+    AddValues(command, "--user-tag", "TAG", flags_.user_tags, "A label that the application set");
+
+    command.option_defaults()->group("Shape (the first value is the default)");
+    AddValue(command, "--frames", "WHICH", flags_.frames, "all, or managed to drop native frames");
+    command.add_flag("--show-invisible", flags_.show_invisible, "Keep a runtime's trampolines");
+  }
+
+  void AddFetch() {
+    CLI::App& fetch =
+        AddCommand(Command::kFetch, "fetch", "Print or save a profile", kFetchExamples);
+    AddValue(fetch, "--format", "FORMAT", flags_.format,
+             "text (default), folded, json or timeline");
+    AddValue(fetch, "-o,--output", "FILE", flags_.output,
+             "Write a file; .txt, .folded, .json or .timeline\npicks the format");
+    AddQuery(fetch);
+    AddValue(fetch, "--tags", "ORDER", flags_.tags, "vm, user, vm-user, user-vm or none");
+    AddValue(fetch, "--tree", "TREE", flags_.tree, "inclusive (callers first) or exclusive");
+    AddValue(fetch, "--by", "UNIT", flags_.by, "function, or code for each compiled region");
+    fetch.add_flag("--transitions", flags_.transitions, "Mark inlining, and changes of code kind");
+  }
+
+  void AddFunctionView(Command command, const char* name, const char* help, const char* examples) {
+    CLI::App& view = AddCommand(command, name, help, examples);
+    AddValue(view, "FUNCTION", "", flags_.function,
+             "Its name, with or without scopes and parameters");
+    AddValue(view, "-o,--output", "FILE", flags_.output, "Write a file");
+    AddQuery(view);
+  }
+
+  void AddControls() {
+    AddCommand(Command::kStatus, "status", "Show targets, samples, losses and advice",
+               "Example:\n  profctl status --json | jq .losses")
+        .add_flag("--json", flags_.json, "Print every field and every target as JSON");
+    AddValue(AddCommand(Command::kAttach, "attach", "Start to sample a process",
+                        "Example:\n  profctl attach $(pgrep -n node)"),
+             "PID", "", flags_.pid, "A process, or one of its threads");
+    AddValue(AddCommand(Command::kDetach, "detach", "Stop sampling a process, and keep its samples",
+                        "Example:\n  profctl detach 1234"),
+             "PID", "", flags_.pid, "A process that `profctl status` lists");
+    AddCommand(Command::kClear, "clear", "Drop all stored samples",
+               "Example:\n  profctl clear; ./load-test; profctl fetch");
+    CLI::App& set = AddCommand(Command::kSet, "set", "Change how targets are sampled from now on",
+                               "Example:\n  profctl set --period 250us --depth 1024");
+    AddValue(set, "--period", "TIME", flags_.period,
+             "Between samples of a running thread, from 50us");
+    AddValue(set, "--depth", "N", flags_.depth, "The most frames that a sample keeps");
+    AddAllocationFlag(set, "--native-alloc");
+  }
+
+  const CLI::App& Chosen() const {
+    const std::vector<CLI::App*> chosen = app_.get_subcommands();
+    return chosen.empty() ? app_ : *chosen[0];
+  }
+
+  std::string SeeHelp() const {
+    return &Chosen() == &app_ ? "See `profctl --help`"
+                              : "See `profctl " + Chosen().get_name() + " --help`";
+  }
+
+  absl::Status Unexpected(const std::string& word) const {
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : Chosen().get_options()) {
+        if (!option->get_group().empty() && option->nonpositional()) {
+          known.push_back(option->get_name());
+        }
+      }
+      const std::string flag = word.substr(0, word.find('='));
+      const bool is_near = flag.size() > 2 && !NearMatches(flag, known, 1).empty();
+      return absl::InvalidArgumentError("unknown flag " + Quoted(flag) + ". " +
+                                        (is_near ? Suggestion(flag, known) : SeeHelp()));
+    }
+    if (&Chosen() != &app_) {
+      return absl::InvalidArgumentError("unexpected argument " + Quoted(word) + ". " + SeeHelp());
+    }
+    known.reserve(commands_.size());
+    for (const auto& [command, parser] : commands_) known.push_back(parser->get_name());
+    return absl::InvalidArgumentError("this version has no command " + Quoted(word) + ". " +
+                                      Suggestion(word, known));
+  }
+
+  Flags flags_;
+  CLI::App app_;
+  std::vector<std::pair<Command, const CLI::App*>> commands_;
+};
+
+}  // namespace
+
+absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& arguments) {
+  return Grammar().Parse(arguments);
+}
+
+}  // namespace profd

@@ -1,0 +1,131 @@
+#include "cli/commands.h"
+
+#include <poll.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/client.h"
+#include "cli/command_line.h"
+#include "cli/message_json.h"
+#include "cli/source_file.h"
+#include "cli/status_text.h"
+#include "cli/terminal.h"
+#include "export/annotate.h"
+#include "export/callers.h"
+#include "export/find_function.h"
+#include "export/summary.h"
+
+namespace profd {
+namespace {
+
+using Command = Invocation::Command;
+
+void Say(Streams streams, const std::string& message) {
+  WriteAll(streams.err, "profctl: " + message + "\n").IgnoreError();
+}
+
+// A reader that has left, as `head` does, had all that it wanted.
+absl::Status Print(Streams streams, std::string_view result) {
+  absl::Status status = WriteAll(streams.out, result);
+  pollfd output{.fd = streams.out};
+  const bool reader_left =
+      !status.ok() && poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+  return reader_left ? absl::OkStatus() : status;
+}
+
+absl::StatusOr<v1::Profile> FetchWithProgress(Client& client, const v1::FetchRequest& request,
+                                              Streams streams) {
+  const ProgressBar progress(streams.err, Duration(request.duration_ns()));
+  return client.Fetch(request);
+}
+
+absl::StatusOr<std::string> Render(const v1::Profile& profile, const Invocation& invocation,
+                                   const ExportOptions& options) {
+  if (invocation.command == Command::kFetch) return Export(profile, invocation.format, options);
+  ASSIGN_OR_RETURN(const std::vector<uint32_t> functions,
+                   FindFunction(profile, invocation.function));
+  if (invocation.command == Command::kCallers) return ExportCallers(profile, functions, options);
+  return ExportAnnotation(profile, functions, ReadSourceFile, options);
+}
+
+// For when the user is not looking at the text view, which says this itself.
+void SayWhatIsMissing(const v1::Header& header, Streams streams) {
+  const std::string losses = DescribeLosses(header.losses());
+  if (!losses.empty()) Say(streams, "lost: " + losses);
+  for (const std::string& note : header.notes()) Say(streams, Printable(note));
+}
+
+absl::Status Query(Client& client, const Invocation& invocation, Streams streams) {
+  const bool to_file = !invocation.output.empty();
+  // Before the wait, not after it.
+  if (to_file) RETURN_IF_ERROR(CheckWritable(invocation.output));
+  ASSIGN_OR_RETURN(const v1::Profile profile, FetchWithProgress(client, invocation.fetch, streams));
+  const ExportOptions options =
+      to_file ? invocation.options : FitToTerminal(streams.out, invocation.options);
+  ASSIGN_OR_RETURN(const std::string result, Render(profile, invocation, options));
+  if (to_file || invocation.format != Format::kText) SayWhatIsMissing(profile.header(), streams);
+  if (!to_file) return Print(streams, result);
+  RETURN_IF_ERROR(WriteFileAtomically(invocation.output, result));
+  Say(streams, "wrote " + CountOf(profile.header().sample_count(), "sample") + " to " +
+                   Printable(invocation.output));
+  return {};
+}
+
+absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
+  ASSIGN_OR_RETURN(v1::GetStatusResponse status, client.GetStatus());
+  if (!json) return StatusText(status, FitToTerminal(streams.out, {}));
+  // Scripts may count on the zeros.
+  status.mutable_settings();
+  status.mutable_losses();
+  return MessageToJson(status);
+}
+
+absl::StatusOr<std::string> Attach(Client& client, int32_t pid, Streams streams) {
+  ASSIGN_OR_RETURN(const v1::AttachResponse response, client.Attach(pid));
+  const v1::Target& target = response.target();
+  for (const std::string& advice : target.advice()) Say(streams, Printable(advice));
+  return (response.already_attached() ? "Already attached to " : "Attached to ") +
+         Printable(target.name()) + ", pid " + std::to_string(target.pid()) + ".\n";
+}
+
+absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation, Streams streams) {
+  switch (invocation.command) {
+    case Command::kAttach:
+      return Attach(client, invocation.pid, streams);
+    case Command::kDetach:
+      RETURN_IF_ERROR(client.Detach(invocation.pid));
+      return "Detached from pid " + std::to_string(invocation.pid) +
+             ". Its samples can still be fetched.\n";
+    case Command::kClear: {
+      ASSIGN_OR_RETURN(const v1::ClearResponse response, client.Clear());
+      return "Dropped " + CountOf(response.samples_dropped(), "sample") + ".\n";
+    }
+    case Command::kSet: {
+      ASSIGN_OR_RETURN(const v1::SetResponse response, client.Set(invocation.set));
+      return "Sampling " + DescribeSettings(response.settings()) + ".\n";
+    }
+    default:
+      return Status(client, invocation.json, streams);
+  }
+}
+
+absl::Status Run(const Invocation& invocation, Streams streams) {
+  if (invocation.command == Command::kPrint) return Print(streams, invocation.text);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.socket));
+  if (invocation.is_query()) return Query(*client, invocation, streams);
+  ASSIGN_OR_RETURN(const std::string result, Control(*client, invocation, streams));
+  return Print(streams, result);
+}
+
+}  // namespace
+
+int RunProfctl(const std::vector<std::string>& arguments, Streams streams) {
+  const absl::StatusOr<Invocation> invocation = ParseCommandLine(arguments);
+  const absl::Status status = invocation.ok() ? Run(*invocation, streams) : invocation.status();
+  if (status.ok()) return 0;
+  Say(streams, std::string(status.message()));
+  return invocation.ok() ? 1 : 2;
+}
+
+}  // namespace profd

@@ -1,0 +1,188 @@
+#include "cli/flags.h"
+
+#include <charconv>
+#include <initializer_list>
+
+#include "base/setting_limits.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/time_flag.h"
+#include "profile/near_matches.h"
+
+namespace profd {
+namespace {
+
+using Command = Invocation::Command;
+
+absl::Status Usage(const std::string& message) { return absl::InvalidArgumentError(message); }
+
+absl::Status InFlag(const char* flag, const absl::Status& status) {
+  return status.ok() ? status : Usage(flag + (": " + std::string(status.message())));
+}
+
+template <typename Value>
+absl::StatusOr<Value> InFlag(const char* flag, absl::StatusOr<Value> result) {
+  RETURN_IF_ERROR(InFlag(flag, result.status()));
+  return result;
+}
+
+// The position of the value among `choices`, of which the first is the default.
+absl::StatusOr<int> Choose(const char* flag, const Flags::Value& value,
+                           std::initializer_list<const char*> choices) {
+  std::string list;
+  int position = 0;
+  for (const char* choice : choices) {
+    if (!value || *value == choice) return position;
+    if (position++ > 0) list += position == static_cast<int>(choices.size()) ? " or " : ", ";
+    list += choice;
+  }
+  return Usage(flag + (" takes " + list + ", not " + Quoted(*value)));
+}
+
+std::optional<int32_t> WholeNumber(const std::string& text) {
+  int32_t number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+absl::StatusOr<int32_t> ParsePid(const std::string& text) {
+  if (const int32_t pid = WholeNumber(text).value_or(0); pid > 0) return pid;
+  return Usage(Quoted(text) +
+               " is not a process id. Find one with `pgrep NAME` or `profctl status`");
+}
+
+absl::StatusOr<uint64_t> PositiveNanos(const char* flag, const std::string& text) {
+  ASSIGN_OR_RETURN(const Duration duration, InFlag(flag, ParseDuration(text)));
+  if (duration == Duration::zero()) return Usage(std::string(flag) + " must be longer than 0");
+  return duration.count();
+}
+
+absl::Status ReadWindow(const Flags& flags, v1::FetchRequest& request) {
+  if ((flags.duration && flags.last) ||
+      ((flags.duration || flags.last) && (flags.from || flags.to))) {
+    return Usage("a profile has one window. Give --duration, or --last, or --from and --to");
+  }
+  if (flags.duration) {
+    ASSIGN_OR_RETURN(const uint64_t nanos, PositiveNanos("--duration", *flags.duration));
+    request.set_duration_ns(nanos);
+  }
+  if (flags.last) {
+    ASSIGN_OR_RETURN(const uint64_t nanos, PositiveNanos("--last", *flags.last));
+    request.set_last_ns(nanos);
+  }
+  const Clocks clocks = Clocks::Read();
+  v1::Filter& filter = *request.mutable_filter();
+  if (flags.from) {
+    ASSIGN_OR_RETURN(const MonoTime from, InFlag("--from", ParseTimeFlag(*flags.from, clocks)));
+    filter.set_from_ns(ToNanos(from));
+  }
+  if (flags.to) {
+    ASSIGN_OR_RETURN(const MonoTime to, InFlag("--to", ParseTimeFlag(*flags.to, clocks)));
+    filter.set_to_ns(ToNanos(to));
+  }
+  if (flags.from && flags.to && filter.from_ns() > filter.to_ns()) {
+    return Usage("--from is later than --to. Swap them");
+  }
+  return {};
+}
+
+absl::Status ReadFilter(const Flags& flags, v1::Filter& filter) {
+  for (const std::string& text : flags.pids) {
+    ASSIGN_OR_RETURN(const int32_t pid, InFlag("--pid", ParsePid(text)));
+    filter.add_pids(pid);
+  }
+  for (const std::string& name : flags.threads) filter.add_threads(ValidUtf8(name));
+  for (const std::string& name : flags.tasks) filter.add_tasks(ValidUtf8(name));
+  for (const std::string& name : flags.vm_tags) filter.add_vm_tags(ValidUtf8(name));
+  for (const std::string& name : flags.user_tags) filter.add_user_tags(ValidUtf8(name));
+  return {};
+}
+
+absl::Status ReadOutput(const Flags& flags, Invocation& invocation) {
+  if (flags.output == "") return Usage("-o takes the name of a file, or - for stdout");
+  if (flags.output != "-") invocation.output = flags.output.value_or("");
+  if (invocation.command != Command::kFetch) return {};
+  ASSIGN_OR_RETURN(invocation.format,
+                   flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output));
+  return {};
+}
+
+absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
+  ASSIGN_OR_RETURN(const int tags,
+                   Choose("--tags", flags.tags, {"vm", "user", "vm-user", "user-vm", "none"}));
+  ASSIGN_OR_RETURN(const int tree, Choose("--tree", flags.tree, {"inclusive", "exclusive"}));
+  ASSIGN_OR_RETURN(const int by, Choose("--by", flags.by, {"function", "code"}));
+  ASSIGN_OR_RETURN(const int frames, Choose("--frames", flags.frames, {"all", "managed"}));
+  invocation.options.tree = static_cast<ExportOptions::Tree>(tree);
+  invocation.options.by = static_cast<ExportOptions::By>(by);
+  v1::Shape& shape = *invocation.fetch.mutable_shape();
+  shape.set_tags(static_cast<v1::Shape::TagOrder>(tags));
+  shape.set_managed_only(frames == 1);
+  shape.set_transitions(flags.transitions);
+  shape.set_show_invisible(flags.show_invisible);
+  if (invocation.command != Command::kFetch) {
+    // These views read only the tables, and this is the smallest trie.
+    shape.add_tries(v1::Shape::INCLUSIVE_CODE);
+    return {};
+  }
+  for (const auto trie : TriesFor(invocation.format, invocation.options)) shape.add_tries(trie);
+  return {};
+}
+
+absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
+  if (flags.kind.value_or("cpu") != "cpu") {
+    return Usage("this version has no profile of the kind " + Quoted(*flags.kind) +
+                 ". Use --kind=cpu");
+  }
+  if (invocation.command != Command::kFetch) {
+    invocation.function = flags.function.value_or("");
+    if (invocation.function.empty()) {
+      return Usage("the name of a function is missing. `profctl fetch` lists the hottest");
+    }
+  }
+  RETURN_IF_ERROR(ReadWindow(flags, invocation.fetch));
+  RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
+  RETURN_IF_ERROR(ReadOutput(flags, invocation));
+  return ReadShape(flags, invocation);
+}
+
+absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
+  if (!flags.period && !flags.depth) return Usage("nothing to set. Give --period, --depth or both");
+  if (flags.period) {
+    ASSIGN_OR_RETURN(const Duration period, InFlag("--period", ParseDuration(*flags.period)));
+    RETURN_IF_ERROR(InFlag("--period", CheckPeriod(period)));
+    request.set_period_ns(period.count());
+  }
+  if (flags.depth) {
+    const int32_t depth = WholeNumber(*flags.depth).value_or(0);
+    RETURN_IF_ERROR(InFlag("--depth", CheckDepth(depth)));
+    request.set_depth(depth);
+  }
+  return {};
+}
+
+}  // namespace
+
+absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
+  if (flags.allocation_flag) {
+    return Usage(
+        *flags.allocation_flag +
+        " is for allocation profiles, and this version has only CPU profiles. Leave it out");
+  }
+  if (flags.socket == "") return Usage("--socket takes the path of the daemon's socket");
+  Invocation invocation{
+      .command = command, .socket = flags.socket.value_or(""), .json = flags.json};
+  if (invocation.is_query()) {
+    RETURN_IF_ERROR(ReadQuery(flags, invocation));
+  } else if (command == Command::kAttach || command == Command::kDetach) {
+    if (!flags.pid)
+      return Usage("the process id is missing. Give one, as in `profctl attach 1234`");
+    ASSIGN_OR_RETURN(invocation.pid, ParsePid(*flags.pid));
+  } else if (command == Command::kSet) {
+    RETURN_IF_ERROR(ReadSettings(flags, invocation.set));
+  }
+  return invocation;
+}
+
+}  // namespace profd

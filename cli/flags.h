@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "cli/invocation.h"
+
+namespace profd {
+
+// The values on a command line, as they were typed.
+struct Flags {
+  using Value = std::optional<std::string>;
+  using Values = std::vector<std::string>;
+
+  Value socket;
+  Value kind, duration, last, from, to;
+  Values pids, threads, tasks, vm_tags, user_tags;
+  Value tags, tree, by, frames;
+  bool transitions = false;
+  bool show_invisible = false;
+  Value format, output, function;
+  bool json = false;
+  Value pid, period, depth;
+  // A flag that only applies to allocation profiles.
+  Value allocation_flag;
+};
+
+// Gives the values their meaning. An error names the flag, and what it takes.
+absl::StatusOr<Invocation> Interpret(Invocation::Command command, const Flags& flags);
+
+}  // namespace profd

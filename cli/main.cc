@@ -1,0 +1,10 @@
+#include <algorithm>
+#include <csignal>
+
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  // A closed pipe becomes an error of the write, so the exit status stays one of the three.
+  signal(SIGPIPE, SIG_IGN);
+  return profd::RunProfctl({argv + std::min(argc, 1), argv + argc});
+}

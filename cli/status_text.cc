@@ -1,0 +1,147 @@
+#include "cli/status_text.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "base/units.h"
+#include "export/page.h"
+#include "export/summary.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostTargets = 12;
+constexpr size_t kMostRemarks = 10;
+
+using Targets = std::span<const v1::Target* const>;
+
+void WriteDaemon(const v1::GetStatusResponse& status, Page& page) {
+  const v1::Settings& settings = status.settings();
+  page.Title("profd " + status.version() + ", pid " + std::to_string(status.pid()),
+             "up " + FormatDuration(Duration(status.uptime_ns())));
+  page.Field("Sampler", status.sampler() + " with " + status.events() + " events, in " +
+                            (status.samples_kernel() ? "user and kernel code" : "user code only") +
+                            (settings.follow_children() ? ", following forks" : ""));
+  page.Field("Settings", DescribeSettings(settings) + ", " +
+                             FormatSize(settings.stack_copy_bytes()) + " stack copies, " +
+                             FormatSize(status.ring_bytes()) + " rings");
+  page.Field("Samples", FormatCount(status.samples_taken()) + " taken, " +
+                            FormatCount(status.samples_stored()) + " stored in " +
+                            FormatSize(status.stored_bytes()) + " of " +
+                            FormatSize(settings.buffer_bytes()));
+  WriteLosses(status.losses(), page);
+  page.Field("Cost", FormatDuration(Duration(status.cpu_ns())) + " of CPU (" +
+                         Percent(status.cpu_ns(), std::max<uint64_t>(status.uptime_ns(), 1)) +
+                         " of one core), " + FormatSize(status.resident_bytes()) + " resident");
+}
+
+// What the user attached first, then what still runs, then the busiest.
+std::vector<const v1::Target*> ByInterest(const v1::GetStatusResponse& status) {
+  std::vector<const v1::Target*> targets;
+  for (const v1::Target& target : status.targets()) targets.push_back(&target);
+  std::ranges::sort(targets, {}, [](const v1::Target* target) {
+    return std::tuple(target->state() != v1::Target::RUNNING, target->pid() != target->root_pid(),
+                      ~target->samples(), target->pid());
+  });
+  return targets;
+}
+
+const char* StateName(const v1::Target& target) {
+  if (target.state() == v1::Target::RUNNING) return "running";
+  return target.state() == v1::Target::EXITED ? "exited" : "detached";
+}
+
+void WriteTargets(Targets targets, Page& page) {
+  page.Section("Targets");
+  if (targets.empty()) return page.Paragraph("None. Add one with `profctl attach PID`.");
+  const size_t shown = std::min(targets.size(), kMostTargets);
+  std::vector<Row> rows;
+  for (const v1::Target* target : targets.first(shown)) {
+    const bool running = target->state() == v1::Target::RUNNING;
+    rows.push_back(
+        {.figures = {{std::to_string(target->pid())},
+                     {StateName(*target), running ? Style::kPlain : Style::kFaint},
+                     {FormatCount(target->samples())},
+                     {target->samples() == 0
+                          ? ""
+                          : Percent(target->complete_stacks(), target->samples())},
+                     {target->tag_source() == v1::TAG_SOURCE_SDK ? "sdk" : "stack"}},
+         .name = {target->command_line().empty() ? target->name() : target->command_line()},
+         .is_function = false});
+  }
+  page.Table({"Pid", "State", "Samples", "Complete", "Tags", "Command"}, std::move(rows));
+  if (shown == targets.size()) return;
+  uint64_t samples = 0;
+  uint64_t running = 0;
+  for (const v1::Target* target : targets.subspan(shown)) {
+    samples += target->samples();
+    if (target->state() == v1::Target::RUNNING) ++running;
+  }
+  page.Paragraph(FormatCount(targets.size() - shown) + " more (" + FormatCount(running) +
+                 " running) with " + CountOf(samples, "sample") + "; --json lists them all.");
+}
+
+std::string DescribeCodeMap(const v1::CodeMap& map) {
+  if (!map.refusal().empty()) return map.path() + " is not used: " + map.refusal();
+  return map.path() + ": " + CountOf(map.lines(), "line") + ", " +
+         FormatCount(map.malformed_lines()) + " malformed and skipped";
+}
+
+// Sentences on targets. One that many share is said once.
+class Remarks {
+ public:
+  void Add(const std::string& text, int32_t pid) {
+    std::vector<int32_t>& pids = pids_[text];
+    if (pids.empty()) order_.push_back(text);
+    pids.push_back(pid);
+  }
+
+  bool empty() const { return order_.empty(); }
+
+  void Write(Page& page) const {
+    for (size_t i = 0; i < std::min(order_.size(), kMostRemarks); ++i) {
+      const std::vector<int32_t>& pids = pids_.at(order_[i]);
+      const std::string others =
+          pids.size() == 1 ? "" : " and " + CountOf(pids.size() - 1, "other");
+      page.Paragraph("pid " + std::to_string(pids[0]) + others + ": " + order_[i], Style::kPlain);
+    }
+    if (order_.size() > kMostRemarks) {
+      page.Paragraph(FormatCount(order_.size() - kMostRemarks) + " more; --json lists them all.");
+    }
+  }
+
+ private:
+  std::map<std::string, std::vector<int32_t>> pids_;
+  std::vector<std::string> order_;
+};
+
+}  // namespace
+
+std::string StatusText(const v1::GetStatusResponse& status, const ExportOptions& options) {
+  Page page(options);
+  WriteDaemon(status, page);
+  const std::vector<const v1::Target*> targets = ByInterest(status);
+  WriteTargets(targets, page);
+  Remarks code_maps;
+  Remarks advice;
+  for (const v1::Target* target : targets) {
+    if (target->has_code_map()) code_maps.Add(DescribeCodeMap(target->code_map()), target->pid());
+    for (const std::string& text : target->advice()) advice.Add(text, target->pid());
+  }
+  if (!code_maps.empty()) page.Section("Code maps");
+  code_maps.Write(page);
+  if (!advice.empty() || !status.advice().empty()) page.Section("Advice");
+  for (const std::string& text : status.advice()) page.Paragraph(text, Style::kPlain);
+  advice.Write(page);
+  return std::move(page).Finish();
+}
+
+std::string DescribeSettings(const v1::Settings& settings) {
+  return "every " + FormatDuration(Duration(settings.period_ns())) + ", up to " +
+         CountOf(settings.depth(), "frame");
+}
+
+}  // namespace profd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <string>
+
+#include "base/clock.h"
+#include "base/status.h"
+
+namespace profd {
+
+// One instant on both clocks.
+struct Clocks {
+  MonoTime monotonic;
+  absl::Time wall;
+  absl::TimeZone zone;
+
+  static Clocks Read();
+};
+
+// The value of --from or --to: "14:30", "14:30:05.25", "2026-01-31 14:30:05", RFC 3339, or
+// monotonic microseconds as "123us". A time with no date is today's, unless that is over an hour
+// ahead: then it is yesterday's. A time before the boot is the boot.
+absl::StatusOr<MonoTime> ParseTimeFlag(const std::string& text, const Clocks& now);
+
+}  // namespace profd

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "export/options.h"
+#include "export/table.h"
+
+namespace profd {
+
+// A trie made fit to read: a function, or a cycle of functions, that repeats back to back appears
+// once, so that a recursive program's time is not scattered over every depth. Each parent and child
+// are still a real caller and callee.
+class CallTree {
+ public:
+  struct Node {
+    // In the table.
+    uint32_t index = 0;
+    uint32_t parent = 0;
+    uint64_t total = 0;
+    // Of the paths that end here.
+    uint64_t self = 0;
+    // The weight of the heaviest repeat of a cycle that starts here.
+    uint64_t repeated = 0;
+    // Heaviest first.
+    std::vector<uint32_t> children;
+  };
+
+  static constexpr uint32_t kRoot = 0;
+
+  // Nodes lighter than `least_weight` are not listed as children.
+  CallTree(const Table& table, ExportOptions::Tree tree, uint64_t least_weight);
+
+  const Node& operator[](uint32_t node) const { return nodes_[node]; }
+
+ private:
+  uint32_t CycleClosedBy(uint32_t parent, uint32_t index) const;
+  void SumAndLink(uint64_t least_weight);
+
+  std::vector<Node> nodes_;
+};
+
+}  // namespace profd

@@ -1,0 +1,91 @@
+#include "export/export.h"
+
+#include <absl/strings/ascii.h>
+
+#include <array>
+#include <string_view>
+
+#include "base/text.h"
+#include "export/folded.h"
+#include "export/json.h"
+#include "export/table.h"
+#include "export/text.h"
+#include "export/timeline.h"
+#include "profile/near_matches.h"
+
+namespace profd {
+namespace {
+
+struct FormatName {
+  Format format;
+  std::string_view name;
+  std::string_view extension;
+};
+
+constexpr auto kFormats = std::to_array<FormatName>({{Format::kText, "text", ".txt"},
+                                                     {Format::kFolded, "folded", ".folded"},
+                                                     {Format::kJson, "json", ".json"},
+                                                     {Format::kTimeline, "timeline", ".timeline"}});
+
+std::string ListOf(std::string_view FormatName::* column) {
+  std::string list;
+  for (const FormatName& format : kFormats) {
+    if (!list.empty()) list += &format == &kFormats.back() ? " or " : ", ";
+    list += format.*column;
+  }
+  return list;
+}
+
+}  // namespace
+
+absl::StatusOr<Format> FormatNamed(const std::string& name) {
+  for (const FormatName& format : kFormats) {
+    if (format.name == name) return format.format;
+  }
+  return absl::InvalidArgumentError("this version has no format " + Quoted(name) + ". Use " +
+                                    ListOf(&FormatName::name));
+}
+
+absl::StatusOr<Format> FormatForPath(const std::string& path) {
+  const std::string name = absl::AsciiStrToLower(ToAbsl(BaseName(path)));
+  const size_t dot = name.rfind('.');
+  if (dot == std::string::npos || dot == 0) return Format::kText;
+  if (name.ends_with(".timeline.json")) return Format::kTimeline;
+  for (const FormatName& format : kFormats) {
+    if (name.ends_with(format.extension)) return format.format;
+  }
+  return absl::InvalidArgumentError("this version has no format with the extension " +
+                                    Quoted(name.substr(dot)) + ". End the file's name in " +
+                                    ListOf(&FormatName::extension));
+}
+
+std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& options) {
+  switch (format) {
+    case Format::kText:
+      return {TrieKindFor(options.tree, options.by)};
+    case Format::kFolded:
+      return {TrieKindFor(ExportOptions::Tree::kInclusive, options.by)};
+    case Format::kTimeline:
+      return {v1::Shape::INCLUSIVE_FUNCTION};
+    case Format::kJson:
+      break;
+  }
+  return {v1::Shape::INCLUSIVE_FUNCTION, v1::Shape::EXCLUSIVE_FUNCTION, v1::Shape::INCLUSIVE_CODE,
+          v1::Shape::EXCLUSIVE_CODE};
+}
+
+std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options) {
+  switch (format) {
+    case Format::kFolded:
+      return ExportFolded(profile, options);
+    case Format::kJson:
+      return ExportJson(profile);
+    case Format::kTimeline:
+      return ExportTimeline(profile);
+    case Format::kText:
+      break;
+  }
+  return ExportText(profile, options);
+}
+
+}  // namespace profd

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "export/options.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// "outermost;...;leaf TICKS", one line for each distinct text, from the inclusive trie.
+std::string ExportFolded(const v1::Profile& profile, const ExportOptions& options);
+
+}  // namespace profd

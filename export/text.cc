@@ -1,0 +1,186 @@
+#include "export/text.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "base/units.h"
+#include "export/page.h"
+#include "export/summary.h"
+#include "export/table.h"
+#include "export/text_tree.h"
+#include "profile/weight.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostShares = 8;
+constexpr size_t kMostFunctions = 15;
+
+Cell Bar(uint64_t part, uint64_t whole, size_t columns) {
+  constexpr auto kEighths = std::to_array({" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"});
+  auto eighths = std::lround(8.0 * columns * part / whole);
+  Cell bar{.style = Style::kTag};
+  for (size_t i = 0; i < columns; ++i, eighths -= 8)
+    bar.text += kEighths[std::clamp(eighths, 0L, 8L)];
+  return bar;
+}
+
+// Splits the whole by something that a sample's context says.
+class Shares {
+ public:
+  using Label = std::function<std::string(const v1::Context&)>;
+
+  Shares(const v1::Profile& profile, Page& page)
+      : profile_(profile), page_(page), weights_(profile.contexts_size()) {
+    for (int i = 0; i < profile.samples().context_size(); ++i) {
+      weights_[profile.samples().context(i)] += SampleWeight(profile, i);
+    }
+  }
+
+  void Write(const std::string& title, const std::string& remark, const Label& label) const {
+    std::vector<Share> shares = Sum(label);
+    if (shares.size() > kMostShares) {
+      Share rest{.label = FormatCount(shares.size() - kMostShares + 1) + " others"};
+      for (; shares.size() >= kMostShares; shares.pop_back()) rest.weight += shares.back().weight;
+      shares.push_back(rest);
+    }
+    const uint64_t whole = profile_.header().total_weight();
+    std::vector<Row> rows;
+    rows.reserve(shares.size());
+    for (const Share& share : shares) {
+      rows.push_back(
+          {.figures = {{Percent(share.weight, whole)},
+                       {FormatDuration(Duration(share.weight))},
+                       Bar(share.weight, whole, std::min<size_t>(page_.width() / 4, 20))},
+           .name = {share.label},
+           .is_function = false});
+    }
+    page_.Section(title, remark);
+    page_.Table({}, std::move(rows));
+  }
+
+ private:
+  struct Share {
+    std::string label;
+    uint64_t weight = 0;
+  };
+
+  // Heaviest first.
+  std::vector<Share> Sum(const Label& label) const {
+    std::map<std::string, uint64_t> sums;
+    for (size_t i = 0; i < weights_.size(); ++i) sums[label(profile_.contexts(i))] += weights_[i];
+    std::vector<Share> shares;
+    shares.reserve(sums.size());
+    for (const auto& [text, weight] : sums) shares.push_back({text, weight});
+    std::sort(shares.begin(), shares.end(), [](const Share& a, const Share& b) {
+      return a.weight != b.weight ? a.weight > b.weight : a.label < b.label;
+    });
+    return shares;
+  }
+
+  const v1::Profile& profile_;
+  Page& page_;
+  // By context.
+  std::vector<uint64_t> weights_;
+};
+
+std::string DescribeTagSource(const v1::Profile& profile) {
+  const int exact =
+      std::ranges::count(profile.processes(), v1::TAG_SOURCE_SDK, &v1::Process::tag_source);
+  if (exact == 0) return "inferred from the stacks";
+  if (exact == profile.processes_size()) return "exact, from the SDK";
+  return "exact in " + CountOf(exact, "process", "processes") +
+         " with the SDK, else inferred from the stacks";
+}
+
+void WriteTags(const v1::Profile& profile, const Shares& shares) {
+  shares.Write("VM tags", DescribeTagSource(profile), [](const v1::Context& context) {
+    return context.vm_tag() + (context.vm_entry().empty() ? "" : ": " + context.vm_entry());
+  });
+  const auto is_labelled = [](const v1::Context& context) {
+    return context.user_tag() != "Default";
+  };
+  if (std::ranges::any_of(profile.contexts(), is_labelled)) {
+    shares.Write("User tags", "select with --user-tag", &v1::Context::user_tag);
+  }
+}
+
+// Lists processes or threads one by one if they are few, and otherwise by name.
+void WriteOwners(const v1::Profile& profile, const Shares& shares, bool threads) {
+  const auto owner = [&](const v1::Context& context) {
+    const v1::Thread& thread = profile.threads(context.thread());
+    const v1::Process& process = profile.processes(thread.process());
+    return threads ? std::pair(thread.name(), thread.tid())
+                   : std::pair(process.name(), process.pid());
+  };
+  std::map<std::string, std::set<int32_t>> ids_by_name;
+  for (const v1::Context& context : profile.contexts()) {
+    ids_by_name[owner(context).first].insert(owner(context).second);
+  }
+  size_t owners = 0;
+  for (const auto& [name, ids] : ids_by_name) owners += ids.size();
+  if (owners <= (threads ? profile.processes_size() : 1U)) return;
+  shares.Write(
+      threads ? "Threads" : "Processes", threads ? "select with --thread" : "select with --pid",
+      [&](const v1::Context& context) {
+        const auto [name, id] = owner(context);
+        const size_t alike = ids_by_name[name].size();
+        if (owners > kMostShares && alike > 1) {
+          return name + " (" + FormatCount(alike) + (threads ? " threads)" : " processes)");
+        }
+        return name + (threads ? " (tid " : " (pid ") + std::to_string(id) + ")";
+      });
+}
+
+void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
+  const Table table(profile, by);
+  std::vector<uint32_t> leaves;
+  for (uint32_t index = 0; index < table.size(); ++index) {
+    if (table.Ticks(index).exclusive() > 0) leaves.push_back(index);
+  }
+  std::ranges::sort(leaves, {}, [&](uint32_t index) {
+    return std::pair(~table.Ticks(index).exclusive_weight(), index);
+  });
+  const uint64_t whole = profile.header().total_weight();
+  uint64_t rest = whole;
+  std::vector<Row> rows;
+  for (size_t i = 0; i < std::min(leaves.size(), kMostFunctions); ++i) {
+    const v1::Ticks& ticks = table.Ticks(leaves[i]);
+    rows.push_back(table.RowFor(leaves[i]));
+    rows.back().figures = {ShareCell(ticks.exclusive_weight(), whole),
+                           {Percent(ticks.inclusive_weight(), whole)},
+                           {FormatCount(ticks.exclusive())}};
+    rest -= ticks.exclusive_weight();
+  }
+  if (rest > 0) {
+    rows.push_back({.figures = {{Percent(rest, whole), Style::kFaint}, {}, {}},
+                    .name = {CountOf(leaves.size() - rows.size(), "other"), Style::kFaint}});
+  }
+  const bool by_code = by == ExportOptions::By::kCode;
+  page.Section(by_code ? "Top code" : "Top functions",
+               "Self is its own time; Total adds its callees'");
+  page.Table({"Self", "Total", "Samples"}, std::move(rows));
+}
+
+}  // namespace
+
+std::string ExportText(const v1::Profile& profile, const ExportOptions& options) {
+  Page page(options);
+  WriteSummary(profile, page);
+  if (profile.header().sample_count() > 0) {
+    const Shares shares(profile, page);
+    WriteOwners(profile, shares, /*threads=*/false);
+    WriteOwners(profile, shares, /*threads=*/true);
+    WriteTags(profile, shares);
+    WriteTop(profile, options.by, page);
+    WriteTextTree(profile, options, page);
+  }
+  return std::move(page).Finish();
+}
+
+}  // namespace profd

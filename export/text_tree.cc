@@ -1,0 +1,175 @@
+#include "export/text_tree.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "export/call_tree.h"
+#include "export/short_name.h"
+#include "export/table.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostRows = 64;
+
+struct Detail {
+  // The lightest branch that is shown, in thousandths of the whole.
+  uint64_t least_share = 0;
+  // The fewest frames in a row that merely pass a call on, for them to share one line.
+  size_t shortest_fold = 0;
+};
+
+// From the most detailed. The first whose rows are few enough is used.
+constexpr size_t kNever = SIZE_MAX;
+constexpr auto kDetails = std::to_array<Detail>({{5, kNever},
+                                                 {10, kNever},
+                                                 {10, 3},
+                                                 {15, 2},
+                                                 {20, 2},
+                                                 {30, 2},
+                                                 {40, 2},
+                                                 {50, 2},
+                                                 {75, 2},
+                                                 {100, 2}});
+
+// Only a branch indents, so the depth of a stack costs no width.
+class TreeRows {
+ public:
+  TreeRows(const CallTree& tree, const Table& table, Detail detail, bool with_self, size_t width)
+      : tree_(tree),
+        table_(table),
+        whole_(tree[CallTree::kRoot].total),
+        least_(std::max<uint64_t>(whole_ / 1000 * detail.least_share, 1)),
+        shortest_fold_(detail.shortest_fold),
+        with_self_(with_self),
+        width_(width) {
+    for (const uint32_t top : Shown(CallTree::kRoot)) AddRun(top);
+  }
+
+  std::vector<Row>& rows() { return rows_; }
+  bool has_recursion() const { return has_recursion_; }
+
+ private:
+  std::span<const uint32_t> Shown(uint32_t node) const {
+    const std::vector<uint32_t>& children = tree_[node].children;
+    return {children.begin(), std::ranges::find_if(children, [&](uint32_t child) {
+              return tree_[child].total < least_;
+            })};
+  }
+
+  // A node, its only child, that one's only child and so on, and then the branches of the last.
+  void AddRun(uint32_t first) {
+    std::vector<uint32_t> run = {first};
+    while (Shown(run.back()).size() == 1) run.push_back(Shown(run.back())[0]);
+    for (size_t at = 0; at < run.size();) {
+      size_t end = at;
+      while (end < run.size() && MayFold(run, end)) ++end;
+      if (end - at >= shortest_fold_) {
+        AddFold(std::span(run).subspan(at, end - at));
+        at = end;
+      } else {
+        AddNode(run[at], /*starts_branch=*/at == 0);
+        ++at;
+      }
+    }
+    const std::span<const uint32_t> branches = Shown(run.back());
+    for (const uint32_t branch : branches) {
+      has_later_sibling_.push_back(branch != branches.back());
+      AddRun(branch);
+      has_later_sibling_.pop_back();
+    }
+  }
+
+  // A run keeps its ends, its tags, what takes time itself, and where managed code starts and ends.
+  bool MayFold(const std::vector<uint32_t>& run, size_t at) const {
+    if (at == 0 || at + 1 == run.size()) return false;
+    const CallTree::Node& node = tree_[run[at]];
+    const uint32_t above = tree_[run[at - 1]].index;
+    const uint32_t below = tree_[run[at + 1]].index;
+    if (table_.IsTag(node.index) || table_.Name(node.index) == "main") return false;
+    if (with_self_ ? node.self >= least_ : table_.IsTag(above)) return false;
+    return !table_.IsManaged(node.index) || (table_.IsManaged(above) && table_.IsManaged(below));
+  }
+
+  void AddNode(uint32_t id, bool starts_branch) {
+    const CallTree::Node& node = tree_[id];
+    Row& row = rows_.emplace_back(table_.RowFor(node.index));
+    row.figures = {{Percent(node.total, whole_)}};
+    if (with_self_) row.figures.push_back(ShareCell(node.self, whole_));
+    row.lead = Lead(starts_branch);
+    if (node.repeated >= least_) {
+      row.suffix = " ↻";
+      has_recursion_ = true;
+    }
+    constexpr size_t kNarrowestWithRemarks = 100;
+    if (width_ < kNarrowestWithRemarks) row.remark.clear();
+  }
+
+  void AddFold(std::span<const uint32_t> nodes) {
+    std::string text = "⋮ " + std::to_string(nodes.size()) + " frames:";
+    for (const uint32_t node : nodes.first(std::min(nodes.size(), width_ / 4))) {
+      text += node == nodes[0] ? " " : ", ";
+      text += ShortName(BareName(table_.Name(tree_[node].index)), width_ / 3);
+    }
+    rows_.push_back({.figures = std::vector<Cell>(with_self_ ? 2 : 1),
+                     .lead = Lead(/*starts_branch=*/false),
+                     .name = {text, Style::kFaint},
+                     .is_function = false});
+  }
+
+  // Levels that would crowd out the names are given as a number.
+  std::string Lead(bool starts_branch) const {
+    const size_t levels = has_later_sibling_.size();
+    const size_t step = width_ / 16;
+    const size_t hidden = levels <= 2 * step ? 0 : (levels - step - 1) / step * step;
+    std::string lead = hidden == 0 ? "" : "+" + std::to_string(hidden) + " ";
+    for (size_t level = hidden; level < levels; ++level) {
+      const bool continues = has_later_sibling_[level];
+      if (starts_branch && level + 1 == levels) {
+        lead += continues ? "├ " : "└ ";
+      } else {
+        lead += continues ? "│ " : "  ";
+      }
+    }
+    return lead;
+  }
+
+  const CallTree& tree_;
+  const Table& table_;
+  uint64_t whole_;
+  uint64_t least_;
+  size_t shortest_fold_;
+  bool with_self_;
+  size_t width_;
+  // For each branch that leads to the current node.
+  std::vector<bool> has_later_sibling_;
+  std::vector<Row> rows_;
+  bool has_recursion_ = false;
+};
+
+}  // namespace
+
+void WriteTextTree(const v1::Profile& profile, const ExportOptions& options, Page& page) {
+  const bool inclusive = options.tree == ExportOptions::Tree::kInclusive;
+  const Table table(profile, options.by);
+  const CallTree tree(table, options.tree,
+                      profile.header().total_weight() / 1000 * kDetails[0].least_share);
+  for (const Detail& detail : kDetails) {
+    TreeRows rows(tree, table, detail, /*with_self=*/inclusive, page.width());
+    if (rows.rows().size() > kMostRows && &detail != &kDetails.back()) continue;
+    std::string legend = inclusive ? "callers above callees" : "callees above callers";
+    legend += "; branches under " + Percent(detail.least_share, 1000) + " hidden";
+    if (rows.has_recursion()) legend += "; ↻ recurses";
+    page.Section(inclusive ? "Call tree" : "Inverted tree", legend);
+    page.Table(
+        inclusive ? std::vector<std::string>{"Total", "Self"} : std::vector<std::string>{"Share"},
+        std::move(rows.rows()));
+    return;
+  }
+}
+
+}  // namespace profd

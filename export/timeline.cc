@@ -1,0 +1,95 @@
+#include "export/timeline.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <vector>
+
+#include "export/json_header.h"
+#include "export/json_writer.h"
+#include "export/trie_reader.h"
+#include "profile/paths.h"
+#include "profile/weight.h"
+
+namespace profd {
+namespace {
+
+// The row of the trie at which each sample's path ends.
+std::vector<uint32_t> NodesOfSamples(const v1::Profile& profile,
+                                     const std::vector<uint32_t>& parents) {
+  const v1::Trie& trie = profile.inclusive_function_trie();
+  // A first child follows its parent, so only the others need a lookup.
+  absl::flat_hash_map<uint64_t, uint32_t> later_children;
+  for (uint32_t node = 1; node < parents.size(); ++node) {
+    if (parents[node] != node - 1) later_children[ChildKey(parents[node], trie.index(node))] = node;
+  }
+  Paths paths(profile);
+  std::vector<uint32_t> nodes;
+  std::vector<uint32_t> node_of_group;
+  std::vector<Step> path;
+  for (const SampleGroup& group : paths.GroupSamples(&nodes)) {
+    path.clear();
+    paths.Append(group, v1::Shape::INCLUSIVE_FUNCTION, path);
+    uint32_t node = 0;
+    for (const Step& step : path) {
+      const bool is_first_child = node + 1 < parents.size() && parents[node + 1] == node &&
+                                  trie.index(node + 1) == step.index;
+      node = is_first_child ? node + 1 : later_children[ChildKey(node, step.index)];
+    }
+    node_of_group.push_back(node);
+  }
+  for (uint32_t& group : nodes) group = node_of_group[group];
+  return nodes;
+}
+
+void WriteStackFrames(const v1::Profile& profile, const std::vector<uint32_t>& parents,
+                      JsonWriter& json) {
+  for (uint32_t node = 0; node < parents.size(); ++node) {
+    const v1::Function& function = profile.functions(profile.inclusive_function_trie().index(node));
+    json.Key(std::to_string(node)).Object([&] {
+      json.Key("category").String(JsonKind(function));
+      json.Key("name").String(function.name());
+      if (node != 0) json.Key("parent").String(std::to_string(parents[node]));
+    });
+  }
+}
+
+void WriteEvents(const v1::Profile& profile, const std::vector<uint32_t>& nodes, JsonWriter& json) {
+  const uint64_t tick = TickWeight(profile);
+  const bool weights_differ = profile.header().total_weight() != tick * nodes.size();
+  for (int i = 0; i < profile.samples().context_size(); ++i) {
+    const v1::Context& context = profile.contexts(profile.samples().context(i));
+    const v1::Thread& thread = profile.threads(context.thread());
+    json.Object([&] {
+      json.Key("ph").String("P");
+      json.Key("name").String("");
+      json.Key("pid").SignedNumber(profile.processes(thread.process()).pid());
+      json.Key("tid").SignedNumber(thread.tid());
+      json.Key("ts").Number(profile.samples().time_ns(i) / 1000);
+      json.Key("cat").String("Dart");
+      json.Key("args").Object([&] {
+        json.Key("vmTag").String(context.vm_tag());
+        if (!context.vm_entry().empty()) json.Key("vmEntry").String(context.vm_entry());
+        json.Key("userTag").String(context.user_tag());
+      });
+      json.Key("sf").String(std::to_string(nodes[i]));
+      if (weights_differ) json.Key("weight").Number(SampleWeight(profile, i) / tick);
+    });
+  }
+}
+
+}  // namespace
+
+std::string ExportTimeline(const v1::Profile& profile) {
+  const std::vector<uint32_t> parents = ParentsIn(profile.inclusive_function_trie());
+  JsonWriter json;
+  json.Object([&] {
+    WriteJsonHeader(profile, "_CpuProfileTimeline", json);
+    json.Key("stackFrames").Object([&] { WriteStackFrames(profile, parents, json); });
+    json.Key("traceEvents").Array([&] {
+      WriteEvents(profile, NodesOfSamples(profile, parents), json);
+    });
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace profd

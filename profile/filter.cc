@@ -1,0 +1,208 @@
+#include "profile/filter.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "profile/near_matches.h"
+#include "profile/tags.h"
+
+namespace profd {
+namespace {
+
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+// These are never unknown: asking for one that has no samples is a fair question.
+constexpr auto kTasks =
+    std::to_array({"mutator", "compiler", "marker", "sweeper", "scavenger", "other"});
+constexpr auto kVmTags = std::to_array({"Managed", "Native", "Kernel", "Runtime", "VM",
+                                        "CompileOptimized", "CompileUnoptimized", "GCNewSpace",
+                                        "GCOldSpace", "Idle", "Embedder", kUnknownTag});
+constexpr auto kUserTags = std::to_array({"Default", kUnknownTag});
+
+template <typename List, typename Value>
+bool Holds(const List& list, const Value& value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
+template <typename List, typename... Values>
+bool Admits(const List& wanted, const Values&... values) {
+  return wanted.empty() || (Holds(wanted, values) || ...);
+}
+
+absl::Status Unknown(const char* what, const std::string& name,
+                     const std::vector<std::string>& known) {
+  return absl::NotFoundError(std::string("no sample has the ") + what + " " + Quoted(name) + ". " +
+                             Suggestion(name, known));
+}
+
+absl::Status CheckNames(const char* what, const Names& wanted, std::vector<std::string> known,
+                        std::span<const char* const> standard) {
+  known.insert(known.end(), standard.begin(), standard.end());
+  for (const std::string& name : wanted) {
+    if (!Holds(known, name)) return Unknown(what, name, known);
+  }
+  return {};
+}
+
+absl::Status CheckProcessesAndThreads(const v1::Filter& filter, const v1::Profile& profile) {
+  std::vector<std::string> pids;
+  for (const v1::Process& process : profile.processes()) {
+    pids.push_back(std::to_string(process.pid()));
+  }
+  for (const int32_t pid : filter.pids()) {
+    if (!Holds(pids, std::to_string(pid))) return Unknown("pid", std::to_string(pid), pids);
+  }
+  std::vector<std::string> names;
+  std::vector<std::string> tids;
+  for (const v1::Thread& thread : profile.threads()) {
+    names.push_back(thread.name());
+    tids.push_back(std::to_string(thread.tid()));
+  }
+  for (const std::string& thread : filter.threads()) {
+    if (Holds(names, thread) || Holds(tids, thread)) continue;
+    const bool is_number = std::ranges::all_of(thread, absl::ascii_isdigit);
+    return Unknown("thread", thread, is_number ? tids : names);
+  }
+  return {};
+}
+
+absl::Status CheckKnown(const v1::Filter& filter, const v1::Profile& profile) {
+  RETURN_IF_ERROR(CheckProcessesAndThreads(filter, profile));
+  std::vector<std::string> tasks;
+  std::vector<std::string> vm_tags;
+  std::vector<std::string> user_tags;
+  for (const v1::Context& context : profile.contexts()) {
+    tasks.push_back(context.task());
+    vm_tags.push_back(context.vm_tag());
+    if (!context.vm_entry().empty()) vm_tags.push_back(context.vm_entry());
+    user_tags.push_back(context.user_tag());
+  }
+  RETURN_IF_ERROR(CheckNames("task", filter.tasks(), std::move(tasks), kTasks));
+  RETURN_IF_ERROR(CheckNames("VM tag", filter.vm_tags(), std::move(vm_tags), kVmTags));
+  return CheckNames("user tag", filter.user_tags(), std::move(user_tags), kUserTags);
+}
+
+struct Verdict {
+  bool selected = false;
+  bool lost_tag = false;
+};
+
+Verdict Judge(const v1::Filter& filter, const v1::Profile& profile, const v1::Context& context) {
+  const v1::Thread& thread = profile.threads(context.thread());
+  return {.selected = Admits(filter.pids(), profile.processes(thread.process()).pid()) &&
+                      Admits(filter.threads(), thread.name(), std::to_string(thread.tid())) &&
+                      Admits(filter.tasks(), context.task()) &&
+                      Admits(filter.vm_tags(), context.vm_tag(), context.vm_entry()) &&
+                      Admits(filter.user_tags(), context.user_tag()),
+          .lost_tag = context.vm_tag() == kUnknownTag || context.user_tag() == kUnknownTag};
+}
+
+struct Census {
+  uint64_t stored = 0;
+  uint64_t in_window = 0;
+  uint64_t lost_tags_inside = 0;
+  uint64_t lost_tags_outside = 0;
+};
+
+Census RemoveUnselected(const v1::Filter& filter, v1::Profile& profile) {
+  std::vector<Verdict> verdicts;
+  for (const v1::Context& context : profile.contexts()) {
+    verdicts.push_back(Judge(filter, profile, context));
+  }
+  v1::Samples& samples = *profile.mutable_samples();
+  Census census{.stored = static_cast<uint64_t>(samples.time_ns_size())};
+  int kept = 0;
+  for (int i = 0; i < samples.time_ns_size(); ++i) {
+    const uint64_t time = samples.time_ns(i);
+    const bool inside = time >= filter.from_ns() && (!filter.has_to_ns() || time < filter.to_ns());
+    const Verdict verdict = verdicts[samples.context(i)];
+    if (verdict.lost_tag) ++(inside ? census.lost_tags_inside : census.lost_tags_outside);
+    if (inside) ++census.in_window;
+    if (!inside || !verdict.selected) continue;
+    samples.set_time_ns(kept, time);
+    samples.set_stack(kept, samples.stack(i));
+    samples.set_context(kept, samples.context(i));
+    samples.set_walk_end(kept, samples.walk_end(i));
+    ++kept;
+  }
+  samples.mutable_time_ns()->Truncate(kept);
+  samples.mutable_stack()->Truncate(kept);
+  samples.mutable_context()->Truncate(kept);
+  samples.mutable_walk_end()->Truncate(kept);
+  return census;
+}
+
+// A view of a view has been through both filters.
+void RecordFilter(const v1::Filter& filter, v1::Header& header) {
+  v1::Filter& both = *header.mutable_filter();
+  if (filter.has_from_ns()) {
+    both.set_from_ns(std::max(both.from_ns(), filter.from_ns()));
+    header.set_start_ns(std::max(header.start_ns(), std::min(filter.from_ns(), header.end_ns())));
+  }
+  if (filter.has_to_ns()) {
+    both.set_to_ns(both.has_to_ns() ? std::min(both.to_ns(), filter.to_ns()) : filter.to_ns());
+    header.set_end_ns(std::min(header.end_ns(), std::max(filter.to_ns(), header.start_ns())));
+  }
+  if (!filter.pids().empty()) *both.mutable_pids() = filter.pids();
+  if (!filter.threads().empty()) *both.mutable_threads() = filter.threads();
+  if (!filter.tasks().empty()) *both.mutable_tasks() = filter.tasks();
+  if (!filter.vm_tags().empty()) *both.mutable_vm_tags() = filter.vm_tags();
+  if (!filter.user_tags().empty()) *both.mutable_user_tags() = filter.user_tags();
+}
+
+void RecordLostTags(const Census& census, v1::Header& header) {
+  uint64_t lost = census.lost_tags_inside;
+  // A finished profile also counted samples that its own filter then removed.
+  if (header.has_shape() && header.losses().unknown_tags() > lost + census.lost_tags_outside) {
+    lost = header.losses().unknown_tags() - census.lost_tags_outside;
+  }
+  header.mutable_losses()->set_unknown_tags(lost);
+}
+
+void ExplainEmptiness(const v1::Filter& filter, const Census& census, v1::Header& header) {
+  if (census.in_window > 0) {
+    header.add_notes("The window has " + CountOf(census.in_window, "sample") + ", and " +
+                     DescribeFilter(filter) + " selects none. Leave out a filter to see them.");
+  } else if (census.stored > 0) {
+    header.add_notes("The window is empty, with " + CountOf(census.stored, "sample") +
+                     " outside it. Widen it, or leave it out.");
+  } else if (header.notes().empty()) {
+    header.add_notes(
+        "No sample was taken in this window. A thread is sampled only while it runs on a CPU, so "
+        "give the target some work, or watch for longer with --duration.");
+  }
+}
+
+}  // namespace
+
+absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile) {
+  if (!profile.samples().time_ns().empty()) RETURN_IF_ERROR(CheckKnown(filter, profile));
+  const Census census = RemoveUnselected(filter, profile);
+  v1::Header& header = *profile.mutable_header();
+  RecordFilter(filter, header);
+  RecordLostTags(census, header);
+  if (profile.samples().time_ns().empty()) ExplainEmptiness(filter, census, header);
+  return {};
+}
+
+std::string DescribeFilter(const v1::Filter& filter) {
+  std::string flags;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!flags.empty()) flags += ' ';
+    flags += flag + (value.find(' ') == std::string::npos ? Printable(value) : Quoted(value));
+  };
+  for (const int32_t pid : filter.pids()) add("--pid=", std::to_string(pid));
+  for (const std::string& name : filter.threads()) add("--thread=", name);
+  for (const std::string& name : filter.tasks()) add("--task=", name);
+  for (const std::string& name : filter.vm_tags()) add("--vm-tag=", name);
+  for (const std::string& name : filter.user_tags()) add("--user-tag=", name);
+  return flags;
+}
+
+}  // namespace profd

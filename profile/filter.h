@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "base/status.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// Removes the samples that `filter` does not select, and records it in the header: the window, the
+// filter, the lost tags, and a note if nothing is left. NOT_FOUND if it names something unknown.
+absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile);
+
+// All but the window, as flags: "--pid=12 --vm-tag=Native". Empty if it selects everything.
+std::string DescribeFilter(const v1::Filter& filter);
+
+}  // namespace profd

@@ -1,0 +1,82 @@
+#include "profile/view.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+#include "profile/compact.h"
+#include "profile/filter.h"
+#include "profile/paths.h"
+#include "profile/tags.h"
+#include "profile/ticks.h"
+#include "profile/trie_builder.h"
+#include "profile/validate.h"
+#include "profile/weight.h"
+
+namespace profd {
+namespace {
+
+void CountInHeader(v1::Profile& profile) {
+  v1::Header& header = *profile.mutable_header();
+  Tally total;
+  std::map<v1::WalkEnd, uint64_t> walk_ends;
+  for (int i = 0; i < profile.samples().walk_end_size(); ++i) {
+    total += {1, SampleWeight(profile, i)};
+    ++walk_ends[profile.samples().walk_end(i)];
+  }
+  header.set_sample_count(total.count);
+  header.set_total_weight(total.weight);
+  header.clear_walk_ends();
+  for (const auto& [reason, samples] : walk_ends) {
+    v1::WalkEndCount& count = *header.add_walk_ends();
+    count.set_reason(reason);
+    count.set_samples(samples);
+  }
+  if (!profile.contexts().empty()) {
+    header.set_period_ns(
+        std::ranges::min_element(profile.contexts(), {}, &v1::Context::period_ns)->period_ns());
+  }
+  header.set_dead_code_count(std::ranges::count_if(profile.codes(), &v1::Code::dead));
+  header.set_live_code_count(profile.codes_size() - header.dead_code_count());
+}
+
+absl::Status BuildTries(std::span<const SampleGroup> groups, Paths& paths, v1::Profile& profile) {
+  using Column = v1::Trie* (v1::Profile::*)();
+  constexpr auto kTries = std::to_array<std::pair<v1::Shape::TrieKind, Column>>({
+      {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie},
+      {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie},
+      {v1::Shape::INCLUSIVE_CODE, &v1::Profile::mutable_inclusive_code_trie},
+      {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie},
+  });
+  const auto& wanted = profile.header().shape().tries();
+  TrieBuilder builder(profile, groups, paths);
+  for (const auto& [kind, trie] : kTries) {
+    if (wanted.empty() || std::ranges::count(wanted, kind) > 0) {
+      RETURN_IF_ERROR(builder.Build(kind, *(profile.*trie)()));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter,
+                                      const v1::Shape& shape) {
+  v1::Profile profile = std::move(base);
+  RETURN_IF_ERROR(ValidateShape(shape));
+  RETURN_IF_ERROR(ValidateBase(profile));
+  RETURN_IF_ERROR(ApplyFilter(filter, profile));
+  *profile.mutable_header()->mutable_shape() = shape;
+  Compact(profile);
+  CountInHeader(profile);
+  Tags(profile).AppendToTables(profile);
+
+  Paths paths(profile);
+  const std::vector<SampleGroup> groups = paths.GroupSamples();
+  CountTicks(groups, paths, profile);
+  RETURN_IF_ERROR(BuildTries(groups, paths, profile));
+  return profile;
+}
+
+}  // namespace profd

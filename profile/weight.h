@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// What a sample stands for. Every share, order and total is made of these.
+inline uint64_t SampleWeight(const v1::Profile& profile, int sample) {
+  return profile.contexts(static_cast<int>(profile.samples().context(sample))).period_ns();
+}
+
+// The weight of one tick in formats that have only counts: the largest that divides every sample's.
+// So counts are exact and proportional to weight, and are samples if all weigh the same. Never 0.
+inline uint64_t TickWeight(const v1::Profile& profile) {
+  uint64_t unit = 0;
+  for (const v1::Context& context : profile.contexts()) unit = std::gcd(unit, context.period_ns());
+  return unit != 0 ? unit : std::max<uint64_t>(profile.header().period_ns(), 1);
+}
+
+// Some samples, and the sum of their weights.
+struct Tally {
+  uint64_t count = 0;
+  uint64_t weight = 0;
+
+  Tally& operator+=(const Tally& other) {
+    count += other.count;
+    weight += other.weight;
+    return *this;
+  }
+  Tally& operator-=(const Tally& other) {
+    count -= other.count;
+    weight -= other.weight;
+    return *this;
+  }
+  bool operator==(const Tally&) const = default;
+};
+
+}  // namespace profd
