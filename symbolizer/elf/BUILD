@@ -6,8 +6,17 @@ package(default_visibility = [
     "//:tests",
 ])
 
-unit(
+cc_library(
     name = "object_file",
+    srcs = [
+        "object_file.cc",
+        "segment_sections.cc",
+    ],
+    hdrs = [
+        "object_file.h",
+        "section.h",
+        "segment_sections.h",
+    ],
     deps = [
         "//base",
         "//third_party:dw",
@@ -27,8 +36,10 @@ cc_library(
     deps = ["//base"],
 )
 
-unit(
+cc_library(
     name = "demangle",
+    srcs = ["demangle.cc"],
+    hdrs = ["demangle.h"],
     deps = ["//third_party:iberty"],
 )
 
@@ -63,5 +74,24 @@ unit(
         ":regions",
         "//symbolizer/elf/debug_files:debug_file_finder",
         "//symbolizer/elf/dwarf",
+    ],
+)
+
+unit(
+    name = "testing",
+    testonly = True,
+    data = ["//symbolizer/elf/testdata"],
+    deps = [
+        ":object_names",
+        "//tests/support:scratch",
+    ],
+)
+
+cc_test(
+    name = "elf_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":testing",
+        "//third_party:gtest",
     ],
 )

@@ -70,8 +70,8 @@ std::array<const demangle_component*, 2> ChildrenOf(const demangle_component& no
   }
 }
 
-// The printer searches the expanded tree without printing anything, and takes stack space for each
-// pair of a template and a reference to a template parameter.
+// The printer searches the expanded tree for a parameter pack without printing anything, and takes
+// stack space for each pair of a template and a reference to a template parameter.
 bool IsCheapToPrint(const demangle_component* tree) {
   constexpr size_t kMaxNodes = 100'000;
   constexpr size_t kMaxPairs = 100'000;
@@ -105,8 +105,29 @@ bool IsCheapToParse(std::string_view symbol) {
   return conversions <= 8;
 }
 
+// Nearly every symbol is too short, or has too few back references, to need its tree examined.
+bool IsPlainlyCheap(std::string_view symbol) {
+  constexpr size_t kLibibertysOwnLimit = 1024;
+  constexpr int kMaxBackReferences = 40;
+  if (symbol.size() > kLibibertysOwnLimit) return false;
+  int back_references = 0;
+  bool has_pack = false;
+  for (size_t at = 0; at < symbol.size(); ++at) {
+    const std::string_view next = symbol.substr(at, 4);
+    if (next.starts_with('S') && next.find('_') != std::string_view::npos) ++back_references;
+    has_pack |= next.starts_with("Dp") || next.starts_with("sp") || next.starts_with("sZ");
+  }
+  return !has_pack || back_references <= kMaxBackReferences;
+}
+
 std::optional<std::string> DemangleCxx(const std::string& symbol) {
   if (!IsCheapToParse(symbol)) return std::nullopt;
+  // This call is better than building the tree: it knows both manglings of a dependent name.
+  if (IsPlainlyCheap(symbol)) {
+    return BoundedOutput().Collect([&](demangle_callbackref append, void* output) {
+      return cplus_demangle_v3_callback(symbol.c_str(), kCxxOptions, append, output);
+    });
+  }
   void* memory = nullptr;
   demangle_component* tree = cplus_demangle_v3_components(symbol.c_str(), kCxxOptions, &memory);
   if (tree == nullptr) return std::nullopt;

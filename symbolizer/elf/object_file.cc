@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "symbolizer/elf/segment_sections.h"
+
 namespace profd {
 namespace {
 
@@ -83,6 +85,7 @@ absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
   }
   file->build_id_ = BuildIdOf(elf.get());
   file->sections_ = SectionsOf(elf.get());
+  if (file->sections_.empty()) file->sections_ = SectionsFromSegments(elf.get());
   return file;
 }
 

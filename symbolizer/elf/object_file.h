@@ -12,6 +12,7 @@
 #include "base/address.h"
 #include "base/scoped_fd.h"
 #include "base/status.h"
+#include "symbolizer/elf/section.h"
 
 namespace profd {
 
@@ -19,14 +20,6 @@ struct ElfDeleter {
   void operator()(Elf* elf) const { elf_end(elf); }
 };
 using ScopedElf = std::unique_ptr<Elf, ElfDeleter>;
-
-struct Section {
-  std::string name;
-  Elf64_Shdr header{};
-
-  AddressRange addresses() const { return {header.sh_addr, header.sh_addr + header.sh_size}; }
-  bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
-};
 
 // Tells one state of one file from every other.
 struct FileStamp {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <variant>
 #include <vector>
 
 #include "base/address.h"
@@ -53,5 +54,7 @@ class RangeMap {
 
   std::vector<Entry> entries_;
 };
+
+using RangeSet = RangeMap<std::monostate>;
 
 }  // namespace profd

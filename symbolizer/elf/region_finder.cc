@@ -84,7 +84,7 @@ NativeRegion RegionFinder::NameStub(LinkageStub stub) {
 
 std::optional<NativeRegion> RegionFinder::FindUnsized(uint64_t address) {
   if (!unwind_ranges_) unwind_ranges_ = ReadUnwindRanges(*file_, problems_);
-  if (const UnwindRanges::Entry* entry = unwind_ranges_->Find(address)) {
+  if (const RangeSet::Entry* entry = unwind_ranges_->Find(address)) {
     const std::optional<Symbol> symbol = SymbolOfUnwindEntry(entry->range);
     return symbol ? RegionOf(*symbol, entry->range) : Nameless(entry->range);
   }

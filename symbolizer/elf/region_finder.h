@@ -43,7 +43,7 @@ class RegionFinder {
   LinkageTable linkage_;
   // The most complete first.
   std::deque<SymbolTable> tables_;
-  std::optional<UnwindRanges> unwind_ranges_;
+  std::optional<RangeSet> unwind_ranges_;
   // Keyed by their ends. They never overlap.
   std::map<uint64_t, NativeRegion> known_;
 };

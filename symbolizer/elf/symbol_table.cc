@@ -5,22 +5,27 @@
 #include <tuple>
 
 #include "base/byte_reader.h"
-#include "symbolizer/elf/range_map.h"
 
 namespace profd {
 namespace {
 
 constexpr uint64_t kMaxTableBytes = 1 << 29;
 // How many symbols are searched for one that encloses an address, and compared as aliases.
-constexpr size_t kMaxNeighbours = 256;
+constexpr size_t kMaxNeighbours = 64;
 constexpr uint16_t kHiddenVersion = 0x8000;
 
-bool IsCode(const Elf64_Sym& symbol, const std::vector<Section>& sections) {
+bool MayBeCode(const Elf64_Sym& symbol) {
   const int type = ELF64_ST_TYPE(symbol.st_info);
   return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) && symbol.st_name != 0 &&
-         symbol.st_size <= UINT32_MAX && symbol.st_shndx < sections.size() &&
-         sections[symbol.st_shndx].is_code() &&
-         sections[symbol.st_shndx].addresses().Contains(symbol.st_value);
+         symbol.st_size <= UINT32_MAX && symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS;
+}
+
+RangeSet CodeOf(const ObjectFile& file) {
+  std::vector<RangeSet::Entry> code;
+  for (const Section& section : file.sections()) {
+    if (section.is_code()) code.push_back({section.addresses()});
+  }
+  return RangeSet(std::move(code));
 }
 
 // Lower is better. In order: a function, exported, not reserved for the implementation, of the
@@ -57,15 +62,16 @@ absl::Status SymbolTable::Load() {
                           data->d_size / sizeof(Elf64_Sym));
   const std::vector<uint8_t> version_bytes = ReadVersions();
   ByteReader versions(version_bytes);
+  code_ = CodeOf(*file_);
   entries_.reserve(symbols.size());
   for (const Elf64_Sym& symbol : symbols) {
     const bool is_old_version = (versions.Read<uint16_t>() & kHiddenVersion) != 0;
-    if (!IsCode(symbol, file_->sections())) continue;
+    if (!MayBeCode(symbol) || code_.Find(symbol.st_value) == nullptr) continue;
     // A tool that discards local symbols still keeps hidden ones, which the linker made local.
     has_local_functions_ |=
         symbol.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC) && symbol.st_other == STV_DEFAULT;
     entries_.push_back({symbol.st_value, static_cast<uint32_t>(symbol.st_size), symbol.st_name,
-                        symbol.st_shndx, symbol.st_info, is_old_version});
+                        symbol.st_info, is_old_version});
   }
   std::ranges::sort(entries_, [](const Entry& a, const Entry& b) { return a.start < b.start; });
   return absl::OkStatus();
@@ -157,7 +163,7 @@ std::optional<Symbol> SymbolTable::LabelBefore(uint64_t address) {
   if (std::ranges::any_of(aliases, &Entry::size)) return std::nullopt;
   const AddressRange reach =
       Intersection({before.back().start, after.empty() ? UINT64_MAX : after.front().start},
-                   file_->sections()[before.back().section].addresses());
+                   code_.Find(before.back().start)->range);
   std::optional<Symbol> symbol = reach.Contains(address) ? StartingAt(reach.start) : std::nullopt;
   if (symbol) symbol->range = reach;
   return symbol;

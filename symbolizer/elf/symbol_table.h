@@ -8,6 +8,7 @@
 
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/problems.h"
+#include "symbolizer/elf/range_map.h"
 
 namespace profd {
 
@@ -52,7 +53,7 @@ class SymbolTable {
     uint64_t start = 0;
     uint32_t size = 0;
     uint32_t name_offset = 0;
-    uint16_t section = 0;
+
     uint8_t info = 0;
     bool is_old_version = false;
 
@@ -74,6 +75,7 @@ class SymbolTable {
   Problems& problems_;
   bool is_loaded_ = false;
   bool has_local_functions_ = false;
+  RangeSet code_;
   // By address.
   std::vector<Entry> entries_;
 };

@@ -63,7 +63,7 @@ std::optional<AddressRange> RangeOf(const Dwarf_FDE& fde, uint8_t encoding, uint
 
 }  // namespace
 
-UnwindRanges ReadUnwindRanges(const ObjectFile& file, Problems& problems) {
+RangeSet ReadUnwindRanges(const ObjectFile& file, Problems& problems) {
   const Section* section = file.FindSection(".eh_frame");
   if (section == nullptr) return {};
   absl::StatusOr<std::vector<uint8_t>> bytes = file.Read(*section);
@@ -72,7 +72,7 @@ UnwindRanges ReadUnwindRanges(const ObjectFile& file, Problems& problems) {
   constexpr std::array<unsigned char, EI_NIDENT> kIdent = {0, 0, 0, 0, ELFCLASS64, ELFDATA2LSB};
   Elf_Data data{.d_buf = bytes->data(), .d_type = ELF_T_BYTE, .d_size = bytes->size()};
   absl::flat_hash_map<Dwarf_Off, uint8_t> encodings;
-  std::vector<UnwindRanges::Entry> ranges;
+  std::vector<RangeSet::Entry> ranges;
   bool is_corrupt = false;
   for (Dwarf_Off offset = 0, next = 0;; offset = next) {
     Dwarf_CFI_Entry entry;
@@ -92,7 +92,7 @@ UnwindRanges ReadUnwindRanges(const ObjectFile& file, Problems& problems) {
     if (range && range->start != 0) ranges.push_back({*range});
   }
   if (is_corrupt) problems.Add(".eh_frame of " + file.path() + " is corrupt in part");
-  return UnwindRanges(std::move(ranges));
+  return RangeSet(std::move(ranges));
 }
 
 }  // namespace profd

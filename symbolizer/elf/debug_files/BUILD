@@ -26,13 +26,25 @@ unit(
         "//:daemon",
         "//:symbolizer",
     ],
+    test_deps = [
+        ":loopback_server",
+        "//symbolizer/elf:testing",
+    ],
     deps = ["//base"],
 )
 
 unit(
     name = "debug_file_finder",
+    test_deps = ["//symbolizer/elf:testing"],
     deps = [
         ":debug_links",
         ":debuginfod_client",
     ],
+)
+
+unit(
+    name = "loopback_server",
+    testonly = True,
+    visibility = ["//:tests"],
+    deps = ["//base"],
 )

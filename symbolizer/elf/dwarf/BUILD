@@ -15,3 +15,12 @@ cc_library(
         "//third_party:dw",
     ],
 )
+
+cc_test(
+    name = "debug_info_test",
+    srcs = ["debug_info_test.cc"],
+    deps = [
+        "//symbolizer/elf:testing",
+        "//third_party:gtest",
+    ],
+)

@@ -34,6 +34,7 @@ class Speller {
 
   std::string Function(const Declaration& function) {
     if (function.linkage_name.starts_with("_Z")) return Demangle(function.linkage_name);
+    has_gaps_ |= function.is_incomplete;
     const std::string scope = ScopeOf(function.root, function.name.starts_with("operator()"));
     std::string name = scope + std::string(function.name);
     // main, and extern "C".
@@ -44,12 +45,17 @@ class Speller {
     return name + Parameters(function.root).value_or("");
   }
 
+  // Whether a part of what was spelled could not be read.
+  bool has_gaps() const { return has_gaps_; }
+
  private:
   bool TakeStep() { return steps_left_-- > 0; }
 
   // With its "::", or empty.
   std::string ScopeOf(const Dwarf_Die& die, bool is_call_operator = false) {
-    const std::optional<Dwarf_Die> scope = units_.OutlineOf(die).ScopeOf(die);
+    const UnitOutline& outline = units_.OutlineOf(die);
+    has_gaps_ |= outline.is_corrupt();
+    const std::optional<Dwarf_Die> scope = outline.ScopeOf(die);
     if (!scope || !TakeStep()) return "";
     const Declaration declaration = Declaration::Of(reader_, *scope);
     if (TagOf(scope) == DW_TAG_subprogram) return Function(declaration) + "::";
@@ -57,6 +63,7 @@ class Speller {
   }
 
   std::string Qualified(const Declaration& declaration, bool is_lambda) {
+    has_gaps_ |= declaration.is_incomplete;
     const std::string scope = ScopeOf(declaration.root);
     if (!declaration.name.empty()) return scope + std::string(declaration.name);
     if (TagOf(declaration.root) == DW_TAG_namespace) return scope + "(anonymous namespace)";
@@ -106,7 +113,7 @@ class Speller {
     switch (TagOf(type)) {
       case DW_TAG_base_type:
       case DW_TAG_unspecified_type:
-        return BuiltInType(reader_.String(*type, DW_AT_name));
+        return BuiltInType(Qualified(Declaration::Of(reader_, *type), false));
       case DW_TAG_class_type:
       case DW_TAG_enumeration_type:
       case DW_TAG_structure_type:
@@ -154,12 +161,15 @@ class Speller {
   DieReader& reader_;
   UnitCache& units_;
   int steps_left_ = 200;
+  bool has_gaps_ = false;
 };
 
 }  // namespace
 
 std::string SpellCxxFunction(DieReader& reader, UnitCache& units, const Declaration& function) {
-  return Abridged(Speller(reader, units).Function(function));
+  Speller speller(reader, units);
+  const std::string name = speller.Function(function);
+  return speller.has_gaps() ? "" : Abridged(name);
 }
 
 }  // namespace profd

@@ -21,6 +21,8 @@ struct Declaration {
   uint64_t file_index = 0;
   uint32_t line = 0;
   bool is_external = false;
+  // A name or a link is there and cannot be read, so an empty name does not mean an anonymous one.
+  bool is_incomplete = false;
 };
 
 }  // namespace profd

@@ -69,12 +69,19 @@ std::optional<DieCursor> DieReader::Below(Dwarf_Die die) {
 std::optional<Dwarf_Die> DieReader::Follow(Dwarf_Die die, unsigned attribute) {
   Dwarf_Attribute reference;
   Dwarf_Die target;
-  if (dwarf_attr(&die, attribute, &reference) == nullptr ||
-      dwarf_formref_die(&reference, &target) == nullptr ||
-      (target.cu != die.cu && LoadUnitOf(target).empty())) {
-    return std::nullopt;
-  }
+  if (dwarf_attr(&die, attribute, &reference) == nullptr) return std::nullopt;
+  const bool is_found = reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8
+                            ? FindInSupplement(reference, target)
+                            : dwarf_formref_die(&reference, &target) != nullptr;
+  if (!is_found || (target.cu != die.cu && LoadUnitOf(target).empty())) return std::nullopt;
   return target;
+}
+
+// libdw 0.188 looks for these in the referring file.
+bool DieReader::FindInSupplement(const Dwarf_Attribute& reference, Dwarf_Die& target) {
+  uint64_t offset = 0;
+  std::memcpy(&offset, reference.valp, reference.form == DW_FORM_ref_sup4 ? 4 : 8);
+  return supplement_ && dwarf_offdie(supplement_->dwarf(), offset, &target) != nullptr;
 }
 
 std::string_view DieReader::String(Dwarf_Die die, unsigned attribute) {

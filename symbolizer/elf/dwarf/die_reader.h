@@ -61,6 +61,7 @@ class DieReader {
   AddressRange code() const { return code_; }
 
  private:
+  bool FindInSupplement(const Dwarf_Attribute& reference, Dwarf_Die& target);
   Bytes LoadUnitOf(const Dwarf_Die& die);
 
   // Declared first because libdw's handle on `main_` refers to it.

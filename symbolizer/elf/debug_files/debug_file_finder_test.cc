@@ -1,0 +1,151 @@
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "symbolizer/elf/testing.h"
+#include "tests/support/scratch.h"
+
+namespace profd::testing {
+namespace {
+
+// Installs fixtures in a directory that stands for a target's root.
+class DebugFileTest : public ::testing::Test {
+ protected:
+  std::string Install(const std::string& fixture, const std::string& path) {
+    return root_.Copy(FixturePath(fixture), path.substr(1));
+  }
+  std::unique_ptr<ObjectNames> Open(const std::string& fixture) {
+    Install(fixture, "/opt/bin/shop");
+    return std::make_unique<ObjectNames>(OpenObjectIn(root_.path(), "/opt/bin/shop"));
+  }
+
+  // Whether all is as it was before stripping.
+  bool IsComplete(ObjectNames& names) {
+    ObjectNames original(OpenObject(FixturePath("gcc_dwarf5")));
+    for (const uint64_t address : addresses_) {
+      if (names.RegionAt({address})->name != original.RegionAt({address})->name) return false;
+    }
+    return ChainsAt(names, addresses_) == ChainsAt(original, addresses_);
+  }
+
+  void ExpectIgnored(ObjectNames& names, const std::string& reason) {
+    EXPECT_EQ(ChainsAt(names, addresses_), std::vector<Chain>(addresses_.size()));
+    EXPECT_TRUE(names.RegionAt({addresses_.back()})->name.starts_with("shop+0x"));
+    EXPECT_FALSE(names.has_symbol_table() || names.has_debug_info());
+    ASSERT_EQ(names.problems().size(), 1);
+    EXPECT_NE(names.problems()[0].find(reason), std::string::npos) << names.problems()[0];
+  }
+
+  const Scratch root_;
+  const std::vector<uint64_t> addresses_ = AddressesIn(FixturePath("gcc_dwarf5"), 400);
+  const std::string by_id_ = BuildIdPathOf(FixturePath("split"));
+};
+
+TEST_F(DebugFileTest, IsFoundInEachUsualPlaceInsideTheRoot) {
+  for (const std::string& place :
+       std::vector<std::string>{by_id_, "/opt/bin/split.debug", "/opt/bin/.debug/split.debug",
+                                "/usr/lib/debug/opt/bin/split.debug"}) {
+    const std::string installed = Install("split.debug", place);
+    const auto names = Open("split");
+    EXPECT_TRUE(IsComplete(*names)) << place;
+    EXPECT_TRUE(names->has_symbol_table() && names->has_debug_info());
+    EXPECT_TRUE(names->problems().empty());
+    unlink(installed.c_str());
+  }
+}
+
+TEST_F(DebugFileTest, IsFoundOnTheHostWhenTheRootLacksIt) {
+  Install("split", "/" + root_.PathOf("shop"));
+  Install("split.debug", "/split.debug");
+  ObjectNames names(OpenObjectIn(root_.path(), root_.PathOf("shop")));
+  EXPECT_TRUE(IsComplete(names));
+}
+
+TEST_F(DebugFileTest, ASymbolicLinkResolvesInsideTheRoot) {
+  Install("split.debug", "/store/real");
+  const auto names = Open("split");
+  ASSERT_EQ(symlink("/store/real", root_.PathOf("opt/bin/split.debug").c_str()), 0);
+  EXPECT_TRUE(IsComplete(*names));
+}
+
+TEST_F(DebugFileTest, OneFromAnotherBuildIsIgnored) {
+  Install("gcc_dwarf4", by_id_);
+  ExpectIgnored(*Open("split"), "its build id does not match /opt/bin/shop");
+}
+
+TEST_F(DebugFileTest, AMismatchDoesNotHideTheRightOne) {
+  Install("gcc_dwarf4", by_id_);
+  Install("split.debug", "/opt/bin/split.debug");
+  EXPECT_TRUE(IsComplete(*Open("split")));
+}
+
+TEST_F(DebugFileTest, WithoutABuildIdTheChecksumDecides) {
+  const std::string path = Install("split_without_id.debug", "/opt/bin/split_without_id.debug");
+  EXPECT_TRUE(IsComplete(*Open("split_without_id")));
+  root_.Write("opt/bin/split_without_id.debug", ReadFile(path).value() + "x");
+  ExpectIgnored(*Open("split_without_id"), "its checksum does not match");
+}
+
+TEST_F(DebugFileTest, ATruncatedOneIsIgnored) {
+  ASSERT_EQ(truncate(Install("split.debug", by_id_).c_str(), 20000), 0);
+  ExpectIgnored(*Open("split"), by_id_);
+}
+
+TEST_F(DebugFileTest, AFifoInItsPlaceIsNotOpened) {
+  const auto names = Open("split");
+  ASSERT_EQ(mkfifo(root_.PathOf("opt/bin/split.debug").c_str(), 0600), 0);
+  ExpectIgnored(*names, "not a regular file");
+}
+
+TEST_F(DebugFileTest, OneThatIsInstalledLaterIsUsedAfterARefresh) {
+  Install("gcc_dwarf4", by_id_);
+  const auto names = Open("split");
+  EXPECT_FALSE(IsComplete(*names));
+  EXPECT_FALSE(names->Refresh());
+  const std::string installed = Install("split.debug", by_id_);
+  EXPECT_FALSE(IsComplete(*names));
+  EXPECT_TRUE(names->Refresh());
+  EXPECT_TRUE(names->problems().empty());
+
+  unlink(installed.c_str());
+  EXPECT_FALSE(names->Refresh());
+  EXPECT_TRUE(IsComplete(*names));
+}
+
+TEST_F(DebugFileTest, ADwzFileIsFoundByPathOrById) {
+  Install("split_dwz.debug", by_id_);
+  for (const std::string& place : std::vector<std::string>{
+           "/usr/lib/debug/.dwz/shop.debug", BuildIdPathOf(FixturePath("dwz.common"))}) {
+    const std::string installed = Install("dwz.common", place);
+    const auto names = Open("split_dwz");
+    EXPECT_TRUE(IsComplete(*names)) << place;
+    EXPECT_TRUE(names->problems().empty());
+    unlink(installed.c_str());
+  }
+}
+
+TEST_F(DebugFileTest, AStandardSupplementIsFoundByARelativePath) {
+  Install("dwz_standard.common", "/opt/common/shop.debug");
+  EXPECT_TRUE(IsComplete(*Open("dwz_standard")));
+}
+
+TEST_F(DebugFileTest, AWrongDwzFileCostsOnlyInlinedFunctions) {
+  Install("gcc_dwarf4", "/usr/lib/debug/.dwz/shop.debug");
+  const auto names = Open("dwz");
+  ObjectNames original(OpenObject(FixturePath("gcc_dwarf5")));
+  for (const uint64_t address : addresses_) {
+    const Chain chain = names->FramesAt({address});
+    const Chain whole = original.FramesAt({address});
+    ASSERT_EQ(chain.empty(), whole.empty());
+    if (chain.empty()) continue;
+    EXPECT_EQ(ToString({chain.back()}), ToString({whole.back()}));
+    for (const SourceFrame& frame : chain) {
+      EXPECT_NE(ToString(whole).find(ToString({frame})), std::string::npos) << frame.function;
+    }
+  }
+  ASSERT_EQ(names->problems().size(), 2);
+  EXPECT_TRUE(names->problems()[0].starts_with("ignored /usr/lib/debug/.dwz/shop.debug"));
+}
+
+}  // namespace
+}  // namespace profd::testing
