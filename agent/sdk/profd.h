@@ -1,4 +1,5 @@
-// The profd SDK: tells the profiler what a thread is doing and what generated code is called.
+// The profd SDK: tells the profiler what a thread is doing, what generated code is called, and
+// which objects a runtime allocates.
 //
 // Copy this file into your project and include it from C99 or C++11, in as many source files and
 // shared libraries as you like. There is nothing to link and nothing to start. Every function is
@@ -61,6 +62,9 @@ enum {
 // Published code. 0 stands for code that could not be published, and may be moved and retired.
 typedef uint64_t profd_code;
 
+// A class of objects. 0 is shown as [Unknown Class].
+typedef uint32_t profd_class;
+
 // ---- Shared memory ------------------------------------------------------------------------------
 //
 // A process that uses the SDK holds one memfd of this name, sealed against resizing. It starts
@@ -74,6 +78,9 @@ enum {
   PROFD_LAYOUT_VERSION = 1,
   PROFD_SLOTS_PER_GROUP = 64,
   PROFD_SWITCHES_PER_LOG = 256,
+  PROFD_ALLOCATION_LOG_BYTES = 65536,
+  // Estimated numbers of objects are counted in these parts of one.
+  PROFD_PARTS_PER_OBJECT = 65536,
   // A name's id is its offset among the names, in these units. Lower ids are constants.
   PROFD_NAME_UNIT = 8,
   PROFD_FIRST_NAME = 64,
@@ -84,13 +91,13 @@ enum {
   PROFD_TASK_SHIFT = 56
 };
 
-enum { PROFD_NAME_PLAIN, PROFD_NAME_NATIVE_ENTRY, PROFD_NAME_RUNTIME_ENTRY };
+enum { PROFD_NAME_PLAIN, PROFD_NAME_NATIVE_ENTRY, PROFD_NAME_RUNTIME_ENTRY, PROFD_NAME_CLASS };
 
 // The text follows, with no terminator. A name never changes.
 struct profd_name {
-  uint32_t next;  // For the writer's own use.
+  uint32_t next;  // These two are for the writer's own use.
+  uint32_t value;
   uint32_t hash;  // profd_hash_name of the kind and the text.
-  uint32_t reserved;
   uint16_t kind;
   uint16_t length;
 };
@@ -104,13 +111,14 @@ struct profd_life {
   uint64_t until;  // 0 until it ends.
 };
 
-// One stretch of one thread's life. The tags at a time are the `before` of the first switch after
-// that time, or else `tags`, provided that the lease has not lapsed since.
+// One stretch of one thread's life, with its switches or its allocations. The tags at a time are
+// the `before` of the first switch after that time, or else `tags`, provided that the lease has not
+// lapsed since.
 struct profd_log {
   struct profd_life life;
   uint64_t tags;
   int32_t tid;
-  uint32_t switch_count;
+  uint32_t length;  // In switches, or in bytes of allocations.
   uint64_t reserved[3];
 };
 
@@ -119,7 +127,8 @@ struct profd_switch {
   uint64_t before;
 };
 
-// One piece of code at one address. A move ends one slot and starts another.
+// One piece of code at one address. A move ends one slot and starts another. A size of 0 is no
+// code.
 struct profd_code_slot {
   struct profd_life life;
   uint64_t start;
@@ -129,6 +138,33 @@ struct profd_code_slot {
   uint32_t line;
   uint32_t flags;
   uint64_t reserved;
+};
+
+// What samples stand for.
+struct profd_weight {
+  uint64_t bytes;
+  uint64_t object_parts;
+};
+
+// A sampled allocation. `stack_bytes` bytes from the stack pointer up follow, a multiple of 8.
+struct profd_allocation {
+  uint64_t time;
+  uint64_t tags;
+  uint64_t size;
+  struct profd_weight weight;
+  uint64_t return_address, stack_pointer, frame_pointer;
+  uint32_t class_index;
+  uint16_t stack_bytes;
+  uint16_t stack_is_whole;
+  uint64_t reserved[3];
+};
+
+// Every sample is added here after it was logged or dropped, so a reader can tell what it missed.
+struct profd_class_totals {
+  uint32_t name;
+  uint32_t reserved;
+  uint64_t samples;
+  struct profd_weight weight;
 };
 
 // Offsets count from the start of the memfd.
@@ -147,14 +183,21 @@ struct profd_header {
   // the first writer to find that time passed counts a lapse and then clears it.
   uint64_t lease;
   uint64_t lapses;
-  uint64_t reserved_for_readers[4];
+  // A lease of the same kind on allocations, and the mean number of bytes between their samples.
+  uint64_t allocation_lease;
+  uint64_t allocation_interval;
+  uint64_t reserved_for_readers[2];
 
   struct profd_table logs;
   struct profd_table code;
   uint64_t switches;  // The offset of PROFD_SWITCHES_PER_LOG switches for each log.
   uint64_t names;
   uint64_t name_bytes;
-  uint64_t reserved_for_tables[15];
+  struct profd_table allocation_logs;
+  uint64_t allocations;  // The offset of PROFD_ALLOCATION_LOG_BYTES for each of those logs.
+  uint64_t classes;
+  uint64_t class_capacity;
+  uint64_t reserved_for_tables[9];
 
   // A thread that has no log for some time had no tags then, unless that time is no later than
   // `logs_lost_until` or some threads are without a log.
@@ -162,7 +205,8 @@ struct profd_header {
   uint64_t threads_without_log;
   uint64_t names_dropped;
   uint64_t code_dropped;
-  uint64_t reserved[476];
+  uint64_t class_count;
+  uint64_t reserved[475];
 };
 
 // FNV-1a.
@@ -208,6 +252,18 @@ static inline void profd_move_code(profd_code* code, const void* new_start);
 // Call this before the memory is used for anything else.
 static inline void profd_retire_code(profd_code code);
 
+// Registers a class, or finds it again.
+static inline profd_class profd_make_class(const char* name);
+// Reports one object. It is a macro so that the caller is the leaf of the sample's stack.
+#define profd_record_allocation(object_class, bytes)        \
+  do {                                                      \
+    const size_t profd_bytes_ = (bytes);                    \
+    const profd_class profd_class_ = (object_class);        \
+    if (profd_allocation_is_due_(profd_bytes_)) {           \
+      PROFD_SAMPLE_ALLOCATION_(profd_class_, profd_bytes_); \
+    }                                                       \
+  } while (0)
+
 // ---- Implementation -----------------------------------------------------------------------------
 
 #if defined(__linux__) && defined(__x86_64__) && defined(__LP64__) && !defined(PROFD_DISABLE)
@@ -216,6 +272,7 @@ static inline void profd_retire_code(profd_code code);
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -228,6 +285,12 @@ static inline void profd_retire_code(profd_code code);
 #endif
 #ifndef PROFD_MAX_CODE
 #define PROFD_MAX_CODE 524288  // A multiple of 64.
+#endif
+#ifndef PROFD_MAX_ALLOCATION_LOGS
+#define PROFD_MAX_ALLOCATION_LOGS 1024  // A multiple of 64.
+#endif
+#ifndef PROFD_MAX_CLASSES
+#define PROFD_MAX_CLASSES 131072
 #endif
 #ifndef PROFD_NAME_BYTES
 #define PROFD_NAME_BYTES (64 << 20)  // A multiple of 64.
@@ -284,7 +347,11 @@ struct profd_shared_ {
   struct profd_log logs[PROFD_MAX_LOGS];
   struct profd_code_slot code[PROFD_MAX_CODE];
   struct profd_switch switches[PROFD_MAX_LOGS][PROFD_SWITCHES_PER_LOG];
-  uint64_t names[PROFD_NAME_BYTES / PROFD_NAME_UNIT];
+  char names[PROFD_NAME_BYTES];
+  struct profd_log allocation_logs[PROFD_MAX_ALLOCATION_LOGS];
+  char allocations[PROFD_MAX_ALLOCATION_LOGS][PROFD_ALLOCATION_LOG_BYTES];
+  struct profd_class_totals classes[PROFD_MAX_CLASSES];
+  uint32_t allocation_log_changes[PROFD_MAX_ALLOCATION_LOGS / PROFD_SLOTS_PER_GROUP];
   uint32_t log_changes[PROFD_MAX_LOGS / PROFD_SLOTS_PER_GROUP];
   uint32_t code_changes[PROFD_MAX_CODE / PROFD_SLOTS_PER_GROUP];
 };
@@ -292,6 +359,7 @@ struct profd_shared_ {
 // Hands out a table's slots. Ended ones wait in a queue, oldest first.
 struct profd_pool_ {
   struct profd_life* first;
+  uint32_t* changes;
   uint64_t* queue;  // Each cell is its position plus one, above a slot's index.
   uint64_t head, tail;
   uint32_t used, capacity;
@@ -308,10 +376,11 @@ struct profd_process_ {
   struct profd_shared_* shared;
   uint64_t first_lease;
   uint32_t logs_on_first_lease;
-  uint32_t name_units;
-  struct profd_pool_ log_pool, code_pool;
+  uint32_t name_units, class_count;
+  struct profd_pool_ log_pool, allocation_pool, code_pool;
   uint32_t name_buckets[65536];
   uint64_t log_queue[PROFD_MAX_LOGS];
+  uint64_t allocation_queue[PROFD_MAX_ALLOCATION_LOGS];
   uint64_t code_queue[PROFD_MAX_CODE];
   struct profd_code_slot code[PROFD_MAX_CODE];
 };
@@ -322,8 +391,15 @@ struct profd_process_ {
 struct profd_thread_ {
   uint64_t tags;
   struct profd_log* log;
-  const uint32_t* active;  // These two are valid if there is a log.
+  const uint32_t* active;  // These two are not null if there is a log.
   const struct profd_header* header;
+  // The bytes until the next sample, and the interval that they were drawn for.
+  uint64_t countdown, interval;
+  // The rest is used in the owner only.
+  struct profd_log* allocation_log;
+  uint64_t random;
+  uintptr_t stack_low, stack_top;
+  int32_t tid;
   uint8_t without_log, exit_rounds;
 };
 
@@ -335,6 +411,8 @@ struct profd_module_ {
   profd_tag (*make_tag)(const char* text, uint32_t kind);
   profd_code (*publish)(const struct profd_code_slot* code, const char* name, const char* file);
   profd_code (*retire)(profd_code code, const void* new_start);
+  profd_class (*make_class)(const char* name);
+  void (*allocate)(profd_class object_class, size_t size);
 };
 
 struct profd_state_ {
@@ -365,11 +443,16 @@ static inline void profd_raise_(uint64_t* place, uint64_t value) {
 // ---- Slots
 
 static inline void profd_reset_pool_(struct profd_pool_* pool, struct profd_life* first,
-                                     uint64_t* queue, uint32_t capacity) {
+                                     uint32_t* changes, uint64_t* queue, uint32_t capacity) {
   pool->first = first;
+  pool->changes = changes;
   pool->queue = queue;
   pool->head = pool->tail;  // Not 0, so that the cells of a parent process stay stale.
   pool->capacity = capacity;
+}
+
+static inline void profd_count_change_(struct profd_pool_* pool, uint32_t index) {
+  PROFD_ADD_(pool->changes[index / PROFD_SLOTS_PER_GROUP], 1);
 }
 
 // Every kind of slot has the same size.
@@ -438,6 +521,38 @@ static inline uint64_t profd_inode_(int fd) {
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
+static inline void profd_lay_out_(struct profd_process_* process, struct profd_shared_* shared) {
+  struct profd_header* header = &shared->header;
+  header->version = PROFD_LAYOUT_VERSION;
+  header->pid = getpid();
+  header->lease = process->first_lease;
+  header->logs.slots = offsetof(struct profd_shared_, logs);
+  header->logs.changes = offsetof(struct profd_shared_, log_changes);
+  header->logs.capacity = PROFD_MAX_LOGS;
+  header->code.slots = offsetof(struct profd_shared_, code);
+  header->code.changes = offsetof(struct profd_shared_, code_changes);
+  header->code.capacity = PROFD_MAX_CODE;
+  header->switches = offsetof(struct profd_shared_, switches);
+  header->names = offsetof(struct profd_shared_, names);
+  header->name_bytes = PROFD_NAME_BYTES;
+  header->allocation_logs.slots = offsetof(struct profd_shared_, allocation_logs);
+  header->allocation_logs.changes = offsetof(struct profd_shared_, allocation_log_changes);
+  header->allocation_logs.capacity = PROFD_MAX_ALLOCATION_LOGS;
+  header->allocations = offsetof(struct profd_shared_, allocations);
+  header->classes = offsetof(struct profd_shared_, classes);
+  header->class_capacity = PROFD_MAX_CLASSES;
+  header->class_count = process->class_count + 1;
+
+  process->log_pool.used = process->allocation_pool.used = 0;
+  profd_reset_pool_(&process->log_pool, &shared->logs[0].life, shared->log_changes,
+                    process->log_queue, PROFD_MAX_LOGS);
+  profd_reset_pool_(&process->allocation_pool, &shared->allocation_logs[0].life,
+                    shared->allocation_log_changes, process->allocation_queue,
+                    PROFD_MAX_ALLOCATION_LOGS);
+  profd_reset_pool_(&process->code_pool, &process->code[0].life, shared->code_changes,
+                    process->code_queue, PROFD_MAX_CODE);
+}
+
 // Gives the process new shared memory, which readers ignore until it is announced.
 static inline int profd_create_shared_(struct profd_process_* process) {
   const int fd = profd_create_memfd_();
@@ -454,26 +569,8 @@ static inline int profd_create_shared_(struct profd_process_* process) {
   process->shared = (struct profd_shared_*)memory;
   process->first_lease = profd_now_() + PROFD_HISTORY_NS_;
   process->logs_on_first_lease = 0;
-  process->log_pool.used = 0;
-  profd_reset_pool_(&process->log_pool, &process->shared->logs[0].life, process->log_queue,
-                    PROFD_MAX_LOGS);
-  profd_reset_pool_(&process->code_pool, &process->code[0].life, process->code_queue,
-                    PROFD_MAX_CODE);
+  profd_lay_out_(process, process->shared);
   process->active = 1;
-
-  struct profd_header* header = &process->shared->header;
-  header->version = PROFD_LAYOUT_VERSION;
-  header->pid = getpid();
-  header->lease = process->first_lease;
-  header->logs.slots = offsetof(struct profd_shared_, logs);
-  header->logs.changes = offsetof(struct profd_shared_, log_changes);
-  header->logs.capacity = PROFD_MAX_LOGS;
-  header->code.slots = offsetof(struct profd_shared_, code);
-  header->code.changes = offsetof(struct profd_shared_, code_changes);
-  header->code.capacity = PROFD_MAX_CODE;
-  header->switches = offsetof(struct profd_shared_, switches);
-  header->names = offsetof(struct profd_shared_, names);
-  header->name_bytes = PROFD_NAME_BYTES;
   return 1;
 }
 
@@ -521,24 +618,26 @@ static inline struct profd_process_* profd_get_process_(void) {
 
 // ---- Names
 
+static inline struct profd_name* profd_name_(struct profd_process_* process, uint32_t id) {
+  return (struct profd_name*)(void*)(process->shared->names + (size_t)id * PROFD_NAME_UNIT);
+}
+
 // `limit` is how full the table may be: code names leave some of it to tags.
 static inline uint32_t profd_intern_(struct profd_process_* process, const char* text,
                                      uint32_t kind, size_t limit) {
   size_t length = 0;
   while (length < PROFD_MAX_NAME_BYTES && text[length] != '\0') ++length;
-  struct profd_name name = {0, profd_hash_name(kind, text, length), 0, (uint16_t)kind,
+  struct profd_name name = {0, 0, profd_hash_name(kind, text, length), (uint16_t)kind,
                             (uint16_t)length};
   const uint32_t units = (uint32_t)(sizeof name + length + PROFD_NAME_UNIT - 1) / PROFD_NAME_UNIT;
-  uint64_t* names = process->shared->names;
   uint32_t* bucket = &process->name_buckets[(name.hash ^ name.hash >> 16) & 0xffff];
   uint32_t id = 0;
   name.next = PROFD_LOAD_(*bucket);
   do {
-    struct profd_name other;
-    for (uint32_t at = name.next; at != 0; at = other.next) {
-      memcpy(&other, names + at, sizeof other);
-      if (other.hash == name.hash && other.kind == kind && other.length == length &&
-          memcmp((char*)(names + at) + sizeof other, text, length) == 0) {
+    for (uint32_t at = name.next; at != 0; at = profd_name_(process, at)->next) {
+      const struct profd_name* other = profd_name_(process, at);
+      if (other->hash == name.hash && other->kind == kind && other->length == length &&
+          memcmp(other + 1, text, length) == 0) {
         return at;
       }
     }
@@ -550,8 +649,8 @@ static inline uint32_t profd_intern_(struct profd_process_* process, const char*
       }
       if (PROFD_SWAP_(process->name_units, used, used + units)) id = used;
     }
-    memcpy(names + id, &name, sizeof name);
-    memcpy((char*)(names + id) + sizeof name, text, length);
+    *profd_name_(process, id) = name;
+    memcpy(profd_name_(process, id) + 1, text, length);
   } while (!PROFD_SWAP_(*bucket, name.next, id));
   return id;
 }
@@ -566,19 +665,43 @@ static inline profd_tag profd_make_tag_(const char* text, uint32_t kind) {
 
 static inline struct profd_thread_* profd_owned_thread_(void) { return &profd_owned_thread_v1_; }
 
+// Makes the system calls that a thread needs, once.
+static inline void profd_enroll_(struct profd_process_* process, struct profd_thread_* thread) {
+  if (thread->tid != 0) return;
+  const int saved_errno = errno;
+  pthread_setspecific(profd_state_v1_.exit_key, thread);
+  thread->tid = (int32_t)profd_syscall_(SYS_gettid);
+  thread->active = &process->active;
+  thread->header = &process->shared->header;
+  thread->random = profd_now_() ^ (uint64_t)thread->tid << 40;
+  errno = saved_errno;
+}
+
+static inline struct profd_log* profd_open_log_(struct profd_pool_* pool, uint32_t index,
+                                                const struct profd_thread_* thread, uint64_t now) {
+  struct profd_life* life = profd_slot_(pool, index);
+  const struct profd_log log = {{life->version + 2, 0, now, 0}, thread->tags, thread->tid, 0, {0}};
+  profd_write_slot_(life, &log.life);
+  profd_count_change_(pool, index);
+  return (struct profd_log*)life;
+}
+
+static inline void profd_close_log_(struct profd_pool_* pool, struct profd_log** log,
+                                    uint64_t now) {
+  if (!*log) return;
+  const uint32_t index = (uint32_t)(*log - (struct profd_log*)pool->first);
+  PROFD_STORE_((*log)->life.until, now);
+  profd_count_change_(pool, index);
+  profd_return_slot_(pool, index);
+  *log = NULL;
+}
+
 static inline void profd_end_log_(struct profd_process_* process, struct profd_thread_* thread,
                                   uint64_t now) {
-  struct profd_shared_* shared = process->shared;
-  if (thread->log) {
-    const uint32_t index = (uint32_t)(thread->log - shared->logs);
-    PROFD_STORE_(thread->log->life.until, now);
-    PROFD_ADD_(shared->log_changes[index / PROFD_SLOTS_PER_GROUP], 1);
-    profd_return_slot_(&process->log_pool, index);
-  } else if (thread->without_log) {
-    profd_raise_(&shared->header.logs_lost_until, now);
-    PROFD_ADD_(shared->header.threads_without_log, UINT64_MAX);
-  }
-  thread->log = NULL;
+  profd_close_log_(&process->log_pool, &thread->log, now);
+  if (!thread->without_log) return;
+  profd_raise_(&process->shared->header.logs_lost_until, now);
+  PROFD_ADD_(process->shared->header.threads_without_log, UINT64_MAX);
   thread->without_log = 0;
 }
 
@@ -586,27 +709,18 @@ static inline void profd_end_log_(struct profd_process_* process, struct profd_t
 static inline void profd_start_log_(struct profd_process_* process, struct profd_thread_* thread,
                                     uint64_t now) {
   struct profd_shared_* shared = process->shared;
-  const int saved_errno = errno;
-  if (!thread->log && !thread->without_log) pthread_setspecific(profd_state_v1_.exit_key, thread);
-  errno = saved_errno;
+  profd_enroll_(process, thread);
   const uint32_t index = profd_take_slot_(&process->log_pool, now);
+  struct profd_log* log = NULL;
   if (index == PROFD_NO_SLOT_) {
-    if (thread->without_log) return;
     PROFD_ADD_(shared->header.threads_without_log, 1);
-    profd_end_log_(process, thread, now);
-    thread->without_log = 1;
-    return;
+  } else {
+    profd_raise_(&shared->header.logs_lost_until, shared->logs[index].life.until);
+    log = profd_open_log_(&process->log_pool, index, thread, now);
   }
-  struct profd_log* log = &shared->logs[index];
-  const int32_t tid = thread->log ? thread->log->tid : (int32_t)profd_syscall_(SYS_gettid);
-  const struct profd_log fresh = {{log->life.version + 2, 0, now, 0}, thread->tags, tid, 0, {0}};
-  profd_raise_(&shared->header.logs_lost_until, log->life.until);
-  profd_write_slot_(&log->life, &fresh.life);
-  PROFD_ADD_(shared->log_changes[index / PROFD_SLOTS_PER_GROUP], 1);
   profd_end_log_(process, thread, now);
   thread->log = log;
-  thread->active = &process->active;
-  thread->header = &shared->header;
+  thread->without_log = !log;
 }
 
 static inline void profd_switch_tags_(struct profd_thread_* thread, uint64_t before) {
@@ -617,12 +731,12 @@ static inline void profd_switch_tags_(struct profd_thread_* thread, uint64_t bef
   uint64_t lease = PROFD_LOAD_(shared->header.lease);
   const uint64_t now = profd_now_();
   int lapsed = lease != 0 && lease < now;
-  const uint32_t count = log ? log->switch_count : UINT32_MAX;
+  const uint32_t count = log ? log->length : UINT32_MAX;
   if (PROFD_LIKELY_(count < PROFD_SWITCHES_PER_LOG)) {
     struct profd_switch* entry = &shared->switches[log - shared->logs][count];
     entry->time = now;
     entry->before = before;
-    PROFD_STORE_(log->switch_count, count + 1);
+    PROFD_STORE_(log->length, count + 1);
     PROFD_STORE_(log->tags, thread->tags);
   } else {
     // Logging for a reader that may never come is limited to a few milliseconds of work.
@@ -645,6 +759,7 @@ static inline void profd_on_thread_exit_(void* data) {
     pthread_setspecific(profd_state_v1_.exit_key, thread);
   } else if (process) {
     profd_end_log_(process, thread, profd_now_());
+    profd_close_log_(&process->allocation_pool, &thread->allocation_log, profd_now_());
   }
 }
 
@@ -652,7 +767,7 @@ static inline void profd_on_thread_exit_(void* data) {
 
 static inline void profd_share_code_(struct profd_process_* process, uint32_t index) {
   profd_write_slot_(&process->shared->code[index].life, &process->code[index].life);
-  PROFD_ADD_(process->shared->code_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+  profd_count_change_(&process->code_pool, index);
 }
 
 static inline profd_code profd_add_code_(struct profd_process_* process,
@@ -693,9 +808,157 @@ static inline profd_code profd_retire_(profd_code code, const void* new_start) {
   struct profd_code_slot moved = process->code[index];
   moved.start = (uintptr_t)new_start;
   PROFD_STORE_(process->shared->code[index].life.until, now);
-  PROFD_ADD_(process->shared->code_changes[index / PROFD_SLOTS_PER_GROUP], 1);
+  profd_count_change_(&process->code_pool, index);
   profd_return_slot_(&process->code_pool, index);
   return new_start ? profd_add_code_(process, &moved, now) : 0;
+}
+
+// ---- Allocations
+
+static inline profd_class profd_make_class_(const char* text) {
+  const uint32_t id = profd_make_tag_(text, PROFD_NAME_CLASS);
+  struct profd_process_* process = profd_get_process_();
+  if (!process || id == PROFD_TAG_UNKNOWN) return 0;
+  struct profd_name* name = profd_name_(process, id);
+  uint32_t index = PROFD_LOAD_(name->value);
+  // A child may have copied a value that its parent set after the fork.
+  if (index != 0 && PROFD_LOAD_(process->shared->classes[index].name) == id) return index;
+  uint32_t count = PROFD_LOAD_(process->class_count);
+  do {
+    if (count + 1 >= PROFD_MAX_CLASSES) return 0;
+  } while (!PROFD_SWAP_(process->class_count, count, count + 1));
+  PROFD_STORE_(process->shared->classes[count + 1].name, id);
+  profd_raise_(&process->shared->header.class_count, count + 2);
+  return PROFD_SWAP_(name->value, index, count + 1) ? count + 1 : index;
+}
+
+// Samples are points of a Poisson process along the allocated bytes, so the distance to the next is
+// -interval * ln(u) for a uniform u. With u = m / 2^k and z = (m - 1) / (m + 1), ln(u) is
+// 2 * (z + z^3 / 3 + ...) - k * ln(2).
+static inline uint64_t profd_draw_countdown_(struct profd_thread_* thread) {
+  if (thread->interval <= 1) return 0;
+  uint64_t bits = thread->random += UINT64_C(0x9e3779b97f4a7c15);  // SplitMix64.
+  bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+  bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+  bits = (bits ^ bits >> 31) | 1;
+  const int k = __builtin_clzll(bits);
+  const double m = (double)(bits << k) / 18446744073709551616.0;
+  const double z = (m - 1) / (m + 1);
+  double series = 0;
+  for (int n = 15; n > 0; n -= 2) series = series * z * z + 1.0 / n;
+  return (uint64_t)((k * 0.6931471805599453 - 2 * z * series) * (double)thread->interval);
+}
+
+// False if the object reaches the next sample. An empty one counts as a byte.
+static inline int profd_count_down_(struct profd_thread_* thread, size_t size) {
+  if (size + !size > thread->countdown) return 0;
+  thread->countdown -= size + !size;
+  return 1;
+}
+
+// An object holds a point with probability p(x) = 1 - exp(-x), where x = size / interval, so its
+// sample stands for 1 / p objects. p is built up from a tiny x by p(2x) = p(x) * (2 - p(x)).
+static inline struct profd_weight profd_weigh_(uint64_t size, uint64_t interval) {
+  struct profd_weight weight = {size, PROFD_PARTS_PER_OBJECT};
+  if (interval <= 1 || size / 32 > interval) return weight;
+  const double tiny = (double)(size + !size) / (double)interval / 65536;
+  double p = tiny - tiny * tiny / 2;
+  for (int i = 0; i < 16; ++i) p *= 2 - p;
+  weight.bytes = (uint64_t)((double)size / p + 0.5);
+  weight.object_parts = (uint64_t)((double)PROFD_PARTS_PER_OBJECT / p + 0.5);
+  return weight;
+}
+
+// Whether two words are the base and the size of a stack that ends just above `control_block`.
+static inline int profd_is_stack_(uintptr_t base, uintptr_t size, uintptr_t control_block) {
+  return base % 4096 == 0 && size >= 16384 && size < base && base + size - control_block <= 16384;
+}
+
+// Finds the stack that holds `sp` with no system call, since a seccomp filter could punish one.
+// The kernel keeps 128 MiB free for the first thread's. Any other ends in the thread's control
+// block, where libc records its base and size. A coroutine's is not found.
+static inline int profd_find_stack_(struct profd_thread_* thread, uintptr_t sp) {
+  if (thread->stack_low <= sp && sp < thread->stack_top) return 1;
+  uintptr_t top = getauxval(AT_RANDOM), low = top - (64 << 20);
+  if (sp < low || sp >= top) {
+    top = (uintptr_t)pthread_self();
+    const uintptr_t* word = (const uintptr_t*)top;
+    while (!profd_is_stack_(word[0], word[1], top)) {
+      if ((uintptr_t)(++word + 1) % 4096 == 0) return 0;
+    }
+    low = word[0];
+  }
+  thread->stack_low = low;
+  thread->stack_top = top;
+  return low <= sp && sp < top;
+}
+
+static inline void profd_log_allocation_(struct profd_process_* process,
+                                         struct profd_thread_* thread,
+                                         struct profd_allocation* sample) {
+  const uintptr_t most = PROFD_ALLOCATION_LOG_BYTES / 2 - sizeof *sample;
+  uintptr_t from = sample->stack_pointer;
+  const int found = profd_find_stack_(thread, from);
+  uintptr_t bytes = (found ? thread->stack_top : (from + 4095) / 4096 * 4096) - from;
+  sample->stack_is_whole = found && bytes <= most;
+  bytes = (bytes < most ? bytes : most) / 8 * 8;
+  sample->stack_bytes = (uint16_t)bytes;
+
+  struct profd_pool_* pool = &process->allocation_pool;
+  const uint32_t size = (uint32_t)(sizeof *sample + bytes);
+  if (!thread->allocation_log ||
+      thread->allocation_log->length + size > PROFD_ALLOCATION_LOG_BYTES) {
+    profd_close_log_(pool, &thread->allocation_log, sample->time);
+    const uint32_t index = profd_take_slot_(pool, sample->time);
+    if (index == PROFD_NO_SLOT_) return;
+    thread->allocation_log = profd_open_log_(pool, index, thread, sample->time);
+  }
+  struct profd_log* log = thread->allocation_log;
+  char* to = process->shared->allocations[log - process->shared->allocation_logs] + log->length;
+  memcpy(to, sample, sizeof *sample);
+  to += sizeof *sample;
+  // A sanitizer would object to memcpy reading other functions' frames.
+  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+  PROFD_STORE_(log->length, log->length + size);
+}
+
+__attribute__((noinline)) static void profd_allocate_(profd_class object_class, size_t size) {
+  struct profd_process_* process = profd_get_process_();
+  struct profd_thread_* thread = &profd_owned_thread_v1_;
+  if (!process || thread->exit_rounds > 1) return;
+  profd_enroll_(process, thread);
+  struct profd_header* header = &process->shared->header;
+  uint64_t lease = PROFD_LOAD_(header->allocation_lease);
+  const uint64_t now = profd_now_();
+  if (lease < now) {
+    PROFD_SWAP_(header->allocation_lease, lease, 0);
+    return;
+  }
+  const uint64_t interval = PROFD_LOAD_(header->allocation_interval);
+  if (thread->interval != interval) {
+    thread->interval = interval;
+    thread->countdown = profd_draw_countdown_(thread);
+    if (profd_count_down_(thread, size)) return;
+  }
+  thread->countdown = profd_draw_countdown_(thread);
+
+  const uintptr_t* frame = (const uintptr_t*)__builtin_frame_address(0);
+  struct profd_allocation sample;
+  memset(&sample, 0, sizeof sample);
+  sample.time = now;
+  sample.tags = thread->tags;
+  sample.size = size;
+  sample.weight = profd_weigh_(size, interval);
+  sample.frame_pointer = frame[0];
+  sample.return_address = frame[1];
+  sample.stack_pointer = (uintptr_t)(frame + 2);
+  sample.class_index = object_class <= PROFD_LOAD_(process->class_count) ? object_class : 0;
+  profd_log_allocation_(process, thread, &sample);
+
+  struct profd_class_totals* totals = &process->shared->classes[sample.class_index];
+  PROFD_ADD_(totals->weight.bytes, sample.weight.bytes);
+  PROFD_ADD_(totals->weight.object_parts, sample.weight.object_parts);
+  PROFD_ADD_(totals->samples, 1);
 }
 
 // ---- Fork
@@ -709,12 +972,17 @@ static inline void profd_before_fork_(void) {
 static inline void profd_inherit_(struct profd_process_* process,
                                   const struct profd_shared_* parent) {
   memcpy(process->shared->names, parent->names, (size_t)process->name_units * PROFD_NAME_UNIT);
+  for (uint32_t index = 1; index <= process->class_count; ++index) {
+    process->shared->classes[index].name = parent->classes[index].name;
+  }
   for (uint32_t index = 0; index < process->code_pool.used; ++index) {
     struct profd_life* life = &process->code[index].life;
     if (life->version != 0 && life->version % 2 == 0 && life->until == 0) {
       profd_share_code_(process, index);
     } else {
       if (life->version % 2 != 0) ++life->version;  // Another thread was writing it.
+      process->shared->code[index].life.version = life->version;
+      profd_count_change_(&process->code_pool, index);
       profd_return_slot_(&process->code_pool, index);
     }
   }
@@ -727,8 +995,9 @@ static inline void profd_after_fork_in_child_(void) {
   if (!process || !process->shared) return;
   const int saved_errno = errno;
   struct profd_shared_* parent = process->shared;
-  profd_owned_thread_v1_.log = NULL;
-  profd_owned_thread_v1_.without_log = 0;
+  const uint64_t tags = profd_owned_thread_v1_.tags;
+  memset(&profd_owned_thread_v1_, 0, sizeof profd_owned_thread_v1_);
+  profd_owned_thread_v1_.tags = tags;
   process->active = 0;
   // The program may have closed the descriptor, and used its number for something else.
   if (profd_inode_(process->fd) == process->inode) close(process->fd);
@@ -756,7 +1025,9 @@ PROFD_PER_MODULE_ struct profd_module_ profd_module_v1_ = {sizeof(struct profd_m
                                                            profd_switch_tags_,
                                                            profd_make_tag_,
                                                            profd_publish_,
-                                                           profd_retire_};
+                                                           profd_retire_,
+                                                           profd_make_class_,
+                                                           profd_allocate_};
 
 // Modules find one another by an ELF note. A symbol would not do: executables and libraries
 // opened with RTLD_LOCAL do not share theirs.
@@ -864,6 +1135,24 @@ static inline void profd_move_code(profd_code* code, const void* new_start) {
   *code = profd_owner_()->retire(*code, new_start);
 }
 
+static inline profd_class profd_make_class(const char* name) {
+  return profd_owner_()->make_class(name);
+}
+
+static inline int profd_allocation_is_due_(size_t size) {
+  struct profd_thread_* thread = profd_get_thread_();
+  const struct profd_header* header = thread->header;
+  if (!PROFD_LIKELY_(header)) return 1;
+  if (PROFD_LIKELY_(PROFD_LOAD_(header->allocation_lease) == 0)) return 0;
+  return thread->interval != PROFD_LOAD_(header->allocation_interval) ||
+         !profd_count_down_(thread, size);
+}
+
+// The empty statement prevents a tail call, which would take the caller off the stack.
+#define PROFD_SAMPLE_ALLOCATION_(object_class, bytes)   \
+  profd_state_v1_.owner->allocate(object_class, bytes); \
+  __asm__ volatile("")
+
 #pragma GCC diagnostic pop
 
 #else  // The SDK is disabled.
@@ -881,6 +1170,9 @@ static inline profd_code profd_publish_code(const void* start, size_t size, cons
 static inline void profd_move_code(profd_code* code, const void* new_start) {
   (void)code, (void)new_start;
 }
+static inline profd_class profd_make_class(const char* name) { return (void)name, 0; }
+static inline int profd_allocation_is_due_(size_t size) { return (void)size, 0; }
+#define PROFD_SAMPLE_ALLOCATION_(object_class, bytes) (void)(object_class)
 
 #endif
 

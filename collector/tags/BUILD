@@ -13,6 +13,11 @@ unit(
 
 unit(
     name = "segment",
+    test_deps = [
+        ":allocation_reader",
+        ":code_reader",
+        ":sdk_testing",
+    ],
     deps = [
         ":layout",
         "//base",
@@ -32,12 +37,31 @@ unit(
     deps = [":segment"],
 )
 
+[unit(
+    name = name,
+    test_deps = [":sdk_testing"],
+    deps = deps,
+) for name, deps in {
+    "allocation_reader": [":segment"],
+    "code_reader": [":segment"],
+    "tag_reader": [":tag_names"],
+}.items()]
+
 unit(
-    name = "tag_reader",
-    deps = [":tag_names"],
+    name = "self_watching",
+    testonly = True,
+    deps = [
+        ":discovery",
+        ":tag_reader",
+        "//third_party:gtest",
+    ],
 )
 
 unit(
-    name = "code_reader",
-    deps = [":segment"],
+    name = "sdk_testing",
+    testonly = True,
+    deps = [
+        ":self_watching",
+        "//agent/sdk",
+    ],
 )

@@ -44,6 +44,7 @@ std::vector<SdkCodeEvent> CodeReader::Read() {
     if (done) seen_changes_[group] = change;
   }
   last_read_ = now;
+  caught_up_ |= !has_backlog();
   std::ranges::sort(events, {}, [](const SdkCodeEvent& event) {
     return std::tuple(event.time, event.kind, event.id);
   });
@@ -75,9 +76,9 @@ bool CodeReader::ReadLoad(size_t index, const profd_code_slot& slot,
                           std::vector<SdkCodeEvent>& events) {
   if (has_backlog()) return false;
   Known& known = known_[index];
-  // Uses from before the first read, or from before a fork, were not missed.
-  if (known.version != 0) missed_ += (slot.life.version - known.version) / 2 - 1;
+  if (caught_up_) missed_ += (slot.life.version - known.version) / 2 - 1;
   known.version = slot.life.version;
+  if (slot.size == 0) return true;
 
   const AddressRange range = {slot.start, slot.start + slot.size};
   std::optional<SdkName> name = segment_.ReadName(slot.name);

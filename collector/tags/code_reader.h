@@ -62,6 +62,8 @@ class CodeReader {
   std::vector<uint32_t> seen_changes_;
   std::vector<Known> known_;
   MonoTime last_read_;
+  // What came and went before this was never due.
+  bool caught_up_ = false;
   int64_t name_budget_ = 0;
   uint64_t missed_ = 0;
 };

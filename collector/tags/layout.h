@@ -14,3 +14,5 @@ static_assert(sizeof(profd_log) == 64);
 static_assert(sizeof(profd_code_slot) == 64);
 static_assert(sizeof(profd_switch) == 16);
 static_assert(sizeof(profd_name) == 16);
+static_assert(sizeof(profd_allocation) == 96);
+static_assert(sizeof(profd_class_totals) == 32);

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include <cstring>
-
 namespace profd {
 namespace {
 
@@ -85,17 +83,19 @@ bool SdkSegment::LocateTables() {
   return Locate(shared.logs, logs_) && Locate(shared.code, code_) &&
          Locate(LoadShared(shared.switches), logs_.slots.size() * PROFD_SWITCHES_PER_LOG,
                 switches_) &&
-         Locate(LoadShared(shared.names), LoadShared(shared.name_bytes), names_);
+         Locate(LoadShared(shared.names), LoadShared(shared.name_bytes), names_) &&
+         Locate(shared.allocation_logs, allocation_logs_) &&
+         Locate(LoadShared(shared.allocations),
+                allocation_logs_.slots.size() * PROFD_ALLOCATION_LOG_BYTES, allocations_) &&
+         Locate(LoadShared(shared.classes), std::min(LoadShared(shared.class_capacity), kMaxSlots),
+                classes_);
 }
 
 std::optional<SdkName> SdkSegment::ReadName(uint32_t id) const {
-  profd_name name;
   const size_t offset = size_t{id} * PROFD_NAME_UNIT;
-  const size_t text_offset = offset + sizeof name;
+  const size_t text_offset = offset + sizeof(profd_name);
   if (id < PROFD_FIRST_NAME || text_offset > names_.size()) return std::nullopt;
-  std::memcpy(&name, &names_[offset], sizeof name);
-  // Keeps the compiler from reading the length again after it has been checked.
-  asm volatile("" : "+m"(name));
+  const auto name = CopyShared<profd_name>(&names_[offset]);
   if (name.length == 0 || name.length > PROFD_MAX_NAME_BYTES ||
       name.length > names_.size() - text_offset) {
     return std::nullopt;
@@ -107,8 +107,13 @@ std::optional<SdkName> SdkSegment::ReadName(uint32_t id) const {
 
 void SdkSegment::RenewLease(MonoTime now) {
   // Every reader asks for the same length, so the last to write is right.
-  auto* shared = reinterpret_cast<profd_header*>(memory_.data());
-  __atomic_store_n(&shared->lease, ToTargetTime(now + kLease), __ATOMIC_SEQ_CST);
+  __atomic_store_n(&mutable_header().lease, ToTargetTime(now + kLease), __ATOMIC_SEQ_CST);
+}
+
+void SdkSegment::RenewAllocationLease(MonoTime now, uint64_t interval) {
+  profd_header& shared = mutable_header();
+  __atomic_store_n(&shared.allocation_interval, interval, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&shared.allocation_lease, ToTargetTime(now + kLease), __ATOMIC_SEQ_CST);
 }
 
 MonoTime SdkSegment::FromTargetTime(uint64_t time) const {

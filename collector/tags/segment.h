@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +21,15 @@ namespace profd {
 template <typename Word>
 Word LoadShared(const Word& word) {
   return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+
+// Copies a structure that the target may be writing. A field that was checked is never read again.
+template <typename Struct>
+Struct CopyShared(const void* from) {
+  Struct copy;
+  std::memcpy(&copy, from, sizeof copy);
+  asm volatile("" : "+m"(copy));
+  return copy;
 }
 
 // One table of the shared memory. Its bounds are checked; its contents are not.
@@ -69,10 +80,20 @@ class SdkSegment {
     return switches_.subspan(log * PROFD_SWITCHES_PER_LOG, PROFD_SWITCHES_PER_LOG);
   }
 
+  const SlotTable<profd_log>& allocation_logs() const { return allocation_logs_; }
+  std::span<const uint8_t> AllocationsOf(size_t log) const {
+    return allocations_.subspan(log * PROFD_ALLOCATION_LOG_BYTES, PROFD_ALLOCATION_LOG_BYTES);
+  }
+  // Those that are registered.
+  std::span<const profd_class_totals> classes() const {
+    return classes_.first(std::min<uint64_t>(classes_.size(), LoadShared(header().class_count)));
+  }
+
   // Nothing if `id` is not that of an intact name.
   std::optional<SdkName> ReadName(uint32_t id) const;
 
   void RenewLease(MonoTime now);
+  void RenewAllocationLease(MonoTime now, uint64_t interval);
 
   uint64_t ToTargetTime(MonoTime time) const { return ToNanos(time) + clock_offset_.count(); }
   MonoTime FromTargetTime(uint64_t time) const;
@@ -81,6 +102,7 @@ class SdkSegment {
   SdkSegment(ScopedMmap memory, Duration clock_offset)
       : memory_(std::move(memory)), clock_offset_(clock_offset) {}
 
+  profd_header& mutable_header() { return *reinterpret_cast<profd_header*>(memory_.data()); }
   bool LocateTables();
   template <typename Slot>
   bool Locate(const profd_table& table, SlotTable<Slot>& out) const;
@@ -93,6 +115,9 @@ class SdkSegment {
   SlotTable<profd_code_slot> code_;
   std::span<const profd_switch> switches_;
   std::span<const char> names_;
+  SlotTable<profd_log> allocation_logs_;
+  std::span<const uint8_t> allocations_;
+  std::span<const profd_class_totals> classes_;
 };
 
 }  // namespace profd

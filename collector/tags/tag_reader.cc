@@ -28,7 +28,7 @@ void TagReader::AddLog(size_t index) {
   logs_.push_back({.tid = log->tid,
                    .index = static_cast<uint32_t>(index),
                    .version = log->life.version,
-                   .switch_count = std::min<uint32_t>(log->switch_count, PROFD_SWITCHES_PER_LOG),
+                   .switch_count = std::min<uint32_t>(log->length, PROFD_SWITCHES_PER_LOG),
                    .life = {log->life.from, std::min(until, scanned_.until)},
                    .final_tags = log->tags});
 }

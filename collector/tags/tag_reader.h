@@ -33,7 +33,7 @@ class TagReader {
     return Search(inner_tid, target_time);
   }
 
-  const TagNames& names() const { return names_; }
+  TagNames& names() { return names_; }
 
  private:
   // In the target's clock, like all times below.

@@ -24,6 +24,7 @@ Value Heap::Allocate(Class type, std::vector<Value> fields) {
   // A word of header, and the fields.
   const size_t bytes = (1 + fields.size()) * sizeof(Value);
   ClassInfo& info = classes_[static_cast<size_t>(type)];
+  profd_record_allocation(info.id, bytes);
   ++info.objects;
   info.bytes += bytes;
   bytes_since_collection_ += bytes;

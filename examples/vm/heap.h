@@ -35,6 +35,7 @@ class Heap {
 
   struct ClassInfo {
     const char* name;
+    profd_class id = profd_make_class(name);
     uint64_t objects = 0;
     uint64_t bytes = 0;
   };
