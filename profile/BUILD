@@ -79,3 +79,28 @@ cc_library(
         "//third_party:absl",
     ],
 )
+
+cc_test(
+    name = "view_test",
+    srcs = [
+        "view_property_test.cc",
+        "view_test.cc",
+    ],
+    deps = [
+        ":chunks",
+        ":view",
+        "//profile/testing:profile_maker",
+        "//third_party:gtest",
+    ],
+)
+
+cc_binary(
+    name = "view_bench",
+    testonly = True,
+    srcs = ["view_bench.cc"],
+    tags = ["manual"],
+    deps = [
+        ":chunks",
+        ":view",
+    ],
+)

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace profd {
@@ -16,16 +16,11 @@ using google::protobuf::Reflection;
 constexpr size_t kFraming = 10;
 
 // The most that a value takes, whichever encoding its field has.
-template <typename Value>
-size_t SizeOf(const Value& value, const FieldDescriptor& field) {
-  if constexpr (std::is_same_v<Value, std::string>) {
-    return value.size() + kFraming;
-  } else {
-    const bool plain_varint = field.type() == FieldDescriptor::TYPE_UINT32 ||
-                              field.type() == FieldDescriptor::TYPE_UINT64;
-    if (!plain_varint || !field.is_packed()) return 2 * kFraming;
-    return google::protobuf::io::CodedOutputStream::VarintSize64(static_cast<uint64_t>(value));
-  }
+size_t SizeOf(const std::string& value) { return value.size() + kFraming; }
+size_t SizeOf(double /*number*/) { return 2 * kFraming; }
+
+size_t VarintSize(uint64_t value) {
+  return google::protobuf::io::CodedOutputStream::VarintSize64(value);
 }
 
 // Copies a message into parts by reflection, so that a new field needs no change here. A merge
@@ -81,6 +76,12 @@ class Splitter {
   }
 
   void CopyField(const Message& source, const FieldDescriptor& field) {
+    if (field.is_packed() && field.type() == FieldDescriptor::TYPE_UINT32) {
+      return CopyColumn<uint32_t>(source, field);
+    }
+    if (field.is_packed() && field.type() == FieldDescriptor::TYPE_UINT64) {
+      return CopyColumn<uint64_t>(source, field);
+    }
 #define PROFD_COPY(Type)                                                            \
   CopyValues(source, field, &Reflection::Get##Type, &Reflection::GetRepeated##Type, \
              &Reflection::Set##Type, &Reflection::Add##Type)
@@ -109,18 +110,37 @@ class Splitter {
 #undef PROFD_COPY
   }
 
+  // Columns are nearly all of a profile. These accessors' successors can only copy one value at a
+  // time, which takes ten times as long.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  template <typename Value>
+  void CopyColumn(const Message& source, const FieldDescriptor& field) {
+    const Reflection& reflection = *source.GetReflection();
+    const auto& column = reflection.GetRepeatedField<Value>(source, &field);
+    for (auto next = column.begin(); next != column.end() && ok_;) {
+      const auto first = next;
+      Message* destination = Room(VarintSize(*next++));
+      size_t bytes = bytes_;
+      while (next != column.end() && bytes + kFraming <= max_bytes_) bytes += VarintSize(*next++);
+      bytes_ = bytes;
+      reflection.MutableRepeatedField<Value>(destination, &field)->Add(first, next);
+    }
+  }
+#pragma GCC diagnostic pop
+
   template <typename Get, typename GetRepeated, typename Put>
   void CopyValues(const Message& source, const FieldDescriptor& field, Get get,
                   GetRepeated get_repeated, Put set, Put add) {
     const Reflection& reflection = *source.GetReflection();
     if (!field.is_repeated()) {
       const auto value = (reflection.*get)(source, &field);
-      return (reflection.*set)(Room(SizeOf(value, field)), &field, value);
+      return (reflection.*set)(Room(SizeOf(value)), &field, value);
     }
     const int size = reflection.FieldSize(source, &field);
     for (int i = 0; i < size && ok_; ++i) {
       const auto value = (reflection.*get_repeated)(source, &field, i);
-      (reflection.*add)(Room(SizeOf(value, field)), &field, value);
+      (reflection.*add)(Room(SizeOf(value)), &field, value);
     }
   }
 

@@ -9,7 +9,7 @@
 namespace profd {
 namespace {
 
-using Showing = Paths::Site::Showing;
+using Showing = Paths::Showing;
 
 Tags::Marker KindOf(const v1::Code& code) {
   if (code.kind() == v1::Code::NATIVE) return Tags::kNativeCode;
@@ -39,8 +39,8 @@ Paths::Paths(const v1::Profile& profile)
     sites_.push_back({.code = location.code(),
                       .first_frame = first,
                       .end_frame = static_cast<uint32_t>(frame_functions_.size()),
-                      .kind = KindOf(code),
-                      .showing = ShowingOf(code, profile.header().shape())});
+                      .kind = KindOf(code)});
+    showings_.push_back(ShowingOf(code, profile.header().shape()));
   }
 }
 
@@ -77,7 +77,7 @@ Paths::Shown Paths::Show(uint32_t stack) {
   bool leaf_dropped = false;
   for (; stack != 0; stack = callers[stack - 1]) {
     const uint32_t location = locations[stack - 1];
-    const Showing showing = sites_[location].showing;
+    const Showing showing = showings_[location];
     if (showing == Showing::kShown) shown_.push_back(location);
     if (showing == Showing::kDropped && shown_.empty()) leaf_dropped = true;
   }
@@ -99,6 +99,22 @@ void Paths::Append(const SampleGroup& group, v1::Shape::TrieKind kind, std::vect
     AppendOutward(shown, by_function, path);
     if (group.truncated) path.push_back(truncated);
   }
+}
+
+uint64_t Paths::MostSteps(std::span<const SampleGroup> groups, bool by_function) const {
+  // Three tags, [Truncated] and an exit frame; and for a frame, its kind and two inline markers.
+  constexpr uint64_t kMostPerPath = 5;
+  const uint64_t markers = transitions_ ? 3 : 0;
+  const v1::Stacks& stacks = profile_.stacks();
+  std::vector<uint32_t> steps(stacks.callers_size() + 1);
+  for (int row = 0; row < stacks.callers_size(); ++row) {
+    const Site& site = sites_[stacks.location(row)];
+    const uint64_t frames = by_function ? site.end_frame - site.first_frame : 1;
+    steps[row + 1] = std::min<uint64_t>(steps[stacks.callers(row)] + frames + markers, UINT32_MAX);
+  }
+  uint64_t sum = 0;
+  for (const SampleGroup& group : groups) sum += steps[group.stack] + kMostPerPath;
+  return sum;
 }
 
 void Paths::AppendTags(const SampleGroup& group, bool by_function, std::vector<Step>& path) const {

@@ -42,15 +42,14 @@ class Paths {
  public:
   // A location, without the indirections of its message.
   struct Site {
-    enum class Showing : uint8_t { kShown, kInvisible, kDropped };
-
     uint32_t code = 0;
     // Its source frames, innermost first, in a numbering of all locations' frames.
     uint32_t first_frame = 0;
     uint32_t end_frame = 0;
     Tags::Marker kind = Tags::kNoCode;
-    Showing showing = Showing::kShown;
   };
+
+  enum class Showing : uint8_t { kShown, kInvisible, kDropped };
 
   explicit Paths(const v1::Profile& profile);
 
@@ -68,6 +67,9 @@ class Paths {
 
   // Appends the group's path below the root.
   void Append(const SampleGroup& group, v1::Shape::TrieKind kind, std::vector<Step>& path);
+
+  // At least the sum of the lengths of the groups' paths.
+  uint64_t MostSteps(std::span<const SampleGroup> groups, bool by_function) const;
 
   const Site& site(uint32_t location) const { return sites_[location]; }
   std::span<const uint32_t> frame_functions() const { return frame_functions_; }
@@ -89,7 +91,9 @@ class Paths {
   bool transitions_;
   uint32_t first_tag_code_;
   uint32_t first_tag_function_;
+  // Both by location. The second is read most, and fits in a cache by itself.
   std::vector<Site> sites_;
+  std::vector<Showing> showings_;
   std::vector<uint32_t> frame_functions_;
   std::vector<uint32_t> shown_;
 };

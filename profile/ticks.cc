@@ -37,6 +37,11 @@ class Counter {
     callee_ = kNone;
   }
 
+  // Counting waits mostly for memory, so a whole stack's reads are started before it.
+  void PrefetchCall(uint32_t place) const {
+    __builtin_prefetch(calls_.data() + places_[place].last_call);
+  }
+
   void AddFrame(uint32_t entry, uint32_t place_index) {
     Place& place = places_[place_index];
     if (std::exchange(last_group_[entry], group_) != group_) place.ticks.inclusive += tally_;
@@ -188,6 +193,10 @@ void CountTicks(std::span<const SampleGroup> groups, Paths& paths, v1::Profile& 
     if (group.truncated) {
       TickTag(paths.TagStep(Tags::kTruncated, /*by_function=*/true), {.inclusive = group.tally},
               profile);
+    }
+    for (const uint32_t location : shown.locations) {
+      codes.PrefetchCall(location);
+      functions.PrefetchCall(paths.site(location).first_frame);
     }
     codes.StartGroup(group.tally, shown.exit_frame);
     functions.StartGroup(group.tally, shown.exit_frame);

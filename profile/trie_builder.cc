@@ -70,16 +70,18 @@ absl::Status TrieBuilder::Build(v1::Shape::TrieKind kind, v1::Trie& trie) {
 }
 
 absl::Status TrieBuilder::LayOutPaths(v1::Shape::TrieKind kind) {
+  const uint64_t most_steps = paths_.MostSteps(groups_, by_function_);
+  if (most_steps > kMostSteps) {
+    return absl::ResourceExhaustedError(
+        "the profile has too many different stacks for one tree. Ask for fewer with --last or a "
+        "filter");
+  }
   steps_.clear();
+  steps_.reserve(most_steps);
   cursors_.clear();
   for (const SampleGroup& group : groups_) {
     const uint32_t start = steps_.size();
     paths_.Append(group, kind, steps_);
-    if (steps_.size() > kMostSteps) {
-      return absl::ResourceExhaustedError(
-          "the profile has too many different stacks for one tree. Ask for fewer with --last or "
-          "a filter");
-    }
     cursors_.push_back({start, static_cast<uint32_t>(steps_.size()), group.tally});
   }
   return {};
