@@ -15,7 +15,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// NOLINTBEGIN(google-*,modernize-*,readability-identifier-naming,performance-*): this is C.
+// NOLINTBEGIN: this is C, and can use no library but libc.
 
 // ---- Types --------------------------------------------------------------------------------------
 
@@ -216,7 +216,7 @@ static inline uint32_t profd_hash_name(uint32_t kind, const char* text, size_t l
   return hash;
 }
 
-// NOLINTEND(google-*,modernize-*,readability-identifier-naming,performance-*)
+// NOLINTEND
 
 #endif  // PROFD_H_
 
@@ -224,7 +224,7 @@ static inline uint32_t profd_hash_name(uint32_t kind, const char* text, size_t l
 #if !defined(PROFD_LAYOUT_ONLY) && !defined(PROFD_FUNCTIONS_H_)
 #define PROFD_FUNCTIONS_H_
 
-// NOLINTBEGIN(google-*,modernize-*,readability-identifier-naming,performance-*): this is C.
+// NOLINTBEGIN: this is C, and can use no library but libc.
 
 #ifdef __cplusplus
 extern "C" {
@@ -1040,14 +1040,11 @@ __asm__(
     ".long profd_module_v1_ - .\n"
     ".popsection");
 
-static inline const struct profd_module_* profd_read_notes_(uintptr_t at, uintptr_t end,
-                                                            uintptr_t align) {
-  while (at + sizeof(Elf64_Nhdr) <= end) {
-    const Elf64_Nhdr* note = (const Elf64_Nhdr*)at;
-    const uintptr_t body = (at + sizeof *note + note->n_namesz + align - 1) & ~(align - 1);
-    at = (body + note->n_descsz + align - 1) & ~(align - 1);
-    if (at <= end && note->n_type == 1 && note->n_namesz == 6 && note->n_descsz == 4 &&
-        memcmp(note + 1, "profd", 6) == 0) {
+// Searches rather than parses, because some linkers mix notes of two alignments in one segment.
+static inline const struct profd_module_* profd_find_note_(uintptr_t at, uintptr_t end) {
+  static const char start[] = "\6\0\0\0\4\0\0\0\1\0\0\0profd\0\0";
+  for (uintptr_t body = at + sizeof start; body + 4 <= end; body += 4) {
+    if (memcmp((const void*)(body - sizeof start), start, sizeof start) == 0) {
       return (const struct profd_module_*)(body + (uintptr_t)(intptr_t)*(const int32_t*)body);
     }
   }
@@ -1067,8 +1064,7 @@ static inline int profd_search_module_(struct profd_loaded_module_* loaded, size
     const Elf64_Phdr* segment = &loaded->segments[i];
     if (segment->p_type != PT_NOTE) continue;
     const uintptr_t start = loaded->bias + segment->p_vaddr;
-    search->owner =
-        profd_read_notes_(start, start + segment->p_memsz, segment->p_align == 8 ? 8 : 4);
+    search->owner = profd_find_note_(start, start + segment->p_memsz);
     if (search->owner) search->path = loaded->path;
   }
   return search->owner != NULL;
@@ -1196,8 +1192,6 @@ static inline profd_task profd_set_task(profd_task task) {
 }
 static inline void profd_retire_code(profd_code code) { profd_move_code(&code, NULL); }
 
-// NOLINTEND(google-*,modernize-*,readability-identifier-naming,performance-*)
-
 #ifdef __cplusplus
 }  // extern "C"
 
@@ -1215,12 +1209,13 @@ static inline void profd_retire_code(profd_code code) { profd_move_code(&code, N
   }
 
 namespace profd {
-// NOLINTBEGIN(bugprone-macro-parentheses)
 PROFD_DEFINE_SCOPE_(VmTagScope, profd_tag, profd_set_vm_tag);
 PROFD_DEFINE_SCOPE_(UserTagScope, profd_tag, profd_set_user_tag);
 PROFD_DEFINE_SCOPE_(TaskScope, profd_task, profd_set_task);
-// NOLINTEND(bugprone-macro-parentheses)
 }  // namespace profd
 
 #endif  // __cplusplus
+
+// NOLINTEND
+
 #endif  // PROFD_FUNCTIONS_H_

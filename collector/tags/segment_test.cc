@@ -130,7 +130,7 @@ SDK_TEST(SdkSegment, ReadersSurviveScribbling) {
         EXPECT_TRUE(name == "[Unknown Class]" || name.starts_with("name")) << seed;
       });
     }
-    for (TagId id = TagNames().size(); id < tags.names().size(); ++id) {
+    for (size_t id = TagNames().size(); id < tags.names().size(); ++id) {
       const std::string& name = tags.names().NameOf(id);
       ASSERT_TRUE(name == "file" || name.starts_with("name")) << seed;
     }

@@ -13,12 +13,13 @@ STRICT_C99 = [
         "plugin_second_file.c",
     ],
     copts = STRICT_C99,
+    linkopts = ["-fuse-ld=" + linker],
     linkshared = True,
     deps = ["//agent/sdk"],
-) for name in [
-    "first",
-    "second",
-]]
+) for name, linker in {
+    "first": "mold",
+    "second": "lld",
+}.items()]
 
 cc_library(
     name = "plugin",
