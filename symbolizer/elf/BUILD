@@ -84,6 +84,7 @@ unit(
     deps = [
         ":object_names",
         "//tests/support:scratch",
+        "//tests/support:subprocess",
     ],
 )
 

@@ -23,17 +23,17 @@ class RangeMap {
   };
 
   RangeMap() = default;
-  explicit RangeMap(std::vector<Entry> entries) : entries_(std::move(entries)) {
-    if (!std::ranges::is_sorted(entries_, {}, kStartOf)) {
-      std::ranges::stable_sort(entries_, {}, kStartOf);
+  explicit RangeMap(const std::vector<Entry>& entries) {
+    std::vector<std::pair<uint64_t, const Entry*>> order;
+    order.reserve(entries.size());
+    for (const Entry& entry : entries) order.emplace_back(entry.range.start, &entry);
+    if (!std::is_sorted(order.begin(), order.end())) std::sort(order.begin(), order.end());
+    entries_.reserve(entries.size());
+    for (const auto& [start, entry] : order) {
+      const uint64_t taken_until = entries_.empty() ? 0 : entries_.back().range.end;
+      const AddressRange rest{std::max(start, taken_until), entry->range.end};
+      if (!rest.empty()) entries_.push_back({rest, entry->value});
     }
-    uint64_t taken_until = 0;
-    for (Entry& entry : entries_) {
-      entry.range.start = std::max(entry.range.start, taken_until);
-      if (!entry.range.empty()) taken_until = entry.range.end;
-    }
-    std::erase_if(entries_, [](const Entry& entry) { return entry.range.empty(); });
-    entries_.shrink_to_fit();
   }
 
   // Null if no range holds the address.

@@ -143,8 +143,8 @@ TEST(RegionTest, LibcFunctionsHaveTheNamesThatProgramsCall) {
 
 // The targets of main's direct calls, in order.
 std::vector<uint64_t> CallsOfMain(const std::string& path) {
-  std::istringstream lines(OutputOf("objdump --disassemble=main --no-show-raw-insn " + path +
-                                    " 2>/dev/null | sed -n 's/.*call  *//p'"));
+  std::istringstream lines(ShellOutputOf("objdump --disassemble=main --no-show-raw-insn " + path +
+                                         " 2>/dev/null | sed -n 's/.*call  *//p'"));
   std::vector<uint64_t> targets;
   for (std::string line; std::getline(lines, line);)
     targets.push_back(std::stoull(line, nullptr, 16));

@@ -25,7 +25,7 @@ RangeSet CodeOf(const ObjectFile& file) {
   for (const Section& section : file.sections()) {
     if (section.is_code()) code.push_back({section.addresses()});
   }
-  return RangeSet(std::move(code));
+  return RangeSet(code);
 }
 
 // Lower is better. In order: a function, exported, not reserved for the implementation, of the

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <sstream>
 #include <stdexcept>
 
@@ -12,6 +10,7 @@
 #include "symbolizer/elf/demangle.h"
 #include "symbolizer/elf/lexical_path.h"
 #include "tests/support/scratch.h"
+#include "tests/support/subprocess.h"
 
 namespace profd::testing {
 namespace {
@@ -60,17 +59,7 @@ std::shared_ptr<const ObjectFile> OpenObjectIn(const std::string& root, const st
                      std::make_shared<ScopedFd>(open(root.c_str(), O_PATH | O_CLOEXEC)));
 }
 
-std::string OutputOf(const std::string& command) {
-  FILE* pipe = popen(command.c_str(), "re");  // NOLINT(bugprone-command-processor)
-  if (pipe == nullptr) throw std::runtime_error("cannot start " + command);
-  std::string output;
-  std::array<char, 65536> block;
-  while (const size_t size = fread(block.data(), 1, block.size(), pipe)) {
-    output.append(block.data(), size);
-  }
-  if (pclose(pipe) != 0) throw std::runtime_error(command + " failed");
-  return output;
-}
+std::string ShellOutputOf(const std::string& command) { return OutputOf({"sh", "-c", command}); }
 
 std::string BuildIdPathOf(const std::string& path) {
   const std::string id = OpenObject(path)->build_id();
@@ -79,7 +68,7 @@ std::string BuildIdPathOf(const std::string& path) {
 
 std::map<std::string, AddressRange> SymbolsOf(const std::string& path) {
   std::map<std::string, AddressRange> symbols;
-  std::istringstream lines(OutputOf("nm --defined-only --format=posix " + path));
+  std::istringstream lines(ShellOutputOf("nm --defined-only --format=posix " + path));
   for (std::string line; std::getline(lines, line);) {
     std::string name;
     char type = 0;
@@ -121,8 +110,8 @@ std::vector<Chain> ReferenceChainsAt(const std::string& path,
   std::string input;
   for (const uint64_t address : addresses) input += std::to_string(address) + "\n";
   const Scratch scratch;
-  std::istringstream lines(OutputOf("llvm-symbolizer-22 --no-debuginfod --no-demangle --obj=" +
-                                    path + " < " + scratch.Write("addresses", input)));
+  std::istringstream lines(ShellOutputOf("llvm-symbolizer-22 --no-debuginfod --no-demangle --obj=" +
+                                         path + " < " + scratch.Write("addresses", input)));
   std::vector<Chain> chains(addresses.size());
   for (Chain& chain : chains) {
     std::string function;

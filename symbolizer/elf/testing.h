@@ -17,7 +17,7 @@ std::string FixturePath(const std::string& name);
 // These throw if they fail.
 std::shared_ptr<const ObjectFile> OpenObject(const std::string& path, const std::string& as = "");
 std::shared_ptr<const ObjectFile> OpenObjectIn(const std::string& root, const std::string& path);
-std::string OutputOf(const std::string& command);
+std::string ShellOutputOf(const std::string& command);
 
 // Where the debug file with this file's build id is installed.
 std::string BuildIdPathOf(const std::string& path);

@@ -92,7 +92,7 @@ RangeSet ReadUnwindRanges(const ObjectFile& file, Problems& problems) {
     if (range && range->start != 0) ranges.push_back({*range});
   }
   if (is_corrupt) problems.Add(".eh_frame of " + file.path() + " is corrupt in part");
-  return RangeSet(std::move(ranges));
+  return RangeSet(ranges);
 }
 
 }  // namespace profd

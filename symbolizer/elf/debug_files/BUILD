@@ -29,6 +29,7 @@ unit(
     test_deps = [
         ":loopback_server",
         "//symbolizer/elf:testing",
+        "//tests/support:subprocess",
     ],
     deps = ["//base"],
 )

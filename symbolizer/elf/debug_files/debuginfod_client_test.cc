@@ -5,6 +5,7 @@
 #include "symbolizer/elf/debug_files/loopback_server.h"
 #include "symbolizer/elf/testing.h"
 #include "tests/support/scratch.h"
+#include "tests/support/subprocess.h"
 
 namespace profd::testing {
 namespace {
@@ -76,8 +77,7 @@ TEST_F(DebuginfodTest, ASlowDownloadServesALaterFetch) {
   EXPECT_EQ(FunctionAt(names), "");
   EXPECT_NE(names.problems().at(0).find("still being downloaded"), std::string::npos);
   server_.Release();
-  const MonoTime deadline = Now() + 60s;
-  while (!names.Refresh() && Now() < deadline) std::this_thread::sleep_for(5ms);
+  WaitUntil("the download", [&] { return names.Refresh(); });
   EXPECT_EQ(FunctionAt(names), "main");
   EXPECT_TRUE(names.problems().empty());
 }

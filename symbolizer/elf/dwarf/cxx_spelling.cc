@@ -138,7 +138,7 @@ class Speller {
 
   // A signature sees through a typedef, unless that is a structure's only name.
   std::optional<std::string> Typedef(Dwarf_Die type) {
-    const std::optional<std::string> underlying = Derived(type, "");
+    std::optional<std::string> underlying = Derived(type, "");
     if (!underlying || !underlying->ends_with('}')) return underlying;
     return Qualified(Declaration::Of(reader_, type), false);
   }

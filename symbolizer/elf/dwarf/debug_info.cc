@@ -52,7 +52,7 @@ void DebugInfo::IndexUnits() {
   if (is_corrupt) units_.ReportCorrupt({}, ".debug_info");
   // Each unit that defines an inline function may claim the one copy that the linker kept. That is
   // the first unit's, and the map prefers the first.
-  unit_ranges_ = RangeMap<Dwarf_Die>(std::move(entries));
+  unit_ranges_ = RangeMap<Dwarf_Die>(entries);
 }
 
 // A skeleton has lines, but cannot say which inlined function they belong to.

@@ -16,6 +16,9 @@ constexpr std::array<std::string_view, kPartCount> kSuffixes = {
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kMaxSectionSize = uint64_t{64} << 30;
 constexpr uint64_t kMaxLoad = 1 << 30;
+// For all the compressed sections of one file together.
+constexpr uint64_t kMaxInflated = uint64_t{2} << 30;
+constexpr uint64_t kMaxPrefaulted = 32 << 20;
 constexpr uint64_t kMaxString = 4 * kPage;
 constexpr size_t kMaxUnits = 1 << 20;
 
@@ -29,6 +32,10 @@ struct Headers {
 static_assert(sizeof(Headers) <= kPage);
 
 uint64_t PagesFor(uint64_t size) { return (size + kPage - 1) / kPage; }
+
+absl::Status TooLarge(const ObjectFile& file, const Section& section) {
+  return absl::OutOfRangeError(section.name + " of " + file.path() + " is too large to read");
+}
 
 }  // namespace
 
@@ -60,9 +67,14 @@ bool DwarfImage::LayOut() {
   // A page of zeros follows each part, and ends any string or number that runs over.
   const auto span_of = [&](size_t i) { return (PagesFor(sizes[i]) + 1) * kPage; };
   uint64_t total = kPage;
+  uint64_t inflated = 0;
   for (size_t i = 0; i < kPartCount; ++i) {
     if (const Section* section = FindDebugSection(*file_, kSuffixes[i])) {
-      const absl::StatusOr<uint64_t> size = ExpandedSize(*file_, *section);
+      absl::StatusOr<uint64_t> size = ExpandedSize(*file_, *section);
+      if (size.ok() && IsCompressed(*section)) {
+        inflated += *size;
+        if (inflated > kMaxInflated) size = TooLarge(*file_, *section);
+      }
       if (Check(size.status())) {
         parts_[i].source = section;
         sizes[i] = std::min(*size, kMaxSectionSize);
@@ -85,9 +97,11 @@ void DwarfImage::Fill(DwarfSection section) {
   Part& part = PartOf(section);
   if (part.source == nullptr) return;
   if (IsCompressed(*part.source)) {
-    // Taking the page faults one by one would cost nearly as much as inflating.
-    madvise(part.bytes.data(), part.bytes.size(), MADV_POPULATE_WRITE);
-    if (!Check(Expand(*file_, *part.source, part.bytes))) part.bytes = part.bytes.first(0);
+    // Taking the page faults one by one costs more than taking them at once.
+    madvise(part.bytes.data(), std::min(part.bytes.size(), kMaxPrefaulted), MADV_POPULATE_WRITE);
+    if (Check(Expand(*file_, *part.source, part.bytes))) return;
+    madvise(part.bytes.data(), part.bytes.size(), MADV_DONTNEED);
+    part.bytes = part.bytes.first(0);
     return;
   }
   part.is_page_loaded.resize(PagesFor(part.bytes.size()));
@@ -148,7 +162,7 @@ Bytes DwarfImage::Load(DwarfSection section, uint64_t offset, uint64_t size) {
   if (offset >= part.bytes.size()) return {};
   size = std::min(size, part.bytes.size() - offset);
   if (size > kMaxLoad) {
-    Check(absl::OutOfRangeError(part.source->name + " of " + file_->path() + " is too large"));
+    Check(TooLarge(*file_, *part.source));
     return {};
   }
   const uint64_t end_page = std::min(PagesFor(offset + size), part.is_page_loaded.size());

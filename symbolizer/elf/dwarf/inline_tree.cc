@@ -40,7 +40,7 @@ std::optional<InlineTree> InlineTree::Read(DieReader& reader, Dwarf_Die function
   if (cursor->failed()) return std::nullopt;
   InlineTree tree;
   tree.function_ = function;
-  for (auto& level : levels) tree.levels_.emplace_back(std::move(level));
+  for (const auto& level : levels) tree.levels_.emplace_back(level);
   return tree;
 }
 

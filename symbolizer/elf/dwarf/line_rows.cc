@@ -30,7 +30,7 @@ class LineRows::Machine {
     if (!reader_.ok() || is_corrupt_ || start_) return std::nullopt;
     LineRows result;
     result.rows_.assign(rows_.begin(), rows_.end());
-    result.sequences_ = RangeMap<Sequence>(std::move(sequences_));
+    result.sequences_ = RangeMap<Sequence>(sequences_);
     return result;
   }
 

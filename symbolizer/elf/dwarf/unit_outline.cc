@@ -43,7 +43,7 @@ UnitOutline::UnitOutline(DieReader& reader, Dwarf_Die unit) : unit_(unit.cu) {
     }
   }
   is_corrupt_ |= !cursor || cursor->failed();
-  function_indexes_ = RangeMap<uint32_t>(std::move(code));
+  function_indexes_ = RangeMap<uint32_t>(code);
   scopes_.shrink_to_fit();
 }
 

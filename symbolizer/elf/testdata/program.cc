@@ -46,7 +46,8 @@ __attribute__((noinline)) long CloseBooks(long seed) {
 
 int main(int argc, char** /*argv*/) {
   volatile long total = argc;
-  do {
+  while (true) {
     total = shop::CloseBooks(shop::CountWords(shop::SortPrices(total)));
-  } while (argc > 1);
+    if (argc == 1) return 0;
+  }
 }
