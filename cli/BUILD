@@ -104,3 +104,26 @@ unit(
         "//proto:service",
     ],
 )
+
+unit(
+    name = "fake_daemon",
+    testonly = True,
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        "//profile:chunks",
+        "//profile:view",
+        "//proto:service_grpc",
+    ],
+)
+
+cc_test(
+    name = "profctl_test",
+    srcs = ["profctl_test.cc"],
+    deps = [
+        ":commands",
+        ":fake_daemon",
+        "//profile/testing:profile_maker",
+        "//tests/support:scratch",
+        "//third_party:gtest",
+    ],
+)

@@ -133,3 +133,18 @@ unit(
     name = "annotate",
     deps = [":callers"],
 )
+
+cc_test(
+    name = "export_test",
+    srcs = [
+        "formats_test.cc",
+        "text_views_test.cc",
+    ],
+    deps = [
+        ":annotate",
+        ":export",
+        ":find_function",
+        "//profile/testing:profile_maker",
+        "//third_party:gtest",
+    ],
+)

@@ -185,12 +185,16 @@ class Annotator {
 
   Row RowFor(const Address& address) const {
     const v1::Location& location = *address.location;
-    Row row{.figures = Figures(*address.ticks), .is_function = false};
+    const uint32_t innermost = location.frames(0).function();
+    // The region's own time there may be that of a function inlined into this one.
+    v1::Ticks ticks = *address.ticks;
+    if (innermost != index_) ticks.clear_exclusive_weight();
+    Row row{.figures = Figures(ticks), .is_function = false};
     row.figures.push_back({absl::StrFormat("%#x", location.address()), Style::kFaint});
     row.figures.push_back(
         {absl::StrFormat("+0x%x", location.address() - profile_.codes(location.code()).start())});
     if (address.frame->line() != 0) row.name.text = "line " + std::to_string(address.frame->line());
-    if (const uint32_t innermost = location.frames(0).function(); innermost != index_) {
+    if (innermost != index_) {
       row.name.text += (row.name.text.empty() ? "in " : ", in ") +
                        BareName(profile_.functions(innermost).name());
     }

@@ -39,20 +39,31 @@ std::vector<Candidate> SampledFunctions(const v1::Profile& profile) {
   return candidates;
 }
 
+// True if `name` could have been cut to `pattern`, which has an ellipsis for each cut.
+bool FitsPattern(std::string_view name, std::string_view pattern) {
+  constexpr std::string_view kEllipsis = "…";
+  size_t cut = pattern.find(kEllipsis);
+  if (cut == std::string_view::npos || !name.starts_with(pattern.substr(0, cut))) return false;
+  for (; cut != std::string_view::npos; cut = pattern.find(kEllipsis)) {
+    const size_t at = name.find(pattern.substr(0, cut));
+    if (at == std::string_view::npos) return false;
+    name.remove_prefix(at + cut);
+    pattern.remove_prefix(cut + kEllipsis.size());
+  }
+  return name.ends_with(pattern);
+}
+
 // How closely `query` names the candidate. 0 is not at all.
 int Closeness(const Candidate& candidate, const std::string& query) {
   if (candidate.name == query) return 4;
   if (candidate.bare_name == query) return 3;
   const std::string& bare = candidate.bare_name;
   if (bare.ends_with("::" + query) || bare.ends_with("." + query)) return 2;
-  // A name that was cut to fit an error message or a report.
-  for (const std::string_view ellipsis : {"...", "…"}) {
-    if (query.ends_with(ellipsis) &&
-        candidate.name.starts_with(query.substr(0, query.size() - ellipsis.size()))) {
-      return 1;
-    }
-  }
-  return query.find("…") != std::string::npos && BareName(query) == bare ? 1 : 0;
+  // A name as a report shortened it.
+  return FitsPattern(WithoutReturnType(candidate.name), query) ||
+                 FitsPattern(candidate.name, query) || FitsPattern(bare, query)
+             ? 1
+             : 0;
 }
 
 bool IsAt(const Candidate& candidate, const std::string& place) {

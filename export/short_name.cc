@@ -80,25 +80,6 @@ std::string Collapse(std::string_view name, char open, char close, size_t depth,
   return level == 0 ? result : std::string(name);
 }
 
-// The demangler writes one only before a template, and it ends at the last space outside brackets
-// before the parameters.
-std::string_view WithoutReturnType(std::string_view name) {
-  size_t start = 0;
-  size_t level = 0;
-  for (size_t at = 0, size = 0; at < name.size(); at += size) {
-    size = TokenSize(name, at);
-    if (size != 1) continue;
-    const char c = name[at];
-    if (c == '(' && level == 0 && at > 0 && name[at - 1] != ' ') {
-      return name[at - 1] == '>' ? name.substr(start) : name;
-    }
-    if (c == '<' || c == '(' || c == '{') ++level;
-    if ((c == '>' || c == ')' || c == '}') && level > 0) --level;
-    if (c == ' ' && level == 0) start = at + 1;
-  }
-  return name;
-}
-
 std::string WithoutOuterScopes(std::string_view name, size_t width) {
   std::string_view rest = name;
   for (size_t scope = 0; (scope = rest.find("::", 1)) != std::string_view::npos;) {
@@ -132,18 +113,6 @@ std::string KeepStart(std::string_view text, size_t width) {
   }
 }
 
-std::string KeepEnd(std::string_view text, size_t width) {
-  size_t columns = DisplayWidth(text);
-  if (columns <= width) return std::string(text);
-  if (width == 0) return "";
-  while (columns >= width) {
-    const Glyph glyph = FirstGlyph(text);
-    columns -= glyph.columns;
-    text.remove_prefix(glyph.bytes);
-  }
-  return std::string(kEllipsis).append(text);
-}
-
 std::string ShortName(std::string_view name, size_t width) {
   std::string text = Printable(name);
   const auto fits = [&] { return DisplayWidth(text) <= width; };
@@ -155,11 +124,29 @@ std::string ShortName(std::string_view name, size_t width) {
   return fits() ? text : WithoutOuterScopes(text, width);
 }
 
+// It ends at the last space outside brackets before the parameters.
+std::string_view WithoutReturnType(std::string_view name) {
+  size_t start = 0;
+  size_t level = 0;
+  for (size_t at = 0, size = 0; at < name.size(); at += size) {
+    size = TokenSize(name, at);
+    if (size != 1) continue;
+    const char c = name[at];
+    if (c == '(' && level == 0 && at > 0 && name[at - 1] != ' ') {
+      return name[at - 1] == '>' ? name.substr(start) : name;
+    }
+    if (c == '<' || c == '(' || c == '{') ++level;
+    if ((c == '>' || c == ')' || c == '}') && level > 0) --level;
+    if (c == ' ' && level == 0) start = at + 1;
+  }
+  return name;
+}
+
 std::string BareName(std::string_view name) {
   std::string bare = Collapse(WithoutReturnType(name), '<', '>', 0, /*keep_brackets=*/false);
   const std::string without_parameters = Collapse(bare, '(', ')', 0, /*keep_brackets=*/false);
   if (without_parameters == bare) return bare;
-  bare = without_parameters;
+  bare = std::string(absl::StripTrailingAsciiWhitespace(without_parameters));
   for (const std::string_view noise : {" const", " &&", " &", "(anonymous namespace)::"}) {
     for (size_t at = 0; (at = bare.find(noise, at)) != std::string::npos;) {
       bare.erase(at, noise.size());

@@ -47,7 +47,12 @@ class TreeRows {
         shortest_fold_(detail.shortest_fold),
         with_self_(with_self),
         width_(width) {
-    for (const uint32_t top : Shown(CallTree::kRoot)) AddRun(top);
+    const std::span<const uint32_t> tops = Shown(CallTree::kRoot);
+    if (tops.size() == 1) {
+      AddRun(tops[0]);
+    } else {
+      AddBranches(tops);
+    }
   }
 
   std::vector<Row>& rows() { return rows_; }
@@ -76,7 +81,10 @@ class TreeRows {
         ++at;
       }
     }
-    const std::span<const uint32_t> branches = Shown(run.back());
+    AddBranches(Shown(run.back()));
+  }
+
+  void AddBranches(std::span<const uint32_t> branches) {
     for (const uint32_t branch : branches) {
       has_later_sibling_.push_back(branch != branches.back());
       AddRun(branch);
