@@ -21,9 +21,9 @@ unit(
         ":client",
         ":command_line",
         ":message_json",
+        ":progress_bar",
         ":source_file",
         ":status_text",
-        ":terminal",
         "//export:annotate",
         "//export:callers",
         "//export:find_function",
@@ -73,11 +73,11 @@ unit(
 )
 
 unit(
-    name = "terminal",
+    name = "progress_bar",
     deps = [
         ":ticker",
-        "//export:options",
         "//export:short_name",
+        "//export:terminal",
     ],
 )
 

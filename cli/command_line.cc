@@ -1,5 +1,7 @@
 #include "cli/command_line.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -46,7 +48,7 @@ class Grammar {
   Grammar() : app_("Fetches profiles from profd, and tells it what to sample.", "profctl") {
     app_.get_formatter()->column_width(28);
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
-    app_.option_defaults()->group("Options");
+    app_.get_formatter()->label("Positionals", "Arguments");
     app_.set_help_flag("-h,--help", "Print this help");
     app_.allow_extras()->require_subcommand(0, 1)->footer(kExamples);
     AddCommon(app_);
@@ -62,7 +64,8 @@ class Grammar {
     try {
       app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::CallForHelp&) {
-      return Invocation{.text = app_.help()};
+      // CLI11 leaves two empty lines between groups of flags.
+      return Invocation{.text = absl::StrReplaceAll(app_.help(), {{"\n\n\n", "\n\n"}})};
     } catch (const CLI::CallForVersion& version) {
       return Invocation{.text = std::string(version.what()) + "\n"};
     } catch (const CLI::Error& error) {

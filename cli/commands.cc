@@ -8,9 +8,9 @@
 #include "cli/client.h"
 #include "cli/command_line.h"
 #include "cli/message_json.h"
+#include "cli/progress_bar.h"
 #include "cli/source_file.h"
 #include "cli/status_text.h"
-#include "cli/terminal.h"
 #include "export/annotate.h"
 #include "export/callers.h"
 #include "export/find_function.h"
@@ -62,7 +62,7 @@ absl::Status Query(Client& client, const Invocation& invocation, Streams streams
   if (to_file) RETURN_IF_ERROR(CheckWritable(invocation.output));
   ASSIGN_OR_RETURN(const v1::Profile profile, FetchWithProgress(client, invocation.fetch, streams));
   const ExportOptions options =
-      to_file ? invocation.options : FitToTerminal(streams.out, invocation.options);
+      to_file ? invocation.options : OptionsForTerminal(streams.out, invocation.options);
   ASSIGN_OR_RETURN(const std::string result, Render(profile, invocation, options));
   if (to_file || invocation.format != Format::kText) SayWhatIsMissing(profile.header(), streams);
   if (!to_file) return Print(streams, result);
@@ -74,7 +74,7 @@ absl::Status Query(Client& client, const Invocation& invocation, Streams streams
 
 absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
   ASSIGN_OR_RETURN(v1::GetStatusResponse status, client.GetStatus());
-  if (!json) return StatusText(status, FitToTerminal(streams.out, {}));
+  if (!json) return StatusText(status, OptionsForTerminal(streams.out));
   // Scripts may count on the zeros.
   status.mutable_settings();
   status.mutable_losses();

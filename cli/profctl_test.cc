@@ -16,8 +16,8 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/fake_daemon.h"
+#include "cli/progress_bar.h"
 #include "cli/source_file.h"
-#include "cli/terminal.h"
 #include "cli/time_flag.h"
 #include "profile/testing/profile_maker.h"
 #include "tests/support/scratch.h"
@@ -262,11 +262,11 @@ class Terminal : public ::testing::Test {
 };
 
 TEST_F(Terminal, GivesItsWidthAndColourUnlessRefused) {
-  EXPECT_EQ(FitToTerminal(terminal_.get(), {}).width, 77);
-  EXPECT_TRUE(FitToTerminal(terminal_.get(), {}).colour);
-  EXPECT_FALSE(FitToTerminal(ScopedFd(memfd_create("file", 0)).get(), {}).colour);
+  EXPECT_EQ(OptionsForTerminal(terminal_.get(), {}).width, 77);
+  EXPECT_TRUE(OptionsForTerminal(terminal_.get(), {}).colour);
+  EXPECT_FALSE(OptionsForTerminal(ScopedFd(memfd_create("file", 0)).get(), {}).colour);
   setenv("NO_COLOR", "1", 1);
-  EXPECT_FALSE(FitToTerminal(terminal_.get(), {}).colour);
+  EXPECT_FALSE(OptionsForTerminal(terminal_.get(), {}).colour);
 }
 
 TEST_F(Terminal, ShowsProgressAndErasesIt) {

@@ -9,6 +9,11 @@ package(default_visibility = [
 unit(name = "options")
 
 unit(
+    name = "terminal",
+    deps = [":options"],
+)
+
+unit(
     name = "short_name",
     deps = ["//base"],
 )
@@ -107,6 +112,7 @@ cc_library(
     deps = [
         ":folded",
         ":json",
+        ":terminal",
         ":text",
         ":timeline",
         "//profile:near_matches",

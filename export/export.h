@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "export/options.h"
+#include "export/terminal.h"
 #include "proto/profile.pb.h"
 
 namespace profd {

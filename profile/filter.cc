@@ -37,8 +37,8 @@ bool Admits(const List& wanted, const Values&... values) {
 
 absl::Status Unknown(const char* what, const std::string& name,
                      const std::vector<std::string>& known) {
-  return absl::NotFoundError(std::string("no sample has the ") + what + " " + Quoted(name) + ". " +
-                             Suggestion(name, known));
+  return absl::NotFoundError(std::string("no sample in the window has the ") + what + " " +
+                             Quoted(name) + ". " + Suggestion(name, known));
 }
 
 absl::Status CheckNames(const char* what, const Names& wanted, std::vector<std::string> known,

@@ -181,7 +181,7 @@ std::string NotFound(const std::function<void(v1::Filter&)>& set) {
 
 TEST(Filter, UnknownNamesListNearMatches) {
   EXPECT_EQ(NotFound([](auto& f) { f.add_vm_tags("manged"); }),
-            "no sample has the VM tag 'manged'. Did you mean 'Managed'?");
+            "no sample in the window has the VM tag 'manged'. Did you mean 'Managed'?");
   EXPECT_THAT(NotFound([](auto& f) { f.add_vm_tags("aloc"); }), HasSubstr("mean 'alloc'?"));
   EXPECT_THAT(NotFound([](auto& f) { f.add_user_tags("zzz"); }), HasSubstr("'req', 'Default'"));
   EXPECT_THAT(NotFound([](auto& f) { f.add_tasks("sweper"); }), HasSubstr("mean 'sweeper'?"));

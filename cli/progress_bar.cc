@@ -1,42 +1,22 @@
-#include "cli/terminal.h"
+#include "cli/progress_bar.h"
 
 #include <absl/strings/str_format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <string_view>
 
 #include "base/file.h"
 #include "base/units.h"
 #include "export/short_name.h"
+#include "export/terminal.h"
 
 namespace profd {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-std::string_view Environment(const char* name) {
-  const char* value = getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-bool TakesEscapes(int fd) { return isatty(fd) == 1 && Environment("TERM") != "dumb"; }
-
 }  // namespace
-
-ExportOptions FitToTerminal(int fd, ExportOptions options) {
-  winsize size{};
-  if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) options.width = size.ws_col;
-  const std::string_view text = Environment("COLUMNS");
-  uint16_t columns = 0;
-  std::from_chars(text.begin(), text.end(), columns);
-  if (columns > 0) options.width = columns;
-  options.colour = TakesEscapes(fd) && Environment("NO_COLOR").empty();
-  return options;
-}
 
 std::string ProgressLine(Duration elapsed, Duration duration, size_t width) {
   if (elapsed >= duration) return KeepStart("Building the profile…", width);
@@ -67,7 +47,7 @@ void ProgressBar::Draw() {
   if (in_background || still_quick) return;
   drawn_ = true;
   // The last column stays empty, or some terminals would wrap.
-  const std::string line = ProgressLine(elapsed, duration_, FitToTerminal(fd_, {}).width - 1);
+  const std::string line = ProgressLine(elapsed, duration_, OptionsForTerminal(fd_).width - 1);
   WriteAll(fd_, std::string(kEraseLine) + line).IgnoreError();
 }
 

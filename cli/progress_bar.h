@@ -5,13 +5,8 @@
 
 #include "base/clock.h"
 #include "cli/ticker.h"
-#include "export/options.h"
 
 namespace profd {
-
-// Sets the width from $COLUMNS or the terminal, and colour if `fd` is a terminal that has it and
-// $NO_COLOR is not set.
-ExportOptions FitToTerminal(int fd, ExportOptions options);
 
 // One line of at most `width` columns. After `duration` it says that the profile is being built.
 std::string ProgressLine(Duration elapsed, Duration duration, size_t width);
