@@ -19,6 +19,7 @@
 #include "cli/progress_bar.h"
 #include "cli/source_file.h"
 #include "cli/time_flag.h"
+#include "export/terminal.h"
 #include "profile/testing/profile_maker.h"
 #include "tests/support/scratch.h"
 
