@@ -26,3 +26,13 @@ unit(
     test_deps = ["//tests/support:scratch"],
     deps = [":proc_dir"],
 )
+
+unit(
+    name = "vdso",
+    deps = [":maps"],
+)
+
+unit(
+    name = "perf_map_file",
+    deps = ["//base"],
+)

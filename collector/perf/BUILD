@@ -1,0 +1,88 @@
+load("//tools:rules.bzl", "embedded_file", "unit")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "sampled_registers",
+    hdrs = ["x86_64/sampled_registers.h"],
+    deps = ["//base"],
+)
+
+unit(
+    name = "perf_event",
+    deps = [
+        ":sampled_registers",
+        "//collector:sampler",
+    ],
+)
+
+unit(
+    name = "refusal",
+    visibility = ["//:daemon"],
+    deps = ["//collector/proc:proc_dir"],
+)
+
+unit(
+    name = "record",
+    deps = [
+        ":sampled_registers",
+        "//collector:events",
+    ],
+)
+
+unit(
+    name = "ring",
+    deps = [":record"],
+)
+
+unit(
+    name = "cpu_rings",
+    deps = [
+        ":perf_event",
+        ":refusal",
+        ":ring",
+    ],
+)
+
+genrule(
+    name = "target_filter_object",
+    srcs = ["target_filter.bpf.c"],
+    outs = ["target_filter.bpf.o"],
+    cmd = "clang-22 -target bpf -mcpu=v2 -O2 -g -Wall -Werror -fdebug-compilation-dir=. " +
+          "-I/usr/include/$$(gcc -dumpmachine) -c $< -o $@",
+)
+
+embedded_file(
+    name = "target_filter_program",
+    src = "target_filter.bpf.o",
+    symbol = "profd_target_filter",
+)
+
+unit(
+    name = "target_filter",
+    deps = [
+        ":target_filter_program",
+        "//base",
+        "//third_party:bpf",
+    ],
+)
+
+unit(
+    name = "per_cpu_sampler",
+    visibility = ["//:daemon"],
+    deps = [
+        ":cpu_rings",
+        ":target_filter",
+    ],
+)
+
+unit(name = "double_detector")
+
+unit(
+    name = "per_thread_sampler",
+    visibility = ["//:daemon"],
+    deps = [
+        ":cpu_rings",
+        ":double_detector",
+    ],
+)

@@ -1,0 +1,187 @@
+#include "collector/perf/per_cpu_sampler.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "collector/perf/cpu_rings.h"
+#include "collector/perf/perf_event.h"
+#include "collector/perf/refusal.h"
+#include "collector/perf/target_filter.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kProcessRingBytes = 512 * 1024;
+constexpr size_t kLargestProcessRecord = PATH_MAX + 256;
+
+// A ring for each CPU, and the events that write to them. There are none while nothing is attached.
+struct Channel {
+  std::vector<CpuRing> rings;
+  std::vector<ScopedFd> events;
+  uint64_t lost_by_closed_events = 0;
+  uint64_t lost_as_announced = 0;
+
+  // A ring announces a loss only with its next record, and older kernels have only that count.
+  uint64_t Lost() const {
+    uint64_t lost = lost_by_closed_events;
+    for (const ScopedFd& event : events) lost += ReadTotals(event).lost_records;
+    return std::max(lost, lost_as_announced);
+  }
+
+  void CloseEvents() {
+    lost_by_closed_events = Lost();
+    events.clear();
+  }
+};
+
+// Process records have rings of their own, so that a flood of samples cannot push out the mapping
+// that later samples need, and so that each loss is counted under its true cause.
+class PerCpuSampler final : public Sampler {
+ public:
+  PerCpuSampler(const SamplerConfig& config, TargetFilter filter, std::vector<CpuRing> sample_rings,
+                std::vector<CpuRing> process_rings)
+      : config_(config), filter_(std::move(filter)) {
+    samples_.rings = std::move(sample_rings);
+    processes_.rings = std::move(process_rings);
+    for (Channel* channel : {&samples_, &processes_}) {
+      for (CpuRing& ring : channel->rings) readers_.push_back(&ring.reader);
+    }
+  }
+
+  // Fails where the kernel would refuse the events, without sampling anything.
+  absl::Status Probe() const { return Open(SamplingAttributes(config_, true), samples_).status(); }
+
+  absl::Status Attach(const ProcDir& process) override {
+    absl::Status status = roots_.empty() ? StartEvents() : absl::OkStatus();
+    if (status.ok()) status = filter_.Add(process.pid());
+    if (status.ok()) roots_.insert(process.pid());
+    if (roots_.empty()) StopEvents();
+    return status;
+  }
+
+  void Detach(const ProcessFamily& family) override {
+    for (const ProcDir* member : family.members) filter_.Remove(member->pid());
+    if (family.members.empty()) filter_.Remove(family.root);
+    roots_.erase(family.root);
+    if (roots_.empty()) StopEvents();
+  }
+
+  absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> /*families*/) override {
+    SamplerConfig config = config_;
+    config.period = period;
+    if (!roots_.empty()) RETURN_IF_ERROR(Replace(samples_, SamplingAttributes(config, true)));
+    config_ = config;
+    return absl::OkStatus();
+  }
+
+  void Drain(MonoTime until, EventSink& sink) override {
+    bool missed = false;
+    for (CpuRing& ring : processes_.rings) {
+      ring.reader.Refresh();
+      missed |= ring.reader.free_bytes() < kLargestProcessRecord;
+    }
+    MergeRings(readers_, until, [&](size_t ring, const Record& record) {
+      const bool of_samples = ring < samples_.rings.size();
+      switch (record.type()) {
+        case PERF_RECORD_SAMPLE:
+          sink.OnSample(record.ToSample());
+          break;
+        case PERF_RECORD_LOST:
+          (of_samples ? samples_ : processes_).lost_as_announced += record.LostCount();
+          missed |= !of_samples;
+          break;
+        case PERF_RECORD_THROTTLE:
+          ++throttles_;
+          break;
+        default:
+          record.DeliverProcessEvent(sink);
+      }
+    });
+    if (missed) sink.OnEventsMissed();
+  }
+
+  std::vector<int> WakeDescriptors() const override {
+    std::vector<int> descriptors;
+    for (const Channel* channel : {&samples_, &processes_}) {
+      for (const CpuRing& ring : channel->rings) descriptors.push_back(ring.owner.get());
+    }
+    return descriptors;
+  }
+
+  SamplerLosses Losses() override {
+    return {.ring_full = samples_.Lost(),
+            .throttles = throttles_,
+            .process_records = processes_.Lost()};
+  }
+
+  SamplerInfo Info() const override {
+    return {.name = "perf",
+            .events = "per-cpu",
+            .samples_kernel = true,
+            .ring_bytes = RingBytes(samples_.rings.front()),
+            .advice = RingAdvice(samples_.rings.front())};
+  }
+
+ private:
+  // Opens a disabled event on each CPU. None is ever enabled without the filter.
+  absl::StatusOr<std::vector<ScopedFd>> Open(const perf_event_attr& attributes,
+                                             const Channel& channel) const {
+    std::vector<ScopedFd> events;
+    for (const CpuRing& ring : channel.rings) {
+      ScopedFd event = OpenPerfEvent(attributes, /*tid=*/-1, ring.cpu);
+      if (!event && errno == EACCES) return absl::PermissionDeniedError("profd lacks CAP_PERFMON");
+      if (!event) return PerfRefusal(errno);
+      if (!filter_.ApplyTo(event)) return ErrnoError("cannot attach the BPF filter");
+      events.push_back(std::move(event));
+    }
+    return events;
+  }
+
+  absl::Status Replace(Channel& channel, const perf_event_attr& attributes) {
+    ASSIGN_OR_RETURN(std::vector<ScopedFd> events, Open(attributes, channel));
+    channel.CloseEvents();
+    channel.events = std::move(events);
+    for (size_t i = 0; i < channel.rings.size(); ++i) {
+      if (!channel.rings[i].Start(channel.events[i])) return ErrnoError("cannot start sampling");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartEvents() {
+    perf_event_attr process_records = SilentAttributes();
+    AddProcessRecords(process_records);
+    RETURN_IF_ERROR(Replace(processes_, process_records));
+    return Replace(samples_, SamplingAttributes(config_, true));
+  }
+
+  void StopEvents() {
+    samples_.CloseEvents();
+    processes_.CloseEvents();
+  }
+
+  SamplerConfig config_;
+  TargetFilter filter_;
+  Channel samples_;
+  Channel processes_;
+  // The sample rings first.
+  std::vector<RingReader*> readers_;
+  absl::flat_hash_set<pid_t> roots_;
+  uint64_t throttles_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Sampler>> CreatePerCpuSampler(const SamplerConfig& config) {
+  ASSIGN_OR_RETURN(TargetFilter filter, TargetFilter::Load(config.follow_children));
+  ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
+  ASSIGN_OR_RETURN(auto process_rings, MapRings(cpus, kProcessRingBytes));
+  ASSIGN_OR_RETURN(auto sample_rings, MapRings(cpus, PreferredRingBytes(cpus.size())));
+  auto sampler = std::make_unique<PerCpuSampler>(config, std::move(filter), std::move(sample_rings),
+                                                 std::move(process_rings));
+  RETURN_IF_ERROR(sampler->Probe());
+  return sampler;
+}
+
+}  // namespace profd

@@ -1,0 +1,84 @@
+#include "collector/perf/perf_event.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <ctime>
+
+#include "base/file.h"
+#include "collector/perf/x86_64/sampled_registers.h"
+
+namespace profd {
+
+perf_event_attr SilentAttributes() {
+  perf_event_attr attributes{};
+  attributes.size = sizeof(attributes);
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.disabled = 1;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  attributes.sample_id_all = 1;
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
+  attributes.read_format = PERF_FORMAT_LOST;
+  return attributes;
+}
+
+perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel) {
+  perf_event_attr attributes = SilentAttributes();
+  // Unlike the cycle counter, this timer exists in every virtual machine.
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = config.period.count();
+  attributes.exclude_kernel = !sample_kernel;
+  attributes.exclude_idle = 1;
+  attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_stack_user = config.stack_copy_bytes;
+  for (const SampledRegister& sampled : kSampledRegisters) {
+    attributes.sample_regs_user |= uint64_t{1} << sampled.perf_number;
+  }
+  return attributes;
+}
+
+void AddProcessRecords(perf_event_attr& attributes) {
+  attributes.mmap = 1;
+  attributes.mmap2 = 1;
+  attributes.comm = 1;
+  attributes.comm_exec = 1;
+  attributes.task = 1;
+}
+
+ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu) {
+  const auto open = [&] {
+    return ScopedFd(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+  };
+  if (ScopedFd event = open(); event || errno != EINVAL) return event;
+  attributes.read_format &= ~uint64_t{PERF_FORMAT_LOST};
+  return open();
+}
+
+EventTotals ReadTotals(const ScopedFd& event) {
+  std::array<uint64_t, 2> values{};
+  if (read(event.get(), values.data(), sizeof(values)) < 0) return {};
+  return {Duration(values[0]), values[1]};
+}
+
+absl::StatusOr<std::vector<int>> OnlineCpus() {
+  ASSIGN_OR_RETURN(const std::string list, ReadFile("/sys/devices/system/cpu/online"));
+  std::vector<int> cpus;
+  for (const absl::string_view span : absl::StrSplit(list, ',')) {
+    int first = 0;
+    int last = 0;
+    if (!absl::SimpleAtoi(span.substr(0, span.find('-')), &first) ||
+        !absl::SimpleAtoi(span.substr(span.find('-') + 1), &last)) {
+      return absl::InternalError("cannot understand the list of online CPUs: " + list);
+    }
+    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+}  // namespace profd

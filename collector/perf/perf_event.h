@@ -1,0 +1,40 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <vector>
+
+#include "base/scoped_fd.h"
+#include "collector/sampler.h"
+
+namespace profd {
+
+// The attributes of profd's events. All start disabled, and write the layouts that record.h reads.
+
+// Counts nothing and takes no samples.
+perf_event_attr SilentAttributes();
+// Samples CPU time, with the user-mode registers and a copy of the stack.
+perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel);
+// Adds records of executable mappings, forks, execs, names and exits.
+void AddProcessRecords(perf_event_attr& attributes);
+
+// `tid` is -1 for whatever runs on the CPU. If the result is empty, errno says why.
+ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu);
+
+// An event's totals, those of its inherited copies included.
+struct EventTotals {
+  Duration cpu_time{};
+  // Always 0 before Linux 6.0.
+  uint64_t lost_records = 0;
+
+  EventTotals& operator+=(const EventTotals& other) {
+    cpu_time += other.cpu_time;
+    lost_records += other.lost_records;
+    return *this;
+  }
+};
+EventTotals ReadTotals(const ScopedFd& event);
+
+absl::StatusOr<std::vector<int>> OnlineCpus();
+
+}  // namespace profd

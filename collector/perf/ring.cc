@@ -1,0 +1,34 @@
+#include "collector/perf/ring.h"
+
+namespace profd {
+
+void RingReader::Refresh() { head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
+
+const std::optional<Record>& RingReader::Peek() {
+  if (next_ || tail_ == head_) return next_;
+  // Records are aligned to 8 bytes, so a header never wraps.
+  const Bytes to_end = data_.subspan(tail_ & (data_.size() - 1));
+  const size_t size = ByteReader(to_end).Read<perf_event_header>().size;
+  if (size < sizeof(perf_event_header) || size > head_ - tail_) {
+    Release(head_);
+  } else if (size <= to_end.size()) {
+    next_.emplace(to_end.first(size));
+  } else {
+    unwrapped_.assign(to_end.begin(), to_end.end());
+    unwrapped_.insert(unwrapped_.end(), data_.begin(), data_.begin() + (size - to_end.size()));
+    next_.emplace(unwrapped_);
+  }
+  return next_;
+}
+
+void RingReader::Pop() {
+  Release(tail_ + next_->size());
+  next_.reset();
+}
+
+void RingReader::Release(uint64_t tail) {
+  tail_ = tail;
+  __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+}  // namespace profd

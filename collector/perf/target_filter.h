@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/scoped_fd.h"
+#include "base/status.h"
+
+struct bpf_object;  // NOLINT(readability-identifier-naming)
+
+namespace profd {
+
+// The BPF program that confines host-wide events to a set of processes. The kernel adds their
+// children to the set and removes processes that exit. All of it goes when profd does.
+class TargetFilter {
+ public:
+  static absl::StatusOr<TargetFilter> Load(bool follow_children);
+
+  // If false, errno says why.
+  bool ApplyTo(const ScopedFd& event) const;
+
+  absl::Status Add(pid_t pid);
+  void Remove(pid_t pid);
+
+ private:
+  struct ObjectDeleter {
+    void operator()(bpf_object* object) const;
+  };
+
+  TargetFilter() = default;
+
+  std::unique_ptr<bpf_object, ObjectDeleter> object_;
+  std::vector<ScopedFd> tracepoints_;
+  int program_ = -1;
+  int targets_ = -1;
+};
+
+}  // namespace profd

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "base/clock.h"
+#include "base/scoped_fd.h"
+#include "base/status.h"
+
+namespace profd {
+
+// As the process sees it. `inner_pid` is its id in its own pid namespace.
+std::string PerfMapPath(pid_t inner_pid);
+
+// Opens a perf map inside the process's root. Anyone can create a file in /tmp, so it must be a
+// regular file that belongs to `user` or to root. NOT_FOUND if nothing is there.
+absl::StatusOr<ScopedFd> OpenPerfMap(int root, const std::string& path, uid_t user);
+
+// True only if the file certainly has not been written to since `time`.
+bool UnchangedSince(const ScopedFd& file, MonoTime time);
+
+// Whether the file has been deleted, so that another may have its path.
+bool IsUnlinked(const ScopedFd& file);
+
+uint64_t FileSize(const ScopedFd& file);
+
+}  // namespace profd

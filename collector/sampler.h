@@ -1,0 +1,68 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "collector/events.h"
+#include "collector/proc/proc_dir.h"
+
+namespace profd {
+
+struct SamplerConfig {
+  Duration period = std::chrono::milliseconds(1);
+  uint32_t stack_copy_bytes = 32 * 1024;
+  bool follow_children = true;
+};
+
+// What a sampler could not deliver since it was created.
+struct SamplerLosses {
+  uint64_t ring_full = 0;
+  uint64_t throttles = 0;
+  uint64_t process_records = 0;
+  Duration unsampled{};
+
+  bool operator==(const SamplerLosses&) const = default;
+};
+
+struct SamplerInfo {
+  std::string name;
+  std::string events;
+  bool samples_kernel = false;
+  size_t ring_bytes = 0;
+  // Sentences on what limits this sampler, and how to lift it.
+  std::vector<std::string> advice;
+};
+
+// An attached process, and those of it and its followed descendants that still run.
+struct ProcessFamily {
+  pid_t root = 0;
+  std::vector<const ProcDir*> members;
+};
+
+// Samples the threads of attached processes, present and future, and never stops one.
+// Owned by the ingest thread.
+class Sampler {
+ public:
+  virtual ~Sampler() = default;
+
+  // On failure nothing has changed.
+  virtual absl::Status Attach(const ProcDir& process) = 0;
+  // Also to be called once a family has no members left. It may be repeated, with new members.
+  virtual void Detach(const ProcessFamily& family) = 0;
+  // `families` must be all that are attached. On failure nothing has changed.
+  virtual absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> families) = 0;
+
+  // Delivers every event from before `until`, which must be a time that has passed.
+  virtual void Drain(MonoTime until, EventSink& sink) = 0;
+  // One of these becomes readable when a Drain is due to avoid losses.
+  virtual std::vector<int> WakeDescriptors() const = 0;
+
+  // Exact just after a Drain. It may take a system call for each thread.
+  virtual SamplerLosses Losses() = 0;
+  virtual SamplerInfo Info() const = 0;
+};
+
+}  // namespace profd
