@@ -1,0 +1,35 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = [
+    "//:daemon",
+    "//:tests",
+])
+
+unit(
+    name = "module",
+    deps = [
+        "//symbolizer/elf:object_names",
+        "//symbolizer/unwind:unwind_table",
+    ],
+)
+
+unit(
+    name = "module_cache",
+    deps = [":module"],
+)
+
+unit(
+    name = "address_space",
+    deps = [
+        ":module",
+        "//symbolizer/unwind:unwinder",
+    ],
+)
+
+unit(
+    name = "meaning",
+    deps = [
+        ":address_space",
+        "//symbolizer/jit:code_timeline",
+    ],
+)

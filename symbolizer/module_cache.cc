@@ -1,0 +1,63 @@
+#include "symbolizer/module_cache.h"
+
+#include <absl/strings/str_cat.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+namespace profd {
+namespace {
+
+struct stat InfoOf(int fd) {
+  struct stat info{};
+  fstat(fd, &info);
+  return info;
+}
+
+std::string VersionOf(const ObjectFile& file) {
+  const struct stat info = InfoOf(file.fd());
+  return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, ".", info.st_mtim.tv_nsec);
+}
+
+// Stripping keeps the build id and changes the size. Anyone can forge an id, so one user's file
+// never stands in for another's.
+std::string BuildOf(const ObjectFile& file) {
+  const struct stat info = InfoOf(file.fd());
+  return absl::StrCat(file.build_id(), " ", info.st_size, " ", info.st_uid, " ",
+                      ToAbsl(BaseName(file.path())));
+}
+
+}  // namespace
+
+std::shared_ptr<Module> ModuleCache::Entry::IfUnchanged() const {
+  std::shared_ptr<Module> alive = module.lock();
+  return alive != nullptr && VersionOf(alive->file()) == version ? alive : nullptr;
+}
+
+std::shared_ptr<Module> ModuleCache::Find(FileId id) const {
+  const auto entry = by_file_.find(id);
+  return entry == by_file_.end() ? nullptr : entry->second.IfUnchanged();
+}
+
+absl::StatusOr<std::shared_ptr<Module>> ModuleCache::Add(FileId id, ScopedFd fd,
+                                                         const std::string& path,
+                                                         std::shared_ptr<const ScopedFd> root) {
+  ASSIGN_OR_RETURN(const auto file, ObjectFile::Open(std::move(fd), path, std::move(root)));
+  if (by_file_.size() >= next_sweep_) {
+    const auto is_gone = [](const auto& entry) { return entry.second.module.expired(); };
+    absl::erase_if(by_file_, is_gone);
+    absl::erase_if(by_build_, is_gone);
+    next_sweep_ = 2 * by_file_.size() + 64;
+  }
+  Entry* same_build = file->build_id().empty() ? nullptr : &by_build_[BuildOf(*file)];
+  if (same_build != nullptr) {
+    if (std::shared_ptr<Module> module = same_build->IfUnchanged()) return module;
+  }
+  // Apart from its control block, which the weak pointers here keep.
+  std::shared_ptr<Module> module = std::make_unique<Module>(file);
+  by_file_[id] = {module, VersionOf(*file)};
+  if (same_build != nullptr) *same_build = by_file_[id];
+  return module;
+}
+
+}  // namespace profd

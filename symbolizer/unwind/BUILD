@@ -1,0 +1,60 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "frame",
+    hdrs = [
+        "frame.h",
+        "rule.h",
+    ],
+    deps = ["//base"],
+)
+
+unit(
+    name = "expression",
+    deps = [":frame"],
+)
+
+unit(
+    name = "general_rule",
+    deps = [":expression"],
+)
+
+unit(
+    name = "cfi",
+    deps = [
+        ":general_rule",
+        "//symbolizer/elf:object_file",
+        "//third_party:dw",
+    ],
+)
+
+cc_library(
+    name = "instructions",
+    srcs = ["x86_64/instructions.cc"],
+    hdrs = ["instructions.h"],
+    deps = [
+        ":frame",
+        "//third_party:zydis",
+    ],
+)
+
+unit(
+    name = "unwind_table",
+    visibility = ["//:symbolizer"],
+    deps = [
+        ":cfi",
+        ":instructions",
+    ],
+)
+
+unit(
+    name = "unwinder",
+    visibility = [
+        "//:daemon",
+        "//:symbolizer",
+        "//:tests",
+    ],
+    deps = [":unwind_table"],
+)

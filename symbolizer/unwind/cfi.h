@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "symbolizer/elf/object_file.h"
+#include "symbolizer/unwind/general_rule.h"
+#include "symbolizer/unwind/rule.h"
+
+struct Dwarf;
+struct Dwarf_CFI_s;  // NOLINT(readability-identifier-naming)
+
+namespace profd {
+
+// Decodes rows of a file's call frame information through libdw, at about 2 us each.
+class Cfi {
+ public:
+  explicit Cfi(const ObjectFile& file);
+  Cfi(const Cfi&) = delete;
+  Cfi& operator=(const Cfi&) = delete;
+  ~Cfi();
+
+  // A rule of kind kNone if no entry covers the address.
+  std::variant<Rule, GeneralRule> RowAt(FileAddress address);
+
+ private:
+  // Few files have .debug_frame, and libdw reads all their debug sections to reach it.
+  Dwarf_CFI_s* DebugFrame();
+
+  ScopedElf elf_;
+  Dwarf_CFI_s* eh_frame_ = nullptr;
+  bool looked_for_debug_frame_ = false;
+  Dwarf* dwarf_ = nullptr;
+};
+
+}  // namespace profd

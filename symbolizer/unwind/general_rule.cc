@@ -1,0 +1,46 @@
+#include "symbolizer/unwind/general_rule.h"
+
+namespace profd {
+namespace {
+
+WalkEnd Failure(const Evaluation& evaluation) {
+  return evaluation.left_the_copy ? WalkEnd::kCopyLimit : WalkEnd::kNoRule;
+}
+
+}  // namespace
+
+std::optional<WalkEnd> GeneralRule::Step(Frame& frame) const {
+  const Evaluation frame_address = Evaluate(cfa, frame, std::nullopt);
+  if (!frame_address.value) return Failure(frame_address);
+
+  Frame caller = frame;
+  uint32_t kept = kCalleeSavedMask;
+  Evaluation pc;
+  Evaluation sp = frame_address;
+  for (const RegisterRule& rule : registers) {
+    Evaluation result = Evaluate(rule.expression, frame, frame_address.value);
+    if (rule.name == kProgramCounter || rule.name == kStackPointer) {
+      if (result.value && rule.is_address) {
+        result = {.value = frame.Load(*result.value), .left_the_copy = true};
+      }
+      (rule.name == kProgramCounter ? pc : sp) = result;
+    } else if (!result.value) {
+      kept &= ~Frame::Bit(rule.name);
+    } else if (rule.is_address) {
+      caller.SetSavedAt(rule.name, *result.value);
+      kept |= Frame::Bit(rule.name);
+    } else {
+      caller.Set(rule.name, *result.value);
+      kept |= Frame::Bit(rule.name);
+    }
+  }
+  if (!pc.value) return Failure(pc);
+  if (!sp.value) return Failure(sp);
+  // A handler may run on a stack of its own. vfork has popped its return address.
+  if (!is_signal_frame && *sp.value < frame.sp()) return WalkEnd::kBadFrame;
+  caller.Return(*pc.value, *sp.value, kept);
+  frame = caller;
+  return std::nullopt;
+}
+
+}  // namespace profd

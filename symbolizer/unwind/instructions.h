@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/memory_reader.h"
+#include "symbolizer/unwind/rule.h"
+
+// What the unwinder learns from machine code. Each architecture has its own implementation.
+namespace profd {
+
+// Derives a rule for code without unwind tables, by following the instructions from `pc` until they
+// show what the frame holds. A plain frame-pointer step would lose the caller in a prologue, in an
+// epilogue, and in code that builds no frame. Where they show nothing, the rule is kFramePointer.
+Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site);
+
+// Whether the instruction before `address` is a call, as it is before a return address.
+bool FollowsCall(const MemoryReader& code, uint64_t address);
+
+// Whether `address` starts as the first code of a process does. The dynamic linker's has no unwind
+// entry to say that nothing called it.
+bool StartsProcess(const MemoryReader& code, uint64_t address);
+
+}  // namespace profd

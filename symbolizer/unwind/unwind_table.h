@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/memory_reader.h"
+#include "symbolizer/elf/object_file.h"
+#include "symbolizer/unwind/cfi.h"
+
+namespace profd {
+
+// The rules for one ELF file's code. Each is decoded on first use and then cached, for all the
+// processes that map the file. Owned by the ingest thread.
+class UnwindTable {
+ public:
+  explicit UnwindTable(std::shared_ptr<const ObjectFile> file) : file_(std::move(file)) {}
+
+  // `address` is the one to look up: after a call, the return address minus one.
+  // `address_to_offset`, added to an address near it, gives its offset in the file.
+  Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
+    const uint64_t key = address.value << 1 | static_cast<uint64_t>(site);
+    const auto cached = rules_.find(key);
+    return cached != rules_.end() ? cached->second : Decode(key, address, site, address_to_offset);
+  }
+
+  // For a rule of kind kGeneral. Valid until the next RuleAt.
+  const GeneralRule& General(const Rule& rule) const { return general_rules_[rule.offset]; }
+
+  // Whether the instruction that ends at this offset in the file is a call.
+  bool FollowsCallAt(uint64_t file_offset) const;
+
+ private:
+  Rule Decode(uint64_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
+  Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
+
+  std::shared_ptr<const ObjectFile> file_;
+  // Most mapped files are never sampled, so this is opened late.
+  std::unique_ptr<Cfi> cfi_;
+  absl::flat_hash_map<uint64_t, Rule> rules_;
+  std::vector<GeneralRule> general_rules_;
+};
+
+}  // namespace profd

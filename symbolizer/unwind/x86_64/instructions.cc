@@ -1,0 +1,255 @@
+#include "symbolizer/unwind/instructions.h"
+
+#include <Zydis/Zydis.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace profd {
+namespace {
+
+constexpr int kMostInstructions = 300;
+constexpr int64_t kWord = 8;
+constexpr Rule kFramed{.kind = Rule::Kind::kFramePointer};
+
+struct Instruction {
+  ZydisDecodedInstruction info;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
+
+  bool IsRegister(int index, ZydisRegister name) const {
+    return index < info.operand_count_visible &&
+           operands[index].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[index].reg.value == name;
+  }
+
+  std::optional<int64_t> Immediate(int index) const {
+    if (index >= info.operand_count_visible ||
+        operands[index].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+      return std::nullopt;
+    }
+    return operands[index].imm.value.s;
+  }
+
+  // N, if this is a `mov` or a `lea` that sets its destination to `base` + N.
+  std::optional<int64_t> CopiesFrom(ZydisRegister base) const {
+    if (info.mnemonic == ZYDIS_MNEMONIC_MOV && IsRegister(1, base)) return 0;
+    if (info.mnemonic != ZYDIS_MNEMONIC_LEA || operands[1].mem.base != base ||
+        operands[1].mem.index != ZYDIS_REGISTER_NONE) {
+      return std::nullopt;
+    }
+    return operands[1].mem.disp.value;
+  }
+
+  bool Writes(ZydisRegister name) const {
+    return IsRegister(0, name) && (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+  }
+};
+
+// Decodes through a window, since each read of a target's memory is a system call.
+class Decoder {
+ public:
+  explicit Decoder(const MemoryReader& code) : code_(code) {
+    ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  }
+
+  bool Decode(uint64_t address, Instruction& instruction) {
+    if (address < start_ || address - start_ + ZYDIS_MAX_INSTRUCTION_LENGTH > size_) {
+      start_ = address;
+      size_ = code_.Read(address, window_);
+    }
+    const size_t offset = address - start_;
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder_, window_.data() + offset, size_ - offset,
+                                               &instruction.info, instruction.operands.data()));
+  }
+
+ private:
+  const MemoryReader& code_;
+  ZydisDecoder decoder_{};
+  std::array<uint8_t, 512> window_{};
+  uint64_t start_ = 0;
+  size_t size_ = 0;
+};
+
+// One way through the code. Offsets count from the stack pointer at the start of the scan.
+struct Path {
+  uint64_t pc = 0;
+  int64_t sp = 0;
+  // Where the caller's frame pointer is saved. Empty if the register holds it.
+  std::optional<int64_t> saved_fp;
+  bool pushed_fp = false;
+  bool passed_call = false;
+};
+
+class Scanner {
+ public:
+  Scanner(const MemoryReader& code, FrameSite site) : decoder_(code), site_(site) {}
+
+  Rule Run(uint64_t pc) {
+    paths_.push_back({.pc = pc, .passed_call = site_ == FrameSite::kAfterCall});
+    for (int count = 0; count < kMostInstructions && !paths_.empty() && !rule_; ++count) {
+      Path path = paths_.back();
+      paths_.pop_back();
+      Instruction instruction;
+      if (!decoder_.Decode(path.pc, instruction)) continue;
+      path.pc += instruction.info.length;
+      if (Execute(instruction, path)) paths_.push_back(path);
+    }
+    return rule_.value_or(guess_.value_or(kFramed));
+  }
+
+ private:
+  // Returns whether the path goes on.
+  bool Execute(const Instruction& instruction, Path& path) {
+    switch (instruction.info.meta.category) {
+      case ZYDIS_CATEGORY_RET:
+        return Conclude(ReturnAddressAt(path.sp, path, Rule::Kind::kScanned));
+      case ZYDIS_CATEGORY_CALL:
+        // Its callee may pop arguments or never return, so what follows is weaker evidence.
+        path.passed_call = true;
+        return true;
+      case ZYDIS_CATEGORY_COND_BR:
+      case ZYDIS_CATEGORY_UNCOND_BR:
+        return Branch(instruction, path);
+      case ZYDIS_CATEGORY_PUSH:
+        path.pushed_fp |= instruction.IsRegister(0, ZYDIS_REGISTER_RBP);
+        path.sp -= kWord;
+        return true;
+      case ZYDIS_CATEGORY_POP:
+        if (instruction.IsRegister(0, ZYDIS_REGISTER_RBP) && !path.pushed_fp) {
+          path.saved_fp = path.sp;
+        }
+        path.sp += kWord;
+        return true;
+      default:
+        return ExecuteOther(instruction, path);
+    }
+  }
+
+  bool ExecuteOther(const Instruction& instruction, Path& path) {
+    const ZydisMnemonic mnemonic = instruction.info.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_INT3 || mnemonic == ZYDIS_MNEMONIC_UD2 ||
+        mnemonic == ZYDIS_MNEMONIC_HLT) {
+      return false;
+    }
+    if (mnemonic == ZYDIS_MNEMONIC_LEAVE) return Conclude(kFramed);
+    if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ) path.sp -= kWord;
+    if (mnemonic == ZYDIS_MNEMONIC_POPFQ) path.sp += kWord;
+    if (instruction.Writes(ZYDIS_REGISTER_RSP)) return MoveStackPointer(instruction, path);
+    if (!instruction.Writes(ZYDIS_REGISTER_RBP)) return true;
+    if (const std::optional<int64_t> offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) {
+      // A prologue after a call belongs to the next function: that call did not return.
+      if (path.passed_call) return false;
+      if (!path.pushed_fp) path.saved_fp = path.sp + *offset;
+      return Conclude(ReturnAddressAt(path.sp + *offset + kWord, path, Rule::Kind::kScanned));
+    }
+    const ZydisDecodedOperand& source = instruction.operands[1];
+    const bool unlinks_frame = mnemonic == ZYDIS_MNEMONIC_MOV &&
+                               source.type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                               source.mem.base == ZYDIS_REGISTER_RBP && source.mem.disp.value == 0;
+    return !unlinks_frame || Conclude(kFramed);
+  }
+
+  bool MoveStackPointer(const Instruction& instruction, Path& path) {
+    if (instruction.CopiesFrom(ZYDIS_REGISTER_RBP)) return Conclude(kFramed);
+    std::optional<int64_t> change = instruction.CopiesFrom(ZYDIS_REGISTER_RSP);
+    if (const std::optional<int64_t> amount = instruction.Immediate(1)) {
+      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD) change = *amount;
+      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_SUB) change = -*amount;
+    }
+    if (change) {
+      path.sp += *change;
+    } else if (path.saved_fp) {
+      // An epilogue that pops its return address to drop a variable number of arguments.
+      Guess(*path.saved_fp + kWord, path);
+    } else if (path.sp == kWord) {
+      Guess(0, path);
+    }
+    return change.has_value();
+  }
+
+  bool Branch(const Instruction& instruction, Path& path) {
+    const bool conditional = instruction.info.meta.category == ZYDIS_CATEGORY_COND_BR;
+    const std::optional<int64_t> distance = instruction.Immediate(0);
+    if (!distance) {
+      // A tail call, as in a linkage stub or a bytecode handler. It may be a jump table, though.
+      if (!conditional) Guess(path.sp, path);
+      return conditional;
+    }
+    Path taken = path;
+    taken.pc += *distance;
+    if (std::ranges::find(jumped_to_, taken.pc) == jumped_to_.end()) {
+      jumped_to_.push_back(taken.pc);
+      paths_.push_back(taken);
+    }
+    return conditional;
+  }
+
+  Rule ReturnAddressAt(int64_t offset, const Path& path, Rule::Kind kind) const {
+    const int64_t cfa = offset + kWord;
+    const int64_t fp_slot = path.saved_fp ? (*path.saved_fp - cfa) / kWord : 0;
+    // A frame is a multiple of 16 bytes whenever it calls.
+    if (offset < 0 || !std::in_range<int32_t>(cfa) || !std::in_range<int8_t>(fp_slot) ||
+        (site_ == FrameSite::kAfterCall && cfa % 16 != 0)) {
+      return kFramed;
+    }
+    Rule rule{.kind = path.passed_call ? Rule::Kind::kScannedIfPlausible : kind,
+              .offset = static_cast<int32_t>(cfa)};
+    rule.saved[kSavedFramePointer] = static_cast<int8_t>(fp_slot);
+    return rule;
+  }
+
+  bool Conclude(const Rule& rule) {
+    rule_ = rule;
+    return false;
+  }
+
+  // Used if no other path concludes.
+  void Guess(int64_t offset, const Path& path) {
+    if (guess_ || (path.passed_call && !path.saved_fp)) return;
+    guess_ = ReturnAddressAt(offset, path, Rule::Kind::kScannedIfPlausible);
+  }
+
+  Decoder decoder_;
+  FrameSite site_;
+  // The last is followed first.
+  std::vector<Path> paths_;
+  std::vector<uint64_t> jumped_to_;
+  std::optional<Rule> rule_;
+  std::optional<Rule> guess_;
+};
+
+}  // namespace
+
+Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site) {
+  return Scanner(code, site).Run(pc);
+}
+
+bool FollowsCall(const MemoryReader& code, uint64_t address) {
+  std::array<uint8_t, 7> before{};
+  if (code.Read(address - before.size(), before) != before.size()) return false;
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  // Without their prefixes, calls have these lengths.
+  return std::ranges::any_of(std::array<size_t, 6>{5, 2, 3, 6, 4, 7}, [&](size_t length) {
+    ZydisDecodedInstruction instruction;
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, before.end() - length,
+                                                      length, &instruction)) &&
+           instruction.mnemonic == ZYDIS_MNEMONIC_CALL && instruction.length == length;
+  });
+}
+
+bool StartsProcess(const MemoryReader& code, uint64_t address) {
+  std::array<uint8_t, 8> bytes{};
+  std::string_view start(reinterpret_cast<const char*>(bytes.data()), code.Read(address, bytes));
+  if (constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa"; start.starts_with(kEndBranch)) {
+    start.remove_prefix(kEndBranch.size());
+  }
+  return start.starts_with("\x48\x89\xe7") ||  // mov rdi, rsp
+         start.starts_with("\x31\xed") ||      // xor ebp, ebp
+         start.starts_with("\x48\x31\xed");    // xor rbp, rbp
+}
+
+}  // namespace profd
