@@ -1,0 +1,45 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+unit(
+    name = "stack_tree",
+    deps = ["//third_party:absl"],
+)
+
+unit(
+    name = "segment",
+    deps = [
+        ":stack_tree",
+        "//base",
+    ],
+)
+
+unit(
+    name = "sample_store",
+    deps = [":segment"],
+)
+
+unit(
+    name = "profile_builder",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "assemble",
+    deps = [
+        ":profile_builder",
+        ":sample_store",
+    ],
+)
+
+unit(
+    name = "loss_log",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)

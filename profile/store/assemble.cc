@@ -1,0 +1,122 @@
+#include "profile/store/assemble.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace profd {
+namespace {
+
+static_assert(static_cast<int>(WalkEnd::kComplete) == v1::WALK_END_COMPLETE);
+static_assert(static_cast<int>(WalkEnd::kCopyLimit) == v1::WALK_END_COPY_LIMIT);
+static_assert(static_cast<int>(WalkEnd::kDepthLimit) == v1::WALK_END_DEPTH_LIMIT);
+static_assert(static_cast<int>(WalkEnd::kNoRule) == v1::WALK_END_NO_RULE);
+static_assert(static_cast<int>(WalkEnd::kBadFrame) == v1::WALK_END_BAD_FRAME);
+static_assert(static_cast<int>(WalkEnd::kNoUserStack) == v1::WALK_END_NO_USER_STACK);
+
+// Samples come in time order, so whatever is remembered here holds until its `valid_until`.
+class Assembler {
+ public:
+  Assembler(FrameResolver& resolver, ProfileBuilder& builder)
+      : resolver_(resolver), builder_(builder) {}
+
+  void AddSegment(const Segment& segment, TimeRange window) {
+    resolved_stacks_.assign(segment.stacks.size() + 1, {});
+    contexts_.clear();
+    v1::Samples& out = *builder_.profile().mutable_samples();
+    for (const StoredSample& sample : segment.samples) {
+      if (!window.Contains(sample.time)) continue;
+      const SampleContext& context = segment.contexts[sample.context];
+      const std::optional<uint32_t> process = resolver_.ResolveProcess(context.process);
+      if (!process) continue;
+
+      const std::string_view inferred_tag =
+          FrameAt(context.process, segment.stacks.LeafOf(sample.stack), sample.time).vm_tag;
+      const auto [known, is_new] = contexts_.try_emplace({+sample.context, inferred_tag.data()});
+      if (is_new) known->second = AddContext(context, *process, inferred_tag);
+      out.add_time_ns(ToNanos(sample.time));
+      out.add_stack(ResolveStack(segment.stacks, sample.stack, context.process, sample.time));
+      out.add_context(known->second);
+      out.add_walk_end(static_cast<v1::WalkEnd>(sample.end));
+    }
+  }
+
+  void Finish() {
+    v1::Stacks& out = *builder_.profile().mutable_stacks();
+    out.mutable_location()->Add(stacks_.leaves.begin(), stacks_.leaves.end());
+    out.mutable_callers()->Add(stacks_.parents.begin(), stacks_.parents.end());
+  }
+
+ private:
+  struct ResolvedStack {
+    uint32_t stack = 0;
+    MonoTime valid_until;
+  };
+
+  const ResolvedFrame& FrameAt(ProcessKey process, VirtualAddress address, MonoTime time) {
+    const auto [known, is_new] = frames_.try_emplace({process, address});
+    if (is_new || known->second.valid_until <= time) {
+      known->second = resolver_.ResolveFrame(process, address, time);
+    }
+    return known->second;
+  }
+
+  uint32_t ResolveStack(const StackTree& tree, uint32_t node, ProcessKey process, MonoTime time) {
+    unresolved_.clear();
+    for (; tree.CallersOf(node) != 0; node = tree.CallersOf(node)) {
+      if (resolved_stacks_[node].valid_until > time) break;
+      unresolved_.push_back(node);
+    }
+    ResolvedStack resolved =
+        tree.CallersOf(node) != 0 ? resolved_stacks_[node] : ResolvedStack{0, MonoTime::max()};
+    for (auto inner = unresolved_.rbegin(); inner != unresolved_.rend(); ++inner) {
+      const ResolvedFrame& frame = FrameAt(process, tree.LeafOf(*inner), time);
+      resolved = {interner_.Push(stacks_, resolved.stack, frame.location),
+                  std::min(resolved.valid_until, frame.valid_until)};
+      resolved_stacks_[*inner] = resolved;
+    }
+    return resolved.stack;
+  }
+
+  uint32_t AddContext(const SampleContext& stored, uint32_t process,
+                      std::string_view inferred_tag) {
+    const auto text_or = [](const std::string& text, std::string_view fallback) {
+      return ValidUtf8(text.empty() ? fallback : text);
+    };
+    v1::Thread thread;
+    thread.set_process(process);
+    thread.set_tid(stored.tid);
+    thread.set_name(ValidUtf8(stored.thread_name));
+    v1::Context context;
+    context.set_thread(builder_.InternThread(std::move(thread)));
+    context.set_vm_tag(text_or(stored.vm_tag, inferred_tag));
+    context.set_vm_entry(ValidUtf8(stored.vm_entry));
+    context.set_user_tag(text_or(stored.user_tag, "Default"));
+    context.set_task(text_or(stored.task, "other"));
+    context.set_period_ns(stored.period.count());
+    return builder_.InternContext(std::move(context));
+  }
+
+  FrameResolver& resolver_;
+  ProfileBuilder& builder_;
+  absl::flat_hash_map<std::pair<ProcessKey, VirtualAddress>, ResolvedFrame> frames_;
+  // Of locations.
+  StackTree stacks_;
+  StackInterner interner_;
+
+  // For the current segment: by its stack numbers, and by its context numbers and inferred tag.
+  std::vector<ResolvedStack> resolved_stacks_;
+  absl::flat_hash_map<std::pair<uint32_t, const void*>, uint32_t> contexts_;
+  std::vector<uint32_t> unresolved_;
+};
+
+}  // namespace
+
+void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
+              ProfileBuilder& builder) {
+  Assembler assembler(resolver, builder);
+  for (const auto& segment : snapshot) assembler.AddSegment(*segment, window);
+  assembler.Finish();
+}
+
+}  // namespace profd

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "profile/store/profile_builder.h"
+#include "profile/store/sample_store.h"
+
+namespace profd {
+
+struct ResolvedFrame {
+  // Index in the profile's locations.
+  uint32_t location = 0;
+  // The VM tag of a sample that has this leaf and no tag of its own. It outlives the resolver.
+  std::string_view vm_tag;
+  // The address means the same at all later times before this one.
+  MonoTime valid_until = MonoTime::max();
+};
+
+// Says what stored addresses mean, by adding to the ProfileBuilder that it shares with Assemble.
+class FrameResolver {
+ public:
+  virtual ~FrameResolver() = default;
+
+  // Index in the profile's processes. Empty if this process's samples are not wanted.
+  virtual std::optional<uint32_t> ResolveProcess(ProcessKey process) = 0;
+  virtual ResolvedFrame ResolveFrame(ProcessKey process, VirtualAddress address, MonoTime time) = 0;
+};
+
+// Adds the window's samples, with their stacks, threads and contexts. The resolver is asked once
+// for each distinct address, and again only when its answer has run out.
+void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
+              ProfileBuilder& builder);
+
+}  // namespace profd

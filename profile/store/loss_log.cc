@@ -1,0 +1,64 @@
+#include "profile/store/loss_log.h"
+
+#include <algorithm>
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostEntries = 8192;
+
+bool Equal(const v1::Losses& a, const v1::Losses& b) {
+  return a.SerializeAsString() == b.SerializeAsString();
+}
+
+// Unsampled time can fall a little: a thread's unfinished period counts until it is sampled.
+uint64_t Growth(uint64_t from, uint64_t to) { return to - std::min(from, to); }
+
+}  // namespace
+
+void LossLog::Record(MonoTime time, const v1::Losses& totals) {
+  // A stretch without change needs only its two ends.
+  const size_t size = entries_.size();
+  if (size >= 2 && Equal(totals, entries_[size - 1].totals) &&
+      Equal(totals, entries_[size - 2].totals)) {
+    entries_.pop_back();
+  }
+  entries_.push_back({time, totals});
+  if (entries_.size() < kMostEntries) return;
+  // The older half loses every second entry: it gets coarser, and the totals stay right.
+  std::deque<Entry> thinned;
+  for (size_t i = 0; i < kMostEntries; i += i < kMostEntries / 2 ? 2 : 1) {
+    thinned.push_back(std::move(entries_[i]));
+  }
+  entries_ = std::move(thinned);
+}
+
+std::deque<LossLog::Entry>::const_iterator LossLog::EntryAt(MonoTime time) const {
+  const auto after = std::ranges::upper_bound(entries_, time, {}, &Entry::time);
+  return after == entries_.begin() ? after : std::prev(after);
+}
+
+uint64_t LossLog::UnsampledAt(MonoTime time) const {
+  const auto before = EntryAt(time);
+  const auto after = std::next(before);
+  const uint64_t base = before->totals.unsampled_ns();
+  if (after == entries_.end() || time <= before->time) return base;
+  const double share =
+      std::chrono::duration<double>(time - before->time) / (after->time - before->time);
+  return base + static_cast<uint64_t>(share * Growth(base, after->totals.unsampled_ns()));
+}
+
+v1::Losses LossLog::Within(TimeRange window) const {
+  v1::Losses losses;
+  if (entries_.empty() || window.until <= window.from) return losses;
+  const v1::Losses& from = EntryAt(window.from)->totals;
+  const auto end = std::ranges::lower_bound(entries_, window.until, {}, &Entry::time);
+  const v1::Losses& to = (end == entries_.end() ? entries_.back() : *end).totals;
+  losses.set_ring_full(Growth(from.ring_full(), to.ring_full()));
+  losses.set_throttles(Growth(from.throttles(), to.throttles()));
+  losses.set_process_records(Growth(from.process_records(), to.process_records()));
+  losses.set_unsampled_ns(Growth(UnsampledAt(window.from), UnsampledAt(window.until)));
+  return losses;
+}
+
+}  // namespace profd

@@ -1,0 +1,112 @@
+#include "profile/store/profile_builder.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+
+namespace profd {
+namespace {
+
+template <typename Index, typename Table, typename Entry>
+uint32_t Intern(Index& index, std::string key, Table& table, Entry& entry) {
+  const auto [known, is_new] = index.try_emplace(std::move(key), table.size());
+  if (is_new) table.Add(std::move(entry));
+  return known->second;
+}
+
+// The starts and ends of each process's regions, ascending.
+std::vector<std::vector<VirtualAddress>> RegionBounds(const v1::Profile& profile) {
+  std::vector<std::vector<VirtualAddress>> bounds(profile.processes_size());
+  for (const v1::Code& code : profile.codes()) {
+    bounds[code.process()].insert(bounds[code.process()].end(), {code.start(), code.end()});
+  }
+  for (std::vector<VirtualAddress>& of_process : bounds) std::ranges::sort(of_process);
+  return bounds;
+}
+
+}  // namespace
+
+std::string RangeName(const std::string& label, AddressRange range) {
+  return absl::StrCat("[", label, "] [", absl::Hex(range.start), ", ", absl::Hex(range.end), ")");
+}
+
+ProfileBuilder::ProfileBuilder() { InternFile(""); }
+
+uint32_t ProfileBuilder::AddProcess(v1::Process process) {
+  profile_.mutable_processes()->Add(std::move(process));
+  return profile_.processes_size() - 1;
+}
+
+uint32_t ProfileBuilder::InternThread(v1::Thread thread) {
+  return Intern(threads_, thread.SerializeAsString(), *profile_.mutable_threads(), thread);
+}
+
+uint32_t ProfileBuilder::InternContext(v1::Context context) {
+  return Intern(contexts_, context.SerializeAsString(), *profile_.mutable_contexts(), context);
+}
+
+uint32_t ProfileBuilder::InternMapping(v1::Mapping mapping) {
+  return Intern(mappings_, mapping.SerializeAsString(), *profile_.mutable_mappings(), mapping);
+}
+
+uint32_t ProfileBuilder::InternFile(const std::string& path) {
+  const auto [known, is_new] = files_.try_emplace(path, profile_.files_size());
+  if (is_new) profile_.add_files(path);
+  return known->second;
+}
+
+uint32_t ProfileBuilder::InternFunction(v1::Function function) {
+  // Compilation units differ on whether a native function's line is its declaration's or its
+  // definition's. Managed functions of one name, such as closures, differ in nothing else.
+  const uint32_t line = function.kind() == v1::Function::NATIVE ? 0 : function.line();
+  std::string key = absl::StrCat(function.kind(), " ", function.file(), " ", line, " ",
+                                 function.module(), "/", function.name());
+  return Intern(functions_, std::move(key), *profile_.mutable_functions(), function);
+}
+
+uint32_t ProfileBuilder::InternCode(v1::Code code, uint64_t lifetime) {
+  std::string key = absl::StrCat(code.process(), " ", code.kind(), " ", code.start(), " ",
+                                 code.end(), " ", lifetime, " ", code.name());
+  return Intern(codes_, std::move(key), *profile_.mutable_codes(), code);
+}
+
+uint32_t ProfileBuilder::InternLocation(v1::Location location) {
+  return Intern(locations_, location.SerializeAsString(), *profile_.mutable_locations(), location);
+}
+
+uint32_t ProfileBuilder::InternUnnamedLocation(VirtualAddress address, v1::Code memory,
+                                               std::string module) {
+  v1::Location location;
+  location.set_address(address);
+  const int count = profile_.locations_size();
+  const uint32_t index = Intern(locations_, absl::StrCat("?", address, memory.SerializeAsString()),
+                                *profile_.mutable_locations(), location);
+  if (profile_.locations_size() > count) {
+    unnamed_.push_back({index, std::move(memory), std::move(module)});
+  }
+  return index;
+}
+
+v1::Profile ProfileBuilder::Finish() && {
+  const std::vector<std::vector<VirtualAddress>> bounds = RegionBounds(profile_);
+  for (auto& [index, code, module] : unnamed_) {
+    v1::Location& location = *profile_.mutable_locations(index);
+    const std::vector<VirtualAddress>& around = bounds[code.process()];
+    const auto above = std::ranges::upper_bound(around, location.address());
+    if (above != around.end()) code.set_end(std::min(code.end(), *above));
+    if (above != around.begin()) code.set_start(std::max(code.start(), *std::prev(above)));
+    code.set_kind(v1::Code::COLLECTED);
+    code.set_name(RangeName("Collected", {code.start(), code.end()}));
+
+    v1::Function function;
+    function.set_name(code.name());
+    function.set_module(std::move(module));
+    code.set_function(InternFunction(std::move(function)));
+    location.add_frames()->set_function(code.function());
+    const uint64_t lifetime = code.has_mapping() ? code.mapping() + 1 : 0;
+    location.set_code(InternCode(std::move(code), lifetime));
+  }
+  return std::move(profile_);
+}
+
+}  // namespace profd

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/thread_state.h"
+#include "profile/store/stack_tree.h"
+
+namespace profd {
+
+// Stands for one program in one process, and is never used again.
+using ProcessKey = uint64_t;
+
+// What many samples share, apart from their stack.
+struct SampleContext {
+  ProcessKey process = 0;
+  pid_t tid = 0;
+  Duration period{};
+  std::string thread_name;
+  // Empty if it is to be inferred from the stack.
+  std::string vm_tag;
+  std::string vm_entry;
+  // Empty for the defaults.
+  std::string user_tag;
+  std::string task;
+
+  bool operator==(const SampleContext&) const = default;
+
+  template <typename State>
+  friend State AbslHashValue(State state, const SampleContext& context) {
+    return State::combine(std::move(state), context.process, context.tid, context.thread_name,
+                          context.vm_tag, context.vm_entry, context.user_tag);
+  }
+};
+
+struct StoredSample {
+  MonoTime time;
+  uint32_t stack;
+  uint32_t context : 24;
+  WalkEnd end : 8;
+};
+static_assert(sizeof(StoredSample) == 16);
+
+// A run of samples in time order, with the stacks and contexts that they use. It refers to nothing
+// outside itself, so it is shared with a fetch or dropped as a whole.
+struct Segment {
+  std::vector<StoredSample> samples;
+  std::vector<SampleContext> contexts;
+  // Of addresses. The outermost node of each stack is not a frame: it holds the ProcessKey, so that
+  // no node is shared between address spaces.
+  StackTree stacks;
+};
+
+// Fills one segment after another.
+class SegmentWriter {
+ public:
+  // `frames` has the leaf first, and is not empty.
+  void Add(const SampleContext& context, MonoTime time, std::span<const VirtualAddress> frames,
+           WalkEnd end);
+
+  // The segment so far.
+  const Segment& segment() const { return segment_; }
+  // The memory that a copy of it takes.
+  size_t bytes() const;
+  // The memory that the writer holds, with its indexes and spare room.
+  size_t reserved_bytes() const;
+
+  // Starts an empty segment.
+  void Reset();
+
+ private:
+  Segment segment_;
+  StackInterner stacks_;
+  absl::flat_hash_map<SampleContext, uint32_t> contexts_;
+  size_t context_bytes_ = 0;
+};
+
+}  // namespace profd
