@@ -1,0 +1,133 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+cc_binary(
+    name = "profd",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [":run"],
+)
+
+unit(
+    name = "run",
+    deps = [
+        ":command",
+        ":final_profile",
+        ":listener",
+        ":rpc",
+    ],
+)
+
+unit(
+    name = "log",
+    deps = ["//base"],
+)
+
+unit(
+    name = "options",
+    # CLI11 takes three times as long to optimize, and runs once.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        ":log",
+        "//collector:sampler",
+        "//export",
+    ],
+)
+
+unit(
+    name = "command",
+    deps = ["//base"],
+)
+
+unit(
+    name = "listener",
+    deps = ["//base"],
+)
+
+unit(
+    name = "rpc",
+    deps = [
+        ":profiler",
+        "//profile:chunks",
+        "//proto:service_grpc",
+        "//third_party:grpc_reflection",
+    ],
+)
+
+unit(
+    name = "final_profile",
+    deps = [
+        ":profiler",
+        "//export",
+    ],
+)
+
+unit(
+    name = "profiler",
+    deps = [
+        ":advice",
+        ":build_profile",
+        ":ingest_thread",
+    ],
+)
+
+unit(
+    name = "ingest_thread",
+    deps = [":ingest"],
+)
+
+unit(
+    name = "ingest",
+    deps = [
+        ":capture",
+        ":choose_sampler",
+        "//daemon/targets:target_table",
+        "//profile/store:loss_log",
+        "//proto:service",
+    ],
+)
+
+unit(
+    name = "choose_sampler",
+    deps = [
+        ":options",
+        "//collector/perf:per_cpu_sampler",
+        "//collector/perf:per_thread_sampler",
+    ],
+)
+
+unit(
+    name = "capture",
+    deps = [
+        "//daemon/targets:target",
+        "//profile/store:sample_store",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "build_profile",
+    deps = [
+        ":advice",
+        ":resolver",
+        "//profile:view",
+    ],
+)
+
+unit(
+    name = "resolver",
+    deps = [
+        "//daemon/targets:recorder",
+        "//profile/store:assemble",
+        "//symbolizer:meaning",
+    ],
+)
+
+unit(
+    name = "advice",
+    deps = [":capture"],
+)

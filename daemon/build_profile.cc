@@ -1,0 +1,70 @@
+#include "daemon/build_profile.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "daemon/advice.h"
+#include "daemon/resolver.h"
+#include "profile/view.h"
+
+namespace profd {
+namespace {
+
+constexpr int kMostNotes = 8;
+
+void AddNote(v1::Header& header, const std::string& note) {
+  std::string text = ValidUtf8(note);
+  if (header.notes_size() < kMostNotes && std::ranges::count(header.notes(), text) == 0) {
+    header.add_notes(std::move(text));
+  }
+}
+
+// Spares naming the code of processes that the filter would drop. If it names an unknown process,
+// all stay, for the error to list.
+void KeepWanted(std::vector<TargetView>& targets, const v1::Filter& filter) {
+  const auto is_known = [&](pid_t pid) {
+    return std::ranges::any_of(targets, [&](const TargetView& it) { return it.facts.pid == pid; });
+  };
+  if (filter.pids().empty() || !std::ranges::all_of(filter.pids(), is_known)) return;
+  std::erase_if(targets, [&](const TargetView& target) {
+    return std::ranges::count(filter.pids(), target.facts.pid) == 0;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
+                                         const v1::Shape& shape) {
+  KeepWanted(capture.targets, filter);
+  for (const TargetView& target : capture.targets) {
+    if (target.perf_map != nullptr) target.perf_map->Poll();
+  }
+  ProfileBuilder builder;
+  Resolver resolver(capture.targets, builder);
+  Assemble(capture.samples, capture.window, resolver, builder);
+  capture.samples.clear();
+  // A process without samples is still one that a filter may name.
+  for (const TargetView& target : capture.targets) {
+    if (target.facts.state != TargetFacts::State::kReplacedByExec) {
+      resolver.ResolveProcess(target.facts.key);
+    }
+  }
+
+  v1::Header& header = *builder.profile().mutable_header() = capture.header;
+  header.set_start_ns(ToNanos(capture.window.from));
+  header.set_end_ns(ToNanos(capture.window.until));
+  header.set_wall_clock_offset_ns(WallClockOffset().count());
+  if (builder.profile().samples().stack().empty()) AddNote(header, WhyEmpty(capture));
+  for (const std::string& advice : AdviceOn(header.losses())) AddNote(header, advice);
+  for (const TargetView& target : capture.targets) {
+    if (resolver.SawUnnamedGeneratedCode(target.facts.key)) {
+      AddNote(header, AdviceOnUnnamedCode(target));
+    }
+    for (const std::string& advice : AdviceOn(target)) {
+      AddNote(header, capture.targets.size() > 1 ? target.facts.name + ": " + advice : advice);
+    }
+  }
+  return BuildView(std::move(builder).Finish(), filter, shape);
+}
+
+}  // namespace profd

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/capture.h"
+#include "daemon/choose_sampler.h"
+#include "daemon/targets/target_table.h"
+#include "profile/store/loss_log.h"
+#include "proto/service.pb.h"
+
+namespace profd {
+
+// The sampler, the targets and the store: all that the ingest thread owns. Every call first takes
+// in the events up to that moment.
+class Ingest {
+ public:
+  Ingest(const ProfilerOptions& options, ChosenSampler sampler);
+
+  // The loop's work. Returns how long it may sleep if no ring wakes it, or nothing for no limit.
+  std::optional<Duration> Tick();
+  std::vector<int> WakeDescriptors() const { return sampler_->WakeDescriptors(); }
+  bool any_running() const { return targets_.any_running(); }
+
+  struct Attached {
+    TargetFacts facts;
+    bool already = false;
+  };
+  // See TargetTable::Add for `held`.
+  absl::StatusOr<Attached> Attach(pid_t id, bool held);
+  absl::Status Detach(pid_t id);
+  void DetachAll();
+  // Returns how many samples were dropped.
+  uint64_t Clear();
+  absl::StatusOr<v1::Settings> Set(const v1::SetRequest& request);
+
+  // Returns a time up to which every sample and loss is recorded.
+  MonoTime Sync();
+  Capture Take(TimeRange window);
+  // Fills in all but the daemon's own figures and the targets, which it returns.
+  std::vector<TargetView> Report(v1::GetStatusResponse& status);
+
+ private:
+  void Drain();
+  void RecordLosses(MonoTime time);
+  void DetachFamily(pid_t root);
+  v1::Settings Settings() const;
+
+  ProfilerOptions options_;
+  std::unique_ptr<Sampler> sampler_;
+  std::vector<std::string> sampler_advice_;
+  Recorder recorder_;
+  TargetTable targets_;
+  // The families that the sampler is attached to.
+  absl::flat_hash_set<pid_t> roots_;
+  LossLog losses_;
+  MonoTime losses_recorded_at_;
+  MonoTime cleared_at_;
+  MonoTime last_activity_;
+};
+
+}  // namespace profd

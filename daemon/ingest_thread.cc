@@ -1,0 +1,57 @@
+#include "daemon/ingest_thread.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+namespace profd {
+
+IngestThread::IngestThread(std::unique_ptr<Ingest> ingest)
+    : ingest_(std::move(ingest)),
+      tasks_posted_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      targets_ended_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      thread_([this] { Run(); }) {}
+
+IngestThread::~IngestThread() {
+  Post(std::packaged_task<void()>([this] { stopping_ = true; }));
+  thread_.join();
+}
+
+void IngestThread::Post(std::packaged_task<void()> task) {
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+  }
+  eventfd_write(tasks_posted_.get(), 1);
+}
+
+void IngestThread::RunTasks() {
+  eventfd_t count = 0;
+  eventfd_read(tasks_posted_.get(), &count);
+  std::vector<std::packaged_task<void()>> tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    tasks.swap(tasks_);
+  }
+  for (std::packaged_task<void()>& task : tasks) {
+    task();
+    had_targets_ |= ingest_->any_running();
+  }
+}
+
+void IngestThread::Run() {
+  pthread_setname_np(pthread_self(), "profd-ingest");
+  std::vector<pollfd> waits = {{.fd = tasks_posted_.get(), .events = POLLIN}};
+  for (const int fd : ingest_->WakeDescriptors()) waits.push_back({.fd = fd, .events = POLLIN});
+  while (!stopping_) {
+    const std::optional<Duration> sleep = ingest_->Tick();
+    if (!ingest_->any_running() && std::exchange(had_targets_, false)) {
+      eventfd_write(targets_ended_.get(), 1);
+    }
+    poll(waits.data(), waits.size(),
+         sleep ? std::chrono::ceil<std::chrono::milliseconds>(*sleep).count() : -1);
+    if (waits.front().revents != 0) RunTasks();
+  }
+}
+
+}  // namespace profd

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "collector/sampler.h"
+
+namespace profd {
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+
+enum class EventChoice { kAuto, kPerCpu, kPerThread };
+
+struct ProfilerOptions {
+  SamplerConfig sampler;
+  EventChoice events = EventChoice::kAuto;
+  size_t depth = 512;
+  size_t buffer_bytes = size_t{64} << 20;
+};
+
+struct Options {
+  ProfilerOptions profiler;
+  std::vector<pid_t> pids;
+  std::vector<std::string> command;
+  std::string socket;
+  // Empty if no profile is to be written.
+  std::string output;
+  // The flags that were given and that only a new daemon can honour.
+  std::vector<std::string> daemon_flags;
+};
+
+// The options or, once help or an error has been printed, the exit status.
+std::variant<Options, int> ParseOptions(int argc, char** argv);
+
+}  // namespace profd

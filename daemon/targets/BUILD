@@ -1,0 +1,56 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+unit(
+    name = "perf_map_follower",
+    deps = [
+        "//collector/proc:perf_map_file",
+        "//collector/proc:proc_dir",
+        "//symbolizer/jit:perf_map",
+    ],
+)
+
+unit(
+    name = "map_poller",
+    deps = [":perf_map_follower"],
+)
+
+unit(
+    name = "mapping_loader",
+    deps = [
+        ":perf_map_follower",
+        "//collector/proc:mapped_file",
+        "//collector/proc:vdso",
+        "//symbolizer:address_space",
+        "//symbolizer:module_cache",
+    ],
+)
+
+unit(
+    name = "target",
+    deps = [
+        ":map_poller",
+        ":mapping_loader",
+        "//collector:events",
+        "//collector/perf:refusal",
+        "//profile/store:segment",
+    ],
+)
+
+unit(
+    name = "recorder",
+    deps = [
+        ":target",
+        "//collector/proc:process_memory",
+        "//profile/store:sample_store",
+    ],
+)
+
+unit(
+    name = "target_table",
+    deps = [
+        ":recorder",
+        "//collector:sampler",
+    ],
+)

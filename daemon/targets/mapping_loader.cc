@@ -1,0 +1,59 @@
+#include "daemon/targets/mapping_loader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "collector/proc/mapped_file.h"
+#include "collector/proc/vdso.h"
+
+namespace profd {
+namespace {
+
+// Runtimes keep generated code in shared memory, which the kernel lists as a file.
+bool IsSharedMemory(const MapsEntry& entry) {
+  constexpr std::array kPrefixes = {"/memfd:", "/dev/zero", "/dev/shm/", "/SYSV", "/anon_hugepage"};
+  return entry.writable ||
+         std::ranges::any_of(kPrefixes, [&](const char* it) { return entry.path.starts_with(it); });
+}
+
+}  // namespace
+
+LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
+                                  absl::FunctionRef<const ProcessAccess&()> access) {
+  Mapping mapping{.range = entry.range};
+  if (!entry.has_file() && entry.path != kVdsoPath) return {mapping};
+  mapping.file_offset = entry.file_offset;
+  mapping.path = entry.path;
+
+  absl::StatusOr<std::shared_ptr<Module>> module =
+      entry.has_file() ? modules_.Find({entry.device, entry.inode}) : Vdso();
+  if (module.ok() && *module == nullptr) module = Open(entry, mapped_at, access());
+  if (module.ok()) {
+    if (const auto start = (*module)->file().CodeAddressAt(entry.file_offset)) {
+      mapping.module = *std::move(module);
+      mapping.address_bias = entry.range.start - start->value;
+    }
+  } else if (!absl::IsInvalidArgument(module.status()) && !IsSharedMemory(entry)) {
+    mapping.unreadable = true;
+    return {mapping, module.status()};
+  }
+  return {mapping};
+}
+
+absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Vdso() {
+  if (vdso_ == nullptr) {
+    ASSIGN_OR_RETURN(ScopedFd fd, OpenVdso());
+    ASSIGN_OR_RETURN(vdso_, modules_.Add({}, std::move(fd), kVdsoPath, nullptr));
+  }
+  return vdso_;
+}
+
+absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Open(const MapsEntry& entry,
+                                                            MonoTime mapped_at,
+                                                            const ProcessAccess& access) {
+  const int root = access.root != nullptr ? access.root->get() : -1;
+  ASSIGN_OR_RETURN(ScopedFd fd, OpenMappedFile(access.dir.get(), root, entry, mapped_at));
+  return modules_.Add({entry.device, entry.inode}, std::move(fd), entry.path, access.root);
+}
+
+}  // namespace profd

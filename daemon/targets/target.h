@@ -1,0 +1,114 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collector/events.h"
+#include "daemon/targets/map_poller.h"
+#include "daemon/targets/mapping_loader.h"
+#include "profile/store/segment.h"
+
+namespace profd {
+
+// What a fetch or a status needs to know of a target, apart from its code.
+struct TargetFacts {
+  enum class State { kRunning, kExited, kReplacedByExec, kDetached };
+
+  ProcessKey key = 0;
+  pid_t pid = 0;
+  // The attached process that it descends from, or its own pid.
+  pid_t root_pid = 0;
+  std::string name;
+  std::string command_line;
+  State state = State::kRunning;
+  // While it was sampled.
+  TimeRange watched;
+  // Since the attach or the last clear.
+  uint64_t samples = 0;
+  uint64_t complete_stacks = 0;
+  MonoTime last_sample;
+  // Sentences for the user.
+  std::vector<std::string> advice;
+};
+
+// A copy of a target's state, for another thread.
+struct TargetView {
+  TargetFacts facts;
+  AddressSpace space;
+  std::shared_ptr<const CodeTimeline> code;
+  // Either may be null.
+  std::shared_ptr<PerfMapFollower> perf_map;
+  std::shared_ptr<const ProcDir> dir;
+};
+
+// The services that all targets use.
+struct TargetServices {
+  MappingLoader mappings;
+  MapPoller perf_maps;
+  ProcessKey last_key = 0;
+};
+
+// One program in one process: from an attach, a fork or an exec, to the next exec or the end.
+// Owned by the ingest thread.
+class Target {
+ public:
+  // A process that is already running. Call ReadProc next.
+  Target(TargetServices& services, ProcDir dir, pid_t root_pid);
+
+  std::unique_ptr<Target> Fork(const EventOrigin& parent, const EventOrigin& child);
+  // Returns the new program. The caller ends this one.
+  std::unique_ptr<Target> Exec(MonoTime time, std::string_view name);
+  void End(TargetFacts::State state, MonoTime time);
+
+  // Takes its mappings from /proc, for when events have not told of them.
+  absl::Status ReadProc();
+  void Map(const MapsEntry& entry, Moment when);
+
+  void StartThread(pid_t creator, pid_t tid);
+  void NameThread(pid_t tid, std::string_view name);
+  void ForgetThread(pid_t tid) { threads_.erase(tid); }
+  // The thread's context as of its last sample, to be brought up to date.
+  SampleContext& ContextOf(pid_t tid);
+
+  // False for a sample from inside exec, which has the old program's registers.
+  bool OwnsRegisters(const SampleEvent& sample);
+  void CountSample(MonoTime time, WalkEnd end);
+  void ResetCounts() { facts_.samples = facts_.complete_stacks = 0; }
+  void Advise(std::string sentence);
+
+  // Forgets code that was gone by `time`, which no stored sample precedes.
+  void ForgetBefore(MonoTime time);
+
+  const TargetFacts& facts() const { return facts_; }
+  AddressSpace& space() { return space_; }
+  const std::shared_ptr<CodeTimeline>& code() const { return code_; }
+  // Null once the process has gone. Most children never need it, so it is opened late.
+  const ProcDir* dir() { return Access().dir.get(); }
+  TargetView View() const;
+
+ private:
+  Target(const Target& origin, pid_t pid, MonoTime time);
+
+  const ProcessAccess& Access();
+  void FollowPerfMap();
+  MonoTime TimeOfChange(MonoTime earliest);
+
+  TargetServices& services_;
+  TargetFacts facts_;
+  // When this program began, which may be before it was watched.
+  MonoTime started_;
+  ProcessAccess access_;
+  bool access_is_current_ = false;
+  AddressSpace space_;
+  std::shared_ptr<CodeTimeline> code_;
+  std::shared_ptr<PerfMapFollower> perf_map_;
+  absl::node_hash_map<pid_t, SampleContext> threads_;
+  MonoTime last_change_;
+  bool in_exec_ = false;
+  bool has_vdso_ = false;
+};
+
+}  // namespace profd

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "collector/sampler.h"
+#include "daemon/targets/recorder.h"
+#include "daemon/targets/target.h"
+
+namespace profd {
+
+// The targets, followed through forks, execs and exits. Owned by the ingest thread.
+class TargetTable final : public EventSink {
+ public:
+  TargetTable(Recorder& recorder, bool follow_children)
+      : recorder_(recorder), follow_children_(follow_children) {}
+
+  // Adds a process whose events are flowing, as the root of a family. A command that is `held`
+  // before its exec is still a copy of profd, so its samples count only from then.
+  absl::StatusOr<Target*> Add(ProcDir dir, bool held);
+  // Null unless it is running.
+  Target* Find(pid_t pid);
+  void End(pid_t pid, TargetFacts::State state, MonoTime time);
+
+  // The processes that have exited. An exit event alone does not say so: the first thread may leave
+  // before the others, and an exec from another thread ends it too. The caller delivers their last
+  // events, and then ends them.
+  std::vector<pid_t> Exited();
+  void EndExited(pid_t pid);
+
+  std::vector<ProcessFamily> Families();
+  // In ascending order.
+  std::vector<pid_t> Members(pid_t root) const;
+  bool any_running() const { return !running_.empty(); }
+  // Those that have ended too, for as long as they are kept.
+  void ForEach(absl::FunctionRef<void(Target&)> visit);
+
+  // To be called after each batch of events. Returns whether any was a target's.
+  bool FinishBatch();
+  // Forgets all that only samples from before `time` needed.
+  void ForgetBefore(MonoTime time);
+
+  void OnSample(const SampleEvent& sample) override;
+  void OnMapping(const EventOrigin& origin, const MapsEntry& mapping) override;
+  void OnFork(const EventOrigin& parent, const EventOrigin& child) override;
+  void OnExec(const EventOrigin& origin, std::string_view name) override;
+  void OnThreadName(const EventOrigin& origin, std::string_view name) override;
+  void OnThreadExit(const EventOrigin& origin) override;
+  void OnEventsMissed() override;
+
+ private:
+  // Null if the event is not a running target's.
+  Target* For(const EventOrigin& origin);
+  absl::StatusOr<Target*> AddRunning(ProcDir dir, pid_t root);
+  Target* Adopt(pid_t pid, pid_t root);
+
+  Recorder& recorder_;
+  const bool follow_children_;
+  TargetServices services_;
+  absl::flat_hash_map<pid_t, std::unique_ptr<Target>> running_;
+  std::vector<std::unique_ptr<Target>> ended_;
+  absl::flat_hash_set<pid_t> held_;
+  // The processes whose first thread has exited, and when.
+  absl::flat_hash_map<pid_t, MonoTime> leaderless_;
+  // A thread is sampled for a moment after its exit event, so it is forgotten late.
+  std::deque<EventOrigin> exited_threads_;
+  bool active_ = false;
+};
+
+}  // namespace profd
