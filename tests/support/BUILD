@@ -6,3 +6,35 @@ package(
 )
 
 unit(name = "scratch")
+
+unit(
+    name = "subprocess",
+    deps = ["//base"],
+)
+
+unit(
+    name = "folded",
+    deps = ["//third_party:absl"],
+)
+
+unit(
+    name = "rpc_client",
+    copts = ["-O1"],
+    deps = ["//proto:service_grpc"],
+)
+
+unit(
+    name = "harness",
+    copts = ["-O1"],
+    data = [
+        "//cli:profctl",
+        "//daemon:profd",
+    ],
+    deps = [
+        ":folded",
+        ":rpc_client",
+        ":scratch",
+        ":subprocess",
+        "//third_party:gtest",
+    ],
+)
