@@ -88,7 +88,8 @@ class Annotator {
       const uint32_t code = addresses[i].location->code();
       if (i + 1 < addresses.size() && addresses[i + 1].location->code() == code) continue;
       page_.Section("By address", DescribeRegion(code));
-      page_.Table({"Self", "Total", "Samples", "Address", "Offset"}, std::exchange(rows, {}));
+      page_.Table({"Self", "Total", "Samples", "Address", "Offset", "Line"},
+                  std::exchange(rows, {}));
     }
     if (all > addresses.size()) {
       page_.Paragraph(CountOf(all - addresses.size(), "cooler address", "cooler addresses") +
@@ -189,14 +190,15 @@ class Annotator {
     // The region's own time there may be that of a function inlined into this one.
     v1::Ticks ticks = *address.ticks;
     if (innermost != index_) ticks.clear_exclusive_weight();
-    Row row{.figures = Figures(ticks), .is_function = false};
+    Row row{.figures = Figures(ticks)};
     row.figures.push_back({absl::StrFormat("%#x", location.address()), Style::kFaint});
     row.figures.push_back(
         {absl::StrFormat("+0x%x", location.address() - profile_.codes(location.code()).start())});
-    if (address.frame->line() != 0) row.name.text = "line " + std::to_string(address.frame->line());
+    row.figures.push_back(
+        {address.frame->line() == 0 ? "" : std::to_string(address.frame->line())});
     if (innermost != index_) {
-      row.name.text += (row.name.text.empty() ? "in " : ", in ") +
-                       BareName(profile_.functions(innermost).name());
+      row.lead = "in ";
+      row.name.text = BareName(profile_.functions(innermost).name());
     }
     return row;
   }
@@ -205,10 +207,12 @@ class Annotator {
     const v1::Code& code = profile_.codes(index);
     std::string text = Table(profile_, ExportOptions::By::kCode).Where(index);
     if (code.function() != index_) {
-      text = "inlined in " + ShortName(BareName(code.name()), page_.width() / 2) + " " + text;
+      const std::string host = ShortName(BareName(code.name()), page_.width() / 2);
+      text = "inlined into " + host + (text.empty() ? "" : " (" + text + ")");
     }
     if (profile_.processes_size() > 1 && code.has_process()) {
-      text += " in pid " + std::to_string(profile_.processes(code.process()).pid());
+      text += (text.empty() ? "pid " : ", pid ") +
+              std::to_string(profile_.processes(code.process()).pid());
     }
     return text;
   }

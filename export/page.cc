@@ -40,12 +40,17 @@ size_t Minus(size_t a, size_t b) { return a > b ? a - b : 0; }
 
 size_t FixedWidth(const Row& row) { return DisplayWidth(row.lead) + DisplayWidth(row.suffix); }
 
+// Part of a line number would mislead, so "a.cc:123" loses all of it first.
+std::string ShortRemark(std::string_view remark, size_t width) {
+  return KeepStart(DisplayWidth(remark) <= width ? remark : remark.substr(0, remark.rfind(':')),
+                   width);
+}
+
 Row HeadingRow(const std::vector<std::string>& headings, size_t figures) {
   Row row{.is_function = false};
   for (size_t i = 0; i < headings.size(); ++i) {
     if (i < figures) row.figures.push_back({headings[i], Style::kFaint});
     if (i == figures) row.name = {headings[i], Style::kFaint};
-    if (i > figures) row.remark = headings[i];
   }
   return row;
 }
@@ -89,6 +94,13 @@ void Page::Table(const std::vector<std::string>& headings, std::vector<Row> rows
     row.name.text = Printable(row.name.text);
     row.remark = Printable(row.remark);
   }
+  const Layout most = LayOut(rows);
+  for (Row& row : rows) {
+    const size_t room = Minus(row.remark.empty() ? most.room : most.name, FixedWidth(row));
+    row.name.text =
+        row.is_function ? ShortName(row.name.text, room) : KeepStart(row.name.text, room);
+  }
+  // Names shrink in leaps, which may leave more for the remarks.
   const Layout layout = LayOut(rows);
   for (const Row& row : rows) WriteRow(row, layout);
 }
@@ -99,14 +111,15 @@ Page::Layout Page::LayOut(const std::vector<Row>& rows) const {
     for (size_t i = 0; i < layout.figures.size(); ++i) {
       layout.figures[i] = std::max(layout.figures[i], DisplayWidth(row.figures[i].text));
     }
+    if (row.remark.empty()) continue;
     layout.name = std::max(layout.name, FixedWidth(row) + DisplayWidth(row.name.text));
     layout.remark = std::max(layout.remark, DisplayWidth(row.remark));
   }
-  size_t room = Minus(width_, kGap);
-  for (const size_t figure : layout.figures) room = Minus(room, figure + kGap);
-  const size_t spare = Minus(room, layout.name + kGap);
-  layout.remark = std::min(layout.remark, std::max(spare, room * 3 / 10));
-  layout.name = std::min(layout.name, Minus(room, layout.remark > 0 ? layout.remark + kGap : 0));
+  layout.room = Minus(width_, kGap);
+  for (const size_t figure : layout.figures) layout.room = Minus(layout.room, figure + kGap);
+  const size_t spare = Minus(layout.room, layout.name + kGap);
+  layout.remark = std::min(layout.remark, std::max(spare, layout.room / 4));
+  layout.name = std::min(layout.name, Minus(layout.room, layout.remark + kGap));
   return layout;
 }
 
@@ -115,16 +128,12 @@ void Page::WriteRow(const Row& row, const Layout& layout) {
     text_.append(kGap + layout.figures[i] - DisplayWidth(row.figures[i].text), ' ');
     Write(row.figures[i].text, row.figures[i].style);
   }
-  const size_t spare = row.remark.empty() && layout.remark > 0 ? layout.remark + kGap : 0;
-  const size_t room = Minus(layout.name + spare, FixedWidth(row));
-  const std::string name =
-      row.is_function ? ShortName(row.name.text, room) : KeepStart(row.name.text, room);
   text_.append(kGap, ' ');
   Write(row.lead, Style::kFaint);
-  Write(name, row.name.style);
+  Write(row.name.text, row.name.style);
   Write(row.suffix, Style::kFaint);
-  text_.append(Minus(room, DisplayWidth(name)) + kGap, ' ');
-  Write(KeepStart(row.remark, layout.remark), Style::kFaint);
+  text_.append(Minus(layout.name, FixedWidth(row) + DisplayWidth(row.name.text)) + kGap, ' ');
+  Write(ShortRemark(row.remark, layout.remark), Style::kFaint);
   EndLine();
 }
 

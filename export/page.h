@@ -45,13 +45,15 @@ class Page {
   // A label, and text wrapped beside it.
   void Field(std::string_view label, std::string_view text, Style style = Style::kPlain);
   void Paragraph(std::string_view text, Style style = Style::kFaint);
-  // Figures are right-aligned under their headings, and the next two head the name and the remark.
+  // Figures are right-aligned under their headings, and one more heading is that of the names.
   // Remarks get what room the names can spare.
   void Table(const std::vector<std::string>& headings, std::vector<Row> rows);
 
  private:
   struct Layout {
     std::vector<size_t> figures;
+    // What the figures leave, and how a row that has a remark divides it.
+    size_t room = 0;
     size_t name = 0;
     size_t remark = 0;
   };

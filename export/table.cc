@@ -67,8 +67,11 @@ std::string Table::Where(uint32_t index) const {
 
 Row Table::RowFor(uint32_t index) const {
   if (IsTag(index)) return {.name = {Name(index), Style::kTag}, .is_function = false};
-  return {.name = {Name(index), IsManaged(index) ? Style::kManaged : Style::kPlain},
+  Row row{.name = {Name(index), IsManaged(index) ? Style::kManaged : Style::kPlain},
           .remark = Where(index)};
+  // "libx.so+0x1234" says where it is.
+  if (row.name.text.starts_with(row.remark + "+")) row.remark.clear();
+  return row;
 }
 
 }  // namespace profd

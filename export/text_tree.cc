@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -27,6 +28,7 @@ struct Detail {
 constexpr size_t kNever = SIZE_MAX;
 constexpr auto kDetails = std::to_array<Detail>({{5, kNever},
                                                  {10, kNever},
+                                                 {10, 6},
                                                  {10, 3},
                                                  {15, 2},
                                                  {20, 2},
@@ -36,16 +38,23 @@ constexpr auto kDetails = std::to_array<Detail>({{5, kNever},
                                                  {75, 2},
                                                  {100, 2}});
 
+// "a::b::C::f" is "C::f".
+std::string InnermostScopes(const std::string& name) {
+  const size_t last = name.rfind("::");
+  const size_t before = last == std::string::npos || last == 0 ? last : name.rfind("::", last - 1);
+  return before == std::string::npos ? name : name.substr(before + 2);
+}
+
 // Only a branch indents, so the depth of a stack costs no width.
 class TreeRows {
  public:
-  TreeRows(const CallTree& tree, const Table& table, Detail detail, bool with_self, size_t width)
+  TreeRows(const CallTree& tree, const Table& table, Detail detail, bool inclusive, size_t width)
       : tree_(tree),
         table_(table),
         whole_(tree[CallTree::kRoot].total),
         least_(std::max<uint64_t>(whole_ / 1000 * detail.least_share, 1)),
         shortest_fold_(detail.shortest_fold),
-        with_self_(with_self),
+        inclusive_(inclusive),
         width_(width) {
     const std::span<const uint32_t> tops = Shown(CallTree::kRoot);
     if (tops.size() == 1) {
@@ -92,38 +101,55 @@ class TreeRows {
     }
   }
 
-  // A run keeps its ends, its tags, what takes time itself, and where managed code starts and ends.
   bool MayFold(const std::vector<uint32_t>& run, size_t at) const {
-    if (at == 0 || at + 1 == run.size()) return false;
-    const CallTree::Node& node = tree_[run[at]];
-    const uint32_t above = tree_[run[at - 1]].index;
-    const uint32_t below = tree_[run[at + 1]].index;
-    if (table_.IsTag(node.index) || table_.Name(node.index) == "main") return false;
-    if (with_self_ ? node.self >= least_ : table_.IsTag(above)) return false;
-    return !table_.IsManaged(node.index) || (table_.IsManaged(above) && table_.IsManaged(below));
+    if (at == 0 || table_.IsTag(tree_[run[at]].index)) return false;
+    return inclusive_ ? MayFoldCallee(run, at) : MayFoldCaller(run, at);
   }
+
+  // A run keeps its end, what takes time itself or leads to a tag, and the borders of managed code.
+  bool MayFoldCallee(const std::vector<uint32_t>& run, size_t at) const {
+    const CallTree::Node& node = tree_[run[at]];
+    if (at + 1 == run.size() || node.self >= least_ || table_.Name(node.index) == "main")
+      return false;
+    if (table_.IsTag(tree_[run[at + 1]].index)) return false;
+    return !IsManaged(run[at]) || (IsManaged(run[at - 1]) && IsManaged(run[at + 1]));
+  }
+
+  // A run keeps its nearest callers, the first managed one, and the one at which it branches.
+  bool MayFoldCaller(const std::vector<uint32_t>& run, size_t at) const {
+    constexpr int kNearest = 3;
+    const auto is_frame = [&](uint32_t node) { return !table_.IsTag(tree_[node].index); };
+    const auto is_managed = [&](uint32_t node) { return IsManaged(node); };
+    const std::span<const uint32_t> nearer = std::span(run).first(at);
+    if (nearer.end() - std::ranges::find_if(nearer, is_frame) < kNearest) return false;
+    if (at + 1 == run.size() && !Shown(run[at]).empty()) return false;
+    return !is_managed(run[at]) || std::ranges::any_of(nearer, is_managed);
+  }
+
+  bool IsManaged(uint32_t node) const { return table_.IsManaged(tree_[node].index); }
 
   void AddNode(uint32_t id, bool starts_branch) {
     const CallTree::Node& node = tree_[id];
     Row& row = rows_.emplace_back(table_.RowFor(node.index));
     row.figures = {{Percent(node.total, whole_)}};
-    if (with_self_) row.figures.push_back(ShareCell(node.self, whole_));
+    if (inclusive_) row.figures.push_back(ShareCell(node.self, whole_));
     row.lead = Lead(starts_branch);
     if (node.repeated >= least_) {
       row.suffix = " ↻";
       has_recursion_ = true;
     }
     constexpr size_t kNarrowestWithRemarks = 100;
-    if (width_ < kNarrowestWithRemarks) row.remark.clear();
+    const bool repeats = std::exchange(last_remark_, row.remark) == row.remark;
+    if (repeats || width_ < kNarrowestWithRemarks) row.remark.clear();
   }
 
   void AddFold(std::span<const uint32_t> nodes) {
     std::string text = "⋮ " + std::to_string(nodes.size()) + " frames:";
     for (const uint32_t node : nodes.first(std::min(nodes.size(), width_ / 4))) {
       text += node == nodes[0] ? " " : ", ";
-      text += ShortName(BareName(table_.Name(tree_[node].index)), width_ / 3);
+      text += InnermostScopes(BareName(table_.Name(tree_[node].index)));
     }
-    rows_.push_back({.figures = std::vector<Cell>(with_self_ ? 2 : 1),
+    rows_.push_back({.figures = std::vector<Cell>(inclusive_ ? 2 : 1),
                      .lead = Lead(/*starts_branch=*/false),
                      .name = {text, Style::kFaint},
                      .is_function = false});
@@ -151,11 +177,12 @@ class TreeRows {
   uint64_t whole_;
   uint64_t least_;
   size_t shortest_fold_;
-  bool with_self_;
+  bool inclusive_;
   size_t width_;
   // For each branch that leads to the current node.
   std::vector<bool> has_later_sibling_;
   std::vector<Row> rows_;
+  std::string last_remark_;
   bool has_recursion_ = false;
 };
 
@@ -167,7 +194,7 @@ void WriteTextTree(const v1::Profile& profile, const ExportOptions& options, Pag
   const CallTree tree(table, options.tree,
                       profile.header().total_weight() / 1000 * kDetails[0].least_share);
   for (const Detail& detail : kDetails) {
-    TreeRows rows(tree, table, detail, /*with_self=*/inclusive, page.width());
+    TreeRows rows(tree, table, detail, inclusive, page.width());
     if (rows.rows().size() > kMostRows && &detail != &kDetails.back()) continue;
     std::string legend = inclusive ? "callers above callees" : "callees above callers";
     legend += "; branches under " + Percent(detail.least_share, 1000) + " hidden";

@@ -152,6 +152,9 @@ TEST(Text, FoldsALongRunOfSingleCalls) {
   ASSERT_EQ(lines.size(), 5);
   EXPECT_THAT(lines[3], HasSubstr("⋮ 98 frames: f2, f3, "));
   EXPECT_EQ(lines[4], "   100%  100%  f100");
+  const ExportOptions inverted{.tree = ExportOptions::Tree::kExclusive};
+  EXPECT_THAT(Text(ProfileMaker().Add({.stack = stack}), inverted),
+              HasSubstr("100%  f98\n         ⋮ 97 frames: f97, "));
 }
 
 TEST(Text, FitsAnyTerminalAndAboutOneScreen) {
@@ -257,9 +260,9 @@ TEST(Annotate, PutsTicksBesideTheSourceAndByAddress) {
          25.0%        1     9  nine
 )");
   EXPECT_EQ(Section(text, "By address"), R"(
-   Self  Total  Samples  Address  Offset
-  75.0%  75.0%        3  0xa0000    +0x0  line 2
-         25.0%        1  0xa0001    +0x1  line 9, in helper
+   Self  Total  Samples  Address  Offset  Line
+  75.0%  75.0%        3  0xa0000    +0x0     2
+         25.0%        1  0xa0001    +0x1     9  in helper
 )");
 }
 
