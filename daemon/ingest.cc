@@ -142,6 +142,7 @@ uint64_t Ingest::Clear() {
   cleared_at_ = Sync();
   const uint64_t dropped = recorder_.store().stored();
   recorder_.store().Clear(cleared_at_);
+  recorder_.ResetCounts();
   targets_.ForEach([](Target& target) { target.ResetCounts(); });
   targets_.ForgetBefore(cleared_at_);
   return dropped;
@@ -211,6 +212,7 @@ std::vector<TargetView> Ingest::Report(v1::GetStatusResponse& status) {
   const SampleStore& store = recorder_.store();
   *status.mutable_losses() = losses_.Within({.from = cleared_at_});
   status.mutable_losses()->set_aged_out(store.aged_out());
+  status.mutable_losses()->set_unknown_tags(recorder_.unknown_tags());
   status.set_samples_stored(store.stored());
   status.set_stored_bytes(store.bytes());
   status.set_samples_taken(store.stored() + store.aged_out() + status.losses().ring_full());

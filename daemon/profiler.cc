@@ -28,6 +28,7 @@ v1::Target ToProto(const TargetFacts& facts) {
   target.set_state(ToProto(facts.state));
   target.set_samples(facts.samples);
   target.set_complete_stacks(facts.complete_stacks);
+  if (facts.uses_sdk) target.set_tag_source(v1::TAG_SOURCE_SDK);
   return target;
 }
 

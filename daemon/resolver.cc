@@ -56,6 +56,7 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.set_name(ValidUtf8(target.facts.name));
   entry.set_command_line(ValidUtf8(target.facts.command_line));
   entry.set_ended(HasEnded(target.facts));
+  if (target.facts.uses_sdk) entry.set_tag_source(v1::TAG_SOURCE_SDK);
   process.index = builder_.AddProcess(std::move(entry));
   if (target.dir != nullptr) {
     if (auto maps = target.dir->Maps(); maps.ok() && !maps->empty()) {

@@ -29,7 +29,7 @@ constexpr std::pair<profd_task, const char*> kTasks[] = {
 
 }  // namespace
 
-TagNames::TagNames() : names_{"", "[Unknown Tag]"} {
+TagNames::TagNames() : names_{"", kLostTagName} {
   tags_[PROFD_TAG_NONE] = {kTagNotSet};
   for (const auto& [id, name] : kVmTags) tags_[id] = {Intern(name)};
   for (const auto& [task, name] : kTasks) tasks_[task] = Intern(name);

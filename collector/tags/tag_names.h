@@ -16,6 +16,7 @@ using TagId = uint16_t;
 inline constexpr TagId kTagNotSet = 0;
 // It may have had one, but which is not known.
 inline constexpr TagId kTagLost = 1;
+inline constexpr const char* kLostTagName = "[Unknown Tag]";
 
 struct ThreadTags {
   TagId vm = kTagNotSet;
@@ -38,7 +39,7 @@ class TagNames {
 
   ThreadTags Decode(const SdkSegment& segment, uint64_t word);
 
-  // Any bytes. Empty for kTagNotSet, and "[Unknown Tag]" for kTagLost.
+  // Any bytes. Empty for kTagNotSet, and kLostTagName for kTagLost.
   const std::string& NameOf(TagId id) const { return names_[id]; }
   size_t size() const { return names_.size(); }
 

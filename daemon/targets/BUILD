@@ -18,6 +18,10 @@ unit(
 
 unit(
     name = "mapping_loader",
+    visibility = [
+        "//:daemon",
+        "//:tests",
+    ],
     deps = [
         ":perf_map_follower",
         "//collector/proc:mapped_file",
@@ -28,10 +32,27 @@ unit(
 )
 
 unit(
+    name = "sdk_follower",
+    deps = [
+        "//collector/tags:code_reader",
+        "//collector/tags:discovery",
+        "//collector/tags:tag_reader",
+        "//profile/store:segment",
+        "//symbolizer/jit:code_timeline",
+    ],
+)
+
+unit(
+    name = "sdk_link",
+    deps = [":sdk_follower"],
+)
+
+unit(
     name = "target",
     deps = [
         ":map_poller",
         ":mapping_loader",
+        ":sdk_link",
         "//collector:events",
         "//collector/perf:refusal",
         "//profile/store:segment",

@@ -21,7 +21,8 @@ void Recorder::Record(Target& target, const SampleEvent& sample) {
   }
   SampleContext& context = target.ContextOf(tid);
   context.period = sample.period;
-  context.vm_tag = sample.in_kernel ? "Kernel" : "";
+  unknown_tags_ += !target.Tag(context, time);
+  if (sample.in_kernel && context.vm_tag.empty()) context.vm_tag = "Kernel";
   store_.Add(context, time, frames_, end);
   if (target.facts().samples == 0) store_.Charge(kTargetBytes);
   target.CountSample(time, end);

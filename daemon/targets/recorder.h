@@ -19,12 +19,16 @@ class Recorder {
   void Record(Target& target, const SampleEvent& sample);
 
   SampleStore& store() { return store_; }
+  // Samples that were recorded with a lost tag.
+  uint64_t unknown_tags() const { return unknown_tags_; }
+  void ResetCounts() { unknown_tags_ = 0; }
   size_t depth() const { return depth_; }
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
   SampleStore store_;
   size_t depth_;
+  uint64_t unknown_tags_ = 0;
   Unwinder unwinder_;
   std::vector<VirtualAddress> frames_;
 };

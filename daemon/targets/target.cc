@@ -4,6 +4,7 @@
 
 #include "collector/perf/refusal.h"
 #include "collector/proc/vdso.h"
+#include "collector/tags/discovery.h"
 
 namespace profd {
 namespace {
@@ -42,7 +43,11 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
   // The best guess for a child that is gone before it can be asked.
   forked->access_.inner_pid = access_.inner_pid == facts_.pid ? child.pid : 0;
   forked->space_ = space_.Inherit();
-  forked->code_ = std::make_shared<CodeTimeline>(code_, child.time);
+  // The SDK gives a child its own list of code. Only that says what the child has since replaced.
+  const bool has_own_list = sdk_.follower() != nullptr && sdk_.follower()->has_published_code();
+  forked->code_ = has_own_list ? std::make_shared<CodeTimeline>()
+                               : std::make_shared<CodeTimeline>(code_, child.time);
+  if (sdk_.in_use()) forked->sdk_.Inherit();
   forked->facts_.command_line = facts_.command_line;
   forked->NameThread(child.pid, ContextOf(parent.tid).thread_name);
   return forked;
@@ -59,6 +64,7 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name) {
 void Target::End(TargetFacts::State state, MonoTime time) {
   facts_.state = state;
   facts_.watched.until = time;
+  sdk_.Finish();
   if (perf_map_ != nullptr) perf_map_->Finish(state != TargetFacts::State::kDetached);
   // A detached program's code lives on, as far as anyone knows.
   space_.UnmapAll(state == TargetFacts::State::kDetached ? MonoTime::max() : TimeOfChange(time));
@@ -88,12 +94,21 @@ absl::Status Target::ReadProc() {
   RETURN_IF_ERROR(entries.status());
   const MonoTime now = Now();
   for (const MapsEntry& entry : *entries) {
-    if (entry.executable) Map(entry, {.latest = now});
+    if (entry.executable || IsSdkMapping(entry)) Map(entry, {.latest = now});
   }
+  PollSdk();
+  return absl::OkStatus();
+}
+
+absl::Status Target::StartWatching() {
+  RETURN_IF_ERROR(ReadProc());
+  // The program may have logged no tags before that.
+  if (sdk_.in_use()) facts_.watched.from = Now();
   return absl::OkStatus();
 }
 
 void Target::Map(const MapsEntry& entry, Moment when) {
+  if (IsSdkMapping(entry)) return sdk_.Announce();
   LoadedMapping loaded = services_.mappings.Load(
       entry, when.latest, [this]() -> const ProcessAccess& { return Access(); });
   if (!loaded.problem.ok()) {
@@ -123,6 +138,12 @@ void Target::FollowPerfMap() {
 
 void Target::StartThread(pid_t creator, pid_t tid) {
   NameThread(tid, std::string(ContextOf(creator).thread_name));
+  if (SdkFollower* sdk = sdk_.follower()) sdk->StartThread(tid);
+}
+
+void Target::ForgetThread(pid_t tid) {
+  threads_.erase(tid);
+  if (SdkFollower* sdk = sdk_.follower()) sdk->ForgetThread(tid);
 }
 
 void Target::NameThread(pid_t tid, std::string_view name) {
@@ -135,6 +156,14 @@ SampleContext& Target::ContextOf(pid_t tid) {
   const std::string name = dir() != nullptr ? dir()->ThreadName(tid) : "";
   NameThread(tid, name.empty() ? std::string(facts_.name) : name);
   return threads_.at(tid);
+}
+
+bool Target::Tag(SampleContext& context, MonoTime time) {
+  return sdk_.Tag(context, time, [this] { return Access().dir; }, code_);
+}
+
+void Target::PollSdk() {
+  sdk_.Poll([this] { return Access().dir; }, code_);
 }
 
 // The kernel announces an exec, then maps the program with the vDSO last, and only then sets the
@@ -169,6 +198,11 @@ void Target::ForgetBefore(MonoTime time) {
   code_->ForgetBefore(time);
 }
 
-TargetView Target::View() const { return {facts_, space_, code_, perf_map_, access_.dir}; }
+TargetView Target::View() const {
+  TargetView view = {facts_, space_, code_, perf_map_, access_.dir};
+  view.facts.uses_sdk = sdk_.in_use();
+  std::ranges::copy(sdk_.Advice(), std::back_inserter(view.facts.advice));
+  return view;
+}
 
 }  // namespace profd

@@ -9,6 +9,7 @@
 #include "collector/events.h"
 #include "daemon/targets/map_poller.h"
 #include "daemon/targets/mapping_loader.h"
+#include "daemon/targets/sdk_link.h"
 #include "profile/store/segment.h"
 
 namespace profd {
@@ -30,6 +31,8 @@ struct TargetFacts {
   uint64_t samples = 0;
   uint64_t complete_stacks = 0;
   MonoTime last_sample;
+  // Whether its tags come from the SDK. Set in a view.
+  bool uses_sdk = false;
   // Sentences for the user.
   std::vector<std::string> advice;
 };
@@ -55,8 +58,9 @@ struct TargetServices {
 // Owned by the ingest thread.
 class Target {
  public:
-  // A process that is already running. Call ReadProc next.
+  // A process that is already running. Call StartWatching next.
   Target(TargetServices& services, ProcDir dir, pid_t root_pid);
+  absl::Status StartWatching();
 
   std::unique_ptr<Target> Fork(const EventOrigin& parent, const EventOrigin& child);
   // Returns the new program. The caller ends this one.
@@ -69,9 +73,14 @@ class Target {
 
   void StartThread(pid_t creator, pid_t tid);
   void NameThread(pid_t tid, std::string_view name);
-  void ForgetThread(pid_t tid) { threads_.erase(tid); }
+  void ForgetThread(pid_t tid);
   // The thread's context as of its last sample, to be brought up to date.
   SampleContext& ContextOf(pid_t tid);
+
+  // Brings the context's tags and task up to `time`. False if any was lost.
+  bool Tag(SampleContext& context, MonoTime time);
+  // Takes in what it has published through the SDK. To be called after each batch of events.
+  void PollSdk();
 
   // False for a sample from inside exec, which has the old program's registers.
   bool OwnsRegisters(const SampleEvent& sample);
@@ -105,6 +114,7 @@ class Target {
   AddressSpace space_;
   std::shared_ptr<CodeTimeline> code_;
   std::shared_ptr<PerfMapFollower> perf_map_;
+  SdkLink sdk_{facts_.watched.from};
   absl::node_hash_map<pid_t, SampleContext> threads_;
   MonoTime last_change_;
   bool in_exec_ = false;

@@ -30,7 +30,7 @@ absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held) {
 absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, pid_t root) {
   const pid_t pid = dir.pid();
   auto target = std::make_unique<Target>(services_, std::move(dir), root);
-  if (const absl::Status status = target->ReadProc(); !status.ok()) {
+  if (const absl::Status status = target->StartWatching(); !status.ok()) {
     target->End(State::kDetached, Now());
     return status;
   }
@@ -124,6 +124,7 @@ bool TargetTable::FinishBatch() {
     const EventOrigin& thread = exited_threads_.front();
     if (Target* target = Find(thread.pid)) target->ForgetThread(thread.tid);
   }
+  for (const auto& [pid, target] : running_) target->PollSdk();
   if (active_) services_.perf_maps.Reconsider();
   return std::exchange(active_, false);
 }

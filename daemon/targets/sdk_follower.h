@@ -1,0 +1,63 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <optional>
+
+#include "collector/proc/proc_dir.h"
+#include "collector/tags/code_reader.h"
+#include "collector/tags/tag_reader.h"
+#include "profile/store/segment.h"
+#include "symbolizer/jit/code_timeline.h"
+
+namespace profd {
+
+// Gives one program's samples the tags that it set through the SDK, and its code timeline the code
+// that it published. Owned by the ingest thread.
+class SdkFollower {
+ public:
+  // NOT_FOUND if the program does not use the SDK.
+  static absl::StatusOr<std::unique_ptr<SdkFollower>> Start(std::shared_ptr<const ProcDir> process,
+                                                            std::shared_ptr<CodeTimeline> timeline);
+
+  // Takes in the code that came and went, and keeps the program logging. Call it every second.
+  void Poll();
+
+  // Sets the tags and the task of the thread `context.tid`. False if any was lost.
+  bool Tag(SampleContext& context, MonoTime time);
+  // Learns a thread's id in its pid namespace while it can still be asked.
+  void StartThread(pid_t tid);
+  void ForgetThread(pid_t tid) { inner_tids_.erase(tid); }
+
+  bool has_published_code() const { return last_event_ != MonoTime(); }
+  uint64_t lost_code() const { return code_.lost() + refused_code_; }
+
+ private:
+  struct LiveCode {
+    VirtualAddress end;
+    uint64_t id;
+  };
+
+  SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segment,
+              std::shared_ptr<CodeTimeline> timeline);
+
+  std::optional<pid_t> InnerTid(pid_t tid);
+  void Load(SdkCodeEvent& event);
+  void Retire(const SdkCodeEvent& event);
+
+  std::shared_ptr<const ProcDir> process_;
+  bool shares_pid_namespace_;
+  absl::flat_hash_map<pid_t, std::optional<pid_t>> inner_tids_;
+  SdkSegment segment_;
+  TagReader tags_{segment_};
+  CodeReader code_{segment_};
+  std::shared_ptr<CodeTimeline> timeline_;
+  // By start. Code that was overwritten may be retired later, which must not end its successor.
+  absl::btree_map<VirtualAddress, LiveCode> live_;
+  MonoTime last_event_;
+  uint64_t refused_code_ = 0;
+};
+
+}  // namespace profd
