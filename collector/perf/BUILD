@@ -80,7 +80,10 @@ unit(name = "double_detector")
 
 unit(
     name = "per_thread_sampler",
-    visibility = ["//:daemon"],
+    visibility = [
+        "//:daemon",
+        "//:tests",
+    ],
     deps = [
         ":cpu_rings",
         ":double_detector",

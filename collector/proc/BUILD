@@ -23,7 +23,6 @@ unit(
 
 unit(
     name = "mapped_file",
-    test_deps = ["//tests/support:scratch"],
     deps = [":proc_dir"],
 )
 

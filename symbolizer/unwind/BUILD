@@ -58,3 +58,12 @@ unit(
     ],
     deps = [":unwind_table"],
 )
+
+cc_test(
+    name = "instructions_test",
+    srcs = ["x86_64/instructions_test.cc"],
+    deps = [
+        ":instructions",
+        "//third_party:gtest",
+    ],
+)

@@ -21,7 +21,7 @@ class Frame {
   VirtualAddress sp() const { return values_[kStackPointer]; }
 
   // Empty if the register was not recovered, or was saved outside the copy.
-  std::optional<uint64_t> Get(unsigned name) const {
+  std::optional<uint64_t> Get(uint64_t name) const {
     if (name >= kRegisterCount) return std::nullopt;
     if ((in_memory_ >> name & 1) != 0) return Load(values_[name]);
     return (known_ >> name & 1) != 0 ? std::optional(values_[name]) : std::nullopt;

@@ -1,0 +1,93 @@
+#include "symbolizer/jit/perf_map.h"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include "base/file.h"
+#include "tests/support/scratch.h"
+
+namespace profd {
+namespace {
+
+TEST(PerfMapLine, AcceptsTheFormsThatRuntimesWrite) {
+  const JitCode expected{.range = {0xab0, 0xacf}, .name = "int A.f(int) x.js:1"};
+  for (const char* prefix : {"ab0 1f ", "0xAB0 0X1F ", "  0x0000ab0\t1f \t",
+                             "\xef\xbb\xbf"
+                             "ab0 1f "}) {
+    EXPECT_EQ(ParsePerfMapLine(prefix + expected.name), expected) << prefix;
+    EXPECT_EQ(ParsePerfMapLine(prefix + expected.name + "\r"), expected) << prefix;
+  }
+}
+
+TEST(PerfMapLine, RefusesWhatItWouldHaveToGuess) {
+  for (const char* line : {"ab0", "ab0 1f", "ab0 1f  ", "ab0 1fx f", "ab0,1f,f", "-1 1 f", "0x 1 f",
+                           "ffffffffffffffff 2 f", "10000000000000000 1 f"}) {
+    EXPECT_FALSE(ParsePerfMapLine(line)) << line;
+  }
+}
+
+class PerfMapReaderTest : public ::testing::Test {
+ protected:
+  bool Append(const std::string& text, bool writer_gone = false) {
+    EXPECT_TRUE(WriteAll(file_.get(), text).ok());
+    return reader_.Read(file_.get(), timeline_, writer_gone);
+  }
+
+  std::string Owner(VirtualAddress address) {
+    const Ownership owner = timeline_.OwnerAt(address, Now());
+    return owner.kind == Ownership::Kind::kOwned ? owner.code->name : "";
+  }
+
+  testing::Scratch scratch_;
+  ScopedFd file_{open(scratch_.Write("map", "").c_str(), O_RDWR | O_APPEND)};
+  CodeTimeline timeline_;
+  PerfMapReader reader_{Now()};
+};
+
+TEST_F(PerfMapReaderTest, ReadsEachLineOnce) {
+  EXPECT_TRUE(Append("10 10 a\n"));
+  EXPECT_FALSE(Append(""));
+  EXPECT_TRUE(Append("20 10 b\n"));
+  EXPECT_EQ(reader_.lines(), 2);
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "ab");
+}
+
+TEST_F(PerfMapReaderTest, AHalfLineDatesFromItsFirstHalf) {
+  Append("10 10 old\n");
+  Append("10 10 ne");
+  const MonoTime between_halves = Now();
+  Append("");
+  Append("w\n");
+  EXPECT_EQ(Owner(0x10), "new");
+  EXPECT_EQ(timeline_.OwnerAt(0x10, between_halves).kind, Ownership::Kind::kReused);
+}
+
+TEST_F(PerfMapReaderTest, ALastLineWithoutANewlineCountsOnceTheWriterHasGone) {
+  Append("10 10 last");
+  EXPECT_EQ(Owner(0x10), "");
+  Append("", /*writer_gone=*/true);
+  EXPECT_EQ(Owner(0x10), "last");
+}
+
+TEST_F(PerfMapReaderTest, AnEndlessLineIsSkipped) {
+  Append("10 10 " + std::string(1 << 20, 'x') + "\n20 10 next\n");
+  EXPECT_EQ(reader_.malformed_lines(), 1);
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "next");
+}
+
+TEST_F(PerfMapReaderTest, AFileWrittenAnewIsReadFromItsStart) {
+  Append("10 10 a\n");
+  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  Append("10 10 b\n20 10 c\n");
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "bc");
+}
+
+TEST_F(PerfMapReaderTest, WhatAnEarlierProgramLeftIsSkipped) {
+  ASSERT_TRUE(WriteAll(file_.get(), "10 10 stale\n").ok());
+  reader_.Skip(file_.get());
+  Append("20 10 fresh\n");
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "fresh");
+}
+
+}  // namespace
+}  // namespace profd
