@@ -1,0 +1,30 @@
+# Each of these runs the built programs.
+[cc_test(
+    name = name,
+    srcs = [name + ".cc"],
+    data = ["//tests/programs"],
+    deps = [
+        "//collector/proc:proc_dir",
+        "//tests/support:harness",
+    ],
+) for name in [
+    "api_test",
+    "errors_test",
+    "files_test",
+    "lifecycle_test",
+    "perf_map_test",
+    "sampling_test",
+    "unwinding_test",
+]]
+
+cc_test(
+    name = "oracle_test",
+    srcs = ["oracle_test.cc"],
+    data = ["//tests/programs"],
+    deps = [
+        "//collector/perf:per_thread_sampler",
+        "//collector/proc:process_memory",
+        "//daemon/targets:mapping_loader",
+        "//tests/support:harness",
+    ],
+)

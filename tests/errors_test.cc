@@ -1,0 +1,177 @@
+// Bad input gets a short error that says what to do, and the right exit status.
+
+#include <gmock/gmock.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/file.h"
+#include "tests/support/harness.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+// Above the largest pid that Linux allows.
+constexpr const char* kNoSuchPid = "99999999";
+
+void Limit(int resource, rlim_t value) {
+  const rlimit limit{value, value};
+  setrlimit(static_cast<__rlimit_resource>(resource), &limit);
+}
+
+void DenyPerfEventOpen() {
+  std::array<sock_filter, 4> filter = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog program{filter.size(), filter.data()};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+class ErrorsTest : public ProfdTest {
+ protected:
+  void ExpectError(const Argv& command, int status, const Argv& phrases) {
+    const Outcome outcome = Spawn(command).Wait();
+    SCOPED_TRACE(command.back());
+    EXPECT_EQ(outcome.status, status);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_LE(std::ranges::count(outcome.err, '\n'), 2) << outcome.err;
+    for (const std::string& phrase : phrases) EXPECT_THAT(outcome.err, HasSubstr(phrase));
+  }
+
+  std::string IdlePid() { return std::to_string(StartProgram("split", {"1"}).pid()); }
+};
+
+TEST_F(ErrorsTest, NoSuchProcess) {
+  ExpectError(Profd({"--pid", kNoSuchPid}), 1, {"no process has the id 99999999", "pgrep"});
+  StartDaemon();
+  ExpectError(Profctl({"attach", kNoSuchPid}), 1, {"no process has the id 99999999"});
+  ExpectError(Profctl({"detach", kNoSuchPid}), 1, {"not being sampled", "profctl status"});
+  ExpectError(Profd({"--pid", kNoSuchPid}), 1, {"no process has the id 99999999"});
+}
+
+TEST_F(ErrorsTest, AProcessThatHasExited) {
+  const Subprocess& zombie = Spawn({"true"});
+  WaitUntil("it to exit", [&] { return !zombie.running(); });
+  ExpectError(Profd({"--pid", std::to_string(zombie.pid())}), 1, {"has exited"});
+}
+
+TEST_F(ErrorsTest, BadFlags) {
+  ExpectError(Profd({"--frobnicate"}), 2, {"--frobnicate", "--help"});
+  ExpectError(Profd({"--pid", "abc"}), 2, {"--pid", "'abc'"});
+  ExpectError(Profd({"--pid"}), 2, {"--pid"});
+  ExpectError(Profd({"--period", "10"}), 2, {"--period", "unit"});
+  ExpectError(Profd({"--period=1us"}), 2, {"50us"});
+  ExpectError(Profd({"--depth=0"}), 2, {"--depth"});
+  ExpectError(Profd({"--stack-copy=1M"}), 2, {"64K"});
+  ExpectError(Profd({"--events=some"}), 2, {"per-thread"});
+  ExpectError(Profd({"-o", "out.xyz", "--", "true"}), 2, {"folded"});
+  ExpectError(Profd({"sleep"}), 2, {"profd -- COMMAND"});
+  ExpectError(Profd({"--pid=1", "--", "true"}), 2, {"not both"});
+  ExpectError(Profctl({"fetch", "--frobnicate"}), 2, {"--frobnicate"});
+  ExpectError(Profctl({"fetch", "--format=xml"}), 2, {"folded"});
+}
+
+TEST_F(ErrorsTest, ACommandThatCannotBeProfiledDoesNotRun) {
+  ExpectError(Profd({"--", "no-such-program"}), 1, {"cannot run no-such-program"});
+  ExpectError(Profd({"-o", "missing/out.txt", "--", "echo", "ran"}), 1, {"cannot write missing/"});
+  spawn_options_.prepare = DenyPerfEventOpen;
+  ExpectError(Profd({"--", "echo", "ran"}), 1, {"seccomp", "--cap-add PERFMON"});
+}
+
+TEST_F(ErrorsTest, NoDaemon) {
+  ExpectError(Profctl({"fetch"}), 1, {"no daemon", socket_, "profd --pid"});
+}
+
+TEST_F(ErrorsTest, AStaleSocketIsExplainedAndThenReplaced) {
+  Subprocess& killed = StartDaemon();
+  killed.Signal(SIGKILL);
+  killed.Wait();
+  ExpectError(Profctl({"status"}), 1, {"stale", "profd --pid"});
+  const pid_t successor = StartDaemon().pid();
+  EXPECT_EQ(Status().pid(), successor);
+}
+
+TEST_F(ErrorsTest, AFileAtTheSocketsPathIsLeftAlone) {
+  scratch_.Write("profd.sock", "precious");
+  ExpectError(Profd({}), 1, {"not a socket"});
+  EXPECT_EQ(*ReadFile(socket_), "precious");
+}
+
+TEST_F(ErrorsTest, ASecondDaemonHandsOverItsTargets) {
+  StartDaemon();
+  const std::string pid = IdlePid();
+  ExpectError(Profd({"--pid", pid}), 0, {"handed process " + pid});
+  EXPECT_EQ(std::to_string(Status().targets(0).pid()), pid);
+  ExpectError(Profd({}), 1, {"already listening"});
+  const Outcome launched = Spawn(Profd({"--", "true"})).Wait();
+  EXPECT_EQ(launched.status, 0);
+  EXPECT_THAT(launched.err, HasSubstr("listening at " + socket_ + "."));
+}
+
+TEST_F(ErrorsTest, AnotherUsersProcess) {
+  REQUIRE_ROOT();
+  const std::string pid = IdlePid();
+  DropPrivilege();
+  if (IsSkipped()) return;
+  ExpectError(Profd({"--pid", pid}), 1, {"user 0", "sudo", "CAP_SYS_PTRACE"});
+}
+
+TEST_F(ErrorsTest, AnotherUsersDaemon) {
+  REQUIRE_ROOT();
+  StartDaemon();
+  struct stat info{};
+  ASSERT_EQ(stat(socket_.c_str(), &info), 0);
+  EXPECT_EQ(info.st_mode & 0777, 0600);
+  spawn_options_.user = kNobody;
+  ExpectError(Profctl({"status"}), 1, {"another user's", "sudo"});
+  // The daemon checks for itself too.
+  ASSERT_EQ(chmod(socket_.c_str(), 0666), 0);
+  ExpectError(Profctl({"status"}), 1, {});
+}
+
+class UnprivilegedTest : public ErrorsTest {
+ protected:
+  void SetUp() override {
+    ErrorsTest::SetUp();
+    DropPrivilege();
+  }
+};
+
+TEST_F(UnprivilegedTest, PerCpuEventsAreRefusedAndAutoDoesWithout) {
+  ExpectError(Profd({"--events=per-cpu"}), 1, {"CAP_BPF", "sudo", "--events=per-thread"});
+  StartDaemon();
+  EXPECT_EQ(Status().events(), "per-thread");
+  EXPECT_THAT(Status().advice(0), HasSubstr("sudo"));
+}
+
+TEST_F(UnprivilegedTest, TooFewDescriptorsNamesTheLimit) {
+  const std::string pid = std::to_string(StartProgram("family", {"crowd"}).pid());
+  spawn_options_.prepare = [] { Limit(RLIMIT_NOFILE, 256); };
+  ExpectError(Profd({"--pid", pid}), 1, {"256", "ulimit -n"});
+}
+
+TEST_F(UnprivilegedTest, NoLockedMemoryGivesSmallRingsAndThenNamesTheLimit) {
+  // The kernel's allowance is per user, and other tests run as nobody.
+  REQUIRE_ROOT();
+  spawn_options_.user = kNobody - 1;
+  spawn_options_.prepare = [] { Limit(RLIMIT_MEMLOCK, 0); };
+  RunAttached("named_a", {}, {"--stack-copy=2K"});
+  EXPECT_LE(Status().ring_bytes(), 512 * 1024);
+  EXPECT_GE(Fetch().With("in_a").total(), 100);
+  ExpectError(Profd({"--socket", socket_ + "2"}), 1, {"locked memory", "ulimit -l"});
+}
+
+}  // namespace
+}  // namespace profd::testing

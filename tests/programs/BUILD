@@ -1,0 +1,56 @@
+load(":programs.bzl", "program")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:tests"],
+)
+
+LINKERS = [
+    "bfd",
+    "gold",
+    "lld",
+    "mold",
+]
+
+LIBRARY = "-shared -fPIC -fno-toplevel-reorder "
+
+# Each name, with its source and its flags.
+PROGRAMS = dict({
+    "family": ("family.c", ""),
+    "host": ("host.c", ""),
+    "jit": ("jit.c", ""),
+    "liba.so": ("plugin.c", LIBRARY + "-DNAME=in_a -Wl,-soname,liba.so"),
+    "libb.so": ("plugin.c", LIBRARY + "-DNAME=in_b -Wl,-soname,libb.so"),
+    "libstripped.so": ("plugin.c", LIBRARY + "-DNAME=hidden -s"),
+    "libunstripped.so": ("plugin.c", LIBRARY + "-DNAME=hidden"),
+    "named_a": ("named.c", "-no-pie -DNAME=in_a"),
+    "named_b": ("named.c", "-no-pie -DNAME=in_b"),
+    "named_static": ("named.c", "-static -DNAME=in_a"),
+    "split": ("split.c", ""),
+    "stacks": ("stacks.c", ""),
+    "stacks_debug_frame": ("stacks.c", "-g -fno-asynchronous-unwind-tables"),
+}.items() + [
+    ("named_%s_%s" % (linker, pie), ("named.c", "-DNAME=in_a -fuse-ld=%s -%s" % (linker, pie)))
+    for linker in LINKERS
+    for pie in [
+        "pie",
+        "no-pie",
+    ]
+])
+
+[program(name, src, flags) for name, (src, flags) in PROGRAMS.items()]
+
+[program(
+    name = "calls_" + linker,
+    src = "calls.c",
+    flags = "-fuse-ld=%s '-Wl,-rpath,$$ORIGIN'" % linker,
+    libraries = ["liba.so"],
+) for linker in LINKERS]
+
+filegroup(
+    name = "programs",
+    srcs = PROGRAMS.keys() + ["calls_" + linker for linker in LINKERS] + [
+        "chain.js",
+        "large_compile.cc",
+    ],
+)

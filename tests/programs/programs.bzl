@@ -1,0 +1,15 @@
+"""Builds the programs that the tests profile, with exactly the flags that each test is about."""
+
+def program(name, src, flags = "", libraries = []):
+    """An optimized program or library, without frame pointers or debug information."""
+    native.genrule(
+        name = "build_" + name,
+        srcs = [src, "common.h"] + libraries,
+        outs = [name],
+        cmd = " ".join([
+            "gcc -O2 -Wall -Wextra -Werror -I. -fomit-frame-pointer -fno-optimize-sibling-calls",
+            "-pthread -o $@ $(location %s)" % src,
+            flags,
+        ] + ["$(location %s)" % library for library in libraries]),
+        executable = True,
+    )
