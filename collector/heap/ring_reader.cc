@@ -37,6 +37,22 @@ std::optional<RingReader::Record> RingReader::Peek() {
 
 void RingReader::Pop(const Record& record) { AdvanceTo(tail_ + record.bytes.size()); }
 
+// A stamp is valid at one position only, so the next complete record can be found by looking.
+void RingReader::SkipIncomplete() {
+  const uint64_t head = std::atomic_ref(ring_->head).load();
+  const uint64_t capacity = uint64_t{1} << (head & 63);
+  const uint64_t end = head >> 8;
+  if (capacity > records_.size() || end - tail_ > capacity || tail_ % sizeof(profd_record) != 0) {
+    return AdvanceTo(end);
+  }
+  uint64_t position = tail_;
+  for (; position < end; position += sizeof(profd_record)) {
+    auto* header = reinterpret_cast<profd_record*>(&records_[position & (capacity - 1)]);
+    if (std::atomic_ref(header->stamp).load() == profd_ring_stamp(position)) break;
+  }
+  AdvanceTo(position);
+}
+
 bool RingReader::Open(uint64_t capacity) { return SetOrder(std::countr_zero(capacity)); }
 
 bool RingReader::Close() { return SetOrder(0); }

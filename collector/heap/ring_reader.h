@@ -25,6 +25,10 @@ class RingReader {
   std::optional<Record> Peek();
   void Pop(const Record& record);
 
+  // Gives up on an oldest record that is not complete, as when its writer has died.
+  void SkipIncomplete();
+  void SkipAll() { AdvanceTo(write_position()); }
+
   // These succeed only while the ring is empty. `capacity` is a power of two of at least 4096.
   bool Open(uint64_t capacity);
   bool Close();

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+
+#include "agent/heap/offsets.h"
+
+namespace profd::agent {
+
+// The addresses of the sampled blocks that are live. Exact, lock-free, and a view of shared memory.
+// Nobody may insert an address while another thread inserts or removes the same one, which holds
+// for a block that has not been returned yet.
+class AddressSet {
+ public:
+  static constexpr int kMaxBits = 21;
+  // An address lies within this many slots of its home, and all are searched: no tombstones.
+  static constexpr int kWindow = 64;
+
+  // Counts the members by the top bits of their hash, so that most frees read one byte. The members
+  // of one count share 32 homes at most, so it cannot overflow.
+  using Filter = uint8_t[1 << PROFD_HEAP_FILTER_BITS];
+  using Table = uint64_t[(1 << kMaxBits) + 512];
+
+  // Uses the first 2^bits homes.
+  AddressSet(Filter& filter, Table& table, int bits)
+      : filter_(filter), table_(table), bits_(bits) {}
+
+  bool Contains(uint64_t address) const { return Find(address) != nullptr; }
+
+  // False if there is no room.
+  bool Insert(uint64_t address) {
+    if (Contains(address)) return true;
+    for (uint64_t *slot = Home(address), *end = slot + kWindow; slot != end; ++slot) {
+      if (Replace(slot, 0, address)) {
+        __atomic_fetch_add(Count(address), 1, __ATOMIC_RELAXED);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool Remove(uint64_t address) {
+    uint64_t* slot = Find(address);
+    return slot != nullptr && Vacate(slot, address);
+  }
+
+  // Safe while others remove.
+  void Clear() {
+    for (uint64_t *slot = table_, *end = slot + (1 << bits_) + kWindow; slot != end; ++slot) {
+      if (const uint64_t address = __atomic_load_n(slot, __ATOMIC_RELAXED)) Vacate(slot, address);
+    }
+  }
+
+ private:
+  static bool Replace(uint64_t* slot, uint64_t from, uint64_t to) {
+    return __atomic_load_n(slot, __ATOMIC_RELAXED) == from &&
+           __atomic_compare_exchange_n(slot, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+  }
+
+  uint8_t* Count(uint64_t address) const {
+    return &filter_[address * PROFD_HEAP_HASH >> (64 - PROFD_HEAP_FILTER_BITS)];
+  }
+
+  uint64_t* Home(uint64_t address) const {
+    return &table_[address * PROFD_HEAP_HASH >> (64 - bits_)];
+  }
+
+  uint64_t* Find(uint64_t address) const {
+    if (address == 0 || __atomic_load_n(Count(address), __ATOMIC_RELAXED) == 0) return nullptr;
+    for (uint64_t *slot = Home(address), *end = slot + kWindow; slot != end; ++slot) {
+      if (__atomic_load_n(slot, __ATOMIC_RELAXED) == address) return slot;
+    }
+    return nullptr;
+  }
+
+  bool Vacate(uint64_t* slot, uint64_t address) {
+    if (!Replace(slot, address, 0)) return false;
+    __atomic_fetch_sub(Count(address), 1, __ATOMIC_RELAXED);
+    return true;
+  }
+
+  uint8_t* filter_;
+  uint64_t* table_;
+  int bits_;
+};
+
+}  // namespace profd::agent

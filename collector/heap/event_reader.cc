@@ -1,0 +1,196 @@
+#include "collector/heap/event_reader.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <thread>
+
+#include "agent/heap/sampling.h"
+#include "base/file.h"
+
+namespace profd {
+namespace {
+
+Duration MonotonicOffset(int directory, const std::string& path) {
+  const std::string text = ReadFileAt(directory, path).value_or("");
+  constexpr std::string_view kKey = "monotonic";
+  if (!text.starts_with(kKey)) return {};
+  char* rest = nullptr;
+  const std::chrono::seconds seconds(std::strtoll(text.c_str() + kKey.size(), &rest, 10));
+  return seconds + Duration(std::strtoll(rest, nullptr, 10));
+}
+
+// How much `tally` has grown since it was `seen`.
+uint64_t TakeGrowth(uint64_t& tally, uint64_t& seen) {
+  const uint64_t now = std::atomic_ref(tally).load();
+  return now - std::exchange(seen, now);
+}
+
+double SamplingProbability(const agent::AllocationRecord& record, uint64_t interval) {
+  const double sampled =
+      interval == 1 ? 1 : -std::expm1(-static_cast<double>(record.size) / interval);
+  if (record.thinning == 0) return sampled;
+  return sampled * std::ldexp(agent::RoughWeight(record.size, interval), -record.thinning);
+}
+
+}  // namespace
+
+EventReader::EventReader(const ProcDir& process, AgentMemory& agent, const std::vector<Hook>& hooks,
+                         uint64_t interval, MonoTime since, const agent::Tallies& baseline)
+    : process_(process),
+      agent_(agent),
+      interval_(interval),
+      clock_offset_(MonotonicOffset(process.fd(), "timens_offsets") -
+                    MonotonicOffset(AT_FDCWD, "/proc/self/timens_offsets")),
+      has_own_thread_ids_(process.Status().value_or(ProcStatus{}).inner_id != process.pid()),
+      time_(since),
+      seen_(baseline) {
+  for (const Hook& hook : hooks) entries_[hook.original] = hook.entry;
+}
+
+void EventReader::Drain(MonoTime until, HeapSink& sink) {
+  RingReader& ring = agent_.ring();
+  agent::Tallies& tallies = agent_.shared().tallies;
+  if (TakeGrowth(tallies.lost_frees, seen_.lost_frees) != 0) {
+    doubtful_until_ = ring.write_position() + 1;
+  }
+  // A fixed end keeps a busy target from holding the caller.
+  const uint64_t end = std::min(ring.write_position(), ring.read_position() + agent::kMaxRingBytes);
+  bool stalled = false;
+  while (ring.read_position() < end) {
+    const std::optional<RingReader::Record> record = ring.Peek();
+    stalled = !record && ring.read_position() < end;
+    if (!record || !Deliver(*record, until, sink)) break;
+    ring.Pop(*record);
+  }
+  counters_.dropped += TakeGrowth(tallies.thinned, seen_.thinned);
+  DeliverLost(sink);
+  // Frees may also be waiting behind a thread that was descheduled in mid-record.
+  if (doubtful_until_ != 0 || (stalled && Now() >= next_stall_check_)) RecoverFrees(sink);
+  if (ring.read_position() + 1 >= doubtful_until_) doubtful_until_ = 0;
+}
+
+void EventReader::DrainAll(Duration patience, HeapSink& sink) {
+  RingReader& ring = agent_.ring();
+  const MonoTime deadline = Now() + patience;
+  constexpr int kMostSkips = 10'000;
+  for (int skips = 0; skips < kMostSkips;) {
+    Drain(MonoTime::max(), sink);
+    if (ring.read_position() >= ring.write_position()) break;
+    if (Now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    } else {
+      ring.SkipIncomplete();
+      ++skips;
+    }
+  }
+  RecoverFrees(sink);
+}
+
+bool EventReader::Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink) {
+  // Both kinds begin alike.
+  ByteReader reader(record.bytes);
+  const auto start = reader.Read<agent::FreeRecord>();
+  MonoTime time = FromNanos(start.time - clock_offset_.count());
+  if (time > until && time <= Now()) return false;
+  // An earlier record's time is before this one's place was taken, so it is still within the call.
+  time_ = std::max(time_, std::min({time, until, Now()}));
+  if (record.type == agent::kAllocated) {
+    DeliverAllocation(record.bytes, sink);
+  } else if (record.type != agent::kFreed || !reader.ok()) {
+    ++counters_.malformed;
+  } else if (live_.erase(start.address) != 0) {
+    sink.OnFree(time_, start.address);
+  }
+  return true;
+}
+
+void EventReader::DeliverAllocation(Bytes bytes, HeapSink& sink) {
+  // The agent's set holds no more, so a target that reports more is making them up.
+  constexpr size_t kMostLive = 2 << agent::AddressSet::kMaxBits;
+  ByteReader reader(bytes);
+  const auto record = reader.Read<agent::AllocationRecord>();
+  const Bytes stack = reader.Take(record.stack_size);
+  const double probability = SamplingProbability(record, interval_);
+  const auto entry = entries_.find(record.original);
+  if (!reader.ok() || entry == entries_.end() || record.size >> 47 != 0 ||
+      !(probability > 1e-15 && probability <= 1)) {
+    ++counters_.malformed;
+    return;
+  }
+  HeapAllocation allocation{.time = time_,
+                            .tid = OuterThreadId(record.tid),
+                            .address = live_.size() < kMostLive ? record.address : 0,
+                            .size = record.size,
+                            .bytes = record.size / probability,
+                            .objects = 1 / probability,
+                            .state = {.stack = stack, .stack_cut = record.stack_cut != 0}};
+  Registers& registers = allocation.state.registers;
+  registers[kProgramCounter] = entry->second;
+  registers[kStackPointer] = record.stack_pointer;
+  for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
+    registers[kCalleeSaved[(i + 1) % kCalleeSaved.size()]] = record.callee_saved[i];
+  }
+  ++counters_.samples;
+  counters_.short_stacks += allocation.state.stack_cut;
+  if (allocation.address == 0) {
+    ++counters_.unfollowed;
+  } else if (!live_.insert(allocation.address).second) {
+    ++counters_.recovered_frees;
+    sink.OnFree(time_, allocation.address);
+  }
+  sink.OnAllocation(allocation);
+}
+
+void EventReader::DeliverLost(HeapSink& sink) {
+  agent::Tallies& tallies = agent_.shared().tallies;
+  const uint64_t samples = TakeGrowth(tallies.lost_samples, seen_.lost_samples);
+  if (samples == 0) return;
+  counters_.dropped += samples;
+  counters_.unfollowed += samples;
+  const uint64_t bytes = TakeGrowth(tallies.lost_bytes, seen_.lost_bytes);
+  const uint64_t objects = TakeGrowth(tallies.lost_objects, seen_.lost_objects);
+  sink.OnAllocation({.time = time_,
+                     .size = bytes / std::max<uint64_t>(objects, 1),
+                     .bytes = static_cast<double>(bytes),
+                     .objects = static_cast<double>(objects)});
+}
+
+// A block leaves the agent's set when it is freed, whether or not the ring has room to say so.
+void EventReader::RecoverFrees(HeapSink& sink) {
+  const MonoTime start = Now();
+  const agent::AddressSet sampled = agent_.sampled();
+  absl::erase_if(live_, [&](VirtualAddress address) {
+    if (sampled.Contains(address)) return false;
+    ++counters_.recovered_frees;
+    sink.OnFree(time_, address);
+    return true;
+  });
+  next_stall_check_ = Now() + 20 * (Now() - start);
+}
+
+pid_t EventReader::OuterThreadId(pid_t inner) {
+  if (!has_own_thread_ids_ || inner <= 0) return std::max(inner, 0);
+  if (const auto known = outer_ids_.find(inner); known != outer_ids_.end()) return known->second;
+  constexpr size_t kMostRemembered = 1 << 16;
+  if (outer_ids_.size() > kMostRemembered) outer_ids_.clear();
+  absl::flat_hash_set<pid_t> mapped;
+  for (const auto& [known, outer] : outer_ids_) mapped.insert(outer);
+  for (const pid_t tid : process_.Threads()) {
+    if (mapped.contains(tid)) continue;
+    if (const auto status = process_.ThreadStatus(tid); status.ok()) {
+      outer_ids_[status->inner_id] = tid;
+    }
+  }
+  return outer_ids_[inner];
+}
+
+HeapCounters EventReader::counters() const {
+  HeapCounters counters = counters_;
+  counters.malformed += agent_.ring().malformed();
+  return counters;
+}
+
+}  // namespace profd

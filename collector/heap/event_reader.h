@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <vector>
+
+#include "collector/heap/agent_memory.h"
+#include "collector/heap/heap_events.h"
+#include "collector/heap/hook_plan.h"
+#include "collector/proc/proc_dir.h"
+
+namespace profd {
+
+// Turns an agent's records into events, and keeps HeapSink's promises even where records are
+// missing.
+class EventReader {
+ public:
+  // The agent's tallies as they were before tracking began are `baseline`.
+  EventReader(const ProcDir& process, AgentMemory& agent, const std::vector<Hook>& hooks,
+              uint64_t interval, MonoTime since, const agent::Tallies& baseline);
+
+  void Drain(MonoTime until, HeapSink& sink);
+
+  // For an agent that is off or gone. Waits up to `patience` for records that are being written.
+  void DrainAll(Duration patience, HeapSink& sink);
+
+  const absl::flat_hash_set<VirtualAddress>& live() const { return live_; }
+  HeapCounters counters() const;
+
+ private:
+  // False if it is for a later drain.
+  bool Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink);
+  void DeliverAllocation(Bytes bytes, HeapSink& sink);
+  void DeliverLost(HeapSink& sink);
+  void RecoverFrees(HeapSink& sink);
+  pid_t OuterThreadId(pid_t inner);
+
+  const ProcDir& process_;
+  AgentMemory& agent_;
+  uint64_t interval_;
+  // From Hook::original to Hook::entry.
+  absl::flat_hash_map<VirtualAddress, VirtualAddress> entries_;
+  // Of the target's time namespace.
+  Duration clock_offset_;
+  bool has_own_thread_ids_;
+  absl::flat_hash_map<pid_t, pid_t> outer_ids_;
+
+  absl::flat_hash_set<VirtualAddress> live_;
+  MonoTime time_;
+  agent::Tallies seen_;
+  // Until the ring has been read this far, an allocation may turn up whose free was lost.
+  uint64_t doubtful_until_ = 0;
+  MonoTime next_stall_check_;
+  HeapCounters counters_;
+};
+
+}  // namespace profd

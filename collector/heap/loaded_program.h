@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "collector/heap/allocators.h"
+#include "collector/heap/module.h"
+#include "collector/heap/target_memory.h"
+#include "collector/proc/proc_dir.h"
+
+namespace profd {
+
+inline constexpr char kGateLibraryPrefix[] = "profd-gate-";
+
+// The parts of a running program that hooking uses. None of its modules can be unloaded, and they
+// are the same whenever it is looked at, so every profd makes the same plan.
+struct LoadedProgram {
+  // These point into `modules`.
+  const Module* libc = nullptr;
+  const Module* loader = nullptr;
+  const Module* vdso = nullptr;
+  std::vector<EntryPoint> entry_points;
+
+  // The allocator's first, the vDSO last.
+  std::vector<std::unique_ptr<Module>> modules;
+  std::string allocator;
+  VirtualAddress clock_gettime = 0;
+  std::vector<MapsEntry> maps;
+};
+
+// Finds malloc as the dynamic loader does: in the first module that exports it.
+absl::StatusOr<LoadedProgram> InspectProgram(const ProcDir& process, const TargetMemory& memory);
+
+}  // namespace profd

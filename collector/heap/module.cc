@@ -1,0 +1,117 @@
+#include "collector/heap/module.h"
+
+#include <gelf.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "collector/heap/refusal.h"
+
+namespace profd {
+
+class ModuleParser {
+ public:
+  ModuleParser(Module& module, Elf* elf) : module_(module), elf_(elf) {}
+
+  void ReadSegments(VirtualAddress start) {
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(elf_, i, &header) != nullptr; ++i) {
+      if (header.p_type == PT_INTERP) module_.has_interpreter_ = true;
+      if (header.p_type == PT_LOAD && module_.segments_.empty()) {
+        bias_ = start - PageDown(header.p_vaddr);
+      }
+      const AddressRange range{bias_ + header.p_vaddr, bias_ + header.p_vaddr + header.p_memsz};
+      if (header.p_type == PT_DYNAMIC) module_.dynamic_section_ = range;
+      if (header.p_type != PT_LOAD || range.empty()) continue;
+      module_.segments_.push_back({range, header.p_offset, header.p_filesz,
+                                   (header.p_flags & PF_W) != 0, (header.p_flags & PF_X) != 0});
+    }
+  }
+
+  void ReadSymbols(const std::function<bool(std::string_view)>& wanted) {
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+      GElf_Shdr header;
+      if (gelf_getshdr(section, &header) == nullptr) continue;
+      if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
+      module_.has_symbol_table_ |= header.sh_type == SHT_SYMTAB;
+      Elf_Data* data = elf_getdata(section, nullptr);
+      GElf_Sym symbol;
+      for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+        if (symbol.st_shndx == SHN_UNDEF) continue;
+        const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
+        if (name != nullptr && wanted(name)) Add(name, symbol, header.sh_type == SHT_DYNSYM);
+      }
+    }
+  }
+
+ private:
+  // Of several symbols with one name, an exported one wins, and then a global one.
+  void Add(const char* name, const GElf_Sym& symbol, bool dynamic) {
+    const bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
+    const Module::Symbol entry{bias_ + symbol.st_value, symbol.st_size,
+                               GELF_ST_TYPE(symbol.st_info) == STT_FUNC, dynamic && global};
+    const auto [known, added] = module_.symbols_.emplace(name, entry);
+    if (!added && global && !known->second.exported) known->second = entry;
+  }
+
+  Module& module_;
+  Elf* elf_;
+  uint64_t bias_ = 0;
+};
+
+absl::StatusOr<Module> Module::Read(std::string name, ScopedFd file, VirtualAddress start,
+                                    const std::function<bool(std::string_view)>& wanted) {
+  Module module;
+  module.name_ = Printable(name);
+  module.file_ = std::move(file);
+  elf_version(EV_CURRENT);
+  // Reading, unlike mapping, cannot fault if the file shrinks.
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(
+      elf_begin(module.file_.get(), ELF_C_READ, nullptr), elf_end);
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf.get(), &header) == nullptr) {
+    return Refusal(module.name_ + " is not an ELF file", "CPU profiles still work");
+  }
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
+    return Refusal(module.name_ + " is a 32-bit program, and the hooks are for x86-64",
+                   "Build it for 64 bits, or use heaptrack");
+  }
+  module.headers_end_ = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  ModuleParser parser(module, elf.get());
+  parser.ReadSegments(start);
+  parser.ReadSymbols(wanted);
+  return module;
+}
+
+const Module::Symbol* Module::Find(const std::string& name) const {
+  const auto found = symbols_.find(name);
+  return found == symbols_.end() ? nullptr : &found->second;
+}
+
+std::vector<uint8_t> Module::OriginalBytes(AddressRange range) const {
+  for (const Segment& segment : segments_) {
+    if (range.start < PageDown(segment.range.start) || range.end > PageUp(segment.range.end)) {
+      continue;
+    }
+    // A page shows all of the file that falls in it, unless the segment ends in zeros.
+    const uint64_t file_end = segment.file_size < segment.range.size()
+                                  ? segment.range.start + segment.file_size
+                                  : range.end;
+    const AddressRange in_file{range.start, std::min(range.end, file_end)};
+    std::vector<uint8_t> bytes(range.size());
+    if (in_file.empty() || pread(file_.get(), bytes.data(), in_file.size(),
+                                 segment.file_offset + range.start - segment.range.start) >= 0) {
+      return bytes;
+    }
+  }
+  return {};
+}
+
+bool IsStaticProgram(ScopedFd file) {
+  const absl::StatusOr<Module> module =
+      Module::Read("", std::move(file), 0, [](std::string_view) { return false; });
+  return module.ok() && !module->has_interpreter();
+}
+
+}  // namespace profd

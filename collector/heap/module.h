@@ -1,0 +1,75 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+#include "base/scoped_fd.h"
+#include "base/status.h"
+
+namespace profd {
+
+// What hooking needs to know of one ELF file in a process. Addresses are the process's.
+class Module {
+ public:
+  struct Segment {
+    AddressRange range;
+    uint64_t file_offset = 0;
+    uint64_t file_size = 0;
+    bool writable = false;
+    bool executable = false;
+  };
+
+  struct Symbol {
+    VirtualAddress address = 0;
+    uint64_t size = 0;
+    bool is_function = false;
+    // Whether other modules can bind to it.
+    bool exported = false;
+  };
+
+  // `start` is where the first segment's page lies. Keeps only the symbols that are `wanted`.
+  static absl::StatusOr<Module> Read(std::string name, ScopedFd file, VirtualAddress start,
+                                     const std::function<bool(std::string_view)>& wanted);
+
+  const std::string& name() const { return name_; }
+  const std::vector<Segment>& segments() const { return segments_; }
+  // Empty if there is none.
+  AddressRange dynamic_section() const { return dynamic_section_; }
+  bool has_interpreter() const { return has_interpreter_; }
+  bool has_symbol_table() const { return has_symbol_table_; }
+  // Where the section headers end, in the file.
+  uint64_t headers_end() const { return headers_end_; }
+
+  // Null unless the module defines it.
+  const Symbol* Find(const std::string& name) const;
+  bool Has(const std::string& name) const { return Find(name) != nullptr; }
+
+  // The bytes of `range` as they were when the file was mapped. It must lie in one segment's pages.
+  std::vector<uint8_t> OriginalBytes(AddressRange range) const;
+
+ private:
+  friend class ModuleParser;
+
+  std::string name_;
+  ScopedFd file_;
+  std::vector<Segment> segments_;
+  AddressRange dynamic_section_;
+  bool has_interpreter_ = false;
+  bool has_symbol_table_ = false;
+  uint64_t headers_end_ = 0;
+  absl::flat_hash_map<std::string, Symbol> symbols_;
+};
+
+// Whether the file is a 64-bit program that runs without a dynamic loader.
+bool IsStaticProgram(ScopedFd file);
+
+constexpr uint64_t PageDown(uint64_t address) { return address & ~uint64_t{4095}; }
+constexpr uint64_t PageUp(uint64_t address) { return PageDown(address + 4095); }
+
+}  // namespace profd

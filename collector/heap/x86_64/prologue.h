@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/address.h"
+#include "base/byte_reader.h"
+#include "base/status.h"
+
+namespace profd {
+
+inline constexpr uint64_t kShortJumpSize = 2;
+inline constexpr uint64_t kJumpSize = 5;
+
+struct FunctionCode {
+  VirtualAddress address = 0;
+  uint64_t size = 0;
+  // The function, and what follows it up to a multiple of 16.
+  Bytes bytes;
+  // True if a call with a null first argument need not reach the hook.
+  bool ignores_null = false;
+};
+
+// Where a function can be diverted. One instruction on the straight path from the entry becomes a
+// jump, so a thread runs either the old instruction or the new one, wherever it is at the time.
+// Offsets are from the function's entry.
+struct PatchSite {
+  uint64_t offset = 0;
+  // The hook runs the code from the entry up to here, and then jumps back.
+  uint64_t resume = 0;
+  // If the instruction is too short for a long jump: the dead bytes after the function that hold
+  // it.
+  std::optional<uint64_t> padding;
+  // Takes the registers and stack at `offset` back to what they were at the entry.
+  std::vector<uint8_t> undo;
+
+  uint64_t patch_size() const { return padding ? kShortJumpSize : kJumpSize; }
+};
+
+enum class Threads {
+  kRunning,
+  // No thread is in the function or can enter it, so a jump may cover several instructions.
+  kParked,
+};
+
+// The error is a clause that says what stands in the way.
+absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function, Threads threads);
+
+}  // namespace profd
