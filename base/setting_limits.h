@@ -20,4 +20,9 @@ inline absl::Status CheckDepth(int64_t depth) {
   return absl::InvalidArgumentError("the depth must be between 1 and 8192 frames");
 }
 
+inline absl::Status CheckAllocInterval(uint64_t bytes) {
+  if (bytes >= 1 && bytes <= uint64_t{1} << 30) return {};
+  return absl::InvalidArgumentError("the interval must be between 1 (every allocation) and 1G");
+}
+
 }  // namespace profd
