@@ -1,5 +1,7 @@
 #include "daemon/build_profile.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -36,9 +38,12 @@ void KeepWanted(std::vector<TargetView>& targets, const v1::Filter& filter) {
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
                                          const v1::Shape& shape) {
   KeepWanted(capture.targets, filter);
+  absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {
     if (target.perf_map != nullptr) target.perf_map->Poll();
+    for (const auto& module : target.space.SampledModules()) modules.insert(module.get());
   }
+  for (Module* module : modules) module->LookForDebugFiles();
   ProfileBuilder builder;
   Resolver resolver(capture.targets, builder);
   Assemble(capture.samples, capture.window, resolver, builder);

@@ -72,8 +72,8 @@ ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, Mon
   v1::Code code = CodeIn(process, meaning);
   ResolvedFrame frame{.vm_tag = meaning.is_managed() ? kManagedTag : kNativeTag,
                       .valid_until = meaning.valid_until};
-  if (address == kNoUserStackFrame) {
-    frame.location = LocateNoUserStack(std::move(code));
+  if (address == kNoUserStackFrame || address == kDroppedFrame) {
+    frame.location = LocatePlaceholder(address, std::move(code));
   } else if (meaning.generated) {
     frame.location = LocateGenerated(address, *meaning.generated, std::move(code));
   } else if (meaning.native) {
@@ -113,7 +113,7 @@ v1::Code Resolver::CodeIn(const Process& process, const Meaning& meaning) {
 uint32_t Resolver::LocateNative(VirtualAddress address, const Meaning& meaning, v1::Code code) {
   const NativeRegion& region = *meaning.native;
   code.set_kind(v1::Code::NATIVE);
-  code.set_name(ValidUtf8(region.name));
+  code.set_name(ValidUtf8(region.name + region.clone_suffix));
   SetRange(code, region.range);
 
   v1::Location location;
@@ -157,11 +157,11 @@ uint32_t Resolver::LocateGenerated(VirtualAddress address, const Ownership& owne
   return LocateIn(address, std::move(code), std::move(function), owner.loaded.latest);
 }
 
-uint32_t Resolver::LocateNoUserStack(v1::Code code) {
-  SetRange(code, {kNoUserStackFrame, kNoUserStackFrame + 1});
+uint32_t Resolver::LocatePlaceholder(VirtualAddress address, v1::Code code) {
+  SetRange(code, {address, address + 1});
   v1::Function function;
-  function.set_name("[No User Stack]");
-  return LocateIn(kNoUserStackFrame, std::move(code), std::move(function), MonoTime());
+  function.set_name(address == kDroppedFrame ? "[Dropped Samples]" : "[No User Stack]");
+  return LocateIn(address, std::move(code), std::move(function), MonoTime());
 }
 
 uint32_t Resolver::LocateIn(VirtualAddress address, v1::Code code, v1::Function function,

@@ -38,7 +38,7 @@ class Resolver final : public FrameResolver {
   v1::Code CodeIn(const Process& process, const Meaning& meaning);
   uint32_t LocateNative(VirtualAddress address, const Meaning& meaning, v1::Code code);
   uint32_t LocateGenerated(VirtualAddress address, const Ownership& owner, v1::Code code);
-  uint32_t LocateNoUserStack(v1::Code code);
+  uint32_t LocatePlaceholder(VirtualAddress address, v1::Code code);
   // For a region that holds one function, and has its name.
   uint32_t LocateIn(VirtualAddress address, v1::Code code, v1::Function function, MonoTime since);
 

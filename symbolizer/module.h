@@ -20,8 +20,10 @@ class Module {
     std::vector<SourceFrame> frames;
   };
 
-  explicit Module(const std::shared_ptr<const ObjectFile>& file)
-      : file_(file), unwind_table_(file), names_(file) {}
+  // `debuginfod` may be null.
+  Module(const std::shared_ptr<const ObjectFile>& file,
+         std::shared_ptr<DebuginfodClient> debuginfod)
+      : file_(file), unwind_table_(file), names_(file, std::move(debuginfod)) {}
 
   const ObjectFile& file() const { return *file_; }
 
@@ -32,6 +34,12 @@ class Module {
   Names NamesAt(FileAddress address) {
     const std::lock_guard lock(mutex_);
     return {names_.RegionAt(address), names_.FramesAt(address)};
+  }
+
+  // Takes up a debug file that has been installed or downloaded since the last look.
+  void LookForDebugFiles() {
+    const std::lock_guard lock(mutex_);
+    names_.Refresh();
   }
 
   std::vector<std::string> Problems() {

@@ -54,7 +54,7 @@ absl::StatusOr<std::shared_ptr<Module>> ModuleCache::Add(FileId id, ScopedFd fd,
     if (std::shared_ptr<Module> module = same_build->IfUnchanged()) return module;
   }
   // Apart from its control block, which the weak pointers here keep.
-  std::shared_ptr<Module> module = std::make_unique<Module>(file);
+  std::shared_ptr<Module> module = std::make_unique<Module>(file, debuginfod_);
   by_file_[id] = {module, VersionOf(*file)};
   if (same_build != nullptr) *same_build = by_file_[id];
   return module;

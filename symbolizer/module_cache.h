@@ -37,6 +37,7 @@ class ModuleCache {
   absl::flat_hash_map<FileId, Entry> by_file_;
   absl::flat_hash_map<std::string, Entry> by_build_;
   size_t next_sweep_ = 0;
+  const std::shared_ptr<DebuginfodClient> debuginfod_ = DebuginfodClient::FromEnvironment();
 };
 
 }  // namespace profd

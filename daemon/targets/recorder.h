@@ -10,6 +10,8 @@ namespace profd {
 
 // The one frame of a sample that has no user stack.
 inline constexpr VirtualAddress kNoUserStackFrame = 0;
+// The one frame of a sample that stands for allocation samples that were dropped.
+inline constexpr VirtualAddress kDroppedFrame = 1;
 
 // The hot path: unwinds a sample and stores its addresses. Owned by the ingest thread.
 class Recorder {
