@@ -1,0 +1,61 @@
+#include "symbolizer/runtimes/runtime.h"
+
+#include <algorithm>
+
+namespace profd {
+
+// The linker defines these around the section that PROFD_RUNTIME fills.
+[[gnu::weak]] extern const Runtime* const kFirstRuntime[] asm("__start_profd_runtimes");
+[[gnu::weak]] extern const Runtime* const kEndOfRuntimes[] asm("__stop_profd_runtimes");
+
+namespace {
+
+constexpr uint64_t kLargestSymbolNames = uint64_t{64} << 20;
+
+template <typename Predicate>
+const Runtime* FirstRuntime(Predicate matches) {
+  const Runtime* const* found = std::find_if(kFirstRuntime, kEndOfRuntimes, matches);
+  return found == kEndOfRuntimes ? nullptr : *found;
+}
+
+}  // namespace
+
+bool RuntimeEvidence::HasOption(std::string_view option) const {
+  const auto plain = [](char letter) { return letter == '_' ? '-' : letter; };
+  return !std::ranges::search(options, option, {}, plain, plain).empty();
+}
+
+const Runtime* DetectRuntime(const ObjectFile& file) {
+  return FirstRuntime([&](const Runtime* runtime) { return runtime->IsHostedBy(file); });
+}
+
+const Runtime* FindRuntime(std::string_view name) {
+  return FirstRuntime([&](const Runtime* runtime) { return runtime->name() == name; });
+}
+
+std::string_view MatchPrefix(std::span<const PrefixRule> rules, std::string_view name) {
+  const auto rule = std::ranges::find_if(
+      rules, [&](const PrefixRule& it) { return name.starts_with(it.prefix); });
+  return rule == rules.end() ? std::string_view() : rule->value;
+}
+
+std::string_view WithoutParameters(std::string_view function) {
+  int depth = 0;
+  for (size_t i = function.rfind(')') + 1; i-- > 0;) {
+    if (function[i] == ')') ++depth;
+    if (function[i] == '(' && --depth == 0) return function.substr(0, i);
+  }
+  return function;
+}
+
+bool HasDynamicSymbol(const ObjectFile& file, std::string_view symbol) {
+  const Section* names = file.FindSection(".dynstr");
+  if (names == nullptr || names->size > kLargestSymbolNames) return false;
+  const absl::StatusOr<std::vector<uint8_t>> bytes = file.Read(*names);
+  if (!bytes.ok()) return false;
+  // The linker may store a name as the end of a longer one.
+  const std::string_view text(reinterpret_cast<const char*>(bytes->data()), bytes->size());
+  return text.find(std::string(symbol) + '\0') != std::string_view::npos;
+}
+
+}  // namespace profd
