@@ -50,7 +50,7 @@ std::string_view WithoutParameters(std::string_view function) {
 
 bool HasDynamicSymbol(const ObjectFile& file, std::string_view symbol) {
   const Section* names = file.FindSection(".dynstr");
-  if (names == nullptr || names->size > kLargestSymbolNames) return false;
+  if (names == nullptr || names->header.sh_size > kLargestSymbolNames) return false;
   const absl::StatusOr<std::vector<uint8_t>> bytes = file.Read(*names);
   if (!bytes.ok()) return false;
   // The linker may store a name as the end of a longer one.
