@@ -102,7 +102,10 @@ absl::StatusOr<std::string> DebuginfodClient::Find(const std::string& build_id) 
 }
 
 void DebuginfodClient::StartLocked(const std::string& build_id) {
-  downloads_[build_id].result.reset();
+  Download& download = downloads_[build_id];
+  // While it is tried again, a failure is still the best answer.
+  if (download.result && download.result->ok()) download.result.reset();
+  download.ended = MonoTime::max();
   queue_.push_back(build_id);
   if (workers_.size() < kMaxWorkers) workers_.emplace_back([this] { Work(); });
   changed_.notify_all();

@@ -34,7 +34,7 @@ class DebuginfodClient {
 
  private:
   struct Download {
-    // Empty while it is under way.
+    // Empty until there is an answer.
     std::optional<absl::StatusOr<std::string>> result;
     MonoTime ended;
   };
