@@ -22,22 +22,19 @@ std::vector<uint32_t> NodesOfSamples(const v1::Profile& profile,
   for (uint32_t node = 1; node < parents.size(); ++node) {
     if (parents[node] != node - 1) later_children[ChildKey(parents[node], trie.index(node))] = node;
   }
-  Paths paths(profile);
-  std::vector<uint32_t> nodes;
-  std::vector<uint32_t> node_of_group;
-  std::vector<Step> path;
-  for (const SampleGroup& group : paths.GroupSamples(&nodes)) {
-    path.clear();
-    paths.Append(group, v1::Shape::INCLUSIVE_FUNCTION, path);
-    uint32_t node = 0;
-    for (const Step& step : path) {
-      const bool is_first_child = node + 1 < parents.size() && parents[node + 1] == node &&
-                                  trie.index(node + 1) == step.index;
-      node = is_first_child ? node + 1 : later_children[ChildKey(node, step.index)];
-    }
-    node_of_group.push_back(node);
+  const ShownStacks stacks(profile);
+  const Paths paths = TracePaths(stacks, v1::Shape::INCLUSIVE_FUNCTION);
+  std::vector<uint32_t> node_of_step(paths.steps.size());
+  for (size_t step = 1; step < node_of_step.size(); ++step) {
+    const uint32_t parent = node_of_step[paths.steps[step].parent];
+    const uint32_t index = paths.steps[step].index;
+    const uint32_t next = parent + 1;
+    const bool is_first =
+        next < parents.size() && parents[next] == parent && trie.index(next) == index;
+    node_of_step[step] = is_first ? next : later_children[ChildKey(parent, index)];
   }
-  for (uint32_t& group : nodes) group = node_of_group[group];
+  std::vector<uint32_t> nodes(profile.samples().stack_size());
+  for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = node_of_step[paths.ends[stacks.GroupOf(i)]];
   return nodes;
 }
 

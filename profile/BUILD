@@ -42,6 +42,11 @@ unit(
 
 unit(
     name = "paths",
+    deps = [":shown_stacks"],
+)
+
+unit(
+    name = "shown_stacks",
     deps = [
         ":tags",
         ":weight",
@@ -59,6 +64,7 @@ cc_library(
         "trie_builder.cc",
         "trie_builder.h",
         "view.cc",
+        "weighted_tree.h",
     ],
     hdrs = ["view.h"],
     deps = [

@@ -71,7 +71,7 @@ std::string Quoted(std::string_view name) {
   size_t size = 80;
   if (name.size() <= size) return "'" + Printable(name) + "'";
   while (size > 0 && (name[size] & 0xc0) == 0x80) --size;
-  return "'" + Printable(name.substr(0, size)) + "...'";
+  return "'" + Printable(name.substr(0, size)) + "…'";
 }
 
 std::string Suggestion(std::string_view wanted, const std::vector<std::string>& candidates) {

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "profile/weighted_tree.h"
+
 namespace profd {
 namespace {
 
@@ -23,35 +25,31 @@ struct TickCounts {
   }
 };
 
-// Counts for one table. A place is where in an entry a frame was: an address of a region, or a
-// line of a function. An entry's ticks are the sum of its places'.
+// Counts for one table, during a walk of the tree of stacks. A place is where in an entry a frame
+// was: an address of a region, or a line of a function. An entry's ticks are the sum of its
+// places'.
 class Counter {
  public:
-  Counter(size_t entries, size_t places) : last_group_(entries, kNone), places_(places) {}
+  Counter(size_t entries, size_t places) : innermost_(entries, kNone), places_(places) {}
 
-  // A group's frames follow, leaf first.
-  void StartGroup(const Tally& tally, bool leaf_is_tag) {
-    ++group_;
-    tally_ = tally;
-    leaf_is_tag_ = leaf_is_tag;
-    callee_ = kNone;
+  void TickLeaf(uint32_t place, const Tally& tally) { places_[place].ticks.exclusive += tally; }
+
+  // `tally` is all the samples whose stacks hold this frame. If its entry or its call is already on
+  // the stack, they have been counted there.
+  void Enter(uint32_t entry, uint32_t place, const Tally& tally) {
+    const uint32_t outer = std::exchange(innermost_[entry], place);
+    if (outer != kNone) places_[outer].ticks.inclusive -= tally;
+    places_[place].ticks.inclusive += tally;
+    const uint32_t call = open_.empty() ? kNone : CallTo(entry);
+    if (call != kNone && calls_[call].times_open++ == 0) calls_[call].tally += tally;
+    open_.push_back({entry, place, outer, call});
   }
 
-  // Counting waits mostly for memory, so a whole stack's reads are started before it.
-  void PrefetchCall(uint32_t place) const {
-    __builtin_prefetch(calls_.data() + places_[place].last_call);
-  }
-
-  void AddFrame(uint32_t entry, uint32_t place_index) {
-    Place& place = places_[place_index];
-    if (std::exchange(last_group_[entry], group_) != group_) place.ticks.inclusive += tally_;
-    if (callee_ != kNone) {
-      Call& call = CallFrom(entry, place);
-      if (std::exchange(call.last_group, group_) != group_) call.tally += tally_;
-    } else if (!leaf_is_tag_) {
-      place.ticks.exclusive += tally_;
-    }
-    callee_ = entry;
+  void Leave() {
+    const OpenFrame& frame = open_.back();
+    innermost_[frame.entry] = frame.outer_place;
+    if (frame.call != kNone) --calls_[frame.call].times_open;
+    open_.pop_back();
   }
 
   const TickCounts& At(uint32_t place) const { return places_[place].ticks; }
@@ -71,7 +69,7 @@ class Counter {
   struct Call {
     uint32_t caller = 0;
     uint32_t callee = 0;
-    uint32_t last_group = kNone;
+    uint32_t times_open = 0;
     Tally tally;
   };
 
@@ -82,33 +80,67 @@ class Counter {
     uint32_t last_call = 0;
   };
 
+  struct OpenFrame {
+    uint32_t entry = 0;
+    uint32_t place = 0;
+    uint32_t outer_place = kNone;
+    uint32_t call = kNone;
+  };
+
   static void Write(uint32_t index, const Tally& tally, v1::Edge& edge) {
     edge.set_index(index);
     edge.set_count(tally.count);
     edge.set_weight(tally.weight);
   }
 
-  Call& CallFrom(uint32_t caller, Place& place) {
-    if (std::exchange(place.last_callee, callee_) != callee_) {
+  uint32_t CallTo(uint32_t callee) {
+    const OpenFrame& caller = open_.back();
+    Place& place = places_[caller.place];
+    if (std::exchange(place.last_callee, callee) != callee) {
       const auto [position, added] =
-          call_positions_.try_emplace(uint64_t{caller} << 32 | callee_, calls_.size());
-      if (added) calls_.push_back({.caller = caller, .callee = callee_});
+          call_positions_.try_emplace(uint64_t{caller.entry} << 32 | callee, calls_.size());
+      if (added) calls_.push_back({.caller = caller.entry, .callee = callee});
       place.last_call = position->second;
     }
-    return calls_[place.last_call];
+    return place.last_call;
   }
 
-  // By entry. A group counts once, however often it recurses.
-  std::vector<uint32_t> last_group_;
+  // By entry: its place nearest the leaf on the current stack.
+  std::vector<uint32_t> innermost_;
   std::vector<Place> places_;
   std::vector<Call> calls_;
   absl::flat_hash_map<uint64_t, uint32_t> call_positions_;
-
-  uint32_t group_ = 0;
-  Tally tally_;
-  bool leaf_is_tag_ = false;
-  uint32_t callee_ = kNone;
+  std::vector<OpenFrame> open_;
 };
+
+// Visits each stack once, however many samples share it.
+void WalkStacks(const ShownStacks& stacks, Counter& codes, Counter& functions) {
+  WeightedTree tree(stacks.size());
+  for (const ShownStacks::Group& group : stacks.groups()) tree.Add(group.stack, group.tally);
+  tree.Link([&](uint32_t stack) { return stacks.CallerOf(stack); });
+  const auto enter = [&](uint32_t stack) {
+    const ShownStacks::Site& site = stacks.SiteOf(stack);
+    codes.Enter(site.code, stacks.LocationOf(stack), tree[stack].tally);
+    for (uint32_t frame = site.end_frame; frame-- != site.first_frame;) {
+      functions.Enter(stacks.frame_functions()[frame], frame, tree[stack].tally);
+    }
+  };
+  const auto leave = [&](uint32_t stack) {
+    const ShownStacks::Site& site = stacks.SiteOf(stack);
+    codes.Leave();
+    for (uint32_t frame = site.first_frame; frame != site.end_frame; ++frame) functions.Leave();
+  };
+  for (uint32_t stack = 0, next = tree[0].first_child; stack != 0 || next != 0;) {
+    if (next != 0) {
+      enter(stack = next);
+      next = tree[stack].first_child;
+    } else {
+      leave(stack);
+      next = tree[stack].next_sibling;
+      stack = stacks.CallerOf(stack);
+    }
+  }
+}
 
 // A place with ticks, under a key that orders an entry's places: an address, or a file and line.
 struct Row {
@@ -173,41 +205,25 @@ void WriteRegionsOfFunctions(v1::Profile& profile) {
   for (const auto& [function, code] : pairs) profile.mutable_functions(function)->add_codes(code);
 }
 
-void TickTag(Step tag, const TickCounts& ticks, v1::Profile& profile) {
-  ticks.AddTo(*profile.mutable_functions(tag.index)->mutable_ticks());
-  ticks.AddTo(*profile.mutable_codes(tag.code)->mutable_ticks());
-}
-
 }  // namespace
 
-void CountTicks(std::span<const SampleGroup> groups, Paths& paths, v1::Profile& profile) {
-  const std::span<const uint32_t> frame_functions = paths.frame_functions();
+void CountTicks(const ShownStacks& stacks, v1::Profile& profile) {
   Counter codes(profile.codes_size(), profile.locations_size());
-  Counter functions(profile.functions_size(), frame_functions.size());
-  for (const SampleGroup& group : groups) {
-    const Paths::Shown shown = paths.Show(group.stack);
-    if (shown.exit_frame) {
-      TickTag(paths.TagStep(paths.ExitFrameOf(group), /*by_function=*/true),
-              {.exclusive = group.tally, .inclusive = group.tally}, profile);
-    }
-    if (group.truncated) {
-      TickTag(paths.TagStep(Tags::kTruncated, /*by_function=*/true), {.inclusive = group.tally},
-              profile);
-    }
-    for (const uint32_t location : shown.locations) {
-      codes.PrefetchCall(location);
-      functions.PrefetchCall(paths.site(location).first_frame);
-    }
-    codes.StartGroup(group.tally, shown.exit_frame);
-    functions.StartGroup(group.tally, shown.exit_frame);
-    for (const uint32_t location : shown.locations) {
-      const Paths::Site& site = paths.site(location);
-      codes.AddFrame(site.code, location);
-      for (uint32_t frame = site.first_frame; frame != site.end_frame; ++frame) {
-        functions.AddFrame(frame_functions[frame], frame);
-      }
+  Counter functions(profile.functions_size(), stacks.frame_functions().size());
+  const auto tick_tag = [&](uint32_t tag, const TickCounts& ticks) {
+    ticks.AddTo(*profile.mutable_codes(stacks.CodeOfTag(tag))->mutable_ticks());
+    ticks.AddTo(*profile.mutable_functions(stacks.FunctionOfTag(tag))->mutable_ticks());
+  };
+  for (const ShownStacks::Group& group : stacks.groups()) {
+    if (group.truncated) tick_tag(Tags::kTruncated, {.inclusive = group.tally});
+    if (group.exit_frame) {
+      tick_tag(*group.exit_frame, {.exclusive = group.tally, .inclusive = group.tally});
+    } else {
+      codes.TickLeaf(stacks.LocationOf(group.stack), group.tally);
+      functions.TickLeaf(stacks.SiteOf(group.stack).first_frame, group.tally);
     }
   }
+  WalkStacks(stacks, codes, functions);
   WriteAddresses(codes, profile);
   WriteLines(functions, profile);
   codes.WriteCalls(*profile.mutable_codes());

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <span>
-
-#include "profile/paths.h"
+#include "profile/shown_stacks.h"
 #include "proto/profile.pb.h"
 
 namespace profd {
 
 // Fills the tables: the ticks of regions and functions, by address and by line, their callers and
 // callees (heaviest first), and each function's regions.
-void CountTicks(std::span<const SampleGroup> groups, Paths& paths, v1::Profile& profile);
+void CountTicks(const ShownStacks& stacks, v1::Profile& profile);
 
 }  // namespace profd

@@ -1,169 +1,219 @@
 #include "profile/trie_builder.h"
 
 #include <algorithm>
+#include <span>
+#include <vector>
+
+#include "profile/paths.h"
+#include "profile/weighted_tree.h"
 
 namespace profd {
 namespace {
 
 constexpr uint32_t kNoSlot = UINT32_MAX;
+constexpr int kMostNodes = 1 << 26;
 
-// 2 GiB of paths.
-constexpr size_t kMostSteps = size_t{1} << 28;
+// Some samples, at one step of their paths.
+struct Cursor {
+  uint32_t step = 0;
+  // The step's index in the table, kept here to spare a cache miss.
+  uint32_t index = 0;
+  Tally tally;
+};
 
-template <typename Value>
-void Repeat(google::protobuf::RepeatedField<Value>* column, size_t times,
-            std::type_identity_t<Value> value) {
-  std::fill_n(column->AddNAlreadyReserved(times), times, value);
-}
+// Moves cursors from callers to callees, where paths part.
+class Inward {
+ public:
+  Inward(const Paths& paths, std::span<const ShownStacks::Group> groups)
+      : paths_(paths), tree_(paths.steps.size()) {
+    for (size_t i = 0; i < groups.size(); ++i) tree_.Add(paths.ends[i], groups[i].tally);
+    tree_.Link([&](uint32_t step) { return paths.steps[step].parent; });
+  }
 
-// Pages that are never written cost nothing, so reserving the most that can come beats growing.
-void Reserve(int rows, bool by_function, v1::Trie& trie) {
-  trie.mutable_index()->Reserve(rows);
-  trie.mutable_child_count()->Reserve(rows);
-  trie.mutable_count()->Reserve(rows);
-  trie.mutable_weight()->Reserve(rows);
-  if (!by_function) return;
-  trie.mutable_code_count()->Reserve(rows);
-  trie.mutable_code_index()->Reserve(rows);
-  trie.mutable_code_ticks()->Reserve(rows);
-  trie.mutable_code_weight()->Reserve(rows);
-}
+  size_t MostNodes() const { return paths_.steps.size(); }
 
-template <typename Node>
-bool ComesFirst(const Node& a, const Node& b) {
-  return a.tally.weight != b.tally.weight ? a.tally.weight > b.tally.weight : a.index < b.index;
-}
+  void Advance(const Cursor& cursor, std::vector<Cursor>& next) const {
+    for (uint32_t step = tree_[cursor.step].first_child; step != 0;
+         step = tree_[step].next_sibling) {
+      next.push_back({step, paths_.steps[step].index, tree_[step].tally});
+    }
+  }
+
+ private:
+  const Paths& paths_;
+  WeightedTree tree_;
+};
+
+// Moves cursors from callees to callers, where paths join. Cursors that meet go on as one.
+class Outward {
+ public:
+  Outward(const Paths& paths, std::span<const ShownStacks::Group> groups)
+      : paths_(paths), groups_(groups), positions_(paths.steps.size()) {}
+
+  size_t MostNodes() const {
+    std::vector<uint32_t> depths(paths_.steps.size());
+    for (size_t i = 1; i < depths.size(); ++i) depths[i] = depths[paths_.steps[i].parent] + 1;
+    size_t sum = 1;
+    for (const uint32_t end : paths_.ends) sum += depths[end];
+    return sum;
+  }
+
+  void Advance(const Cursor& cursor, std::vector<Cursor>& next) {
+    if (cursor.step != 0) return MoveTo(paths_.steps[cursor.step].parent, cursor.tally, next);
+    for (size_t i = 0; i < groups_.size(); ++i) MoveTo(paths_.ends[i], groups_[i].tally, next);
+  }
+
+ private:
+  void MoveTo(uint32_t step, const Tally& tally, std::vector<Cursor>& next) {
+    if (step == 0) return;
+    uint32_t& position = positions_[step];
+    if (position < next.size() && next[position].step == step) {
+      next[position].tally += tally;
+    } else {
+      position = next.size();
+      next.push_back({step, paths_.steps[step].index, tally});
+    }
+  }
+
+  const Paths& paths_;
+  std::span<const ShownStacks::Group> groups_;
+  // By step: where its cursor was last put. It is checked before use, so it is never cleared.
+  std::vector<uint32_t> positions_;
+};
+
+// Builds a trie with no node objects and no hashing: it sorts the cursors one step at a time, as a
+// radix sort does. That meets the nodes in pre-order, so each goes straight to the trie's columns.
+class Merger {
+ public:
+  Merger(const Paths& paths, bool by_function, size_t table_size, v1::Trie& trie)
+      : paths_(paths), by_function_(by_function), trie_(trie), slots_(table_size, kNoSlot) {}
+
+  template <typename Direction>
+  absl::Status Merge(Direction direction, const Tally& all) {
+    Reserve(direction.MostNodes());
+    next_ = {{0, paths_.steps[0].index, all}};
+    QueueChildren();
+    while (!pending_.empty()) {
+      if (trie_.index_size() == kMostNodes) {
+        return absl::ResourceExhaustedError(
+            "the profile has too many different stacks for one tree. Ask for fewer with --last or "
+            "a filter");
+      }
+      const Bucket node = pending_.back();
+      pending_.pop_back();
+      const std::span<const Cursor> cursors = std::span(cursors_).last(node.size);
+      trie_.add_index(node.index);
+      trie_.add_count(node.tally.count);
+      trie_.add_weight(node.tally.weight);
+      if (by_function_) WriteRegions(cursors);
+      next_.clear();
+      for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
+      cursors_.erase(cursors_.end() - node.size, cursors_.end());
+      trie_.add_child_count(QueueChildren());
+    }
+    return {};
+  }
+
+ private:
+  // The cursors that have one index, or that came from one region.
+  struct Bucket {
+    uint32_t index = 0;
+    uint32_t size = 0;
+    Tally tally;
+
+    bool operator<(const Bucket& other) const {
+      return tally.weight != other.tally.weight ? tally.weight > other.tally.weight
+                                                : index < other.index;
+    }
+  };
+
+  // Pages that are never written cost nothing, so reserving what may come beats growing.
+  void Reserve(size_t nodes) {
+    const int rows = std::min<size_t>(nodes, 1 << 23);
+    trie_.mutable_index()->Reserve(rows);
+    trie_.mutable_child_count()->Reserve(rows);
+    trie_.mutable_count()->Reserve(rows);
+    trie_.mutable_weight()->Reserve(rows);
+    if (!by_function_) return;
+    trie_.mutable_code_count()->Reserve(rows);
+    trie_.mutable_code_index()->Reserve(rows);
+    trie_.mutable_code_ticks()->Reserve(rows);
+    trie_.mutable_code_weight()->Reserve(rows);
+  }
+
+  // The caller clears the slots that this takes.
+  void Count(uint32_t index, const Tally& tally, std::vector<Bucket>& buckets) {
+    if (slots_[index] == kNoSlot) {
+      slots_[index] = buckets.size();
+      buckets.push_back({.index = index});
+    }
+    ++buckets[slots_[index]].size;
+    buckets[slots_[index]].tally += tally;
+  }
+
+  void WriteRegions(std::span<const Cursor> cursors) {
+    if (cursors.size() == 1) {
+      trie_.add_code_count(1);
+      return WriteRegion(paths_.steps[cursors[0].step].code, cursors[0].tally);
+    }
+    regions_.clear();
+    for (const Cursor& cursor : cursors)
+      Count(paths_.steps[cursor.step].code, cursor.tally, regions_);
+    std::sort(regions_.begin(), regions_.end());
+    trie_.add_code_count(regions_.size());
+    for (const Bucket& region : regions_) {
+      slots_[region.index] = kNoSlot;
+      WriteRegion(region.index, region.tally);
+    }
+  }
+
+  void WriteRegion(uint32_t code, const Tally& tally) {
+    trie_.add_code_index(code);
+    trie_.add_code_ticks(tally.count);
+    trie_.add_code_weight(tally.weight);
+  }
+
+  // Makes nodes of next_, with the heaviest on top, and returns how many.
+  uint32_t QueueChildren() {
+    if (next_.size() == 1) {
+      cursors_.push_back(next_[0]);
+      pending_.push_back({next_[0].index, 1, next_[0].tally});
+      return 1;
+    }
+    const size_t first_child = pending_.size();
+    for (const Cursor& cursor : next_) Count(cursor.index, cursor.tally, pending_);
+    const std::span<Bucket> children = std::span(pending_).subspan(first_child);
+    std::sort(children.rbegin(), children.rend());
+    uint32_t end = cursors_.size();
+    for (const Bucket& child : children) slots_[child.index] = std::exchange(end, end + child.size);
+    cursors_.resize(end);
+    for (const Cursor& cursor : next_) cursors_[slots_[cursor.index]++] = cursor;
+    for (const Bucket& child : children) slots_[child.index] = kNoSlot;
+    return children.size();
+  }
+
+  const Paths& paths_;
+  bool by_function_;
+  v1::Trie& trie_;
+  // Two stacks: the nodes that are yet to be written, and their cursors in the same order.
+  std::vector<Bucket> pending_;
+  std::vector<Cursor> cursors_;
+  std::vector<Cursor> next_;
+  std::vector<Bucket> regions_;
+  // By table index: a position in one of the above, while one node is split up.
+  std::vector<uint32_t> slots_;
+};
 
 }  // namespace
 
-TrieBuilder::TrieBuilder(const v1::Profile& profile, std::span<const SampleGroup> groups,
-                         Paths& paths)
-    : groups_(groups),
-      paths_(paths),
-      slots_(std::max(profile.codes_size(), profile.functions_size()), kNoSlot) {}
-
-absl::Status TrieBuilder::Build(v1::Shape::TrieKind kind, v1::Trie& trie) {
-  by_function_ = IsByFunction(kind);
-  RETURN_IF_ERROR(LayOutPaths(kind));
-  Reserve(steps_.size() + 1, by_function_, trie);
-
-  Node root{.size = static_cast<uint32_t>(cursors_.size())};
-  for (const Cursor& cursor : cursors_) root.tally += cursor.tally;
-  const Step root_step = paths_.TagStep(Tags::kRoot, by_function_);
-  WriteChain({&root_step, 1}, root.tally, trie);
-  trie.set_child_count(0, QueueChildren(root));
-
-  while (!pending_.empty()) {
-    const Node node = pending_.back();
-    pending_.pop_back();
-    const std::span<Cursor> cursors(&cursors_[node.first], node.size);
-    const uint32_t shared = SharedSteps(cursors);
-    if (shared == 0) {
-      WriteNodeOfManyRegions(node, trie);
-    } else {
-      WriteChain({&steps_[cursors[0].next], shared}, node.tally, trie);
-    }
-    for (Cursor& cursor : cursors) cursor.next += std::max(shared, 1U);
-    trie.set_child_count(trie.child_count_size() - 1, QueueChildren(node));
-  }
-  return {};
-}
-
-absl::Status TrieBuilder::LayOutPaths(v1::Shape::TrieKind kind) {
-  const uint64_t most_steps = paths_.MostSteps(groups_, by_function_);
-  if (most_steps > kMostSteps) {
-    return absl::ResourceExhaustedError(
-        "the profile has too many different stacks for one tree. Ask for fewer with --last or a "
-        "filter");
-  }
-  steps_.clear();
-  steps_.reserve(most_steps);
-  cursors_.clear();
-  for (const SampleGroup& group : groups_) {
-    const uint32_t start = steps_.size();
-    paths_.Append(group, kind, steps_);
-    cursors_.push_back({start, static_cast<uint32_t>(steps_.size()), group.tally});
-  }
-  return {};
-}
-
-// Most nodes have one child, so whole runs of them are found in one pass and written at once.
-uint32_t TrieBuilder::SharedSteps(std::span<const Cursor> cursors) const {
-  const Step* model = &steps_[cursors[0].next];
-  uint32_t shared = cursors[0].end - cursors[0].next;
-  for (size_t i = 1; i < cursors.size() && shared > 0; ++i) {
-    const Step* steps = steps_.data();
-    shared = std::mismatch(model, model + shared, steps + cursors[i].next, steps + cursors[i].end)
-                 .first -
-             model;
-  }
-  return shared;
-}
-
-void TrieBuilder::WriteChain(std::span<const Step> steps, const Tally& tally,
-                             v1::Trie& trie) const {
-  std::ranges::transform(steps, trie.mutable_index()->AddNAlreadyReserved(steps.size()),
-                         &Step::index);
-  Repeat(trie.mutable_child_count(), steps.size(), 1);
-  Repeat(trie.mutable_count(), steps.size(), tally.count);
-  Repeat(trie.mutable_weight(), steps.size(), tally.weight);
-  if (!by_function_) return;
-  std::ranges::transform(steps, trie.mutable_code_index()->AddNAlreadyReserved(steps.size()),
-                         &Step::code);
-  Repeat(trie.mutable_code_count(), steps.size(), 1);
-  Repeat(trie.mutable_code_ticks(), steps.size(), tally.count);
-  Repeat(trie.mutable_code_weight(), steps.size(), tally.weight);
-}
-
-void TrieBuilder::WriteNodeOfManyRegions(const Node& node, v1::Trie& trie) {
-  regions_.clear();
-  for (const Cursor& cursor : std::span(&cursors_[node.first], node.size)) {
-    const uint32_t code = steps_[cursor.next].code;
-    if (slots_[code] == kNoSlot) {
-      slots_[code] = regions_.size();
-      regions_.push_back({.index = code});
-    }
-    regions_[slots_[code]].tally += cursor.tally;
-  }
-  std::ranges::sort(regions_, ComesFirst<Node>);
-  trie.add_index(node.index);
-  trie.add_child_count(0);
-  trie.add_count(node.tally.count);
-  trie.add_weight(node.tally.weight);
-  trie.add_code_count(regions_.size());
-  for (const Node& region : regions_) {
-    slots_[region.index] = kNoSlot;
-    trie.add_code_index(region.index);
-    trie.add_code_ticks(region.tally.count);
-    trie.add_code_weight(region.tally.weight);
-  }
-}
-
-// Sorts the node's cursors by their next step, and drops those that have ended.
-uint32_t TrieBuilder::QueueChildren(const Node& node) {
-  const size_t first_child = pending_.size();
-  unsorted_.clear();
-  for (const Cursor& cursor : std::span(cursors_).subspan(node.first, node.size)) {
-    if (cursor.next == cursor.end) continue;
-    unsorted_.push_back(cursor);
-    const uint32_t index = steps_[cursor.next].index;
-    if (slots_[index] == kNoSlot) {
-      slots_[index] = pending_.size();
-      pending_.push_back({.index = index});
-    }
-    Node& child = pending_[slots_[index]];
-    ++child.size;
-    child.tally += cursor.tally;
-  }
-  const std::span<Node> children = std::span(pending_).subspan(first_child);
-  uint32_t end = node.first;
-  for (Node& child : children) child.first = end += child.size;
-  for (const Cursor& cursor : unsorted_) {
-    cursors_[--pending_[slots_[steps_[cursor.next].index]].first] = cursor;
-  }
-  for (const Node& child : children) slots_[child.index] = kNoSlot;
-  std::sort(children.rbegin(), children.rend(), ComesFirst<Node>);
-  return children.size();
+absl::Status BuildTrie(const ShownStacks& stacks, v1::Shape::TrieKind kind, size_t table_size,
+                       v1::Trie& trie) {
+  const Paths paths = TracePaths(stacks, kind);
+  Tally all;
+  for (const ShownStacks::Group& group : stacks.groups()) all += group.tally;
+  Merger merger(paths, IsByFunction(kind), table_size, trie);
+  return IsInclusive(kind) ? merger.Merge(Inward(paths, stacks.groups()), all)
+                           : merger.Merge(Outward(paths, stacks.groups()), all);
 }
 
 }  // namespace profd

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <vector>
 
 #include "profile/compact.h"
 #include "profile/filter.h"
-#include "profile/paths.h"
+#include "profile/shown_stacks.h"
 #include "profile/tags.h"
 #include "profile/ticks.h"
 #include "profile/trie_builder.h"
@@ -41,7 +40,7 @@ void CountInHeader(v1::Profile& profile) {
   header.set_live_code_count(profile.codes_size() - header.dead_code_count());
 }
 
-absl::Status BuildTries(std::span<const SampleGroup> groups, Paths& paths, v1::Profile& profile) {
+absl::Status BuildTries(const ShownStacks& stacks, v1::Profile& profile) {
   using Column = v1::Trie* (v1::Profile::*)();
   constexpr auto kTries = std::to_array<std::pair<v1::Shape::TrieKind, Column>>({
       {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie},
@@ -50,10 +49,10 @@ absl::Status BuildTries(std::span<const SampleGroup> groups, Paths& paths, v1::P
       {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie},
   });
   const auto& wanted = profile.header().shape().tries();
-  TrieBuilder builder(profile, groups, paths);
+  const size_t table_size = std::max(profile.codes_size(), profile.functions_size());
   for (const auto& [kind, trie] : kTries) {
     if (wanted.empty() || std::ranges::count(wanted, kind) > 0) {
-      RETURN_IF_ERROR(builder.Build(kind, *(profile.*trie)()));
+      RETURN_IF_ERROR(BuildTrie(stacks, kind, table_size, *(profile.*trie)()));
     }
   }
   return {};
@@ -72,10 +71,9 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   CountInHeader(profile);
   Tags(profile).AppendToTables(profile);
 
-  Paths paths(profile);
-  const std::vector<SampleGroup> groups = paths.GroupSamples();
-  CountTicks(groups, paths, profile);
-  RETURN_IF_ERROR(BuildTries(groups, paths, profile));
+  const ShownStacks stacks(profile);
+  CountTicks(stacks, profile);
+  RETURN_IF_ERROR(BuildTries(stacks, profile));
   return profile;
 }
 

@@ -1,15 +1,16 @@
-// Times BuildView and SplitProfile on a made-up profile that is as hard as a compiler's: deep
-// stacks that seldom repeat. Usage: view_bench [SAMPLES]
+// Times BuildView and SplitProfile. Usage: view_bench [FILE]
+// FILE is a serialized profile message. Without it, the profile is made up to be harder than a
+// compiler's: 100,000 deep stacks, of which no two are alike.
 
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <ctime>
 #include <random>
 #include <vector>
 
+#include "base/file.h"
 #include "profile/chunks.h"
 #include "profile/view.h"
 
@@ -84,7 +85,14 @@ void Measure(const char* title, v1::Profile base, const v1::Shape& shape) {
 }  // namespace profd
 
 int main(int argc, char** argv) {
-  const profd::v1::Profile base = profd::MakeProfile(argc > 1 ? std::stoi(argv[1]) : 100'000);
+  profd::v1::Profile base;
+  if (argc == 1) {
+    base = profd::MakeProfile(100'000);
+  } else if (const auto file = profd::ReadFile(argv[1]);
+             !file.ok() || !base.ParseFromString(*file)) {
+    fprintf(stderr, "cannot read a profile message from %s\n", argv[1]);
+    return 1;
+  }
   printf("%d samples, %d rows of stacks\n", base.samples().stack_size(),
          base.stacks().callers_size());
   profd::v1::Shape one_trie;

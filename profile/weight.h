@@ -36,7 +36,6 @@ struct Tally {
     weight -= other.weight;
     return *this;
   }
-  bool operator==(const Tally&) const = default;
 };
 
 }  // namespace profd
