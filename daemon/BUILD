@@ -34,6 +34,7 @@ unit(
     deps = [
         ":log",
         "//collector:sampler",
+        "//collector/heap:heap_events",
         "//export",
     ],
 )
@@ -69,9 +70,27 @@ unit(
 unit(
     name = "profiler",
     deps = [
-        ":advice",
         ":build_profile",
-        ":ingest_thread",
+        ":fetch_window",
+        ":heap_control",
+    ],
+)
+
+unit(
+    name = "fetch_window",
+    deps = [":ingest_thread"],
+)
+
+unit(
+    name = "heap_control",
+    deps = [":ingest_thread"],
+)
+
+unit(
+    name = "allocation_report",
+    deps = [
+        ":advice",
+        "//proto:service",
     ],
 )
 
@@ -103,8 +122,7 @@ unit(
 unit(
     name = "capture",
     deps = [
-        "//daemon/targets:target",
-        "//profile/store:sample_store",
+        "//daemon/targets:tracked_heap",
         "//proto:profile",
     ],
 )
@@ -112,7 +130,7 @@ unit(
 unit(
     name = "build_profile",
     deps = [
-        ":advice",
+        ":allocation_report",
         ":resolver",
         "//profile:view",
     ],

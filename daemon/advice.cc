@@ -64,6 +64,11 @@ std::string WhyEmpty(const Capture& capture) {
                ? "No stored sample lies in this window. `profctl status` shows what there is."
                : "No process is attached. Run `profctl attach PID`.";
   }
+  if (capture.header.kind() != v1::KIND_CPU) {
+    return capture.header.allocations().view() == v1::Allocations::LIVE
+               ? "No sampled block from this window is still live. --alloc=total shows the freed."
+               : "No allocation was sampled in this window. Try a smaller --alloc-interval.";
+  }
   const std::string who = capture.targets.size() == 1
                               ? "The " + Describe(capture.targets.front().facts)
                               : "The targets";

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "daemon/advice.h"
+#include "daemon/allocation_report.h"
 #include "daemon/resolver.h"
 #include "profile/view.h"
 
@@ -45,6 +46,16 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   }
   for (Module* module : modules) module->LookForDebugFiles();
   ProfileBuilder builder;
+  v1::Header& header = *builder.profile().mutable_header() = capture.header;
+  header.set_start_ns(ToNanos(capture.window.from));
+  header.set_end_ns(ToNanos(capture.window.until));
+  header.set_wall_clock_offset_ns(WallClockOffset().count());
+  if (header.kind() == v1::KIND_NATIVE_ALLOC) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> notes, ReportHeaps(capture, header));
+    for (const std::string& note : notes) AddNote(header, note);
+  }
+  if (!capture.live_blocks.empty()) capture.samples = SnapshotOf(std::move(capture.live_blocks));
+
   Resolver resolver(capture.targets, builder);
   Assemble(capture.samples, capture.window, resolver, builder);
   capture.samples.clear();
@@ -55,11 +66,9 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
     }
   }
 
-  v1::Header& header = *builder.profile().mutable_header() = capture.header;
-  header.set_start_ns(ToNanos(capture.window.from));
-  header.set_end_ns(ToNanos(capture.window.until));
-  header.set_wall_clock_offset_ns(WallClockOffset().count());
-  if (builder.profile().samples().stack().empty()) AddNote(header, WhyEmpty(capture));
+  if (builder.profile().samples().stack().empty() && header.notes().empty()) {
+    AddNote(header, WhyEmpty(capture));
+  }
   for (const std::string& advice : AdviceOn(header.losses())) AddNote(header, advice);
   for (const TargetView& target : capture.targets) {
     if (resolver.SawUnnamedGeneratedCode(target.facts.key)) {

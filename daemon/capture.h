@@ -1,24 +1,28 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <vector>
 
-#include "daemon/targets/target.h"
-#include "profile/store/sample_store.h"
+#include "daemon/targets/tracked_heap.h"
 #include "proto/profile.pb.h"
 
 namespace profd {
 
 // All that a profile is built from, copied from the ingest thread at one instant.
 struct Capture {
-  // The period, the depth and the losses.
+  // The kind, the settings and the losses.
   v1::Header header;
   // What was asked for, cut to what was watched and is still stored.
   TimeRange window;
+  // One of these two is empty.
   Snapshot samples;
+  std::vector<LiveBlock> live_blocks;
   // Those that were watched during the window.
   std::vector<TargetView> targets;
   // Whether there are any others.
   bool has_other_targets = false;
+  absl::flat_hash_map<ProcessKey, HeapView> heaps;
 };
 
 }  // namespace profd

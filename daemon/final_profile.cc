@@ -7,14 +7,15 @@
 
 namespace profd {
 
-absl::Status WriteFinalProfile(Profiler& profiler, const std::string& path) {
+absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::string& path) {
   ASSIGN_OR_RETURN(const Format format, FormatForPath(path));
   const ExportOptions options = path.empty() ? OptionsForTerminal(STDERR_FILENO) : ExportOptions{};
   v1::FetchRequest request;
+  request.set_kind(kind);
   for (const v1::Shape::TrieKind trie : TriesFor(format, options)) {
     request.mutable_shape()->add_tries(trie);
   }
-  ASSIGN_OR_RETURN(const v1::Profile profile, profiler.Fetch(request, [] { return false; }));
+  ASSIGN_OR_RETURN(const v1::Profile profile, profiler.Build(request));
   const std::string text = Export(profile, format, options);
   if (path.empty()) return WriteAll(STDERR_FILENO, "\n" + text);
   RETURN_IF_ERROR(WriteFileAtomically(path, text));

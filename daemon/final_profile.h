@@ -8,6 +8,6 @@ namespace profd {
 
 // Writes all that is stored to `path`, in the format of its extension. With no path it prints the
 // text view to stderr, because stdout belongs to the command.
-absl::Status WriteFinalProfile(Profiler& profiler, const std::string& path);
+absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::string& path);
 
 }  // namespace profd

@@ -16,8 +16,13 @@ using State = TargetFacts::State;
 // Rings wake the thread only when they fill. A busy target is looked at sooner, while its files,
 // its children and its generated code can still be reached.
 constexpr auto kSleepWhileBusy = milliseconds(100);
+// Nothing wakes it for allocations, whose rings are in the target.
+constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kSleepWhileIdle = milliseconds(1000);
 constexpr auto kHousekeepingInterval = milliseconds(950);
+
+static_assert(static_cast<int>(SampleKind::kNativeAlloc) == v1::KIND_NATIVE_ALLOC);
+static_assert(static_cast<int>(SampleKind::kClassAlloc) == v1::KIND_CLASS_ALLOC);
 
 absl::Status CheckIsProgram(const ProcDir& dir) {
   if (dir.HasExited()) return TargetRefusal(dir, ESRCH);
@@ -37,12 +42,13 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       targets_(recorder_, options.sampler.follow_children) {}
 
 void Ingest::Drain() {
-  sampler_->Drain(Now(), targets_);
+  const MonoTime until = Now();
+  sampler_->Drain(until, targets_);
   if (const std::vector<pid_t> exited = targets_.Exited(); !exited.empty()) {
     sampler_->Drain(Now(), targets_);
     for (const pid_t pid : exited) targets_.EndExited(pid);
   }
-  if (targets_.FinishBatch()) last_activity_ = Now();
+  if (targets_.FinishBatch(until)) last_activity_ = Now();
   absl::erase_if(roots_, [&](pid_t root) {
     if (targets_.Find(root) != nullptr || !targets_.Members(root).empty()) return false;
     sampler_->Detach({.root = root});
@@ -55,9 +61,14 @@ std::optional<Duration> Ingest::Tick() {
   const MonoTime now = Now();
   if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
     RecordLosses(now);
-    targets_.ForgetBefore(recorder_.store().complete_since());
+    targets_.ForgetBefore(recorder_.oldest_sample());
+    // For the last measure of a process that exits.
+    targets_.ForEach([&](Target& target) {
+      if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
+    });
   }
   if (!any_running()) return std::nullopt;
+  if (targets_.allocations().busy()) return kSleepWhileAllocating;
   return now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
 }
 
@@ -98,10 +109,8 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held) {
   return Attached{(*target)->facts()};
 }
 
-absl::Status Ingest::Detach(pid_t id) {
+absl::Status Ingest::Detach(pid_t pid) {
   Drain();
-  const absl::StatusOr<ProcDir> dir = ProcDir::Open(id);
-  const pid_t pid = dir.ok() ? dir->pid() : id;
   if (!targets_.Members(pid).empty()) {
     DetachFamily(pid);
     return absl::OkStatus();
@@ -135,14 +144,13 @@ void Ingest::DetachFamily(pid_t root) {
   const MonoTime now = Now();
   for (const pid_t pid : released) targets_.End(pid, State::kDetached, now);
   RecordLosses(now);
-  targets_.FinishBatch();
+  targets_.FinishBatch(now);
 }
 
 uint64_t Ingest::Clear() {
   cleared_at_ = Sync();
-  const uint64_t dropped = recorder_.store().stored();
-  recorder_.store().Clear(cleared_at_);
-  recorder_.ResetCounts();
+  const uint64_t dropped = recorder_.Clear(cleared_at_);
+  targets_.allocations().Clear(cleared_at_);
   targets_.ForEach([](Target& target) { target.ResetCounts(); });
   targets_.ForgetBefore(cleared_at_);
   return dropped;
@@ -152,13 +160,74 @@ absl::StatusOr<v1::Settings> Ingest::Set(const v1::SetRequest& request) {
   const Duration period = FromNanos(request.period_ns()).time_since_epoch();
   if (request.has_period_ns()) RETURN_IF_ERROR(CheckPeriod(period));
   if (request.has_depth()) RETURN_IF_ERROR(CheckDepth(request.depth()));
+  if (request.has_alloc_interval_bytes()) {
+    RETURN_IF_ERROR(CheckAllocInterval(request.alloc_interval_bytes()));
+  }
   Sync();
   if (request.has_period_ns() && period != options_.sampler.period) {
     RETURN_IF_ERROR(sampler_->SetPeriod(period, targets_.Families()));
     options_.sampler.period = period;
   }
   if (request.has_depth()) recorder_.set_depth(request.depth());
+  if (request.has_alloc_interval_bytes()) options_.heap.interval = request.alloc_interval_bytes();
+  if (request.has_native_alloc()) options_.native_alloc = request.native_alloc();
+  if (request.has_class_alloc()) keep_classes_on_ = request.class_alloc();
+  UpdateClassWatch();
   return Settings();
+}
+
+std::vector<Ingest::Heap> Ingest::Heaps() {
+  Drain();
+  std::vector<Heap> heaps;
+  targets_.ForEach([&](Target& target) {
+    if (target.facts().state != State::kRunning) return;
+    Heap& heap = heaps.emplace_back(Heap{target.facts().pid, target.facts().root_pid});
+    if (const TrackedHeap* tracked = targets_.allocations().HeapOf(target)) {
+      heap.phase = tracked->View().status.phase;
+      heap.tracker = tracked->tracker();
+    }
+  });
+  return heaps;
+}
+
+void Ingest::AddHeap(pid_t pid, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker,
+                     uint64_t interval) {
+  if (Target* target = targets_.Find(pid)) {
+    targets_.allocations().AddHeap(*target, std::move(tracker), interval);
+  }
+}
+
+void Ingest::FinishHeap(pid_t pid) {
+  Drain();
+  Target* target = targets_.Find(pid);
+  if (target == nullptr) return;
+  if (TrackedHeap* heap = targets_.allocations().HeapOf(*target)) heap->Finish(*target);
+}
+
+absl::Status Ingest::AddClassWatcher() {
+  Drain();
+  bool any_reports = false;
+  targets_.ForEach([&](Target& target) { any_reports |= AllocationTable::ReportsClasses(target); });
+  if (!any_reports) {
+    return absl::FailedPreconditionError(
+        "no running target reports its objects, as a runtime does through the SDK. For calls to "
+        "malloc, use --kind=native-alloc");
+  }
+  ++class_watchers_;
+  UpdateClassWatch();
+  return absl::OkStatus();
+}
+
+void Ingest::RemoveClassWatcher() {
+  Drain();
+  --class_watchers_;
+  UpdateClassWatch();
+}
+
+void Ingest::UpdateClassWatch() {
+  const bool on = keep_classes_on_ || class_watchers_ > 0;
+  targets_.allocations().WatchClasses(on ? options_.heap.interval : 0);
+  Drain();
 }
 
 v1::Settings Ingest::Settings() const {
@@ -168,37 +237,61 @@ v1::Settings Ingest::Settings() const {
   settings.set_stack_copy_bytes(options_.sampler.stack_copy_bytes);
   settings.set_buffer_bytes(options_.buffer_bytes);
   settings.set_follow_children(options_.sampler.follow_children);
+  settings.set_native_alloc(options_.native_alloc);
+  settings.set_class_alloc(keep_classes_on_);
+  settings.set_alloc_interval_bytes(options_.heap.interval);
   return settings;
 }
 
-Capture Ingest::Take(TimeRange window) {
-  const SampleStore& store = recorder_.store();
+void Ingest::AddTarget(Target& target, Capture& capture) {
+  capture.targets.push_back(target.View());
+  if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) {
+    heap->MeasureResident(target);
+    capture.heaps[target.facts().key] = heap->View();
+  }
+}
+
+Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
+  const v1::Kind kind = request.kind();
+  const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
   const MonoTime now = Sync();
+  const SampleStore& store = recorder_.store(static_cast<SampleKind>(kind));
   Capture capture{.window = window};
-  capture.window.Intersect({store.complete_since(), now});
+  capture.window.Intersect({live ? cleared_at_ : store.complete_since(), now});
   TimeRange watched{.from = MonoTime::max(), .until = {}};
   targets_.ForEach([&](Target& target) {
     const TimeRange life = target.facts().watched;
     capture.has_other_targets |= !life.Overlaps(capture.window);
     if (!life.Overlaps(capture.window)) return;
-    capture.targets.push_back(target.View());
+    AddTarget(target, capture);
     watched = {std::min(watched.from, life.from), std::max(watched.until, life.until)};
+    const TrackedHeap* heap = targets_.allocations().HeapOf(target);
+    if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);
   });
-  // The last record of an ended target's losses comes after its end.
-  *capture.header.mutable_losses() =
-      losses_.Within({std::max(capture.window.from, watched.from), capture.window.until});
-  if (window.from < store.complete_since()) {
-    capture.header.mutable_losses()->set_aged_out(store.aged_out());
+
+  v1::Header& header = capture.header;
+  header.set_kind(kind);
+  header.set_depth(recorder_.depth());
+  if (kind == v1::KIND_CPU) {
+    header.set_period_ns(options_.sampler.period.count());
+    // The last record of an ended target's losses comes after its end.
+    *header.mutable_losses() =
+        losses_.Within({std::max(capture.window.from, watched.from), capture.window.until});
+  } else {
+    header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
+    header.mutable_allocations()->set_interval_bytes(options_.heap.interval);
+    header.mutable_allocations()->set_dropped(targets_.allocations().dropped_objects());
+  }
+  if (!live && window.from < store.complete_since()) {
+    header.mutable_losses()->set_aged_out(store.aged_out());
   }
   if (!capture.targets.empty()) capture.window.Intersect(watched);
   if (capture.targets.empty()) capture.window.from = capture.window.until;
-  capture.samples = store.TakeSnapshot(capture.window);
-  capture.header.set_period_ns(options_.sampler.period.count());
-  capture.header.set_depth(recorder_.depth());
+  if (!live) capture.samples = store.TakeSnapshot(capture.window);
   return capture;
 }
 
-std::vector<TargetView> Ingest::Report(v1::GetStatusResponse& status) {
+Capture Ingest::Report(v1::GetStatusResponse& status) {
   Sync();
   const SamplerInfo sampler = sampler_->Info();
   status.set_sampler(sampler.name);
@@ -209,17 +302,17 @@ std::vector<TargetView> Ingest::Report(v1::GetStatusResponse& status) {
   status.mutable_advice()->Add(sampler.advice.begin(), sampler.advice.end());
   *status.mutable_settings() = Settings();
 
-  const SampleStore& store = recorder_.store();
+  const SampleStore& store = recorder_.store(SampleKind::kCpu);
   *status.mutable_losses() = losses_.Within({.from = cleared_at_});
   status.mutable_losses()->set_aged_out(store.aged_out());
   status.mutable_losses()->set_unknown_tags(recorder_.unknown_tags());
   status.set_samples_stored(store.stored());
-  status.set_stored_bytes(store.bytes());
+  status.set_stored_bytes(recorder_.stored_bytes());
   status.set_samples_taken(store.stored() + store.aged_out() + status.losses().ring_full());
 
-  std::vector<TargetView> views;
-  targets_.ForEach([&](Target& target) { views.push_back(target.View()); });
-  return views;
+  Capture capture;
+  targets_.ForEach([&](Target& target) { AddTarget(target, capture); });
+  return capture;
 }
 
 }  // namespace profd

@@ -31,7 +31,7 @@ class Ingest {
   };
   // See TargetTable::Add for `held`.
   absl::StatusOr<Attached> Attach(pid_t id, bool held);
-  absl::Status Detach(pid_t id);
+  absl::Status Detach(pid_t pid);
   void DetachAll();
   // Returns how many samples were dropped.
   uint64_t Clear();
@@ -39,15 +39,34 @@ class Ingest {
 
   // Returns a time up to which every sample and loss is recorded.
   MonoTime Sync();
-  Capture Take(TimeRange window);
-  // Fills in all but the daemon's own figures and the targets, which it returns.
-  std::vector<TargetView> Report(v1::GetStatusResponse& status);
+  Capture Take(const v1::FetchRequest& request, TimeRange window);
+  // Fills in all but the daemon's own figures and the targets, which it returns with their heaps.
+  Capture Report(v1::GetStatusResponse& status);
+  v1::Settings Settings() const;
+
+  // A running process, and the state of its heap's tracking.
+  struct Heap {
+    pid_t pid = 0;
+    pid_t root_pid = 0;
+    // Empty if tracking was never asked for.
+    std::optional<HeapStatus::Phase> phase;
+    std::shared_ptr<HeapTracker> tracker;
+  };
+  std::vector<Heap> Heaps();
+  void AddHeap(pid_t pid, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, uint64_t interval);
+  void FinishHeap(pid_t pid);
+
+  // Classes are watched while Set keeps them on, or a fetch is between these two calls. The first
+  // fails if no target reports any.
+  absl::Status AddClassWatcher();
+  void RemoveClassWatcher();
 
  private:
   void Drain();
   void RecordLosses(MonoTime time);
   void DetachFamily(pid_t root);
-  v1::Settings Settings() const;
+  void UpdateClassWatch();
+  void AddTarget(Target& target, Capture& capture);
 
   ProfilerOptions options_;
   std::unique_ptr<Sampler> sampler_;
@@ -60,6 +79,8 @@ class Ingest {
   MonoTime losses_recorded_at_;
   MonoTime cleared_at_;
   MonoTime last_activity_;
+  bool keep_classes_on_ = false;
+  int class_watchers_ = 0;
 };
 
 }  // namespace profd

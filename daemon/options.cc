@@ -23,6 +23,7 @@ constexpr const char* kExamples = R"(Examples:
   profd --pid 1234                 attach to a process; then run `profctl fetch`
   profd -- make -j4                profile a command and its children, and print the result
   profd -o out.folded -- ./server  write the profile to a file instead
+  profd --native-alloc -- ./app    show what a command allocates and never frees
   profd                            wait for `profctl attach PID`)";
 
 // A perf record's size is a 16-bit number. The kernel trims the largest copies to fit it.
@@ -81,6 +82,11 @@ absl::Status SetBuffer(const std::string& value, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetAllocInterval(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profiler.heap.interval, ParseSize(value));
+  return CheckAllocInterval(options.profiler.heap.interval);
+}
+
 absl::Status SetSampler(const std::string& value, Options& /*options*/) {
   return value == "perf" ? absl::OkStatus() : Invalid("this version has only the sampler perf");
 }
@@ -119,6 +125,15 @@ void AddFlags(CLI::App& app, Options& options) {
   app.add_flag_callback(
       "--no-children", [&options] { options.profiler.sampler.follow_children = false; },
       "Do not follow forks");
+  app.add_flag("--native-alloc", options.profiler.native_alloc,
+               "Track the heap from the start; -o then writes what is live");
+  add("--alloc-interval", "SIZE", SetAllocInterval,
+      "Mean bytes between allocation samples; 1 takes every call [512K]");
+  app.add_flag_callback(
+      "--no-inject", [&options] { options.profiler.heap.inject = false; },
+      "Never write into a running target, or signal it");
+  app.add_flag("--allow-seccomp", options.profiler.heap.allow_seccomp,
+               "Hook a target whose seccomp filter cannot be shown to allow it");
   app.set_version_flag("--version", absl::StrCat("profd ", kVersion));
 }
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "collector/heap/heap_events.h"
 #include "collector/sampler.h"
 
 namespace profd {
@@ -20,6 +21,9 @@ struct ProfilerOptions {
   EventChoice events = EventChoice::kAuto;
   size_t depth = 512;
   size_t buffer_bytes = size_t{64} << 20;
+  // Whether every attached process has its heap tracked.
+  bool native_alloc = false;
+  HeapOptions heap;
 };
 
 struct Options {

@@ -1,18 +1,26 @@
 #include "daemon/profiler.h"
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <ctime>
-#include <thread>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "base/version.h"
 #include "daemon/advice.h"
+#include "daemon/allocation_report.h"
 #include "daemon/build_profile.h"
 
 namespace profd {
 namespace {
 
-constexpr auto kWaitStep = std::chrono::milliseconds(100);
+// How long a fetch watches what it has just turned on.
+Duration WatchTime(const v1::FetchRequest& request) {
+  return request.has_duration_ns() ? FromNanos(request.duration_ns()).time_since_epoch()
+                                   : std::chrono::seconds(5);
+}
 
 v1::Target::State ToProto(TargetFacts::State state) {
   if (state == TargetFacts::State::kRunning) return v1::Target::RUNNING;
@@ -62,23 +70,41 @@ uint64_t OwnResidentBytes() {
 absl::StatusOr<std::unique_ptr<Profiler>> Profiler::Create(const ProfilerOptions& options) {
   ASSIGN_OR_RETURN(ChosenSampler sampler, ChooseSampler(options.events, options.sampler));
   return std::unique_ptr<Profiler>(
-      new Profiler(std::make_unique<Ingest>(options, std::move(sampler))));
+      new Profiler(std::make_unique<Ingest>(options, std::move(sampler)), options.heap));
 }
 
-absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id, bool held) {
+v1::Settings Profiler::Settings() {
+  return ingest_.Call([](Ingest& ingest) { return ingest.Settings(); });
+}
+
+absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id) {
   ASSIGN_OR_RETURN(const auto attached,
-                   ingest_.Call([&](Ingest& it) { return it.Attach(id, held); }));
+                   ingest_.Call([&](Ingest& ingest) { return ingest.Attach(id, /*held=*/false); }));
   v1::AttachResponse response;
-  *response.mutable_target() = ToProto(attached.facts);
+  v1::Target& target = *response.mutable_target() = ToProto(attached.facts);
   response.set_already_attached(attached.already);
+  if (!Settings().native_alloc()) return response;
+  if (const auto started = heaps_.Start({attached.facts.pid}, /*restart=*/true); !started.ok()) {
+    *target.mutable_heap() = profd::ToProto(
+        {.status = {.phase = HeapStatus::Phase::kFailed, .error = started.status()}});
+  }
   return response;
 }
 
+absl::Status Profiler::AttachAtLaunch(pid_t pid, const std::string& command) {
+  RETURN_IF_ERROR(ingest_.Call([&](Ingest& it) { return it.Attach(pid, /*held=*/true); }).status());
+  return Settings().native_alloc() ? heaps_.StartAtLaunch(pid, command) : absl::OkStatus();
+}
+
 absl::Status Profiler::Detach(pid_t id) {
-  return ingest_.Call([&](Ingest& ingest) { return ingest.Detach(id); });
+  const absl::StatusOr<ProcDir> process = ProcDir::Open(id);
+  const pid_t pid = process.ok() ? process->pid() : id;
+  heaps_.Stop(pid);
+  return ingest_.Call([&](Ingest& ingest) { return ingest.Detach(pid); });
 }
 
 bool Profiler::DetachAll() {
+  heaps_.Stop(std::nullopt);
   return ingest_.Call([](Ingest& ingest) {
     const bool had_targets = ingest.any_running();
     ingest.DetachAll();
@@ -90,15 +116,29 @@ uint64_t Profiler::Clear() {
   return ingest_.Call([](Ingest& ingest) { return ingest.Clear(); });
 }
 
-absl::StatusOr<v1::Settings> Profiler::Set(const v1::SetRequest& request) {
-  return ingest_.Call([&](Ingest& ingest) { return ingest.Set(request); });
+absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request) {
+  v1::SetResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_settings(),
+                   ingest_.Call([&](Ingest& ingest) { return ingest.Set(request); }));
+  heaps_.set_interval(response.settings().alloc_interval_bytes());
+  if (request.native_alloc()) {
+    ASSIGN_OR_RETURN(const HeapControl::Started started, heaps_.Start({}, /*restart=*/true));
+    for (const std::string& refusal : started.refusals) response.add_notes(ValidUtf8(refusal));
+  } else if (request.has_native_alloc()) {
+    heaps_.Stop(std::nullopt);
+  }
+  return response;
 }
 
 v1::GetStatusResponse Profiler::Status() {
   v1::GetStatusResponse status;
-  std::vector<TargetView> targets = ingest_.Call([&](Ingest& it) { return it.Report(status); });
-  std::ranges::sort(targets, {}, [](const TargetView& target) { return target.facts.key; });
-  for (const TargetView& target : targets) *status.add_targets() = ToProto(target);
+  Capture all = ingest_.Call([&](Ingest& ingest) { return ingest.Report(status); });
+  std::ranges::sort(all.targets, {}, [](const TargetView& target) { return target.facts.key; });
+  for (const TargetView& view : all.targets) {
+    v1::Target& target = *status.add_targets() = ToProto(view);
+    const auto heap = all.heaps.find(view.facts.key);
+    if (heap != all.heaps.end()) *target.mutable_heap() = profd::ToProto(heap->second);
+  }
   for (const std::string& advice : AdviceOn(status.losses())) status.add_advice(advice);
   status.set_version(kVersion);
   status.set_pid(getpid());
@@ -108,36 +148,51 @@ v1::GetStatusResponse Profiler::Status() {
   return status;
 }
 
-absl::StatusOr<TimeRange> Profiler::AwaitWindow(const v1::FetchRequest& request,
-                                                absl::FunctionRef<bool()> cancelled) {
-  const v1::Filter& filter = request.filter();
-  TimeRange window{FromNanos(filter.from_ns()),
-                   filter.has_to_ns() ? FromNanos(filter.to_ns()) : MonoTime::max()};
-  if (request.has_last_ns()) {
-    const uint64_t now = ToNanos(Now());
-    window.Intersect({FromNanos(now - std::min(now, request.last_ns())), FromNanos(now)});
-  }
-  if (!request.has_duration_ns()) return window;
+absl::StatusOr<TimeRange> Profiler::WatchAsAsked(const v1::FetchRequest& request,
+                                                 FetchObserver& observer) {
+  return request.has_duration_ns() ? Watch(ingest_, WatchTime(request), observer) : TimeRange();
+}
 
-  const MonoTime start = ingest_.Call([](Ingest& ingest) { return ingest.Sync(); });
-  const MonoTime end =
-      FromNanos(ToNanos(start) + std::min<uint64_t>(request.duration_ns(), INT64_MAX));
-  while (Now() < end && ingest_.Call([](Ingest& ingest) { return ingest.any_running(); })) {
-    if (cancelled()) return absl::CancelledError("the fetch was cancelled");
-    std::this_thread::sleep_until(std::min(end, Now() + kWaitStep));
-  }
-  window.Intersect({start, end});
-  return window;
+absl::StatusOr<TimeRange> Profiler::WatchHeaps(const v1::FetchRequest& request,
+                                               FetchObserver& observer) {
+  const MonoTime before = Now();
+  ASSIGN_OR_RETURN(const auto started, heaps_.Start(request.filter().pids(), /*restart=*/false));
+  if (started.pids.empty()) return WatchAsAsked(request, observer);
+  observer.Notice(
+      absl::StrCat("Now tracking the heap of process ", absl::StrJoin(started.pids, ", "),
+                   ", until `profctl set --native-alloc=off`."),
+      WatchTime(request));
+  ASSIGN_OR_RETURN(const TimeRange watched, Watch(ingest_, WatchTime(request), observer));
+  return request.has_duration_ns() ? TimeRange{before, watched.until} : TimeRange();
+}
+
+absl::StatusOr<TimeRange> Profiler::WatchClasses(const v1::FetchRequest& request,
+                                                 FetchObserver& observer) {
+  const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
+  if (is_of_the_past || Settings().class_alloc()) return WatchAsAsked(request, observer);
+  RETURN_IF_ERROR(ingest_.Call([](Ingest& ingest) { return ingest.AddClassWatcher(); }));
+  observer.Notice("Watching allocations by class for " + FormatDuration(WatchTime(request)) + ".",
+                  WatchTime(request));
+  absl::StatusOr<TimeRange> watched = Watch(ingest_, WatchTime(request), observer);
+  ingest_.Call([](Ingest& ingest) { ingest.RemoveClassWatcher(); });
+  return watched;
 }
 
 absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request,
-                                            absl::FunctionRef<bool()> cancelled) {
-  if (request.kind() != v1::KIND_CPU) {
-    return absl::UnimplementedError("this daemon has no such kind of profile. Upgrade it");
-  }
-  ASSIGN_OR_RETURN(const TimeRange window, AwaitWindow(request, cancelled));
+                                            FetchObserver& observer) {
+  absl::StatusOr<TimeRange> window =
+      absl::UnimplementedError("this daemon has no such kind of profile. Upgrade it");
+  if (request.kind() == v1::KIND_CPU) window = WatchAsAsked(request, observer);
+  if (request.kind() == v1::KIND_NATIVE_ALLOC) window = WatchHeaps(request, observer);
+  if (request.kind() == v1::KIND_CLASS_ALLOC) window = WatchClasses(request, observer);
+  RETURN_IF_ERROR(window.status());
+  window->Intersect(RequestedWindow(request));
+  return Build(request, *window);
+}
+
+absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, TimeRange window) {
   const std::lock_guard lock(building_);
-  Capture capture = ingest_.Call([&](Ingest& ingest) { return ingest.Take(window); });
+  Capture capture = ingest_.Call([&](Ingest& ingest) { return ingest.Take(request, window); });
   return BuildProfile(std::move(capture), request.filter(), request.shape());
 }
 

@@ -31,6 +31,25 @@ grpc::Status Reply(absl::StatusOr<Message> result, Message* response) {
   return grpc::Status::OK;
 }
 
+class Client final : public FetchObserver {
+ public:
+  Client(const grpc::ServerContext& context, grpc::ServerWriter<v1::FetchResponse>& writer)
+      : context_(context), writer_(writer) {}
+
+  bool cancelled() const override { return context_.IsCancelled(); }
+
+  void Notice(const std::string& sentence, Duration wait) override {
+    v1::FetchResponse response;
+    response.set_notice(sentence);
+    response.set_wait_ns(wait.count());
+    writer_.Write(response);
+  }
+
+ private:
+  const grpc::ServerContext& context_;
+  grpc::ServerWriter<v1::FetchResponse>& writer_;
+};
+
 class Service final : public v1::Profiler::Service {
  public:
   explicit Service(Profiler& profiler) : profiler_(profiler) {}
@@ -67,14 +86,14 @@ class Service final : public v1::Profiler::Service {
 
   grpc::Status Set(grpc::ServerContext* /*context*/, const v1::SetRequest* request,
                    v1::SetResponse* response) override {
-    return Reply(profiler_.Set(*request), response->mutable_settings());
+    return Reply(profiler_.Set(*request), response);
   }
 
  private:
   absl::Status Stream(const grpc::ServerContext& context, const v1::FetchRequest& request,
                       grpc::ServerWriter<v1::FetchResponse>& writer) {
-    ASSIGN_OR_RETURN(const v1::Profile profile,
-                     profiler_.Fetch(request, [&] { return context.IsCancelled(); }));
+    Client client(context, writer);
+    ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.Fetch(request, client));
     const bool sent = SplitProfile(profile, kPartBytes, [&](v1::Profile&& part) {
       v1::FetchResponse response;
       *response.mutable_part() = std::move(part);

@@ -73,10 +73,11 @@ class Daemon {
     std::vector<std::string> targets;
     for (const pid_t pid : options_.pids) {
       ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->Attach(pid));
+      if (attached.target().has_heap()) Log(attached.target().heap().refusal());
       if (!attached.already_attached()) targets.push_back(Describe(attached.target()));
     }
     if (command_ != nullptr) {
-      RETURN_IF_ERROR(profiler_->Attach(command_->pid(), /*held=*/true).status());
+      RETURN_IF_ERROR(profiler_->AttachAtLaunch(command_->pid(), options_.command[0]));
       targets.push_back(absl::StrCat("process ", command_->pid(), " (", options_.command[0], ")"));
     }
     const std::string doing =
@@ -96,7 +97,7 @@ class Daemon {
       Log(absl::StrCat("detached; process ", command_->pid(), " runs on"));
     }
     if (command_ != nullptr || (!options_.output.empty() && (had_targets || !wrote_))) {
-      RETURN_IF_ERROR(WriteFinalProfile(*profiler_, options_.output));
+      RETURN_IF_ERROR(WriteProfile());
     }
     return status;
   }
@@ -128,12 +129,17 @@ class Daemon {
            (command_ == nullptr || signal.ssi_code != SI_KERNEL);
   }
 
+  absl::Status WriteProfile() {
+    const v1::Kind kind = options_.profiler.native_alloc ? v1::KIND_NATIVE_ALLOC : v1::KIND_CPU;
+    return WriteFinalProfile(*profiler_, kind, options_.output);
+  }
+
   void OnTargetsEnded() {
     eventfd_t unused = 0;
     eventfd_read(profiler_->targets_ended_fd(), &unused);
     Log("no target is left; their samples can still be fetched");
     if (options_.output.empty()) return;
-    const absl::Status status = WriteFinalProfile(*profiler_, options_.output);
+    const absl::Status status = WriteProfile();
     wrote_ = status.ok();
     if (!status.ok()) Log(status);
   }
@@ -153,7 +159,11 @@ absl::StatusOr<int> Run(const Options& options) {
   if (!options.output.empty()) RETURN_IF_ERROR(CheckWritable(options.output));
   std::unique_ptr<Command> command;
   if (!options.command.empty()) {
-    ASSIGN_OR_RETURN(command, Command::Hold(options.command, {}));
+    std::vector<std::string> environment;
+    if (options.profiler.native_alloc) {
+      ASSIGN_OR_RETURN(environment, HeapTracker::LaunchEnvironment());
+    }
+    ASSIGN_OR_RETURN(command, Command::Hold(options.command, environment));
   }
   absl::StatusOr<std::unique_ptr<Listener>> listener = Listener::Open(options.socket);
   if (absl::IsAlreadyExists(listener.status())) {

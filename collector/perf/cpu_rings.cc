@@ -34,8 +34,8 @@ absl::StatusOr<std::vector<CpuRing>> TryMapRings(const std::vector<int>& cpus, s
     ScopedMmap memory(PageBytes() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get());
     if (!memory && (errno == EPERM || errno == ENOMEM)) return std::vector<CpuRing>();
     if (!memory) return ErrnoError("cannot map a perf ring");
-    const RingReader reader(reinterpret_cast<perf_event_mmap_page*>(memory.data()),
-                            Bytes(memory.data() + PageBytes(), bytes));
+    const PerfRingReader reader(reinterpret_cast<perf_event_mmap_page*>(memory.data()),
+                                Bytes(memory.data() + PageBytes(), bytes));
     rings.push_back({cpu, std::move(owner), std::move(memory), reader});
   }
   return rings;

@@ -15,7 +15,7 @@ struct CpuRing {
   int cpu = 0;
   ScopedFd owner;
   ScopedMmap memory;
-  RingReader reader;
+  PerfRingReader reader;
 
   // Makes a disabled event on the same CPU write here, and enables it. If false, errno says why.
   bool Start(const ScopedFd& event) const;

@@ -166,7 +166,7 @@ class PerCpuSampler final : public Sampler {
   Channel samples_;
   Channel processes_;
   // The sample rings first.
-  std::vector<RingReader*> readers_;
+  std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;
   uint64_t throttles_ = 0;
 };

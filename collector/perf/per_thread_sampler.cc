@@ -188,7 +188,7 @@ class PerThreadSampler final : public Sampler {
   SamplerConfig config_;
   bool samples_kernel_;
   std::vector<CpuRing> rings_;
-  std::vector<RingReader*> readers_;
+  std::vector<PerfRingReader*> readers_;
   std::vector<DoubleDetector> detectors_;
   EventsById events_;
   // The events of the previous period, whose last samples may still be in the rings.

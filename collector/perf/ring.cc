@@ -2,9 +2,9 @@
 
 namespace profd {
 
-void RingReader::Refresh() { head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
+void PerfRingReader::Refresh() { head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
 
-const std::optional<Record>& RingReader::Peek() {
+const std::optional<Record>& PerfRingReader::Peek() {
   if (next_ || tail_ == head_) return next_;
   // Records are aligned to 8 bytes, so a header never wraps.
   const Bytes to_end = data_.subspan(tail_ & (data_.size() - 1));
@@ -21,12 +21,12 @@ const std::optional<Record>& RingReader::Peek() {
   return next_;
 }
 
-void RingReader::Pop() {
+void PerfRingReader::Pop() {
   Release(tail_ + next_->size());
   next_.reset();
 }
 
-void RingReader::Release(uint64_t tail) {
+void PerfRingReader::Release(uint64_t tail) {
   tail_ = tail;
   __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
 }

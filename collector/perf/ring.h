@@ -13,10 +13,10 @@
 namespace profd {
 
 // Reads records in place from the memory that a perf event shares with the kernel.
-class RingReader {
+class PerfRingReader {
  public:
   // The size of `data` is a power of two.
-  RingReader(perf_event_mmap_page* control, Bytes data) : control_(control), data_(data) {}
+  PerfRingReader(perf_event_mmap_page* control, Bytes data) : control_(control), data_(data) {}
 
   // Takes note of what the kernel has written so far. Peek sees no further.
   void Refresh();
@@ -46,7 +46,7 @@ class RingReader {
 // `until` too, so a sample is never seen ahead of the mapping that it hit, whichever CPUs they
 // happened on.
 template <typename Visit>
-void MergeRings(std::span<RingReader* const> rings, MonoTime until, Visit visit) {
+void MergeRings(std::span<PerfRingReader* const> rings, MonoTime until, Visit visit) {
   using Entry = std::pair<MonoTime, size_t>;
   std::vector<Entry> oldest_first;
   const auto enqueue = [&](size_t index) {

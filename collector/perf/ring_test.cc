@@ -30,10 +30,10 @@ class FakeRing {
 
   perf_event_mmap_page control{};
   std::array<uint8_t, kBytes> data{};
-  RingReader reader{&control, data};
+  PerfRingReader reader{&control, data};
 };
 
-std::vector<uint64_t> Merged(const std::vector<RingReader*>& readers, uint64_t until) {
+std::vector<uint64_t> Merged(const std::vector<PerfRingReader*>& readers, uint64_t until) {
   std::vector<uint64_t> counts;
   MergeRings(readers, FromNanos(until),
              [&](size_t, const Record& record) { counts.push_back(record.LostCount()); });

@@ -36,6 +36,7 @@ absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
       status.real_uid = Number(Words(line).at(1));
       status.effective_uid = Number(Words(line).at(2));
     }
+    if (key == "RssAnon") status.anonymous_bytes = Number(Words(line).at(1)) * 1024;
     if (key == "VmRSS") {
       status.has_memory = true;
       status.resident_bytes = Number(Words(line).at(1)) * 1024;

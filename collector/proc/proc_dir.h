@@ -24,6 +24,8 @@ struct ProcStatus {
   int threads = 0;
   bool has_memory = false;
   uint64_t resident_bytes = 0;
+  // The part of that which is neither a file nor shared.
+  uint64_t anonymous_bytes = 0;
 };
 
 // One process's directory in /proc. It stays bound to that process: once the process is gone every

@@ -34,6 +34,7 @@ unit(
 unit(
     name = "sdk_follower",
     deps = [
+        "//collector/tags:allocation_reader",
         "//collector/tags:code_reader",
         "//collector/tags:discovery",
         "//collector/tags:tag_reader",
@@ -69,9 +70,23 @@ unit(
 )
 
 unit(
-    name = "target_table",
+    name = "tracked_heap",
     deps = [
         ":recorder",
+        "//collector/heap:heap_tracker",
+        "//profile/store:live_allocations",
+    ],
+)
+
+unit(
+    name = "allocation_table",
+    deps = [":tracked_heap"],
+)
+
+unit(
+    name = "target_table",
+    deps = [
+        ":allocation_table",
         "//collector:sampler",
     ],
 )

@@ -1,31 +1,83 @@
 #include "daemon/targets/recorder.h"
 
+#include <algorithm>
+
 #include "collector/proc/process_memory.h"
 
 namespace profd {
 namespace {
 
-// About what an ended target holds for as long as it has samples in the store.
+// About what an ended target holds for as long as it has samples in a store.
 constexpr size_t kTargetBytes = 2048;
 
 }  // namespace
 
+Recorder::Recorder(size_t buffer_bytes, size_t depth)
+    : buffer_bytes_(buffer_bytes),
+      stores_{SampleStore(buffer_bytes), SampleStore(buffer_bytes), SampleStore(buffer_bytes)},
+      depth_(depth) {}
+
 void Recorder::Record(Target& target, const SampleEvent& sample) {
-  const auto& [pid, tid, time] = sample.origin;
   WalkEnd end = WalkEnd::kNoUserStack;
   if (sample.has_state && target.OwnsRegisters(sample)) {
-    end = unwinder_.Walk(sample.state, target.space(), ProcessMemory(pid), depth_, frames_);
+    end = Walk(target, sample.state);
   } else {
     frames_.assign(1, kNoUserStackFrame);
     if (!sample.in_kernel) target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
   }
-  SampleContext& context = target.ContextOf(tid);
+  SampleContext& context = target.ContextOf(sample.origin.tid);
   context.period = sample.period;
-  unknown_tags_ += !target.Tag(context, time);
+  unknown_tags_ += !target.Tag(context, sample.origin.time);
   if (sample.in_kernel && context.vm_tag.empty()) context.vm_tag = "Kernel";
-  store_.Add(context, time, frames_, end);
-  if (target.facts().samples == 0) store_.Charge(kTargetBytes);
-  target.CountSample(time, end);
+  Store(SampleKind::kCpu, target, {context, sample.origin.time, frames_, end});
+  target.CountCpuSample(end);
+}
+
+NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
+  frames_.assign(1, kDroppedFrame);
+  const WalkEnd end = sample.state != nullptr ? Walk(target, *sample.state) : WalkEnd::kNoUserStack;
+  const NewSample stored{sample.context, sample.time, frames_, end, sample.allocation};
+  Store(sample.kind, target, stored);
+  return stored;
+}
+
+WalkEnd Recorder::Walk(Target& target, const ThreadState& state) {
+  return unwinder_.Walk(state, target.space(), ProcessMemory(target.facts().pid), depth_, frames_);
+}
+
+void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample) {
+  SampleStore& store = stores_[static_cast<size_t>(kind)];
+  if (store.stored() == 0) {
+    const size_t in_use = 1 + std::ranges::count_if(stores_, &SampleStore::stored);
+    for (SampleStore& each : stores_) each.SetCapacity(buffer_bytes_ / in_use);
+  }
+  store.Add(sample);
+  if (target.facts().last_sample == MonoTime()) store.Charge(kTargetBytes);
+  target.NoteSample(sample.time);
+}
+
+uint64_t Recorder::Clear(MonoTime now) {
+  uint64_t dropped = 0;
+  for (SampleStore& store : stores_) {
+    dropped += store.stored();
+    store.Clear(now);
+  }
+  unknown_tags_ = 0;
+  return dropped;
+}
+
+MonoTime Recorder::oldest_sample() const {
+  MonoTime oldest = store(SampleKind::kCpu).complete_since();
+  for (const SampleStore& each : stores_) {
+    if (each.stored() > 0) oldest = std::min(oldest, each.complete_since());
+  }
+  return oldest;
+}
+
+size_t Recorder::stored_bytes() const {
+  size_t bytes = 0;
+  for (const SampleStore& store : stores_) bytes += store.bytes();
+  return bytes;
 }
 
 }  // namespace profd

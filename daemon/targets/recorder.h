@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "daemon/targets/target.h"
@@ -13,22 +14,47 @@ inline constexpr VirtualAddress kNoUserStackFrame = 0;
 // The one frame of a sample that stands for allocation samples that were dropped.
 inline constexpr VirtualAddress kDroppedFrame = 1;
 
-// The hot path: unwinds a sample and stores its addresses. Owned by the ingest thread.
+// The values are those of profd.v1.Kind.
+enum class SampleKind { kCpu, kNativeAlloc, kClassAlloc };
+
+struct AllocationSample {
+  SampleKind kind;
+  const SampleContext& context;
+  MonoTime time;
+  // Null if it stands for samples that were dropped.
+  const ThreadState* state;
+  Allocation allocation;
+};
+
+// The hot path: unwinds a sample and stores its addresses. Each kind has a store of its own, so a
+// flood of one cannot evict another; those in use share the buffer equally.
+// Owned by the ingest thread.
 class Recorder {
  public:
-  Recorder(size_t buffer_bytes, size_t depth) : store_(buffer_bytes), depth_(depth) {}
+  Recorder(size_t buffer_bytes, size_t depth);
 
   void Record(Target& target, const SampleEvent& sample);
+  // Returns what was stored, which is valid until the next call.
+  NewSample Record(Target& target, const AllocationSample& sample);
 
-  SampleStore& store() { return store_; }
-  // Samples that were recorded with a lost tag.
+  // Drops the samples of every kind, and returns how many there were.
+  uint64_t Clear(MonoTime now);
+
+  const SampleStore& store(SampleKind kind) const { return stores_[static_cast<size_t>(kind)]; }
+  // No store holds a sample from before this.
+  MonoTime oldest_sample() const;
+  size_t stored_bytes() const;
+  // CPU samples that were recorded with a lost tag.
   uint64_t unknown_tags() const { return unknown_tags_; }
-  void ResetCounts() { unknown_tags_ = 0; }
   size_t depth() const { return depth_; }
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
-  SampleStore store_;
+  WalkEnd Walk(Target& target, const ThreadState& state);
+  void Store(SampleKind kind, Target& target, const NewSample& sample);
+
+  const size_t buffer_bytes_;
+  std::array<SampleStore, 3> stores_;
   size_t depth_;
   uint64_t unknown_tags_ = 0;
   Unwinder unwinder_;

@@ -99,12 +99,41 @@ std::optional<pid_t> SdkFollower::InnerTid(pid_t tid) {
 bool SdkFollower::Tag(SampleContext& context, MonoTime time) {
   const std::optional<pid_t> tid = InnerTid(context.tid);
   const ThreadTags tags = tid ? tags_.TagsAt(*tid, time) : kLostTags;
+  Apply(tags, context);
+  return !tags.any_lost();
+}
+
+void SdkFollower::Apply(ThreadTags tags, SampleContext& context) {
   const TagNames& names = tags_.names();
   context.vm_tag = names.NameOf(tags.vm);
   context.vm_entry = names.NameOf(tags.entry);
   context.user_tag = names.NameOf(tags.user);
   context.task = names.NameOf(tags.task);
-  return !tags.any_lost();
+}
+
+void SdkFollower::DrainObjects(MonoTime until, uint64_t interval,
+                               absl::FunctionRef<void(const ClassAllocation&)> deliver) {
+  if (interval == 0) return objects_.reset();
+  if (!objects_) objects_.emplace(segment_, interval);
+  objects_->set_interval(interval);
+  objects_->Drain(until, deliver);
+}
+
+std::optional<pid_t> SdkFollower::ThreadOf(const ClassAllocation& object) {
+  if (object.dropped_samples > 0) return std::nullopt;
+  if (shares_pid_namespace_) return object.inner_tid;
+  for (const auto& [tid, inner] : inner_tids_) {
+    if (inner == object.inner_tid) return tid;
+  }
+  for (const pid_t tid : process_->Threads()) {
+    if (InnerTid(tid) == object.inner_tid) return tid;
+  }
+  return std::nullopt;
+}
+
+void SdkFollower::Describe(const ClassAllocation& object, SampleContext& context) {
+  context.class_name = objects_->ClassName(object.class_index);
+  if (object.dropped_samples == 0) Apply(tags_.names().Decode(segment_, object.tags), context);
 }
 
 }  // namespace profd

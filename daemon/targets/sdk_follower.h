@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "collector/proc/proc_dir.h"
+#include "collector/tags/allocation_reader.h"
 #include "collector/tags/code_reader.h"
 #include "collector/tags/tag_reader.h"
 #include "profile/store/segment.h"
@@ -31,6 +32,14 @@ class SdkFollower {
   void StartThread(pid_t tid);
   void ForgetThread(pid_t tid) { inner_tids_.erase(tid); }
 
+  // Delivers the objects that the program reported before `until`, sampled once in `interval` bytes
+  // on average. An interval of 0 stops the sampling.
+  void DrainObjects(MonoTime until, uint64_t interval,
+                    absl::FunctionRef<void(const ClassAllocation&)> deliver);
+  // For a delivered object: its thread in profd's pid namespace, and its class and tags.
+  std::optional<pid_t> ThreadOf(const ClassAllocation& object);
+  void Describe(const ClassAllocation& object, SampleContext& context);
+
   bool has_published_code() const { return last_event_ != MonoTime(); }
   uint64_t lost_code() const { return code_.lost() + refused_code_; }
 
@@ -44,6 +53,7 @@ class SdkFollower {
               std::shared_ptr<CodeTimeline> timeline);
 
   std::optional<pid_t> InnerTid(pid_t tid);
+  void Apply(ThreadTags tags, SampleContext& context);
   void Load(SdkCodeEvent& event);
   void Retire(const SdkCodeEvent& event);
 
@@ -53,6 +63,7 @@ class SdkFollower {
   SdkSegment segment_;
   TagReader tags_{segment_};
   CodeReader code_{segment_};
+  std::optional<AllocationReader> objects_;
   std::shared_ptr<CodeTimeline> timeline_;
   // By start. Code that was overwritten may be retired later, which must not end its successor.
   absl::btree_map<VirtualAddress, LiveCode> live_;

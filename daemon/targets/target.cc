@@ -63,7 +63,7 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name) {
 
 void Target::End(TargetFacts::State state, MonoTime time) {
   facts_.state = state;
-  facts_.watched.until = time;
+  facts_.watched.until = std::max(time, facts_.last_sample + Duration(1));
   sdk_.Finish();
   if (perf_map_ != nullptr) perf_map_->Finish(state != TargetFacts::State::kDetached);
   // A detached program's code lives on, as far as anyone knows.
@@ -158,6 +158,11 @@ SampleContext& Target::ContextOf(pid_t tid) {
   return threads_.at(tid);
 }
 
+SampleContext Target::ContextOfUnknownThread() const {
+  const std::string tag = sdk_.in_use() ? kLostTagName : "";
+  return {.process = facts_.key, .thread_name = "[unknown]", .vm_tag = tag, .user_tag = tag};
+}
+
 bool Target::Tag(SampleContext& context, MonoTime time) {
   return sdk_.Tag(context, time, [this] { return Access().dir; }, code_);
 }
@@ -173,17 +178,22 @@ bool Target::OwnsRegisters(const SampleEvent& sample) {
   return !in_exec_;
 }
 
-void Target::CountSample(MonoTime time, WalkEnd end) {
-  if (facts_.samples == 0) FollowPerfMap();
-  // By now the process may run yet another program.
-  if (facts_.samples == 0 && facts_.command_line.empty() && dir() != nullptr &&
-      dir()->ThreadName(facts_.pid) == facts_.name) {
-    facts_.command_line = dir()->CommandLine();
+void Target::NoteSample(MonoTime time) {
+  if (facts_.last_sample == MonoTime()) {
+    FollowPerfMap();
+    // By now the process may run yet another program.
+    if (facts_.command_line.empty() && dir() != nullptr &&
+        dir()->ThreadName(facts_.pid) == facts_.name) {
+      facts_.command_line = dir()->CommandLine();
+    }
   }
+  facts_.last_sample = std::max(facts_.last_sample, time);
+  perf_map_->NoteSample(time);
+}
+
+void Target::CountCpuSample(WalkEnd end) {
   ++facts_.samples;
   if (end == WalkEnd::kComplete) ++facts_.complete_stacks;
-  facts_.last_sample = time;
-  perf_map_->NoteSample(time);
 }
 
 void Target::Advise(std::string sentence) {

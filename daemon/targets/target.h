@@ -27,9 +27,10 @@ struct TargetFacts {
   State state = State::kRunning;
   // While it was sampled.
   TimeRange watched;
-  // Since the attach or the last clear.
+  // CPU samples, since the attach or the last clear.
   uint64_t samples = 0;
   uint64_t complete_stacks = 0;
+  // Of any kind. The clock's zero if there has been none.
   MonoTime last_sample;
   // Whether its tags come from the SDK. Set in a view.
   bool uses_sdk = false;
@@ -76,6 +77,7 @@ class Target {
   void ForgetThread(pid_t tid);
   // The thread's context as of its last sample, to be brought up to date.
   SampleContext& ContextOf(pid_t tid);
+  SampleContext ContextOfUnknownThread() const;
 
   // Brings the context's tags and task up to `time`. False if any was lost.
   bool Tag(SampleContext& context, MonoTime time);
@@ -84,7 +86,9 @@ class Target {
 
   // False for a sample from inside exec, which has the old program's registers.
   bool OwnsRegisters(const SampleEvent& sample);
-  void CountSample(MonoTime time, WalkEnd end);
+  // For samples of every kind.
+  void NoteSample(MonoTime time);
+  void CountCpuSample(WalkEnd end);
   void ResetCounts() { facts_.samples = facts_.complete_stacks = 0; }
   void Advise(std::string sentence);
 
@@ -92,6 +96,8 @@ class Target {
   void ForgetBefore(MonoTime time);
 
   const TargetFacts& facts() const { return facts_; }
+  // Null unless it uses the SDK.
+  SdkFollower* sdk() { return sdk_.follower(); }
   AddressSpace& space() { return space_; }
   const std::shared_ptr<CodeTimeline>& code() const { return code_; }
   // Null once the process has gone. Most children never need it, so it is opened late.

@@ -13,7 +13,7 @@ constexpr auto kSettlingTime = std::chrono::seconds(2);
 constexpr auto kEmptyRootMemory = std::chrono::minutes(10);
 
 bool IsWorthKeeping(const TargetFacts& facts, MonoTime oldest_sample) {
-  if (facts.samples > 0 && facts.last_sample >= oldest_sample) return true;
+  if (facts.last_sample != MonoTime() && facts.last_sample >= oldest_sample) return true;
   return facts.pid == facts.root_pid && facts.state != State::kReplacedByExec &&
          facts.watched.until > std::max(oldest_sample, Now() - kEmptyRootMemory);
 }
@@ -62,8 +62,14 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   if (node.empty()) return;
   leaderless_.erase(pid);
   held_.erase(pid);
-  node.mapped()->End(state, time);
-  if (IsWorthKeeping(node.mapped()->facts(), {})) ended_.push_back(std::move(node.mapped()));
+  Target& target = *node.mapped();
+  allocations_.OnEnd(target);
+  target.End(state, time);
+  if (IsWorthKeeping(target.facts(), {})) {
+    ended_.push_back(std::move(node.mapped()));
+  } else {
+    allocations_.Forget(target);
+  }
   active_ = true;
 }
 
@@ -87,8 +93,7 @@ void TargetTable::EndExited(pid_t pid) {
   // If it is not listed, those last events gave its id to a new process.
   const auto exit = leaderless_.find(pid);
   if (exit == leaderless_.end()) return;
-  const MonoTime after_last_sample = Find(pid)->facts().last_sample + Duration(1);
-  End(pid, State::kExited, std::min(std::max(exit->second, after_last_sample), Now()));
+  End(pid, State::kExited, std::min(exit->second, Now()));
 }
 
 std::vector<pid_t> TargetTable::Members(pid_t root) const {
@@ -117,21 +122,31 @@ void TargetTable::ForEach(absl::FunctionRef<void(Target&)> visit) {
   for (const auto& [pid, target] : running_) visit(*target);
 }
 
-bool TargetTable::FinishBatch() {
+bool TargetTable::FinishBatch(MonoTime until) {
   const MonoTime settled = Now() - kSettlingTime;
   for (; !exited_threads_.empty() && exited_threads_.front().time < settled;
        exited_threads_.pop_front()) {
     const EventOrigin& thread = exited_threads_.front();
     if (Target* target = Find(thread.pid)) target->ForgetThread(thread.tid);
   }
-  for (const auto& [pid, target] : running_) target->PollSdk();
+  for (const auto& [pid, target] : running_) {
+    target->PollSdk();
+    allocations_.CatchUp(*target, until);
+  }
   if (active_) services_.perf_maps.Reconsider();
   return std::exchange(active_, false);
 }
 
 void TargetTable::ForgetBefore(MonoTime time) {
-  std::erase_if(ended_, [&](const auto& target) { return !IsWorthKeeping(target->facts(), time); });
-  for (const auto& [pid, target] : running_) target->ForgetBefore(time);
+  std::erase_if(ended_, [&](const auto& target) {
+    if (IsWorthKeeping(target->facts(), time)) return false;
+    allocations_.Forget(*target);
+    return true;
+  });
+  for (const auto& [pid, target] : running_) {
+    // Live blocks never age out, and need the code of their day.
+    if (allocations_.HeapOf(*target) == nullptr) target->ForgetBefore(time);
+  }
 }
 
 void TargetTable::OnSample(const SampleEvent& sample) {
@@ -145,7 +160,10 @@ void TargetTable::OnSample(const SampleEvent& sample) {
 }
 
 void TargetTable::OnMapping(const EventOrigin& origin, const MapsEntry& mapping) {
-  if (Target* target = For(origin)) target->Map(mapping, Moment::Exactly(origin.time));
+  Target* target = For(origin);
+  if (target == nullptr) return;
+  allocations_.CatchUp(*target, origin.time);
+  target->Map(mapping, Moment::Exactly(origin.time));
 }
 
 void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
@@ -166,7 +184,9 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
 void TargetTable::OnExec(const EventOrigin& origin, std::string_view name) {
   Target* target = For(origin);
   if (target == nullptr) return;
+  allocations_.CatchUp(*target, origin.time);
   std::unique_ptr<Target> next = target->Exec(origin.time, name);
+  allocations_.OnExec(*target, *next);
   End(origin.pid, State::kReplacedByExec, origin.time);
   running_[origin.pid] = std::move(next);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "collector/sampler.h"
+#include "daemon/targets/allocation_table.h"
 #include "daemon/targets/recorder.h"
 #include "daemon/targets/target.h"
 
@@ -18,7 +19,7 @@ namespace profd {
 class TargetTable final : public EventSink {
  public:
   TargetTable(Recorder& recorder, bool follow_children)
-      : recorder_(recorder), follow_children_(follow_children) {}
+      : recorder_(recorder), allocations_(recorder), follow_children_(follow_children) {}
 
   // Adds a process whose events are flowing, as the root of a family. A command that is `held`
   // before its exec is still a copy of profd, so its samples count only from then.
@@ -36,12 +37,13 @@ class TargetTable final : public EventSink {
   std::vector<ProcessFamily> Families();
   // In ascending order.
   std::vector<pid_t> Members(pid_t root) const;
+  AllocationTable& allocations() { return allocations_; }
   bool any_running() const { return !running_.empty(); }
   // Those that have ended too, for as long as they are kept.
   void ForEach(absl::FunctionRef<void(Target&)> visit);
 
-  // To be called after each batch of events. Returns whether any was a target's.
-  bool FinishBatch();
+  // To be called after the events before `until`. Returns whether any was a target's.
+  bool FinishBatch(MonoTime until);
   // Forgets all that only samples from before `time` needed.
   void ForgetBefore(MonoTime time);
 
@@ -60,6 +62,7 @@ class TargetTable final : public EventSink {
   Target* Adopt(pid_t pid, pid_t root);
 
   Recorder& recorder_;
+  AllocationTable allocations_;
   const bool follow_children_;
   TargetServices services_;
   absl::flat_hash_map<pid_t, std::unique_ptr<Target>> running_;

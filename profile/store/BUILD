@@ -30,10 +30,16 @@ unit(
 
 unit(
     name = "assemble",
+    test_deps = [":sample_store"],
     deps = [
         ":profile_builder",
-        ":sample_store",
+        ":segment",
     ],
+)
+
+unit(
+    name = "live_allocations",
+    deps = [":segment"],
 )
 
 unit(

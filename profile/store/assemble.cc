@@ -38,6 +38,12 @@ class Assembler {
       out.add_stack(ResolveStack(segment.stacks, sample.stack, context.process, sample.time));
       out.add_context(known->second);
       out.add_walk_end(static_cast<v1::WalkEnd>(sample.end));
+      if (segment.allocations.empty()) continue;
+      const Allocation& allocation = segment.allocations[&sample - segment.samples.data()];
+      out.add_bytes(allocation.bytes);
+      out.add_objects(allocation.objects);
+      if (builder_.profile().header().kind() == v1::KIND_NATIVE_ALLOC)
+        out.add_address(allocation.address);
     }
   }
 
@@ -93,6 +99,7 @@ class Assembler {
     context.set_vm_entry(ValidUtf8(stored.vm_entry));
     context.set_user_tag(text_or(stored.user_tag, "Default"));
     context.set_task(text_or(stored.task, "other"));
+    context.set_class_name(ValidUtf8(stored.class_name));
     context.set_period_ns(stored.period.count());
     return builder_.InternContext(std::move(context));
   }

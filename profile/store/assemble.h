@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "profile/store/profile_builder.h"
-#include "profile/store/sample_store.h"
+#include "profile/store/segment.h"
 
 namespace profd {
 
@@ -27,8 +27,9 @@ class FrameResolver {
   virtual ResolvedFrame ResolveFrame(ProcessKey process, VirtualAddress address, MonoTime time) = 0;
 };
 
-// Adds the window's samples, with their stacks, threads and contexts. The resolver is asked once
-// for each distinct address, and again only when its answer has run out.
+// The builder's header must have its kind. Adds the window's samples, with their stacks, threads
+// and contexts. The resolver is asked once for each distinct address, and again only when its
+// answer has run out.
 void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
               ProfileBuilder& builder);
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "profile/store/sample_store.h"
+
 namespace profd {
 namespace {
 
@@ -43,7 +45,7 @@ class AssembleTest : public ::testing::Test {
  protected:
   void Add(uint64_t time, const std::vector<VirtualAddress>& frames,
            const SampleContext& context = {}) {
-    store_.Add(context, FromNanos(time), frames, WalkEnd::kComplete);
+    store_.Add({context, FromNanos(time), frames, WalkEnd::kComplete});
   }
 
   // Each sample's VM tag, and its regions from the leaf.

@@ -17,14 +17,19 @@ bool Overlaps(const Segment& segment, TimeRange window) {
 
 }  // namespace
 
-SampleStore::SampleStore(size_t capacity_bytes)
-    : capacity_bytes_(capacity_bytes),
-      segment_bytes_(std::min(capacity_bytes / kFewestSegments, kLargestSegment)) {}
+void SampleStore::Add(const NewSample& sample) {
+  const size_t segment_bytes = std::min(capacity_bytes_ / kFewestSegments, kLargestSegment);
+  if (stored() > sealed_samples_ && writer_.bytes() + charged_bytes_ >= segment_bytes) Seal();
+  writer_.Add(sample);
+  Fit();
+}
 
-void SampleStore::Add(const SampleContext& context, MonoTime time,
-                      std::span<const VirtualAddress> frames, WalkEnd end) {
-  if (stored() > sealed_samples_ && writer_.bytes() + charged_bytes_ >= segment_bytes_) Seal();
-  writer_.Add(context, time, frames, end);
+void SampleStore::SetCapacity(size_t capacity_bytes) {
+  capacity_bytes_ = capacity_bytes;
+  Fit();
+}
+
+void SampleStore::Fit() {
   while (bytes() > capacity_bytes_ && !sealed_.empty()) DropOldest();
 }
 

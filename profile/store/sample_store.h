@@ -8,17 +8,14 @@
 
 namespace profd {
 
-using Snapshot = std::vector<std::shared_ptr<const Segment>>;
-
 // The most recent samples, in bounded memory. The oldest leave first, a segment at a time.
 // Owned by the ingest thread. A snapshot may go to any thread, and costs a copy of one segment.
 class SampleStore {
  public:
-  explicit SampleStore(size_t capacity_bytes);
+  explicit SampleStore(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  // `frames` has the leaf first, and is not empty.
-  void Add(const SampleContext& context, MonoTime time, std::span<const VirtualAddress> frames,
-           WalkEnd end);
+  void Add(const NewSample& sample);
+  void SetCapacity(size_t capacity_bytes);
 
   // Counts memory that is kept elsewhere for as long as the latest sample is, so that the capacity
   // bounds that too.
@@ -44,9 +41,9 @@ class SampleStore {
 
   void Seal();
   void DropOldest();
+  void Fit();
 
-  const size_t capacity_bytes_;
-  const size_t segment_bytes_;
+  size_t capacity_bytes_;
   std::deque<Sealed> sealed_;
   size_t sealed_bytes_ = 0;
   uint64_t sealed_samples_ = 0;

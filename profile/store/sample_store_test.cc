@@ -39,7 +39,7 @@ TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {
   constexpr uint64_t kCount = 20'000;
   SampleStore store(kCapacity);
   for (uint64_t time = 0; time < kCount; ++time) {
-    store.Add({.process = time % 3}, FromNanos(time), RandomStack(time), WalkEnd::kCopyLimit);
+    store.Add({{.process = time % 3}, FromNanos(time), RandomStack(time), WalkEnd::kCopyLimit});
     ASSERT_LE(store.bytes(), kCapacity);
   }
   EXPECT_EQ(store.stored() + store.aged_out(), kCount);
@@ -65,9 +65,9 @@ TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {
 
 TEST(SampleStore, ASnapshotDoesNotChange) {
   SampleStore store(1 << 20);
-  store.Add({}, FromNanos(1), Frames{1}, WalkEnd::kComplete);
+  store.Add({{}, FromNanos(1), Frames{1}, WalkEnd::kComplete});
   const Snapshot snapshot = store.TakeSnapshot({});
-  store.Add({}, FromNanos(2), Frames{2}, WalkEnd::kComplete);
+  store.Add({{}, FromNanos(2), Frames{2}, WalkEnd::kComplete});
   store.Clear(FromNanos(3));
   EXPECT_EQ(snapshot.at(0)->samples.size(), 1);
   EXPECT_TRUE(store.TakeSnapshot({}).empty());
@@ -76,7 +76,7 @@ TEST(SampleStore, ASnapshotDoesNotChange) {
 TEST(SampleStore, ChargedMemoryAgesSamplesOut) {
   SampleStore store(64 * 1024);
   for (uint64_t time = 0; time < 100; ++time) {
-    store.Add({}, FromNanos(time), Frames{1}, WalkEnd::kComplete);
+    store.Add({{}, FromNanos(time), Frames{1}, WalkEnd::kComplete});
     store.Charge(2048);
   }
   EXPECT_LE(store.stored(), 32);

@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <sys/types.h>
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,13 +31,14 @@ struct SampleContext {
   // Empty for the defaults.
   std::string user_tag;
   std::string task;
+  std::string class_name;
 
   bool operator==(const SampleContext&) const = default;
 
   template <typename State>
   friend State AbslHashValue(State state, const SampleContext& context) {
     return State::combine(std::move(state), context.process, context.tid, context.thread_name,
-                          context.vm_tag, context.vm_entry, context.user_tag);
+                          context.vm_tag, context.vm_entry, context.user_tag, context.class_name);
   }
 };
 
@@ -47,22 +50,44 @@ struct StoredSample {
 };
 static_assert(sizeof(StoredSample) == 16);
 
+// What an allocation sample stands for.
+struct Allocation {
+  uint64_t bytes = 0;
+  double objects = 0;
+  // 0 if unknown.
+  VirtualAddress address = 0;
+};
+
+// A sample on its way into a store.
+struct NewSample {
+  const SampleContext& context;
+  MonoTime time;
+  // The leaf first. Not empty.
+  std::span<const VirtualAddress> frames;
+  WalkEnd end = WalkEnd::kComplete;
+  // In one store, either all samples have this or none has.
+  std::optional<Allocation> allocation;
+};
+
 // A run of samples in time order, with the stacks and contexts that they use. It refers to nothing
 // outside itself, so it is shared with a fetch or dropped as a whole.
 struct Segment {
   std::vector<StoredSample> samples;
+  // One for each sample, or none.
+  std::vector<Allocation> allocations;
   std::vector<SampleContext> contexts;
   // Of addresses. The outermost node of each stack is not a frame: it holds the ProcessKey, so that
   // no node is shared between address spaces.
   StackTree stacks;
 };
 
+// Oldest first.
+using Snapshot = std::vector<std::shared_ptr<const Segment>>;
+
 // Fills one segment after another.
 class SegmentWriter {
  public:
-  // `frames` has the leaf first, and is not empty.
-  void Add(const SampleContext& context, MonoTime time, std::span<const VirtualAddress> frames,
-           WalkEnd end);
+  void Add(const NewSample& sample);
 
   // The segment so far.
   const Segment& segment() const { return segment_; }

@@ -1,0 +1,110 @@
+#include "daemon/allocation_report.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "daemon/advice.h"
+
+namespace profd {
+namespace {
+
+using Phase = HeapStatus::Phase;
+
+v1::Allocations Summary(const HeapView& heap) {
+  v1::Allocations summary;
+  summary.set_interval_bytes(heap.interval);
+  summary.set_tracked_since_ns(ToNanos(heap.status.since));
+  summary.set_from_first_allocation(heap.status.from_first_allocation);
+  summary.set_stopped_ns(ToNanos(heap.stopped.value_or(MonoTime())));
+  summary.set_allocator(ValidUtf8(heap.status.allocator));
+  summary.set_dropped(heap.status.counters.dropped);
+  summary.set_unfollowed(heap.status.counters.unfollowed);
+  summary.set_live_bytes(heap.live_bytes);
+  summary.set_resident_growth_bytes(heap.resident_growth_bytes);
+  return summary;
+}
+
+void Merge(const v1::Allocations& other, v1::Allocations& sum) {
+  sum.set_interval_bytes(std::max(sum.interval_bytes(), other.interval_bytes()));
+  sum.set_tracked_since_ns(std::min(sum.tracked_since_ns(), other.tracked_since_ns()));
+  sum.set_from_first_allocation(sum.from_first_allocation() && other.from_first_allocation());
+  sum.set_stopped_ns(std::min(sum.stopped_ns(), other.stopped_ns()));
+  if (sum.allocator().find(other.allocator()) == std::string::npos) {
+    sum.set_allocator(sum.allocator() + ", " + other.allocator());
+  }
+  sum.set_dropped(sum.dropped() + other.dropped());
+  sum.set_unfollowed(sum.unfollowed() + other.unfollowed());
+  sum.set_live_bytes(sum.live_bytes() + other.live_bytes());
+  sum.set_resident_growth_bytes(sum.resident_growth_bytes() + other.resident_growth_bytes());
+}
+
+// Empty if the heap has samples, and so needs no excuse.
+std::string WhyNoSamples(const TargetFacts& facts, const HeapView& heap) {
+  if (!heap.status.allocator_called) {
+    return "The " + Describe(facts) +
+           " has not called malloc since tracking began. Put it under load, and fetch again.";
+  }
+  if (heap.status.counters.samples > 0) return "";
+  return absl::StrCat("The ", Describe(facts),
+                      " has allocated too little for a sample, at one per ",
+                      FormatSize(heap.interval), ". Wait, or use a smaller --alloc-interval.");
+}
+
+}  // namespace
+
+v1::Heap ToProto(const HeapView& heap) {
+  static_assert(static_cast<int>(Phase::kTracking) == v1::Heap::TRACKING);
+  static_assert(static_cast<int>(Phase::kStopped) == v1::Heap::STOPPED);
+  static_assert(static_cast<int>(Phase::kFailed) == v1::Heap::REFUSED);
+  v1::Heap out;
+  out.set_state(static_cast<v1::Heap::State>(heap.status.phase));
+  out.set_refusal(ValidUtf8(ToStd(heap.status.error.message())));
+  out.set_samples(heap.status.counters.samples);
+  *out.mutable_allocations() = Summary(heap);
+  return out;
+}
+
+absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1::Header& header) {
+  std::vector<std::string> notes;
+  std::optional<v1::Allocations> sum;
+  absl::Status refusal;
+  std::vector<pid_t> untracked;
+  for (const TargetView& target : capture.targets) {
+    const auto found = capture.heaps.find(target.facts.key);
+    if (found == capture.heaps.end()) {
+      if (target.facts.state == TargetFacts::State::kRunning) untracked.push_back(target.facts.pid);
+      continue;
+    }
+    const HeapView& heap = found->second;
+    if (heap.status.phase == Phase::kFailed) {
+      refusal = heap.status.error;
+      notes.push_back(absl::StrCat(refusal.message(), "."));
+      continue;
+    }
+    sum ? Merge(Summary(heap), *sum) : static_cast<void>(sum = Summary(heap));
+    if (std::string why = WhyNoSamples(target.facts, heap); !why.empty()) notes.push_back(why);
+    if (heap.stopped && target.facts.state == TargetFacts::State::kRunning) {
+      notes.emplace_back("Tracking is off. `profctl set --native-alloc=on` starts it afresh.");
+    }
+  }
+  if (!sum && !refusal.ok()) return absl::FailedPreconditionError(refusal.message());
+  if (!sum) {
+    return absl::FailedPreconditionError(
+        "no heap was tracked in this window, and only a running process's can be. Attach to one "
+        "with `profctl attach PID`, or start it with `profd --native-alloc -- COMMAND`");
+  }
+  if (!untracked.empty()) {
+    notes.push_back(absl::StrCat("Not tracked: ", CountOf(untracked.size(), "child", "children"),
+                                 ". Add one with `profctl fetch --kind=native-alloc --pid ",
+                                 untracked.front(), "`."));
+  }
+  sum->set_view(header.allocations().view());
+  header.set_start_ns(std::clamp(sum->tracked_since_ns(), header.start_ns(), header.end_ns()));
+  *header.mutable_allocations() = *std::move(sum);
+  return notes;
+}
+
+}  // namespace profd

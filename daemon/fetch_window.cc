@@ -1,0 +1,35 @@
+#include "daemon/fetch_window.h"
+
+#include <algorithm>
+#include <thread>
+
+namespace profd {
+namespace {
+
+constexpr auto kWaitStep = std::chrono::milliseconds(100);
+
+}  // namespace
+
+TimeRange RequestedWindow(const v1::FetchRequest& request) {
+  const v1::Filter& filter = request.filter();
+  TimeRange window{FromNanos(filter.from_ns()),
+                   filter.has_to_ns() ? FromNanos(filter.to_ns()) : MonoTime::max()};
+  if (request.has_last_ns()) {
+    const uint64_t now = ToNanos(Now());
+    window.Intersect({FromNanos(now - std::min(now, request.last_ns())), FromNanos(now)});
+  }
+  return window;
+}
+
+absl::StatusOr<TimeRange> Watch(IngestThread& ingest, Duration duration,
+                                const FetchObserver& observer) {
+  const MonoTime start = ingest.Call([](Ingest& it) { return it.Sync(); });
+  const MonoTime end = FromNanos(ToNanos(start) + duration.count());
+  while (Now() < end && ingest.Call([](Ingest& it) { return it.any_running(); })) {
+    if (observer.cancelled()) return absl::CancelledError("the fetch was cancelled");
+    std::this_thread::sleep_until(std::min(end, Now() + kWaitStep));
+  }
+  return TimeRange{start, end};
+}
+
+}  // namespace profd

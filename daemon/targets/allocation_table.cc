@@ -1,0 +1,63 @@
+#include "daemon/targets/allocation_table.h"
+
+#include <algorithm>
+
+namespace profd {
+
+void AllocationTable::AddHeap(Target& target, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker,
+                              uint64_t interval) {
+  heaps_[target.facts().key] =
+      std::make_unique<TrackedHeap>(std::move(tracker), interval, target, recorder_);
+}
+
+TrackedHeap* AllocationTable::HeapOf(const Target& target) {
+  const auto heap = heaps_.find(target.facts().key);
+  return heap == heaps_.end() ? nullptr : heap->second.get();
+}
+
+bool AllocationTable::ReportsClasses(Target& target) { return target.sdk() != nullptr; }
+
+void AllocationTable::CatchUp(Target& target, MonoTime until) {
+  if (TrackedHeap* heap = HeapOf(target)) heap->CatchUp(target, until);
+  CatchUpClasses(target, until);
+}
+
+void AllocationTable::CatchUpClasses(Target& target, MonoTime until) {
+  SdkFollower* sdk = target.sdk();
+  if (sdk == nullptr) return;
+  sdk->DrainObjects(until, class_interval_, [&](const ClassAllocation& object) {
+    const std::optional<pid_t> tid = sdk->ThreadOf(object);
+    SampleContext context = tid ? target.ContextOf(*tid) : target.ContextOfUnknownThread();
+    context.period = {};
+    sdk->Describe(object, context);
+    dropped_objects_ += object.dropped_samples;
+    recorder_.Record(target, {.kind = SampleKind::kClassAlloc,
+                              .context = context,
+                              .time = object.time,
+                              .state = object.dropped_samples == 0 ? &object.state : nullptr,
+                              .allocation = {object.bytes, object.objects}});
+  });
+}
+
+void AllocationTable::OnExec(const Target& previous, const Target& next) {
+  auto heap = heaps_.extract(previous.facts().key);
+  if (!heap.empty()) heaps_[next.facts().key] = std::move(heap.mapped());
+}
+
+void AllocationTable::OnEnd(Target& target) {
+  CatchUpClasses(target, Now());
+  if (TrackedHeap* heap = HeapOf(target)) heap->Finish(target);
+}
+
+void AllocationTable::Clear(MonoTime now) {
+  for (const auto& [key, heap] : heaps_) heap->Clear(now);
+  dropped_objects_ = 0;
+}
+
+bool AllocationTable::busy() const {
+  return class_interval_ != 0 || std::ranges::any_of(heaps_, [](const auto& it) {
+           return it.second->tracker() != nullptr;
+         });
+}
+
+}  // namespace profd

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+
+#include "daemon/targets/tracked_heap.h"
+
+namespace profd {
+
+// Where the targets' allocation samples come from: heaps that are tracked, and runtimes that report
+// objects by class. Owned by the ingest thread.
+class AllocationTable {
+ public:
+  explicit AllocationTable(Recorder& recorder) : recorder_(recorder) {}
+
+  // Replaces any earlier heap of the target, whose later frees went unseen.
+  void AddHeap(Target& target, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker,
+               uint64_t interval);
+  // Null if it has none.
+  TrackedHeap* HeapOf(const Target& target);
+
+  static bool ReportsClasses(Target& target);
+  // The mean bytes between samples of objects, or 0 to stop watching.
+  void WatchClasses(uint64_t interval) { class_interval_ = interval; }
+  // Samples of objects that were dropped.
+  uint64_t dropped_objects() const { return dropped_objects_; }
+
+  // Records the target's allocations from before `until`. Their stacks are walked through its
+  // present mappings, so this must come before those change.
+  void CatchUp(Target& target, MonoTime until);
+  void OnExec(const Target& previous, const Target& next);
+  void OnEnd(Target& target);
+  void Forget(const Target& target) { heaps_.erase(target.facts().key); }
+  void Clear(MonoTime now);
+
+  // Whether any source needs to be read often.
+  bool busy() const;
+
+ private:
+  void CatchUpClasses(Target& target, MonoTime until);
+
+  Recorder& recorder_;
+  absl::flat_hash_map<ProcessKey, std::unique_ptr<TrackedHeap>> heaps_;
+  uint64_t class_interval_ = 0;
+  uint64_t dropped_objects_ = 0;
+};
+
+}  // namespace profd

@@ -1,0 +1,87 @@
+#include "daemon/targets/tracked_heap.h"
+
+#include <cmath>
+
+namespace profd {
+
+TrackedHeap::TrackedHeap(absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, uint64_t interval,
+                         Target& target, Recorder& recorder)
+    : recorder_(recorder), view_{.interval = interval}, measured_program_(target.facts().key) {
+  if (!tracker.ok()) {
+    view_.status = {.phase = HeapStatus::Phase::kFailed, .error = tracker.status()};
+    return;
+  }
+  tracker_ = *std::move(tracker);
+  MeasureResident(target);
+  resident_at_start_ = std::exchange(view_.resident_growth_bytes, 0);
+}
+
+void TrackedHeap::CatchUp(Target& target, MonoTime until) {
+  if (tracker_ == nullptr) return;
+  target_ = &target;
+  tracker_->Drain(until, *this);
+}
+
+void TrackedHeap::Finish(Target& target) {
+  if (tracker_ == nullptr) return;
+  CatchUp(target, Now());
+  MeasureResident(target);
+  view_.status = tracker_->status();
+  if (view_.status.phase != HeapStatus::Phase::kFailed) {
+    view_.status.phase = HeapStatus::Phase::kStopped;
+  }
+  view_.stopped = Now();
+  tracker_ = nullptr;
+}
+
+// Only anonymous memory counts: files are not the heap, and the hooks' own memory is shared.
+void TrackedHeap::MeasureResident(Target& target) {
+  if (tracker_ == nullptr || target.dir() == nullptr) return;
+  if (std::exchange(measured_program_, target.facts().key) != target.facts().key) {
+    resident_at_start_ = 0;
+  }
+  if (const auto status = target.dir()->Status(); status.ok() && status->has_memory) {
+    view_.resident_growth_bytes = status->anonymous_bytes - resident_at_start_;
+  }
+}
+
+void TrackedHeap::Clear(MonoTime now) {
+  live_.Clear();
+  cleared_at_ = now;
+  resident_at_start_ += std::exchange(view_.resident_growth_bytes, 0);
+}
+
+HeapView TrackedHeap::View() const {
+  HeapView view = view_;
+  if (tracker_ != nullptr) view.status = tracker_->status();
+  if (cleared_at_ > view.status.since) {
+    view.status.since = cleared_at_;
+    view.status.from_first_allocation = false;
+  }
+  view.status.counters.unfollowed += without_room_;
+  view.live_bytes = live_.bytes();
+  return view;
+}
+
+void TrackedHeap::OnAllocation(const HeapAllocation& allocation) {
+  const bool has_stack = allocation.state.registers[kProgramCounter] != 0;
+  if (allocation.tid != 0) {
+    context_ = target_->ContextOf(allocation.tid);
+    context_.period = {};
+    target_->Tag(context_, allocation.time);
+  } else {
+    context_ = target_->ContextOfUnknownThread();
+  }
+  const NewSample stored = recorder_.Record(
+      *target_, {.kind = SampleKind::kNativeAlloc,
+                 .context = context_,
+                 .time = allocation.time,
+                 .state = has_stack ? &allocation.state : nullptr,
+                 .allocation = {static_cast<uint64_t>(std::llround(allocation.bytes)),
+                                allocation.objects, allocation.address}});
+  if (allocation.address != 0 && !live_.Add(stored)) ++without_room_;
+}
+
+void TrackedHeap::OnFree(MonoTime /*time*/, VirtualAddress address) { live_.Free(address); }
+
+}  // namespace profd
