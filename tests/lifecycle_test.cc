@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <ctime>
 
 #include "base/file.h"
 #include "collector/proc/proc_dir.h"
@@ -15,13 +14,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-double CpuMilliseconds(pid_t pid) {
-  clockid_t clock = 0;
-  timespec time{};
-  clock_getcpuclockid(pid, &clock);
-  clock_gettime(clock, &time);
-  return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
-}
+double CpuMilliseconds(pid_t pid) { return 1000 * CpuSecondsOf(pid); }
 
 void Stop(const Subprocess& process) {
   process.Signal(SIGSTOP);

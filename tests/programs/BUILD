@@ -54,3 +54,5 @@ filegroup(
         "large_compile.cc",
     ],
 )
+
+exports_files(["large_compile.cc"])

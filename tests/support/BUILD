@@ -8,6 +8,11 @@ package(
 unit(name = "scratch")
 
 unit(
+    name = "privilege",
+    deps = ["//third_party:gtest"],
+)
+
+unit(
     name = "subprocess",
     deps = ["//base"],
 )
@@ -32,9 +37,9 @@ unit(
     ],
     deps = [
         ":folded",
+        ":privilege",
         ":rpc_client",
         ":scratch",
         ":subprocess",
-        "//third_party:gtest",
     ],
 )

@@ -8,22 +8,11 @@
 
 #include "proto/service.pb.h"
 #include "tests/support/folded.h"
+#include "tests/support/privilege.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
 
 namespace profd::testing {
-
-inline constexpr uid_t kNobody = 65534;
-
-// Skips the test, loudly. In CI it fails instead, because nothing may be skipped there.
-#define SKIP_UNLESS(condition, reason)                                          \
-  do {                                                                          \
-    if (condition) break;                                                       \
-    if (getenv("CI") != nullptr) FAIL() << "must not skip in CI: " << (reason); \
-    GTEST_SKIP() << (reason);                                                   \
-  } while (false)
-
-#define REQUIRE_ROOT() SKIP_UNLESS(geteuid() == 0, "needs root: run the tests with sudo")
 
 // Runs the built programs, on a private socket. Paths of test data are relative to the repository.
 // Its helpers throw when a step fails, which ends the test with that program's error.

@@ -132,6 +132,15 @@ Outcome Subprocess::Wait() {
   return *outcome_;
 }
 
+double CpuSecondsOf(pid_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) {
+    throw std::runtime_error("process " + std::to_string(pid) + " has gone");
+  }
+  return time.tv_sec + time.tv_nsec / 1e9;
+}
+
 Outcome RunToEnd(const Argv& argv, const SpawnOptions& options) {
   return Subprocess(argv, options).Wait();
 }

@@ -67,6 +67,9 @@ class Subprocess {
   std::optional<Outcome> outcome_;
 };
 
+// Of all its threads so far, and none of its children.
+double CpuSecondsOf(pid_t pid);
+
 // Runs a program to its end.
 Outcome RunToEnd(const Argv& argv, const SpawnOptions& options = {});
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <ctime>
 #include <stdexcept>
 
 #include "tests/support/scratch.h"
@@ -32,15 +31,6 @@ Argv Workload() { return {"/usr/bin/python3.11", "tests/bench/debug_info/workloa
 
 SpawnOptions Offline() { return {.environment = {"DEBUGINFOD_URLS="}}; }
 
-double CpuSecondsOf(const Subprocess& process) {
-  clockid_t clock = 0;
-  timespec time{};
-  if (clock_getcpuclockid(process.pid(), &clock) != 0 || clock_gettime(clock, &time) != 0) {
-    throw std::runtime_error("profd has ended: " + process.err());
-  }
-  return time.tv_sec + time.tv_nsec / 1e9;
-}
-
 Outcome RunAndExpectInlines(const Argv& command) {
   Outcome outcome = RunToEnd(command, Offline());
   if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
@@ -60,10 +50,10 @@ Cost MeasureProfd(const Scratch& scratch) {
   target.Tell();
   target.Wait();
 
-  const double before = CpuSecondsOf(daemon);
+  const double before = CpuSecondsOf(daemon.pid());
   const Outcome fetch =
       RunAndExpectInlines(Argv{"cli/profctl", "fetch", "--format=folded"} + socket);
-  Cost cost{CpuSecondsOf(daemon) - before + fetch.cpu_seconds};
+  Cost cost{CpuSecondsOf(daemon.pid()) - before + fetch.cpu_seconds};
   for (size_t end = fetch.out.find('\n'); end != std::string::npos;
        end = fetch.out.find('\n', end + 1)) {
     cost.samples += std::strtoull(&fetch.out[fetch.out.rfind(' ', end)], nullptr, 10);
