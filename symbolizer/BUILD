@@ -8,6 +8,8 @@ package(default_visibility = [
 unit(
     name = "module",
     deps = [
+        "//symbolizer/dart:names",
+        "//symbolizer/dart:vm",
         "//symbolizer/elf:object_names",
         "//symbolizer/unwind:unwind_table",
     ],

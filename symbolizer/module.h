@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "symbolizer/dart/vm.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/object_names.h"
 #include "symbolizer/unwind/unwind_table.h"
@@ -22,19 +23,20 @@ class Module {
 
   // `debuginfod` may be null.
   Module(const std::shared_ptr<const ObjectFile>& file,
-         std::shared_ptr<DebuginfodClient> debuginfod)
-      : file_(file), unwind_table_(file), names_(file, std::move(debuginfod)) {}
+         std::shared_ptr<DebuginfodClient> debuginfod);
 
   const ObjectFile& file() const { return *file_; }
+  // Null unless it is the executable of a Dart VM.
+  const dart::Vm* dart_vm() const { return dart_vm_.get(); }
+  bool is_dart_snapshot() const { return is_dart_snapshot_; }
+  // Another ELF file at the end of this one, or null.
+  const std::shared_ptr<Module>& appended() const { return appended_; }
 
   // For the ingest thread only. It never waits for the calls below.
   UnwindTable& unwind_table() { return unwind_table_; }
 
   // Thread-safe. The first call can be slow.
-  Names NamesAt(FileAddress address) {
-    const std::lock_guard lock(mutex_);
-    return {names_.RegionAt(address), names_.FramesAt(address)};
-  }
+  Names NamesAt(FileAddress address);
 
   // Takes up a debug file that has been installed or downloaded since the last look.
   void LookForDebugFiles() {
@@ -42,13 +44,13 @@ class Module {
     names_.Refresh();
   }
 
-  std::vector<std::string> Problems() {
-    const std::lock_guard lock(mutex_);
-    return names_.problems();
-  }
+  std::vector<std::string> Problems();
 
  private:
   const std::shared_ptr<const ObjectFile> file_;
+  const bool is_dart_snapshot_;
+  const std::unique_ptr<const dart::Vm> dart_vm_;
+  std::shared_ptr<Module> appended_;
   UnwindTable unwind_table_;
   std::mutex mutex_;
   ObjectNames names_;

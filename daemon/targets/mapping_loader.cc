@@ -29,6 +29,10 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
       entry.has_file() ? modules_.Find({entry.device, entry.inode}) : Vdso();
   if (module.ok() && *module == nullptr) module = Open(entry, mapped_at, access());
   if (module.ok()) {
+    if (const std::shared_ptr<Module> appended = (*module)->appended();
+        appended != nullptr && appended->file().CodeAddressAt(entry.file_offset)) {
+      module = appended;
+    }
     if (const auto start = (*module)->file().CodeAddressAt(entry.file_offset)) {
       mapping.module = *std::move(module);
       mapping.address_bias = entry.range.start - start->value;

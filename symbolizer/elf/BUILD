@@ -9,6 +9,7 @@ package(default_visibility = [
 cc_library(
     name = "object_file",
     srcs = [
+        "embedded_object.cc",
         "object_file.cc",
         "segment_sections.cc",
     ],

@@ -42,6 +42,10 @@ class ObjectFile {
   static absl::StatusOr<std::shared_ptr<const ObjectFile>> Open(
       ScopedFd fd, std::string path, std::shared_ptr<const ScopedFd> root);
 
+  // The ELF file that starts `offset` bytes into this one. Its offsets count from the start of this
+  // one, as those of its mappings do, and libelf sees only this one's headers.
+  absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenEmbedded(uint64_t offset) const;
+
   // A handle that reads the parts it is asked for into memory of its own, so that a file which
   // shrinks gives errors and no SIGBUS. It must not outlive this object. Null on failure.
   ScopedElf OpenElf() const;

@@ -13,6 +13,8 @@ cc_library(
     ),
     hdrs = ["runtime.h"],
     deps = [
+        "//symbolizer/dart:names",
+        "//symbolizer/dart:snapshot",
         "//symbolizer/elf:object_file",
         "//symbolizer/jit:code_timeline",
     ],

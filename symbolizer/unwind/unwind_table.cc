@@ -42,6 +42,9 @@ Rule UnwindTable::Decode(uint64_t key, FileAddress address, FrameSite site,
     // libdw keeps every entry that it has parsed.
     cfi_.reset();
   }
+  if (source_ == Source::kInstructions) {
+    return rules_[key] = ScanManaged(address.value + address_to_offset, site);
+  }
   if (cfi_ == nullptr) cfi_ = std::make_unique<Cfi>(*file_);
 
   std::variant<Rule, GeneralRule> row = cfi_->RowAt(address);
@@ -65,6 +68,16 @@ Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_t
   }
   const uint64_t next_instruction = address.value + (site == FrameSite::kAfterCall ? 1 : 0);
   return ScanForRule(code, next_instruction + address_to_offset, site);
+}
+
+// Such code calls stubs without building a frame, so a caller is scanned just as a leaf is. What
+// follows a call that never returns is another function, so the result needs checking.
+Rule UnwindTable::ScanManaged(uint64_t file_offset, FrameSite site) const {
+  const bool after_call = site == FrameSite::kAfterCall;
+  Rule rule = ScanForRule(FileReader(file_->fd()), file_offset + (after_call ? 1 : 0),
+                          FrameSite::kInterrupted);
+  if (after_call && rule.kind == Rule::Kind::kScanned) rule.kind = Rule::Kind::kScannedIfPlausible;
+  return rule;
 }
 
 }  // namespace profd

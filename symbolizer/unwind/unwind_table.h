@@ -15,7 +15,15 @@ namespace profd {
 // processes that map the file. Owned by the ingest thread.
 class UnwindTable {
  public:
-  explicit UnwindTable(std::shared_ptr<const ObjectFile> file) : file_(std::move(file)) {}
+  enum class Source : uint8_t {
+    // The instructions are read only where no table covers them.
+    kTables,
+    // For a managed runtime's code whose tables cannot be trusted. It need not align its stack.
+    kInstructions,
+  };
+
+  explicit UnwindTable(std::shared_ptr<const ObjectFile> file, Source source = Source::kTables)
+      : file_(std::move(file)), source_(source) {}
 
   // `address` is the one to look up: after a call, the return address minus one.
   // `address_to_offset`, added to an address near it, gives its offset in the file.
@@ -34,8 +42,10 @@ class UnwindTable {
  private:
   Rule Decode(uint64_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
+  Rule ScanManaged(uint64_t file_offset, FrameSite site) const;
 
   std::shared_ptr<const ObjectFile> file_;
+  Source source_;
   // Most mapped files are never sampled, so this is opened late.
   std::unique_ptr<Cfi> cfi_;
   absl::flat_hash_map<uint64_t, Rule> rules_;

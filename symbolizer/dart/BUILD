@@ -1,0 +1,59 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = [
+    "//:daemon",
+    "//:symbolizer",
+    "//:tests",
+])
+
+unit(
+    name = "symbol_list",
+    deps = ["//symbolizer/elf:object_file"],
+)
+
+unit(
+    name = "snapshot",
+    deps = ["//symbolizer/elf:object_file"],
+)
+
+unit(
+    name = "names",
+    deps = ["//base"],
+)
+
+cc_library(
+    name = "machine_code",
+    srcs = ["x86_64/machine_code.cc"],
+    hdrs = ["machine_code.h"],
+    deps = [
+        "//base",
+        "//third_party:zydis",
+    ],
+)
+
+unit(
+    name = "recovered_symbols",
+    deps = [
+        ":machine_code",
+        ":symbol_list",
+    ],
+)
+
+unit(
+    name = "vm",
+    deps = [
+        ":recovered_symbols",
+        ":snapshot",
+        "//symbolizer/elf:object_names",
+    ],
+)
+
+cc_test(
+    name = "dart_test",
+    srcs = ["dart_test.cc"],
+    deps = [
+        ":names",
+        ":vm",
+        "//third_party:gtest",
+    ],
+)

@@ -1,0 +1,48 @@
+#include "symbolizer/module.h"
+
+#include <utility>
+
+#include "symbolizer/dart/names.h"
+#include "symbolizer/dart/snapshot.h"
+
+namespace profd {
+
+// A Dart snapshot's unwind table is one frame-pointer rule for all its code.
+Module::Module(const std::shared_ptr<const ObjectFile>& file,
+               std::shared_ptr<DebuginfodClient> debuginfod)
+    : file_(file),
+      is_dart_snapshot_(dart::IsSnapshot(*file)),
+      dart_vm_(dart::IsVm(*file) ? std::make_unique<dart::Vm>(file) : nullptr),
+      unwind_table_(file, is_dart_snapshot_ ? UnwindTable::Source::kInstructions
+                                            : UnwindTable::Source::kTables),
+      names_(file, std::move(debuginfod)) {
+  if (dart_vm_ == nullptr) return;
+  if (const std::shared_ptr<const ObjectFile> snapshot = dart::OpenAppendedSnapshot(*file)) {
+    appended_ = std::make_shared<Module>(snapshot, nullptr);
+  }
+}
+
+Module::Names Module::NamesAt(FileAddress address) {
+  const std::lock_guard lock(mutex_);
+  Names names{names_.RegionAt(address), names_.FramesAt(address)};
+  if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
+  if (!is_dart_snapshot_) return names;
+  for (SourceFrame& frame : names.frames) {
+    frame.file = dart::PathOfUri(frame.file);
+    frame.function_file = dart::PathOfUri(frame.function_file);
+  }
+  return names;
+}
+
+std::vector<std::string> Module::Problems() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> problems = names_.problems();
+  if (dart_vm_ != nullptr && !dart_vm_->problem().empty()) problems.push_back(dart_vm_->problem());
+  if (is_dart_snapshot_ && file_->FindSectionOfType(SHT_SYMTAB) == nullptr) {
+    problems.push_back("the Dart code in " + file_->path() +
+                       " has no names. Compile it without --strip and --save-debugging-info");
+  }
+  return problems;
+}
+
+}  // namespace profd
