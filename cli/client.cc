@@ -48,11 +48,16 @@ class GrpcClient final : public Client {
     stub_ = v1::Profiler::NewStub(channel_);
   }
 
-  absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request) override {
+  absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
+                                    const NoticeHandler& on_notice) override {
     v1::Profile profile;
     RETURN_IF_ERROR(Watched(Duration(request.duration_ns()) + kLongestFetch, [&](auto& context) {
       const auto reader = stub_->Fetch(&context, request);
-      for (v1::FetchResponse response; reader->Read(&response);) profile.MergeFrom(response.part());
+      for (v1::FetchResponse response; reader->Read(&response);) {
+        if (!response.notice().empty())
+          on_notice(PrintableLines(response.notice()), Duration(response.wait_ns()));
+        profile.MergeFrom(response.part());
+      }
       return reader->Finish();
     }));
     RETURN_IF_ERROR(ValidateView(profile));

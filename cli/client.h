@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,8 +21,12 @@ class Client {
 
   virtual ~Client() = default;
 
+  // Gets a sentence for the user, and how long the daemon will now watch.
+  using NoticeHandler = std::function<void(const std::string& notice, Duration wait)>;
+
   // The whole profile, with every index checked.
-  virtual absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request) = 0;
+  virtual absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
+                                            const NoticeHandler& on_notice) = 0;
   virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
   virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
   virtual absl::Status Detach(int32_t pid) = 0;

@@ -21,6 +21,7 @@ constexpr const char* kExamples = R"(Examples:
   profd --pid 1234 &                 start the daemon on a running process
   profctl fetch --duration 10s       where its CPU time goes in the next 10 s
   profctl fetch -o out.folded        all that is stored, for a flame graph
+  profctl fetch --kind=native-alloc  who allocated the memory that is not freed
   profctl callers malloc             who calls malloc
 
 `profctl COMMAND --help` lists a command's flags.
@@ -31,6 +32,7 @@ constexpr const char* kFetchExamples = R"(Examples:
   profctl fetch --duration 10s                 the next 10 s
   profctl fetch --last 1m --tree=exclusive     hot functions, and their callers
   profctl fetch --frames=managed --tags=none   only the runtime's own code
+  profctl fetch --kind=native-alloc            who allocated what is still live
   profctl fetch --from 14:30 --to 14:32:10 --thread worker -o out.json)";
 
 constexpr const char* kCallersExamples = R"(Examples:
@@ -100,15 +102,6 @@ class Grammar {
     return command.add_option(name, store, help)->type_name(type)->take_all();
   }
 
-  // Not listed in the help, but answered with more than "unknown flag".
-  void AddAllocationFlag(CLI::App& command, const std::string& name) {
-    const auto store = [this, name](const CLI::results_t&) {
-      flags_.allocation_flag = name;
-      return true;
-    };
-    command.add_option(name, store)->take_last()->group("");
-  }
-
   void AddCommon(CLI::App& command) {
     command.set_version_flag("--version", std::string("profctl ") + kVersion, "Print the version");
     AddValue(command, "--socket", "PATH", flags_.socket,
@@ -123,9 +116,10 @@ class Grammar {
   }
 
   void AddQuery(CLI::App& command) {
-    AddValue(command, "--kind", "KIND", flags_.kind, "What to measure: cpu");
-    AddAllocationFlag(command, "--alloc");
-    AddAllocationFlag(command, "--class");
+    AddValue(command, "--kind", "KIND", flags_.kind,
+             "cpu (default), native-alloc for malloc, or\nclass-alloc for a runtime's objects");
+    AddValue(command, "--alloc", "WHICH", flags_.alloc,
+             "Of native allocations: live (default) or total");
 
     command.option_defaults()->group("Window (by default, all that is stored)");
     AddValue(command, "--duration", "TIME", flags_.duration, "Watch this long from now, as in 10s");
@@ -142,6 +136,7 @@ class Grammar {
     AddValues(command, "--vm-tag", "TAG", flags_.vm_tags,
               "Managed, Native, Kernel, GCNewSpace..., or an entry");
     AddValues(command, "--user-tag", "TAG", flags_.user_tags, "A label that the application set");
+    AddValues(command, "--class", "NAME", flags_.classes, "A class, with --kind=class-alloc");
 
     command.option_defaults()->group("Shape (the first value is the default)");
     AddValue(command, "--frames", "WHICH", flags_.frames, "all, or managed to drop native frames");
@@ -183,11 +178,18 @@ class Grammar {
     AddCommand(Command::kClear, "clear", "Drop all stored samples",
                "Example:\n  profctl clear; ./load-test; profctl fetch");
     CLI::App& set = AddCommand(Command::kSet, "set", "Change how targets are sampled from now on",
-                               "Example:\n  profctl set --period 250us --depth 1024");
+                               "Examples:\n  profctl set --period 250us --depth 1024\n"
+                               "  profctl set --alloc-interval 64K --native-alloc=on");
     AddValue(set, "--period", "TIME", flags_.period,
              "Between samples of a running thread, from 50us");
     AddValue(set, "--depth", "N", flags_.depth, "The most frames that a sample keeps");
-    AddAllocationFlag(set, "--native-alloc");
+    AddValue(set, "--native-alloc", "on|off", flags_.native_alloc,
+             "Track malloc and free in every target");
+    AddValue(set, "--class-alloc", "on|off", flags_.class_alloc,
+             "Keep watching a runtime's objects");
+    AddValue(set, "--alloc-interval", "SIZE", flags_.alloc_interval,
+             "Mean bytes between allocation samples, or 1 for\nall; for tracking that starts from "
+             "now on");
   }
 
   const CLI::App& Chosen() const {
@@ -204,7 +206,7 @@ class Grammar {
     std::vector<std::string> known;
     if (word.starts_with('-')) {
       for (const CLI::Option* option : Chosen().get_options()) {
-        if (!option->get_group().empty() && option->nonpositional()) {
+        if (option->nonpositional()) {
           known.push_back(option->get_name());
         }
       }
@@ -230,7 +232,10 @@ class Grammar {
 }  // namespace
 
 absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& arguments) {
-  return Grammar().Parse(arguments);
+  if (arguments.empty() || arguments[0] != "help") return Grammar().Parse(arguments);
+  std::vector<std::string> asking(arguments.begin() + 1, arguments.end());
+  asking.emplace_back("--help");
+  return Grammar().Parse(asking);
 }
 
 }  // namespace profd

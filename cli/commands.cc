@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <optional>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -36,8 +38,12 @@ absl::Status Print(Streams streams, std::string_view result) {
 
 absl::StatusOr<v1::Profile> FetchWithProgress(Client& client, const v1::FetchRequest& request,
                                               Streams streams) {
-  const ProgressBar progress(streams.err, Duration(request.duration_ns()));
-  return client.Fetch(request);
+  std::optional<ProgressBar> progress(std::in_place, streams.err, Duration(request.duration_ns()));
+  return client.Fetch(request, [&](const std::string& notice, Duration wait) {
+    progress.reset();
+    Say(streams, notice);
+    progress.emplace(streams.err, wait);
+  });
 }
 
 absl::StatusOr<std::string> Render(const v1::Profile& profile, const Invocation& invocation,
@@ -51,7 +57,7 @@ absl::StatusOr<std::string> Render(const v1::Profile& profile, const Invocation&
 
 // For when the user is not looking at the text view, which says this itself.
 void SayWhatIsMissing(const v1::Header& header, Streams streams) {
-  const std::string losses = DescribeLosses(header.losses());
+  const std::string losses = DescribeLosses(header.losses(), header.allocations());
   if (!losses.empty()) Say(streams, "lost: " + losses);
   for (const std::string& note : header.notes()) Say(streams, Printable(note));
 }
@@ -103,7 +109,9 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
     }
     case Command::kSet: {
       ASSIGN_OR_RETURN(const v1::SetResponse response, client.Set(invocation.set));
-      return "Sampling " + DescribeSettings(response.settings()) + ".\n";
+      for (const std::string& note : response.notes()) Say(streams, Printable(note));
+      return "Sampling " + DescribeSettings(response.settings()) +
+             ".\nAllocations: " + DescribeAllocationSettings(response.settings()) + ".\n";
     }
     default:
       return Status(client, invocation.json, streams);

@@ -21,6 +21,9 @@ class FakeDaemon::Server : public v1::Profiler::Service {
   grpc::Status Fetch(grpc::ServerContext* /*context*/, const v1::FetchRequest* request,
                      grpc::ServerWriter<v1::FetchResponse>* writer) override {
     state_.fetch = *request;
+    v1::FetchResponse first;
+    first.set_notice(state_.notice);
+    writer->Write(first);
     absl::StatusOr<v1::Profile> view = BuildView(state_.base, request->filter(), request->shape());
     if (!view.ok()) return {grpc::NOT_FOUND, std::string(view.status().message())};
     state_.before_sending(*view);
@@ -53,6 +56,7 @@ class FakeDaemon::Server : public v1::Profiler::Service {
   grpc::Status Set(grpc::ServerContext* /*context*/, const v1::SetRequest* request,
                    v1::SetResponse* response) override {
     state_.set = *request;
+    if (request->native_alloc()) response->add_notes("pid 7 is linked statically.");
     response->mutable_settings()->set_period_ns(request->period_ns());
     return {};
   }

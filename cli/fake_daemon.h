@@ -17,6 +17,8 @@ class FakeDaemon {
     // The last request of each kind.
     v1::FetchRequest fetch;
     v1::SetRequest set;
+    // Sent before the profile.
+    std::string notice;
     // Called between building a view and sending it.
     std::function<void(v1::Profile&)> before_sending = [](v1::Profile&) {};
   };

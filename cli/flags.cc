@@ -96,6 +96,7 @@ absl::Status ReadFilter(const Flags& flags, v1::Filter& filter) {
   for (const std::string& name : flags.tasks) filter.add_tasks(ValidUtf8(name));
   for (const std::string& name : flags.vm_tags) filter.add_vm_tags(ValidUtf8(name));
   for (const std::string& name : flags.user_tags) filter.add_user_tags(ValidUtf8(name));
+  for (const std::string& name : flags.classes) filter.add_classes(ValidUtf8(name));
   return {};
 }
 
@@ -130,11 +131,26 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
   return {};
 }
 
-absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
-  if (flags.kind.value_or("cpu") != "cpu") {
-    return Usage("this version has no profile of the kind " + Quoted(*flags.kind) +
-                 ". Use --kind=cpu");
+absl::Status ReadKind(const Flags& flags, v1::FetchRequest& request) {
+  ASSIGN_OR_RETURN(const int kind,
+                   Choose("--kind", flags.kind, {"cpu", "native-alloc", "class-alloc"}));
+  ASSIGN_OR_RETURN(const int view, Choose("--alloc", flags.alloc, {"live", "total"}));
+  request.set_kind(static_cast<v1::Kind>(kind));
+  request.set_alloc(static_cast<v1::Allocations::View>(view));
+  if (flags.alloc && kind == v1::KIND_CPU) {
+    return Usage("--alloc is for allocation profiles. Add --kind=native-alloc");
   }
+  if (flags.alloc == "live" && kind == v1::KIND_CLASS_ALLOC) {
+    return Usage("a runtime does not report when its objects die. Leave out --alloc=live");
+  }
+  if (!flags.classes.empty() && kind != v1::KIND_CLASS_ALLOC) {
+    return Usage("--class is for a runtime's objects. Use it with --kind=class-alloc");
+  }
+  return {};
+}
+
+absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
+  RETURN_IF_ERROR(ReadKind(flags, invocation.fetch));
   if (invocation.command != Command::kFetch) {
     invocation.function = flags.function.value_or("");
     if (invocation.function.empty()) {
@@ -147,8 +163,25 @@ absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
   return ReadShape(flags, invocation);
 }
 
+absl::Status ReadAllocationSettings(const Flags& flags, v1::SetRequest& request) {
+  if (flags.native_alloc) {
+    ASSIGN_OR_RETURN(const int choice, Choose("--native-alloc", flags.native_alloc, {"on", "off"}));
+    request.set_native_alloc(choice == 0);
+  }
+  if (flags.class_alloc) {
+    ASSIGN_OR_RETURN(const int choice, Choose("--class-alloc", flags.class_alloc, {"on", "off"}));
+    request.set_class_alloc(choice == 0);
+  }
+  if (flags.alloc_interval) {
+    ASSIGN_OR_RETURN(const uint64_t bytes,
+                     InFlag("--alloc-interval", ParseSize(*flags.alloc_interval)));
+    RETURN_IF_ERROR(InFlag("--alloc-interval", CheckAllocInterval(bytes)));
+    request.set_alloc_interval_bytes(bytes);
+  }
+  return {};
+}
+
 absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
-  if (!flags.period && !flags.depth) return Usage("nothing to set. Give --period, --depth or both");
   if (flags.period) {
     ASSIGN_OR_RETURN(const Duration period, InFlag("--period", ParseDuration(*flags.period)));
     RETURN_IF_ERROR(InFlag("--period", CheckPeriod(period)));
@@ -159,17 +192,15 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
     RETURN_IF_ERROR(InFlag("--depth", CheckDepth(depth)));
     request.set_depth(depth);
   }
-  return {};
+  RETURN_IF_ERROR(ReadAllocationSettings(flags, request));
+  if (request.ByteSizeLong() > 0) return {};
+  return Usage(
+      "nothing to set. Give --period, --depth, --native-alloc, --class-alloc or --alloc-interval");
 }
 
 }  // namespace
 
 absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
-  if (flags.allocation_flag) {
-    return Usage(
-        *flags.allocation_flag +
-        " is for allocation profiles, and this version has only CPU profiles. Leave it out");
-  }
   if (flags.socket == "") return Usage("--socket takes the path of the daemon's socket");
   Invocation invocation{
       .command = command, .socket = flags.socket.value_or(""), .json = flags.json};

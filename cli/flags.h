@@ -15,16 +15,14 @@ struct Flags {
   using Values = std::vector<std::string>;
 
   Value socket;
-  Value kind, duration, last, from, to;
-  Values pids, threads, tasks, vm_tags, user_tags;
+  Value kind, alloc, duration, last, from, to;
+  Values pids, threads, tasks, vm_tags, user_tags, classes;
   Value tags, tree, by, frames;
   bool transitions = false;
   bool show_invisible = false;
   Value format, output, function;
   bool json = false;
-  Value pid, period, depth;
-  // A flag that only applies to allocation profiles.
-  Value allocation_flag;
+  Value pid, period, depth, native_alloc, class_alloc, alloc_interval;
 };
 
 // Gives the values their meaning. An error names the flag, and what it takes.

@@ -1,9 +1,5 @@
 #include "cli/message_json.h"
 
-#include <absl/strings/str_format.h>
-
-#include <cmath>
-
 #include "export/json_writer.h"
 
 namespace profd {
@@ -13,10 +9,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
 void WriteMessage(const Message& message, JsonWriter& json);
-
-void WriteReal(double value, JsonWriter& json) {
-  json.Literal(std::isfinite(value) ? absl::StrFormat("%.17g", value) : "null");
-}
 
 // `element` is ignored unless the field is a list.
 void WriteValue(const Message& message, const FieldDescriptor* field, int element,
@@ -35,9 +27,9 @@ void WriteValue(const Message& message, const FieldDescriptor* field, int elemen
     case FieldDescriptor::CPPTYPE_UINT64:
       return json.Number(PROFD_VALUE(UInt64));
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return WriteReal(PROFD_VALUE(Double), json);
+      return json.Real(PROFD_VALUE(Double));
     case FieldDescriptor::CPPTYPE_FLOAT:
-      return WriteReal(PROFD_VALUE(Float), json);
+      return json.Real(PROFD_VALUE(Float));
     case FieldDescriptor::CPPTYPE_BOOL:
       return json.Bool(PROFD_VALUE(Bool));
     case FieldDescriptor::CPPTYPE_ENUM:

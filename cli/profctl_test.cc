@@ -86,7 +86,11 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"fetch", "--formt=json"}, "Did you mean '--format'?"},
       {{"fetch", "-x"}, "See `profctl fetch --help`"},
       {{"fetch", "extra"}, "unexpected argument 'extra'"},
-      {{"fetch", "--kind=wall"}, "Use --kind=cpu"},
+      {{"fetch", "--kind=wall"}, "--kind takes cpu, native-alloc or class-alloc"},
+      {{"fetch", "--class=Pair"}, "with --kind=class-alloc"},
+      {{"fetch", "--kind=class-alloc", "--alloc=live"}, "Leave out --alloc=live"},
+      {{"set", "--native-alloc=yes"}, "takes on or off"},
+      {{"set", "--alloc-interval=0"}, "between 1 (every allocation) and 1G"},
       {{"fetch", "--alloc=live"}, "--alloc is for allocation profiles"},
       {{"fetch", "--format", "pprof"}, "Use text, folded, json or timeline"},
       {{"fetch", "-o", "a.html"}, "extension '.html'"},
@@ -110,7 +114,7 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
 
 TEST_F(NoDaemon, HelpAndVersionAreResults) {
   EXPECT_THAT(Run({"--version"}).out, StartsWith("profctl 0."));
-  for (const Arguments& arguments : {Arguments{"--help"}, {"fetch", "-h"}, {"set", "--help"}}) {
+  for (const Arguments& arguments : {Arguments{"--help"}, {"fetch", "-h"}, {"help", "set"}}) {
     const Outcome outcome = Run(arguments);
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.out, HasSubstr("Example"));
@@ -136,7 +140,7 @@ TEST_F(NoDaemon, ADaemonThatDiesDuringACallIsAFailure) {
 
 TEST_F(NoDaemon, ADaemonThatHangsIsAFailure) {
   const ScopedFd listener = Listen();
-  const absl::Status status = Client::Connect(socket_, 40ms).value()->Fetch({}).status();
+  const absl::Status status = Client::Connect(socket_, 40ms).value()->Fetch({}, {}).status();
   EXPECT_THAT(status.ToString(), HasSubstr("has not answered for 40 ms"));
 }
 
@@ -197,6 +201,27 @@ TEST_F(WithDaemon, ControlsSayWhatHappened) {
   EXPECT_EQ(state_.set.ShortDebugString(), "period_ns: 250000");
   EXPECT_THAT(Run({"callers", "leaf"}).out, HasSubstr("3  mid\n"));
   EXPECT_THAT(Run({"annotate", "leaf"}).out, HasSubstr("By address"));
+}
+
+TEST_F(WithDaemon, AllocationsAreFetchedSetAndReported) {
+  state_.base =
+      testing::ProfileMaker(v1::KIND_NATIVE_ALLOC).Add({.stack = {"f"}, .bytes = 64}).base();
+  state_.notice = "Tracking is now on.";
+  const Outcome fetch = Run({"fetch", "--kind=native-alloc", "--alloc=total", "--format=folded"});
+  EXPECT_EQ(fetch.out, "Managed;f 64\n");
+  EXPECT_EQ(fetch.err, "profctl: Tracking is now on.\n");
+  EXPECT_EQ(state_.fetch.kind(), v1::KIND_NATIVE_ALLOC);
+  EXPECT_EQ(state_.fetch.alloc(), v1::Allocations::TOTAL);
+
+  EXPECT_THAT(Run({"set", "--native-alloc=on", "--class-alloc", "off", "--alloc-interval=4K"}).err,
+              HasSubstr("pid 7 is linked statically."));
+  EXPECT_EQ(state_.set.ShortDebugString(),
+            "native_alloc: true class_alloc: false alloc_interval_bytes: 4096");
+
+  v1::Heap& heap = *state_.status.add_targets()->mutable_heap();
+  heap.set_state(v1::Heap::REFUSED);
+  heap.set_refusal("it is 32-bit");
+  EXPECT_THAT(Run({"status"}).out, HasSubstr("refused: it is 32-bit"));
 }
 
 TEST_F(WithDaemon, StatusJsonHasNumbersAndZeros) {

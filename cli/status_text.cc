@@ -28,11 +28,12 @@ void WriteDaemon(const v1::GetStatusResponse& status, Page& page) {
   page.Field("Settings", DescribeSettings(settings) + ", " +
                              FormatSize(settings.stack_copy_bytes()) + " stack copies, " +
                              FormatSize(status.ring_bytes()) + " rings");
+  page.Field("Allocs", DescribeAllocationSettings(settings));
   page.Field("Samples", FormatCount(status.samples_taken()) + " taken, " +
                             FormatCount(status.samples_stored()) + " stored in " +
                             FormatSize(status.stored_bytes()) + " of " +
                             FormatSize(settings.buffer_bytes()));
-  WriteLosses(status.losses(), page);
+  WriteLosses(DescribeLosses(status.losses()), page);
   page.Field("Cost", FormatDuration(Duration(status.cpu_ns())) + " of CPU (" +
                          Percent(status.cpu_ns(), std::max<uint64_t>(status.uptime_ns(), 1)) +
                          " of one core), " + FormatSize(status.resident_bytes()) + " resident");
@@ -90,6 +91,19 @@ std::string DescribeCodeMap(const v1::CodeMap& map) {
          FormatCount(map.malformed_lines()) + " malformed and skipped";
 }
 
+std::string DescribeHeap(const v1::Heap& heap) {
+  if (heap.state() == v1::Heap::REFUSED) return "refused: " + heap.refusal();
+  const v1::Allocations& allocations = heap.allocations();
+  if (heap.state() == v1::Heap::WAITING) {
+    return "hooked, and waiting for its first call to " +
+           (allocations.allocator().empty() ? "malloc" : allocations.allocator());
+  }
+  const std::string losses = DescribeLosses({}, allocations);
+  return (heap.state() == v1::Heap::TRACKING ? "tracking " : "stopped tracking ") +
+         allocations.allocator() + ": " + FormatSize(allocations.live_bytes()) + " live, " +
+         CountOf(heap.samples(), "sample") + (losses.empty() ? "" : "; " + losses);
+}
+
 // Sentences on targets. One that many share is said once.
 class Remarks {
  public:
@@ -126,17 +140,28 @@ std::string StatusText(const v1::GetStatusResponse& status, const ExportOptions&
   const std::vector<const v1::Target*> targets = ByInterest(status);
   WriteTargets(targets, page);
   Remarks code_maps;
+  Remarks heaps;
   Remarks advice;
   for (const v1::Target* target : targets) {
     if (target->has_code_map()) code_maps.Add(DescribeCodeMap(target->code_map()), target->pid());
+    if (target->has_heap()) heaps.Add(DescribeHeap(target->heap()), target->pid());
     for (const std::string& text : target->advice()) advice.Add(text, target->pid());
   }
   if (!code_maps.empty()) page.Section("Code maps");
   code_maps.Write(page);
+  if (!heaps.empty()) page.Section("Heaps");
+  heaps.Write(page);
   if (!advice.empty() || !status.advice().empty()) page.Section("Advice");
   for (const std::string& text : status.advice()) page.Paragraph(text, Style::kPlain);
   advice.Write(page);
   return std::move(page).Finish();
+}
+
+std::string DescribeAllocationSettings(const v1::Settings& settings) {
+  const uint64_t interval = settings.alloc_interval_bytes();
+  return std::string("native ") + (settings.native_alloc() ? "on" : "off") + ", classes " +
+         (settings.class_alloc() ? "on" : "off") +
+         (interval == 1 ? ", each one a sample" : ", one sample per " + FormatSize(interval));
 }
 
 std::string DescribeSettings(const v1::Settings& settings) {

@@ -45,16 +45,44 @@ unit(
 )
 
 unit(
+    name = "estimate",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "allocation_sites",
+    deps = [
+        ":estimate",
+        ":short_name",
+        "//profile:shown_stacks",
+    ],
+)
+
+unit(
+    name = "text_allocations",
+    deps = [
+        ":allocation_sites",
+        ":table",
+    ],
+)
+
+unit(
     name = "summary",
     deps = [
+        ":estimate",
         ":page",
         "//profile:filter",
+        "//profile:weight",
     ],
 )
 
 unit(
     name = "call_tree",
     deps = [
+        ":allocation_sites",
         ":table",
         ":trie_reader",
     ],
@@ -69,6 +97,7 @@ unit(
     name = "text",
     deps = [
         ":summary",
+        ":text_allocations",
         ":text_tree",
         "//profile:weight",
     ],
@@ -86,6 +115,7 @@ unit(
 unit(
     name = "json_header",
     deps = [
+        ":estimate",
         ":json_writer",
         "//profile:weight",
     ],
@@ -143,6 +173,7 @@ unit(
 cc_test(
     name = "export_test",
     srcs = [
+        "allocations_test.cc",
         "formats_test.cc",
         "text_views_test.cc",
     ],

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "export/allocation_sites.h"
 #include "export/trie_reader.h"
 
 namespace profd {
@@ -48,7 +50,23 @@ CallTree::CallTree(const Table& table, ExportOptions::Tree tree, uint64_t least_
     nodes_[move.to].self += ending[row];
     nodes_[move.cycle].repeated = std::max(nodes_[move.cycle].repeated, trie.weight(row));
   }
+  if (tree == ExportOptions::Tree::kInclusive) EndAtSites(table);
   SumAndLink(least_weight);
+}
+
+void CallTree::EndAtSites(const Table& table) {
+  const std::vector<bool> allocators = FindAllocators(table.profile());
+  std::vector<bool> leads_to_site(nodes_.size());
+  for (uint32_t id = nodes_.size(); id-- > 1;) {
+    Node& node = nodes_[id];
+    const bool stays = leads_to_site[id] || !allocators[table.FunctionOf(node.index)] ||
+                       node.parent == kRoot || table.IsTag(nodes_[node.parent].index);
+    if (stays) {
+      leads_to_site[node.parent] = true;
+    } else {
+      nodes_[node.parent].self += std::exchange(node.self, 0);
+    }
+  }
 }
 
 // The length of the shortest cycle that `index` under `parent` would complete twice in a row, or 0.

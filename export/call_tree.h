@@ -10,7 +10,8 @@ namespace profd {
 
 // A trie made fit to read: a function, or a cycle of functions, that repeats back to back appears
 // once, so that a recursive program's time is not scattered over every depth. Each parent and child
-// are still a real caller and callee.
+// are still a real caller and callee. In an inclusive tree of allocations, a path ends at the
+// function that asked for the memory.
 class CallTree {
  public:
   struct Node {
@@ -35,6 +36,7 @@ class CallTree {
 
  private:
   uint32_t CycleClosedBy(uint32_t parent, uint32_t index) const;
+  void EndAtSites(const Table& table);
   void SumAndLink(uint64_t least_weight);
 
   std::vector<Node> nodes_;

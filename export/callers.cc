@@ -6,16 +6,17 @@
 #include "base/units.h"
 #include "export/summary.h"
 #include "export/table.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
 
 constexpr int kMostEdges = 25;
 
-std::string DescribeTime(uint64_t samples, uint64_t weight, const v1::Profile& profile) {
+std::string DescribeShare(uint64_t samples, uint64_t weight, const v1::Profile& profile) {
   if (samples == 0) return "no samples";
   return Percent(weight, profile.header().total_weight()) +
-         " of the profile: " + FormatDuration(Duration(weight)) + " in " +
+         " of the profile: " + FormatWeight(profile.header(), weight) + " in " +
          CountOf(samples, "sample");
 }
 
@@ -28,11 +29,12 @@ void WriteEdges(const v1::Profile& profile, uint32_t function,
     const v1::Edge& edge = edges[i];
     Row& row = rows.emplace_back(table.RowFor(edge.index()));
     row.figures = {ShareCell(edge.weight(), table.Ticks(function).inclusive_weight()),
-                   {FormatDuration(Duration(edge.weight()))},
+                   {FormatWeight(profile.header(), edge.weight())},
                    {FormatCount(edge.count())}};
     if (edge.index() == function) row.suffix = " (itself)";
   }
-  page.Table({"Share", "Time", "Samples"}, std::move(rows));
+  page.Table({"Share", IsAllocation(profile.header()) ? "Size" : "Time", "Samples"},
+             std::move(rows));
   if (edges.size() > kMostEdges) {
     page.Paragraph(CountOf(edges.size() - kMostEdges, "other") + "; --format=json has them all.");
   }
@@ -58,8 +60,8 @@ void WriteFunctionHeading(const v1::Profile& profile, uint32_t function, Page& p
   const Table table(profile, ExportOptions::By::kFunction);
   const v1::Ticks& ticks = table.Ticks(function);
   page.Section(table.Name(function), table.Where(function));
-  page.Field("Total", DescribeTime(ticks.inclusive(), ticks.inclusive_weight(), profile));
-  page.Field("Self", DescribeTime(ticks.exclusive(), ticks.exclusive_weight(), profile));
+  page.Field("Total", DescribeShare(ticks.inclusive(), ticks.inclusive_weight(), profile));
+  page.Field("Self", DescribeShare(ticks.exclusive(), ticks.exclusive_weight(), profile));
 }
 
 }  // namespace profd

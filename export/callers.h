@@ -14,7 +14,7 @@ namespace profd {
 std::string ExportCallers(const v1::Profile& profile, std::span<const uint32_t> functions,
                           const ExportOptions& options);
 
-// The start of a view of one function: its name, its place and its time.
+// The start of a view of one function: its name, its place and its share.
 void WriteFunctionHeading(const v1::Profile& profile, uint32_t function, Page& page);
 
 }  // namespace profd

@@ -38,6 +38,7 @@ class ProfileWriter {
  public:
   explicit ProfileWriter(const v1::Profile& profile)
       : profile_(profile),
+        allocations_(IsAllocation(profile.header())),
         tick_(TickWeight(profile)),
         codes_(profile.codes_size(), profile.inclusive_function_trie().code_index(),
                profile.exclusive_function_trie().code_index()),
@@ -58,13 +59,25 @@ class ProfileWriter {
   }
 
  private:
-  // Most nodes of a trie hold one sample, and a division costs more than writing the digit.
-  void Ticks(uint64_t weight) { json_.Number(weight == tick_ ? 1 : weight / tick_); }
+  // Allocations have bytes beside their ticks, so there a tick is always a sample.
+  void Ticks(uint64_t count, uint64_t weight) {
+    json_.Number(allocations_ ? count : weight / tick_);
+  }
   void Hex(uint64_t address) { json_.String(absl::StrFormat("%x", address)); }
 
   void ExclusiveAndInclusive(const v1::Ticks& ticks) {
-    Ticks(ticks.exclusive_weight());
-    Ticks(ticks.inclusive_weight());
+    Ticks(ticks.exclusive(), ticks.exclusive_weight());
+    Ticks(ticks.inclusive(), ticks.inclusive_weight());
+  }
+
+  void WriteTickMembers(const v1::Ticks& ticks) {
+    json_.Key("inclusiveTicks");
+    Ticks(ticks.inclusive(), ticks.inclusive_weight());
+    json_.Key("exclusiveTicks");
+    Ticks(ticks.exclusive(), ticks.exclusive_weight());
+    if (!allocations_) return;
+    json_.Key("inclusiveBytes").Number(ticks.inclusive_weight());
+    json_.Key("exclusiveBytes").Number(ticks.exclusive_weight());
   }
 
   template <typename Table>
@@ -74,8 +87,7 @@ class ProfileWriter {
       const auto& entry = table[index];
       json_.Object([&] {
         json_.Key("kind").String(JsonKind(entry));
-        json_.Key("inclusiveTicks").Number(entry.ticks().inclusive_weight() / tick_);
-        json_.Key("exclusiveTicks").Number(entry.ticks().exclusive_weight() / tick_);
+        WriteTickMembers(entry.ticks());
         json_.Key("callers").Array([&] { WriteEdges(entry.callers(), numbering); });
         json_.Key("callees").Array([&] { WriteEdges(entry.callees(), numbering); });
         WriteDetails(entry);
@@ -87,7 +99,7 @@ class ProfileWriter {
                   const Numbering& numbering) {
     for (const v1::Edge& edge : edges) {
       json_.Number(numbering[edge.index()]);
-      Ticks(edge.weight());
+      Ticks(edge.count(), edge.weight());
     }
   }
 
@@ -137,23 +149,21 @@ class ProfileWriter {
   void WriteLine(const v1::LineTicks& line) {
     json_.Key("file").String(profile_.files(line.file()));
     json_.Key("line").Number(line.line());
-    json_.Key("inclusiveTicks").Number(line.ticks().inclusive_weight() / tick_);
-    json_.Key("exclusiveTicks").Number(line.ticks().exclusive_weight() / tick_);
+    WriteTickMembers(line.ticks());
   }
 
-  // CPU samples allocate nothing.
-  void InclusiveAndExclusiveBytes() {
-    json_.Number(0);
-    json_.Number(0);
+  void InclusiveAndExclusiveBytes(const v1::Trie& trie, int node) {
+    json_.Number(allocations_ ? trie.weight(node) : 0);
+    json_.Number(allocations_ ? trie.exclusive_weight(node) : 0);
   }
 
   void WriteCodeTrie(const char* key, const v1::Trie& trie) {
     json_.Key(key).Array([&] {
       for (int node = 0; node < trie.index_size(); ++node) {
         json_.Number(codes_[trie.index(node)]);
-        Ticks(trie.weight(node));
+        Ticks(trie.count(node), trie.weight(node));
         json_.Number(trie.child_count(node));
-        InclusiveAndExclusiveBytes();
+        InclusiveAndExclusiveBytes(trie, node);
       }
     });
   }
@@ -162,12 +172,12 @@ class ProfileWriter {
     json_.Key(key).Array([&] {
       for (int node = 0, region = 0; node < trie.index_size(); ++node) {
         json_.Number(functions_[trie.index(node)]);
-        Ticks(trie.weight(node));
-        InclusiveAndExclusiveBytes();
+        Ticks(trie.count(node), trie.weight(node));
+        InclusiveAndExclusiveBytes(trie, node);
         json_.Number(trie.code_count(node));
         for (uint32_t i = 0; i < trie.code_count(node); ++i, ++region) {
           json_.Number(codes_[trie.code_index(region)]);
-          Ticks(trie.code_weight(region));
+          Ticks(trie.code_ticks(region), trie.code_weight(region));
         }
         json_.Number(trie.child_count(node));
       }
@@ -175,6 +185,7 @@ class ProfileWriter {
   }
 
   const v1::Profile& profile_;
+  bool allocations_;
   uint64_t tick_;
   Numbering codes_;
   Numbering functions_;

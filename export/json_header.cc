@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
+#include "export/estimate.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -41,6 +43,37 @@ void WriteCounters(const v1::Header& header, JsonWriter& json) {
   json.Key("unknownTags").Number(losses.unknown_tags());
 }
 
+void WriteEstimate(const Estimate& estimate, JsonWriter& json) {
+  json.Key("samples").Number(estimate.samples);
+  json.Key("bytes").Number(estimate.bytes);
+  json.Key("objects").Real(estimate.objects);
+  json.Key("bytesStandardError").Real(std::sqrt(estimate.variance));
+}
+
+void WriteAllocations(const v1::Profile& profile, JsonWriter& json) {
+  const v1::Allocations& allocations = profile.header().allocations();
+  json.Key("view").String(allocations.view() == v1::Allocations::LIVE ? "live" : "total");
+  WriteEstimate(EstimateOfAll(profile), json);
+  json.Key("intervalBytes").Number(allocations.interval_bytes());
+  json.Key("allocator").String(allocations.allocator());
+  json.Key("trackedSinceMicros").Number(allocations.tracked_since_ns() / kNanosPerMicro);
+  json.Key("stoppedMicros").Number(allocations.stopped_ns() / kNanosPerMicro);
+  json.Key("fromFirstAllocation").Bool(allocations.from_first_allocation());
+  json.Key("dropped").Number(allocations.dropped());
+  json.Key("unfollowed").Number(allocations.unfollowed());
+  json.Key("liveBytes").Number(allocations.live_bytes());
+  json.Key("residentGrowthBytes").SignedNumber(allocations.resident_growth_bytes());
+  if (profile.header().kind() != v1::KIND_CLASS_ALLOC) return;
+  json.Key("classes").Array([&] {
+    for (const ClassEstimate& it : EstimatesByClass(profile)) {
+      json.Object([&] {
+        json.Key("name").String(it.name);
+        WriteEstimate(it.estimate, json);
+      });
+    }
+  });
+}
+
 void WriteProcess(const v1::Process& process, JsonWriter& json) {
   json.Key("pid").SignedNumber(process.pid());
   json.Key("name").String(process.name());
@@ -56,14 +89,17 @@ void WriteJsonHeader(const v1::Profile& profile, const char* type, JsonWriter& j
   const uint64_t end_ns = std::max(header.start_ns(), header.end_ns());
   const uint64_t origin = header.start_ns() / kNanosPerMicro;
   json.Key("type").String(type);
-  json.Key("samplePeriod").Decimal(tick, 3);
+  json.Key("samplePeriod").Decimal(IsAllocation(header) ? 0 : tick, 3);
   json.Key("stackDepth").Number(header.depth());
-  json.Key("sampleCount").Number(header.total_weight() / tick);
+  json.Key("sampleCount")
+      .Number(IsAllocation(header) ? header.sample_count() : header.total_weight() / tick);
   json.Key("timeSpan").Decimal(end_ns - header.start_ns(), 9);
   json.Key("timeOriginMicros").Number(origin);
   json.Key("timeExtentMicros").Number(end_ns / kNanosPerMicro - origin);
   json.Key("pid").SignedNumber(BusiestPid(profile));
   json.Key("counters").Object([&] { WriteCounters(header, json); });
+  if (IsAllocation(header))
+    json.Key("allocations").Object([&] { WriteAllocations(profile, json); });
   json.Key("processes").Array([&] {
     for (const auto& process : profile.processes()) {
       json.Object([&] { WriteProcess(process, json); });

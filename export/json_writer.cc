@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "base/text.h"
@@ -51,6 +52,12 @@ void JsonWriter::Decimal(uint64_t number, size_t places) {
   while (digits.back() == '0') digits.pop_back();
   if (digits.back() == '.') digits.pop_back();
   Literal(digits);
+}
+
+void JsonWriter::Real(double number) {
+  std::array<char, 32> digits;
+  const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
+  Literal(std::isfinite(number) ? std::string_view(digits.data(), end) : "null");
 }
 
 void JsonWriter::Literal(std::string_view json) {

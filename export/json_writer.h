@@ -16,6 +16,8 @@ class JsonWriter {
   void SignedNumber(int64_t number) { Literal(std::to_string(number)); }
   // Exactly number / 10^places.
   void Decimal(uint64_t number, size_t places);
+  // null unless it is finite.
+  void Real(double number);
   void Bool(bool value) { Literal(value ? "true" : "false"); }
   // A value that is already JSON.
   void Literal(std::string_view json);

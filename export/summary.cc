@@ -4,18 +4,29 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "base/units.h"
+#include "export/estimate.h"
 #include "profile/filter.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
 
 std::string Time(uint64_t nanos) { return FormatDuration(Duration(nanos)); }
 
+std::string Subject(const v1::Header& header) {
+  if (header.kind() == v1::KIND_CPU) return "CPU profile";
+  if (header.kind() == v1::KIND_CLASS_ALLOC) return "Object allocations";
+  return header.allocations().view() == v1::Allocations::LIVE ? "Live heap" : "Heap allocations";
+}
+
 void WriteTitle(const v1::Profile& profile, Page& page) {
+  const std::string subject = Subject(profile.header());
   std::set<int32_t> pids;
   std::vector<std::string> names;
   for (const v1::Process& process : profile.processes()) {
@@ -25,13 +36,13 @@ void WriteTitle(const v1::Profile& profile, Page& page) {
       names.push_back(process.name());
     }
   }
-  if (pids.empty()) return page.Title("CPU profile");
+  if (pids.empty()) return page.Title(subject);
   if (pids.size() > 1) {
-    return page.Title("CPU profile of " + CountOf(pids.size(), "process", "processes"),
+    return page.Title(subject + " of " + CountOf(pids.size(), "process", "processes"),
                       absl::StrJoin(names, ", "));
   }
   const v1::Process& last = *profile.processes().rbegin();
-  page.Title("CPU profile of " + last.name() + ", pid " + std::to_string(last.pid()),
+  page.Title(subject + " of " + last.name() + ", pid " + std::to_string(last.pid()),
              last.command_line());
 }
 
@@ -39,10 +50,13 @@ uint64_t WindowNanos(const v1::Header& header) {
   return std::max(header.start_ns(), header.end_ns()) - header.start_ns();
 }
 
+absl::Time WallTime(const v1::Header& header, uint64_t nanos) {
+  return absl::FromUnixNanos(header.wall_clock_offset_ns()) + absl::Nanoseconds(nanos);
+}
+
 std::string DescribeWindow(const v1::Header& header) {
   const absl::TimeZone zone = absl::LocalTimeZone();
-  const absl::Time start =
-      absl::FromUnixNanos(header.wall_clock_offset_ns()) + absl::Nanoseconds(header.start_ns());
+  const absl::Time start = WallTime(header, header.start_ns());
   const absl::Time end = start + absl::Nanoseconds(WindowNanos(header));
   const bool same_day = absl::ToCivilDay(start, zone) == absl::ToCivilDay(end, zone);
   return Time(WindowNanos(header)) + ", from " + absl::FormatTime("%F %T", start, zone) + " to " +
@@ -61,6 +75,55 @@ std::string DescribeSamples(const v1::Profile& profile) {
     text += ", " + Percent(header.total_weight(), WindowNanos(header)) + " of one core";
   }
   return text;
+}
+
+std::string DescribeTracking(const v1::Header& header) {
+  const v1::Allocations& allocations = header.allocations();
+  const auto clock = [&](uint64_t nanos) {
+    return absl::FormatTime("%F %T", WallTime(header, nanos), absl::LocalTimeZone());
+  };
+  if (allocations.tracked_since_ns() == 0) return "not yet";
+  std::string text = allocations.allocator() + (allocations.allocator().empty() ? "" : " ") +
+                     "since " + clock(allocations.tracked_since_ns());
+  if (allocations.stopped_ns() != 0) text += ", until " + clock(allocations.stopped_ns());
+  if (allocations.from_first_allocation()) return text + "; from the first allocation";
+  return allocations.view() == v1::Allocations::LIVE ? text + "; earlier blocks are not seen"
+                                                     : text;
+}
+
+void WriteAllocated(const v1::Profile& profile, Page& page) {
+  const v1::Allocations& allocations = profile.header().allocations();
+  page.Field("Tracked", DescribeTracking(profile.header()));
+  const Estimate all = EstimateOfAll(profile);
+  if (all.samples == 0) return page.Field("Samples", "none");
+  const bool exact = allocations.interval_bytes() == 1 && allocations.dropped() == 0 &&
+                     allocations.unfollowed() == 0 && all.variance == 0;
+  const std::string margin = all.Margin().empty() ? "" : " " + all.Margin();
+  page.Field(allocations.view() == v1::Allocations::LIVE ? "Live" : "Total",
+             FormatSize(all.bytes) + margin + (exact ? " in " : " in about ") +
+                 CountOf(std::llround(all.objects), "object"),
+             Style::kStrong);
+  page.Field("Samples", FormatCount(all.samples) +
+                            (exact ? ", one for every allocation, so sizes are exact"
+                                   : ", one per " + FormatSize(allocations.interval_bytes()) +
+                                         " on average; errors are 95% confidence intervals"));
+}
+
+// Sampling error and the allocator's own overhead explain a small gap.
+void WriteUnexplainedGrowth(const v1::Header& header, Page& page) {
+  const v1::Allocations& allocations = header.allocations();
+  const uint64_t explained =
+      2 * allocations.live_bytes() + 8 * std::max<uint64_t>(allocations.interval_bytes(), 1 << 20);
+  if (header.kind() != v1::KIND_NATIVE_ALLOC ||
+      std::cmp_less_equal(allocations.resident_growth_bytes(), explained)) {
+    return;
+  }
+  page.Field("Note",
+             "Resident memory grew by " + FormatSize(allocations.resident_growth_bytes()) +
+                 " while only " + FormatSize(allocations.live_bytes()) +
+                 " stayed live in malloc. The rest is mapped directly, as a runtime's own heap is, "
+                 "or was freed and is kept by the allocator.",
+             Style::kWarning);
 }
 
 const char* DescribeEnd(v1::WalkEnd reason) {
@@ -105,29 +168,40 @@ void WriteSummary(const v1::Profile& profile, Page& page) {
   if (const std::string filter = DescribeFilter(header.filter()); !filter.empty()) {
     page.Field("Filter", filter);
   }
-  page.Field("Samples", DescribeSamples(profile));
+  if (IsAllocation(header)) {
+    WriteAllocated(profile, page);
+  } else {
+    page.Field("Samples", DescribeSamples(profile));
+  }
   if (header.sample_count() > 0) WriteCompleteness(header, page);
-  WriteLosses(header.losses(), page);
+  WriteLosses(DescribeLosses(header.losses(), header.allocations()), page);
+  WriteUnexplainedGrowth(header, page);
   for (const std::string& note : header.notes()) page.Field("Note", note, Style::kWarning);
 }
 
-void WriteLosses(const v1::Losses& losses, Page& page) {
-  const std::string text = DescribeLosses(losses);
-  page.Field("Lost", text.empty() ? "nothing" : text,
-             text.empty() ? Style::kPlain : Style::kWarning);
+std::string FormatWeight(const v1::Header& header, uint64_t weight) {
+  return IsAllocation(header) ? FormatSize(weight) : Time(weight);
 }
 
-std::string DescribeLosses(const v1::Losses& losses) {
+void WriteLosses(const std::string& losses, Page& page) {
+  page.Field("Lost", losses.empty() ? "nothing" : losses,
+             losses.empty() ? Style::kPlain : Style::kWarning);
+}
+
+std::string DescribeLosses(const v1::Losses& losses, const v1::Allocations& allocations) {
   std::vector<std::string> parts;
   const auto add = [&](uint64_t count, const char* what, const char* why) {
     if (count > 0) parts.push_back(CountOf(count, what) + why);
   };
   add(losses.ring_full(), "sample", " dropped by the kernel (its ring was full)");
-  add(losses.throttles(), "pause", " by the kernel (lengthen --period)");
+  add(losses.throttles(), "pause", " by the kernel");
   add(losses.aged_out(), "older sample", " aged out (raise profd's --buffer)");
   if (losses.unsampled_ns() > 0) parts.push_back(Time(losses.unsampled_ns()) + " of CPU unsampled");
   add(losses.process_records(), "record", " of mappings, forks and exits");
   add(losses.unknown_tags(), "tag", " (shown as [Unknown Tag])");
+  add(allocations.dropped(), "allocation sample", " dropped (totals make up for them)");
+  add(allocations.unfollowed(), "sampled block",
+      " never shown as live (their frees were not watched)");
   return absl::StrJoin(parts, "; ");
 }
 

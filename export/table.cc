@@ -55,8 +55,7 @@ bool Table::IsTag(uint32_t index) const {
 }
 
 bool Table::IsManaged(uint32_t index) const {
-  const uint32_t function = by_code_ ? profile_.codes(index).function() : index;
-  return profile_.functions(function).kind() == v1::Function::MANAGED;
+  return profile_.functions(FunctionOf(index)).kind() == v1::Function::MANAGED;
 }
 
 std::string Table::Where(uint32_t index) const {

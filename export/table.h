@@ -17,12 +17,16 @@ class Table {
   Table(const v1::Profile& profile, ExportOptions::By by)
       : profile_(profile), by_code_(by == ExportOptions::By::kCode) {}
 
+  const v1::Profile& profile() const { return profile_; }
   uint32_t size() const { return by_code_ ? profile_.codes_size() : profile_.functions_size(); }
   const v1::Trie& trie(ExportOptions::Tree tree) const;
 
   // As the target gave it, so not yet printable.
   const std::string& Name(uint32_t index) const;
   const v1::Ticks& Ticks(uint32_t index) const;
+  uint32_t FunctionOf(uint32_t index) const {
+    return by_code_ ? profile_.codes(index).function() : index;
+  }
   bool IsTag(uint32_t index) const;
   bool IsManaged(uint32_t index) const;
   // What tells it from others of its name: "a.cc:12", "libc.so.6", "optimized, dead".

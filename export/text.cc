@@ -12,6 +12,7 @@
 #include "export/page.h"
 #include "export/summary.h"
 #include "export/table.h"
+#include "export/text_allocations.h"
 #include "export/text_tree.h"
 #include "profile/weight.h"
 
@@ -23,7 +24,7 @@ constexpr size_t kMostFunctions = 15;
 
 Cell Bar(uint64_t part, uint64_t whole, size_t columns) {
   constexpr auto kEighths = std::to_array({" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"});
-  auto eighths = std::lround(8.0 * columns * part / whole);
+  auto eighths = std::lround(8.0 * columns * part / std::max<uint64_t>(whole, 1));
   Cell bar{.style = Style::kTag};
   for (size_t i = 0; i < columns; ++i, eighths -= 8)
     bar.text += kEighths[std::clamp(eighths, 0L, 8L)];
@@ -55,7 +56,7 @@ class Shares {
     for (const Share& share : shares) {
       rows.push_back(
           {.figures = {{Percent(share.weight, whole)},
-                       {FormatDuration(Duration(share.weight))},
+                       {FormatWeight(profile_.header(), share.weight)},
                        Bar(share.weight, whole, std::min<size_t>(page_.width() / 4, 20))},
            .name = {share.label},
            .is_function = false});
@@ -174,10 +175,12 @@ std::string ExportText(const v1::Profile& profile, const ExportOptions& options)
   WriteSummary(profile, page);
   if (profile.header().sample_count() > 0) {
     const Shares shares(profile, page);
+    const bool allocations = IsAllocation(profile.header());
+    if (allocations) WriteAllocations(profile, page);
     WriteOwners(profile, shares, /*threads=*/false);
     WriteOwners(profile, shares, /*threads=*/true);
     WriteTags(profile, shares);
-    WriteTop(profile, options.by, page);
+    if (!allocations) WriteTop(profile, options.by, page);
     WriteTextTree(profile, options, page);
   }
   return std::move(page).Finish();

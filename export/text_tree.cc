@@ -7,10 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
+#include "base/units.h"
 #include "export/call_tree.h"
 #include "export/short_name.h"
 #include "export/table.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -55,6 +56,7 @@ class TreeRows {
         least_(std::max<uint64_t>(whole_ / 1000 * detail.least_share, 1)),
         shortest_fold_(detail.shortest_fold),
         inclusive_(inclusive),
+        with_size_(IsAllocation(table.profile().header())),
         width_(width) {
     const std::span<const uint32_t> tops = Shown(CallTree::kRoot);
     if (tops.size() == 1) {
@@ -66,6 +68,13 @@ class TreeRows {
 
   std::vector<Row>& rows() { return rows_; }
   bool has_recursion() const { return has_recursion_; }
+
+  std::vector<std::string> Headings() const {
+    std::vector<std::string> headings = {inclusive_ ? "Total" : "Share"};
+    if (with_size_) headings.emplace_back("Size");
+    if (inclusive_) headings.emplace_back("Self");
+    return headings;
+  }
 
  private:
   std::span<const uint32_t> Shown(uint32_t node) const {
@@ -132,6 +141,7 @@ class TreeRows {
     const CallTree::Node& node = tree_[id];
     Row& row = rows_.emplace_back(table_.RowFor(node.index));
     row.figures = {{Percent(node.total, whole_)}};
+    if (with_size_) row.figures.push_back({FormatSize(node.total)});
     if (inclusive_) row.figures.push_back(ShareCell(node.self, whole_));
     row.lead = Lead(starts_branch);
     if (node.repeated >= least_) {
@@ -149,7 +159,7 @@ class TreeRows {
       text += node == nodes[0] ? " " : ", ";
       text += InnermostScopes(BareName(table_.Name(tree_[node].index)));
     }
-    rows_.push_back({.figures = std::vector<Cell>(inclusive_ ? 2 : 1),
+    rows_.push_back({.figures = std::vector<Cell>(Headings().size()),
                      .lead = Lead(/*starts_branch=*/false),
                      .name = {text, Style::kFaint},
                      .is_function = false});
@@ -178,6 +188,7 @@ class TreeRows {
   uint64_t least_;
   size_t shortest_fold_;
   bool inclusive_;
+  bool with_size_;
   size_t width_;
   // For each branch that leads to the current node.
   std::vector<bool> has_later_sibling_;
@@ -200,9 +211,7 @@ void WriteTextTree(const v1::Profile& profile, const ExportOptions& options, Pag
     legend += "; branches under " + Percent(detail.least_share, 1000) + " hidden";
     if (rows.has_recursion()) legend += "; ↻ recurses";
     page.Section(inclusive ? "Call tree" : "Inverted tree", legend);
-    page.Table(
-        inclusive ? std::vector<std::string>{"Total", "Self"} : std::vector<std::string>{"Share"},
-        std::move(rows.rows()));
+    page.Table(rows.Headings(), std::move(rows.rows()));
     return;
   }
 }

@@ -1,6 +1,7 @@
 #include "export/timeline.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_format.h>
 
 #include <vector>
 
@@ -50,9 +51,18 @@ void WriteStackFrames(const v1::Profile& profile, const std::vector<uint32_t>& p
   }
 }
 
+void WriteAllocation(const v1::Samples& samples, int sample, JsonWriter& json) {
+  json.Key("bytes").Number(samples.bytes(sample));
+  json.Key("objects").Real(samples.objects(sample));
+  if (!samples.address().empty() && samples.address(sample) != 0) {
+    json.Key("address").String(absl::StrFormat("%x", samples.address(sample)));
+  }
+}
+
 void WriteEvents(const v1::Profile& profile, const std::vector<uint32_t>& nodes, JsonWriter& json) {
   const uint64_t tick = TickWeight(profile);
-  const bool weights_differ = profile.header().total_weight() != tick * nodes.size();
+  const bool weights_differ =
+      !IsAllocation(profile.header()) && profile.header().total_weight() != tick * nodes.size();
   for (int i = 0; i < profile.samples().context_size(); ++i) {
     const v1::Context& context = profile.contexts(profile.samples().context(i));
     const v1::Thread& thread = profile.threads(context.thread());
@@ -67,6 +77,8 @@ void WriteEvents(const v1::Profile& profile, const std::vector<uint32_t>& nodes,
         json.Key("vmTag").String(context.vm_tag());
         if (!context.vm_entry().empty()) json.Key("vmEntry").String(context.vm_entry());
         json.Key("userTag").String(context.user_tag());
+        if (!context.class_name().empty()) json.Key("class").String(context.class_name());
+        if (IsAllocation(profile.header())) WriteAllocation(profile.samples(), i, json);
       });
       json.Key("sf").String(std::to_string(nodes[i]));
       if (weights_differ) json.Key("weight").Number(SampleWeight(profile, i) / tick);

@@ -27,6 +27,7 @@ unit(
     name = "validate",
     deps = [
         ":tags",
+        ":weight",
         "//base",
     ],
 )

@@ -77,14 +77,17 @@ absl::Status CheckKnown(const v1::Filter& filter, const v1::Profile& profile) {
   std::vector<std::string> tasks;
   std::vector<std::string> vm_tags;
   std::vector<std::string> user_tags;
+  std::vector<std::string> classes;
   for (const v1::Context& context : profile.contexts()) {
     tasks.push_back(context.task());
     vm_tags.push_back(context.vm_tag());
     if (!context.vm_entry().empty()) vm_tags.push_back(context.vm_entry());
     user_tags.push_back(context.user_tag());
+    if (!context.class_name().empty()) classes.push_back(context.class_name());
   }
   RETURN_IF_ERROR(CheckNames("task", filter.tasks(), std::move(tasks), kTasks));
   RETURN_IF_ERROR(CheckNames("VM tag", filter.vm_tags(), std::move(vm_tags), kVmTags));
+  RETURN_IF_ERROR(CheckNames("class", filter.classes(), std::move(classes), {}));
   return CheckNames("user tag", filter.user_tags(), std::move(user_tags), kUserTags);
 }
 
@@ -99,7 +102,8 @@ Verdict Judge(const v1::Filter& filter, const v1::Profile& profile, const v1::Co
                       Admits(filter.threads(), thread.name(), std::to_string(thread.tid())) &&
                       Admits(filter.tasks(), context.task()) &&
                       Admits(filter.vm_tags(), context.vm_tag(), context.vm_entry()) &&
-                      Admits(filter.user_tags(), context.user_tag()),
+                      Admits(filter.user_tags(), context.user_tag()) &&
+                      Admits(filter.classes(), context.class_name()),
           .lost_tag = context.vm_tag() == kUnknownTag || context.user_tag() == kUnknownTag};
 }
 
@@ -110,6 +114,15 @@ struct Census {
   uint64_t lost_tags_outside = 0;
 };
 
+// A column that this kind of profile does not use stays empty.
+template <typename Column>
+void KeepRows(const std::vector<int>& rows, Column& column) {
+  if (column.empty()) return;
+  int size = 0;
+  for (const int row : rows) column[size++] = column[row];
+  column.Truncate(size);
+}
+
 Census RemoveUnselected(const v1::Filter& filter, v1::Profile& profile) {
   std::vector<Verdict> verdicts;
   for (const v1::Context& context : profile.contexts()) {
@@ -117,24 +130,22 @@ Census RemoveUnselected(const v1::Filter& filter, v1::Profile& profile) {
   }
   v1::Samples& samples = *profile.mutable_samples();
   Census census{.stored = static_cast<uint64_t>(samples.time_ns_size())};
-  int kept = 0;
+  std::vector<int> kept;
   for (int i = 0; i < samples.time_ns_size(); ++i) {
     const uint64_t time = samples.time_ns(i);
     const bool inside = time >= filter.from_ns() && (!filter.has_to_ns() || time < filter.to_ns());
     const Verdict verdict = verdicts[samples.context(i)];
     if (verdict.lost_tag) ++(inside ? census.lost_tags_inside : census.lost_tags_outside);
     if (inside) ++census.in_window;
-    if (!inside || !verdict.selected) continue;
-    samples.set_time_ns(kept, time);
-    samples.set_stack(kept, samples.stack(i));
-    samples.set_context(kept, samples.context(i));
-    samples.set_walk_end(kept, samples.walk_end(i));
-    ++kept;
+    if (inside && verdict.selected) kept.push_back(i);
   }
-  samples.mutable_time_ns()->Truncate(kept);
-  samples.mutable_stack()->Truncate(kept);
-  samples.mutable_context()->Truncate(kept);
-  samples.mutable_walk_end()->Truncate(kept);
+  KeepRows(kept, *samples.mutable_time_ns());
+  KeepRows(kept, *samples.mutable_stack());
+  KeepRows(kept, *samples.mutable_context());
+  KeepRows(kept, *samples.mutable_walk_end());
+  KeepRows(kept, *samples.mutable_bytes());
+  KeepRows(kept, *samples.mutable_objects());
+  KeepRows(kept, *samples.mutable_address());
   return census;
 }
 
@@ -154,6 +165,7 @@ void RecordFilter(const v1::Filter& filter, v1::Header& header) {
   if (!filter.tasks().empty()) *both.mutable_tasks() = filter.tasks();
   if (!filter.vm_tags().empty()) *both.mutable_vm_tags() = filter.vm_tags();
   if (!filter.user_tags().empty()) *both.mutable_user_tags() = filter.user_tags();
+  if (!filter.classes().empty()) *both.mutable_classes() = filter.classes();
 }
 
 void RecordLostTags(const Census& census, v1::Header& header) {
@@ -172,6 +184,12 @@ void ExplainEmptiness(const v1::Filter& filter, const Census& census, v1::Header
   } else if (census.stored > 0) {
     header.add_notes("The window is empty, with " + CountOf(census.stored, "sample") +
                      " outside it. Widen it, or leave it out.");
+  } else if (header.notes().empty() && header.has_allocations()) {
+    header.add_notes(
+        header.allocations().view() == v1::Allocations::LIVE
+            ? "No sampled allocation of this window is still live. --alloc=total shows freed ones "
+              "too."
+            : "No allocation was sampled in this window. Watch for longer with --duration.");
   } else if (header.notes().empty()) {
     header.add_notes(
         "No sample was taken in this window. A thread is sampled only while it runs on a CPU, so "
@@ -202,6 +220,7 @@ std::string DescribeFilter(const v1::Filter& filter) {
   for (const std::string& name : filter.tasks()) add("--task=", name);
   for (const std::string& name : filter.vm_tags()) add("--vm-tag=", name);
   for (const std::string& name : filter.user_tags()) add("--user-tag=", name);
+  for (const std::string& name : filter.classes()) add("--class=", name);
   return flags;
 }
 

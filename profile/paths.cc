@@ -20,6 +20,7 @@ class Tracer {
     const std::span<const Group> groups = stacks_.groups();
     paths_.steps.reserve(stacks_.size() + (inclusive_ ? 0 : groups.size()));
     paths_.ends.resize(groups.size());
+    paths_.leaves.resize(groups.size());
     AddTag(0, Tags::kRoot);
     std::vector<std::pair<uint64_t, uint32_t>> by_start;
     by_start.reserve(groups.size());
@@ -28,7 +29,7 @@ class Tracer {
     for (size_t i = 0; i < by_start.size(); ++i) {
       const auto [key, number] = by_start[i];
       if (i == 0 || key != by_start[i - 1].first) AddStart(groups[number]);
-      paths_.ends[number] = AddEnd(AddStack(groups[number].stack), groups[number]);
+      AddPath(number);
     }
     return std::move(paths_);
   }
@@ -54,17 +55,28 @@ class Tracer {
     if (group.truncated) start_ = AddTag(start_, Tags::kTruncated);
   }
 
-  uint32_t AddEnd(uint32_t step, const Group& group) {
-    if (group.exit_frame) step = AddTag(step, *group.exit_frame);
-    if (inclusive_) return step;
+  void AddPath(uint32_t number) {
+    const Group& group = stacks_.groups()[number];
+    uint32_t step = 0;
+    if (group.exit_frame) {
+      step = AddTag(AddStack(group.stack, 0), *group.exit_frame);
+    } else if (inclusive_) {
+      step = AddStack(group.stack, 0);
+    } else {
+      step = AddFrame(AddStack(stacks_.CallerOf(group.stack), group.stack),
+                      {group.stack, ChangesKind(group.stack, 0)});
+    }
+    const bool at_marker = !group.exit_frame && EnclosesInlines(stacks_.SiteOf(group.stack));
+    paths_.leaves[number] = at_marker ? paths_.steps[step].parent : step;
     const std::span<const uint32_t> tags = stacks_.LeadingTags(group);
-    for (size_t i = tags.size(); i-- > 0;) step = AddTag(step, tags[i]);
-    return step;
+    for (size_t i = tags.size(); i-- > 0 && !inclusive_;) step = AddTag(step, tags[i]);
+    paths_.ends[number] = step;
   }
 
-  uint32_t AddStack(uint32_t stack) {
+  // `callee` is the frame that will follow it, or 0.
+  uint32_t AddStack(uint32_t stack, uint32_t callee) {
     uint32_t step = start_;
-    for (uint32_t callee = 0; stack != 0; callee = std::exchange(stack, stacks_.CallerOf(stack))) {
+    for (; stack != 0; callee = std::exchange(stack, stacks_.CallerOf(stack))) {
       const Frame frame{stack, ChangesKind(stack, inclusive_ ? stacks_.CallerOf(stack) : callee)};
       if (LastStepOf(frame) >= first_shared_) {
         step = LastStepOf(frame);
@@ -85,6 +97,10 @@ class Tracer {
                (previous == 0 ? Tags::kNoCode : stacks_.SiteOf(previous).kind);
   }
 
+  bool EnclosesInlines(const ShownStacks::Site& site) const {
+    return by_function_ && stacks_.transitions() && site.end_frame - site.first_frame > 1;
+  }
+
   uint32_t& LastStepOf(Frame frame) {
     return traced_[frame.stack + (frame.marked ? stacks_.size() : 0)];
   }
@@ -96,7 +112,7 @@ class Tracer {
     const std::span<const uint32_t> functions = stacks_.frame_functions();
     uint32_t inner = site.end_frame - 1;
     step = Add(step, functions[inner], site.code);
-    const bool encloses = stacks_.transitions() && inner != site.first_frame;
+    const bool encloses = EnclosesInlines(site);
     if (encloses) step = AddTag(step, Tags::kInlineStart);
     while (inner != site.first_frame) step = Add(step, functions[--inner], site.code);
     return encloses ? AddTag(step, Tags::kInlineEnd) : step;

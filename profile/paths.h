@@ -30,8 +30,9 @@ struct Paths {
   };
 
   std::vector<Step> steps;
-  // By group.
+  // Both by group. Only the groups whose leaf frame it is pass a leaf on an exclusive path.
   std::vector<uint32_t> ends;
+  std::vector<uint32_t> leaves;
 };
 
 Paths TracePaths(const ShownStacks& stacks, v1::Shape::TrieKind kind);

@@ -88,6 +88,13 @@ class Merger {
   Merger(const Paths& paths, bool by_function, size_t table_size, v1::Trie& trie)
       : paths_(paths), by_function_(by_function), trie_(trie), slots_(table_size, kNoSlot) {}
 
+  // Asks for the column of exclusive weights.
+  void WeighLeaves(std::span<const ShownStacks::Group> groups) {
+    leaf_weights_.resize(paths_.steps.size());
+    for (size_t i = 0; i < groups.size(); ++i)
+      leaf_weights_[paths_.leaves[i]] += groups[i].tally.weight;
+  }
+
   template <typename Direction>
   absl::Status Merge(Direction direction, const Tally& all) {
     Reserve(direction.MostNodes());
@@ -106,6 +113,7 @@ class Merger {
       trie_.add_count(node.tally.count);
       trie_.add_weight(node.tally.weight);
       if (by_function_) WriteRegions(cursors);
+      if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
       next_.clear();
       for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
       cursors_.erase(cursors_.end() - node.size, cursors_.end());
@@ -149,6 +157,12 @@ class Merger {
     }
     ++buckets[slots_[index]].size;
     buckets[slots_[index]].tally += tally;
+  }
+
+  void WriteLeafWeight(std::span<const Cursor> cursors) {
+    uint64_t weight = 0;
+    for (const Cursor& cursor : cursors) weight += leaf_weights_[cursor.step];
+    trie_.add_exclusive_weight(weight);
   }
 
   void WriteRegions(std::span<const Cursor> cursors) {
@@ -195,6 +209,8 @@ class Merger {
   const Paths& paths_;
   bool by_function_;
   v1::Trie& trie_;
+  // By step, or empty.
+  std::vector<uint64_t> leaf_weights_;
   // Two stacks: the nodes that are yet to be written, and their cursors in the same order.
   std::vector<Bucket> pending_;
   std::vector<Cursor> cursors_;
@@ -206,12 +222,14 @@ class Merger {
 
 }  // namespace
 
-absl::Status BuildTrie(const ShownStacks& stacks, v1::Shape::TrieKind kind, size_t table_size,
-                       v1::Trie& trie) {
+absl::Status BuildTrie(const v1::Profile& profile, const ShownStacks& stacks,
+                       v1::Shape::TrieKind kind, v1::Trie& trie) {
   const Paths paths = TracePaths(stacks, kind);
   Tally all;
   for (const ShownStacks::Group& group : stacks.groups()) all += group.tally;
+  const size_t table_size = std::max(profile.codes_size(), profile.functions_size());
   Merger merger(paths, IsByFunction(kind), table_size, trie);
+  if (IsAllocation(profile.header())) merger.WeighLeaves(stacks.groups());
   return IsInclusive(kind) ? merger.Merge(Inward(paths, stacks.groups()), all)
                            : merger.Merge(Outward(paths, stacks.groups()), all);
 }

@@ -6,9 +6,8 @@
 
 namespace profd {
 
-// `table_size` bounds the indexes of both tables. RESOURCE_EXHAUSTED if the trie would take
-// gigabytes.
-absl::Status BuildTrie(const ShownStacks& stacks, v1::Shape::TrieKind kind, size_t table_size,
-                       v1::Trie& trie);
+// RESOURCE_EXHAUSTED if the trie would take gigabytes.
+absl::Status BuildTrie(const v1::Profile& profile, const ShownStacks& stacks,
+                       v1::Shape::TrieKind kind, v1::Trie& trie);
 
 }  // namespace profd

@@ -1,11 +1,14 @@
 #include "profile/validate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "profile/tags.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -44,7 +47,8 @@ absl::Status ValidateOwners(const v1::Profile& profile) {
   }
   for (const v1::Context& context : profile.contexts()) {
     RETURN_IF_ERROR(Require(Has(profile.threads(), context.thread()), "a context has no thread"));
-    RETURN_IF_ERROR(Require(context.period_ns() != 0, "a context has no period"));
+    RETURN_IF_ERROR(Require(context.period_ns() != 0 || IsAllocation(profile.header()),
+                            "a context has no period"));
   }
   return {};
 }
@@ -54,8 +58,9 @@ absl::Status ValidateNames(const v1::Profile& profile) {
     RETURN_IF_ERROR(Require(HasFile(profile, function.file()), "a function has no file"));
   }
   for (const v1::Code& code : profile.codes()) {
-    if (code.kind() == v1::Code::TAG) continue;
-    RETURN_IF_ERROR(Require(HasFunction(profile, code.function()), "a region has no function"));
+    RETURN_IF_ERROR(Require(code.kind() == v1::Code::TAG ? Has(profile.functions(), code.function())
+                                                         : HasFunction(profile, code.function()),
+                            "a region has no function"));
     RETURN_IF_ERROR(Require(!code.has_process() || Has(profile.processes(), code.process()),
                             "a region has no process"));
     RETURN_IF_ERROR(Require(!code.has_mapping() || Has(profile.mappings(), code.mapping()),
@@ -88,9 +93,16 @@ absl::Status ValidateStacks(const v1::Profile& profile) {
 absl::Status ValidateSamples(const v1::Profile& profile) {
   const v1::Samples& samples = profile.samples();
   const int size = samples.time_ns_size();
+  const int allocations = IsAllocation(profile.header()) ? size : 0;
   RETURN_IF_ERROR(Require(samples.stack_size() == size && samples.context_size() == size &&
-                              samples.walk_end_size() == size,
+                              samples.walk_end_size() == size &&
+                              samples.bytes_size() == allocations &&
+                              samples.objects_size() == allocations &&
+                              (samples.address().empty() || samples.address_size() == size),
                           "the columns of the samples differ in length"));
+  const auto is_count = [](double objects) { return std::isfinite(objects) && objects >= 0; };
+  RETURN_IF_ERROR(Require(std::ranges::all_of(samples.objects(), is_count),
+                          "a sample has no count of objects"));
   const auto is_stack = [&](uint32_t stack) { return Has(profile.stacks().location(), stack - 1); };
   RETURN_IF_ERROR(Require(std::ranges::all_of(samples.stack(), is_stack), "a sample has no stack"));
   return Require(HasAll(profile.contexts(), samples.context()), "a sample has no context");
@@ -137,11 +149,12 @@ absl::Status ValidateTrie(const v1::Profile& profile, const v1::Trie& trie, cons
   const int code_counts = std::is_same_v<typename Table::value_type, v1::Function> ? size : 0;
   const int64_t codes =
       std::accumulate(trie.code_count().begin(), trie.code_count().end(), int64_t{0});
-  RETURN_IF_ERROR(Require(trie.child_count_size() == size && trie.count_size() == size &&
-                              trie.weight_size() == size && trie.code_count_size() == code_counts &&
-                              trie.code_index_size() == codes && trie.code_ticks_size() == codes &&
-                              trie.code_weight_size() == codes,
-                          "the columns of a trie differ in length"));
+  RETURN_IF_ERROR(Require(
+      trie.child_count_size() == size && trie.count_size() == size && trie.weight_size() == size &&
+          trie.code_count_size() == code_counts && trie.code_index_size() == codes &&
+          trie.code_ticks_size() == codes && trie.code_weight_size() == codes &&
+          trie.exclusive_weight_size() == (IsAllocation(profile.header()) ? size : 0),
+      "the columns of a trie differ in length"));
   RETURN_IF_ERROR(Require(IsOneTree(trie), "a trie is not a tree"));
   return Require(HasAll(table, trie.index()) && HasAll(profile.codes(), trie.code_index()),
                  "a node of a trie has no name");
@@ -150,6 +163,7 @@ absl::Status ValidateTrie(const v1::Profile& profile, const v1::Trie& trie, cons
 }  // namespace
 
 absl::Status ValidateBase(const v1::Profile& profile) {
+  RETURN_IF_ERROR(Require(v1::Kind_IsValid(profile.header().kind()), "its kind is unknown"));
   RETURN_IF_ERROR(ValidateOwners(profile));
   RETURN_IF_ERROR(ValidateNames(profile));
   RETURN_IF_ERROR(ValidateStacks(profile));
@@ -159,6 +173,9 @@ absl::Status ValidateBase(const v1::Profile& profile) {
 absl::Status ValidateView(const v1::Profile& profile) {
   RETURN_IF_ERROR(ValidateBase(profile));
   RETURN_IF_ERROR(ValidateShape(profile.header().shape()));
+  RETURN_IF_ERROR(
+      Require(std::cmp_equal(profile.header().sample_count(), profile.samples().stack_size()),
+              "its samples are incomplete"));
   RETURN_IF_ERROR(ValidateTables(profile));
   RETURN_IF_ERROR(ValidateTrie(profile, profile.inclusive_code_trie(), profile.codes()));
   RETURN_IF_ERROR(ValidateTrie(profile, profile.exclusive_code_trie(), profile.codes()));

@@ -32,7 +32,7 @@ void CountInHeader(v1::Profile& profile) {
     count.set_reason(reason);
     count.set_samples(samples);
   }
-  if (!profile.contexts().empty()) {
+  if (!profile.contexts().empty() && !IsAllocation(header)) {
     header.set_period_ns(
         std::ranges::min_element(profile.contexts(), {}, &v1::Context::period_ns)->period_ns());
   }
@@ -49,10 +49,10 @@ absl::Status BuildTries(const ShownStacks& stacks, v1::Profile& profile) {
       {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie},
   });
   const auto& wanted = profile.header().shape().tries();
-  const size_t table_size = std::max(profile.codes_size(), profile.functions_size());
+
   for (const auto& [kind, trie] : kTries) {
     if (wanted.empty() || std::ranges::count(wanted, kind) > 0) {
-      RETURN_IF_ERROR(BuildTrie(stacks, kind, table_size, *(profile.*trie)()));
+      RETURN_IF_ERROR(BuildTrie(profile, stacks, kind, *(profile.*trie)()));
     }
   }
   return {};

@@ -36,6 +36,7 @@ class RandomProfile {
     if (Below(8) == 0) filter.add_tasks("compiler");
     while (Below(5) == 0) filter.add_vm_tags(Pick({"Managed", "Runtime", "entry0"}));
     if (Below(8) == 0) filter.add_user_tags("Default");
+    if (seed % 3 == 0) MakeAllocations();
   }
 
   v1::Profile base;
@@ -113,6 +114,21 @@ class RandomProfile {
     }
   }
 
+  void MakeAllocations() {
+    base.mutable_header()->set_kind(v1::KIND_CLASS_ALLOC);
+    for (v1::Context& context : *base.mutable_contexts()) {
+      context.clear_period_ns();
+      context.set_class_name(Pick({"Pair", "Text"}));
+    }
+    v1::Samples& samples = *base.mutable_samples();
+    for (const uint64_t time : samples.time_ns()) {
+      samples.add_bytes(16 * Below(4));
+      samples.add_objects(1 + time);
+      samples.add_address(2 + time);
+    }
+    if (Below(3) == 0) filter.add_classes(base.contexts(0).class_name());
+  }
+
   std::mt19937 random_;
 };
 
@@ -133,6 +149,7 @@ class NaiveView {
     std::string name;
     std::string region;
     std::string place;
+    bool is_leaf = false;
   };
   using Entries = std::vector<Entry>;
 
@@ -150,12 +167,15 @@ class NaiveView {
            admits(filter.threads(), thread.name(), std::to_string(thread.tid())) &&
            admits(filter.tasks(), context.task(), "") &&
            admits(filter.vm_tags(), context.vm_tag(), context.vm_entry()) &&
-           admits(filter.user_tags(), context.user_tag(), "");
+           admits(filter.user_tags(), context.user_tag(), "") &&
+           admits(filter.classes(), context.class_name(), "");
   }
 
   void AddSample(int sample) {
     context_ = &base_.contexts(base_.samples().context(sample));
     truncated_ = base_.samples().walk_end(sample) != v1::WALK_END_COMPLETE;
+    weight_ =
+        base_.samples().bytes().empty() ? context_->period_ns() : base_.samples().bytes(sample);
     stack_.clear();
     for (uint32_t s = base_.samples().stack(sample); s != 0; s = base_.stacks().callers(s - 1)) {
       const v1::Location& location = base_.locations(base_.stacks().location(s - 1));
@@ -183,7 +203,7 @@ class NaiveView {
 
   void Count(const std::string& fact) {
     facts[fact].first += 1;
-    facts[fact].second += context_->period_ns();
+    facts[fact].second += weight_;
   }
 
   // Innermost first.
@@ -244,9 +264,10 @@ class NaiveView {
 
   void AddPath(bool inclusive, bool by_function) {
     Entries leaf_first;
-    if (!exit_frame_.empty()) leaf_first.push_back(Tag(exit_frame_));
+    if (!exit_frame_.empty()) leaf_first.push_back({exit_frame_, exit_frame_, "", true});
     for (size_t i = 0; i < stack_.size(); ++i) {
       Entries entries = Expand(stack_[i], by_function);
+      entries[0].is_leaf = leaf_first.empty();
       if (shape_.transitions() && entries.size() > 1) {
         entries.insert(entries.end() - 1, Tag("[Inline Start]"));
         entries.insert(entries.begin(), Tag("[Inline End]"));
@@ -264,6 +285,9 @@ class NaiveView {
     for (const Entry& entry : path) {
       Count(node += "/" + entry.name);
       if (by_function) Count(node + " from " + entry.region);
+      if (entry.is_leaf && weight_ > 0 && !base_.samples().bytes().empty()) {
+        facts[node + " as the leaf"].second += weight_;
+      }
     }
   }
 
@@ -274,6 +298,7 @@ class NaiveView {
   std::vector<const v1::Location*> stack_;
   std::string exit_frame_;
   bool truncated_ = false;
+  uint64_t weight_ = 0;
 };
 
 // The same facts, as a finished profile states them.
@@ -342,6 +367,7 @@ class StatedFacts {
     const int row = row_++;
     const std::string node = parent + "/" + table[trie.index(row)].name();
     State(node, trie.count(row), trie.weight(row));
+    if (!trie.exclusive_weight().empty()) Add(node + " as the leaf", 0, trie.exclusive_weight(row));
     for (uint32_t i = 0; !trie.code_count().empty() && i < trie.code_count(row); ++i, ++region_) {
       const uint32_t code = trie.code_index(region_);
       EXPECT_EQ(std::ranges::count(view_.functions(trie.index(row)).codes(), code), 1) << node;
@@ -369,6 +395,11 @@ TEST(ViewProperty, AgreesWithANaiveRebuild) {
     const v1::Profile view = BuildView(input.base, input.filter, input.shape).value();
     ASSERT_TRUE(ValidateView(view).ok()) << "seed " << seed;
     ASSERT_EQ(StatedFacts(view).facts, NaiveView(input).facts) << "seed " << seed;
+    const v1::Samples& samples = view.samples();
+    for (int i = 0; i < samples.bytes_size(); ++i) {
+      ASSERT_EQ(samples.objects(i), 1 + samples.time_ns(i)) << "seed " << seed;
+      ASSERT_EQ(samples.address(i), 2 + samples.time_ns(i)) << "seed " << seed;
+    }
   }
 }
 

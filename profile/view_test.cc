@@ -190,6 +190,14 @@ TEST(Filter, UnknownNamesListNearMatches) {
   EXPECT_THAT(NotFound([](auto& f) { f.add_pids(101); }), HasSubstr("'100'"));
 }
 
+TEST(Filter, AnUnknownClassListsNearMatches) {
+  v1::Filter filter;
+  filter.add_classes("pair");
+  ProfileMaker maker(v1::KIND_CLASS_ALLOC);
+  maker.Add({.stack = {"f"}, .bytes = 16, .class_name = "Pair"});
+  EXPECT_THAT(BuildView(maker.base(), filter, {}).status().ToString(), HasSubstr("mean 'Pair'?"));
+}
+
 TEST(Filter, AStandardTagWithoutSamplesIsEmptyAndSaysWhy) {
   const v1::Profile view = Filtered([](auto& f) { f.add_vm_tags("GCOldSpace"); }).value();
   EXPECT_EQ(Inclusive(view), "Root 0");
@@ -262,6 +270,8 @@ TEST(Validate, RejectsEveryBadIndexOfABase) {
       [](auto& p) { p.mutable_samples()->set_stack(0, 99); },
       [](auto& p) { p.mutable_samples()->set_context(0, 99); },
       [](auto& p) { p.mutable_samples()->add_time_ns(1); },
+      [](auto& p) { p.mutable_samples()->add_bytes(1); },
+      [](auto& p) { p.mutable_header()->set_kind(v1::KIND_NATIVE_ALLOC); },
   };
   for (size_t i = 0; i < damages.size(); ++i) {
     v1::Profile base = WorkedExample().base();

@@ -15,13 +15,20 @@ int Find(const List& list, Matches matches) {
 
 }  // namespace
 
-ProfileMaker::ProfileMaker() {
+ProfileMaker::ProfileMaker(v1::Kind kind) {
   profile_.add_files();
   v1::Header& header = *profile_.mutable_header();
   header.set_period_ns(1'000'000);
   header.set_depth(512);
   header.set_start_ns(kStartNs);
   header.set_end_ns(kStartNs);
+  header.set_kind(kind);
+  if (kind == v1::KIND_CPU) return;
+  v1::Allocations& allocations = *header.mutable_allocations();
+  allocations.set_interval_bytes(1);
+  allocations.set_tracked_since_ns(kStartNs);
+  if (kind == v1::KIND_CLASS_ALLOC) allocations.set_view(v1::Allocations::TOTAL);
+  if (kind == v1::KIND_NATIVE_ALLOC) allocations.set_allocator("glibc (libc.so.6)");
 }
 
 ProfileMaker& ProfileMaker::Define(const std::string& key, const Place& place) {
@@ -56,6 +63,10 @@ ProfileMaker& ProfileMaker::Add(const Samples& samples) {
     columns.add_stack(stack);
     columns.add_context(context);
     columns.add_walk_end(samples.end);
+    if (profile_.header().has_allocations()) {
+      columns.add_bytes(samples.bytes);
+      columns.add_objects(samples.objects);
+    }
     profile_.mutable_header()->set_end_ns(profile_.header().end_ns() + samples.period_ns);
   }
   return *this;
@@ -123,7 +134,8 @@ uint32_t ProfileMaker::ContextIndex(const Samples& samples) {
   context.set_vm_entry(samples.vm_entry);
   context.set_user_tag(samples.user_tag);
   context.set_task(samples.task);
-  context.set_period_ns(samples.period_ns);
+  context.set_class_name(samples.class_name);
+  if (!profile_.header().has_allocations()) context.set_period_ns(samples.period_ns);
   return profile_.contexts_size() - 1;
 }
 

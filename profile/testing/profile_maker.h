@@ -40,12 +40,16 @@ class ProfileMaker {
     std::string thread = "main";
     uint64_t period_ns = 1'000'000;
     v1::WalkEnd end = v1::WALK_END_COMPLETE;
+    // Of each allocation sample.
+    uint64_t bytes = 0;
+    double objects = 1;
+    std::string class_name;
   };
 
   // The first sample's time. Each later one is a period after the one before.
   static constexpr uint64_t kStartNs = 5'000'000'000;
 
-  ProfileMaker();
+  explicit ProfileMaker(v1::Kind kind = v1::KIND_CPU);
 
   ProfileMaker& Define(const std::string& key, const Place& place);
   ProfileMaker& Add(const Samples& samples);

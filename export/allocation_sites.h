@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "export/estimate.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// By function: true of those that allocate only on a caller's behalf. They are the allocator's
+// entry points, wrappers such as xmalloc, and the standard libraries of C++ and Rust. Always false
+// in a CPU profile.
+std::vector<bool> FindAllocators(const v1::Profile& profile);
+
+// The line that asked for memory: the frame nearest the leaf that is not an allocator's. For a
+// runtime's objects it is the nearest managed frame, if there is one.
+struct AllocationSite {
+  uint32_t function = 0;
+  uint32_t file = 0;
+  uint32_t line = 0;
+  Estimate estimate;
+  // Its bytes by when they were allocated, in equal parts of the time that was tracked.
+  std::array<uint64_t, 8> history{};
+
+  // Of a site's live blocks: true if they date from all through that time. Blocks that are soon
+  // freed are all recent, and those of a start-up are all old.
+  bool KeepsGrowing() const;
+};
+
+// Largest first.
+std::vector<AllocationSite> FindAllocationSites(const v1::Profile& profile);
+
+// The part of the window in which allocations were tracked.
+uint64_t TrackedNanos(const v1::Header& header);
+
+}  // namespace profd

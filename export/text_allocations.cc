@@ -1,0 +1,99 @@
+#include "export/text_allocations.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "export/allocation_sites.h"
+#include "export/estimate.h"
+#include "export/table.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostSites = 15;
+constexpr size_t kMostClasses = 20;
+constexpr size_t kMostGrowing = 5;
+
+// Lists the first `limit` of `items`, and sums up the others. `row_for` names one.
+template <typename Item, typename RowFor>
+void WriteEstimates(const v1::Profile& profile, const std::vector<Item>& items, size_t limit,
+                    RowFor row_for, Page& page) {
+  const bool exact = EstimateOfAll(profile).variance == 0;
+  const uint64_t whole = profile.header().total_weight();
+  uint64_t rest = whole;
+  std::vector<Row> rows;
+  for (const Item& item : std::span(items).first(std::min(items.size(), limit))) {
+    Row& row = rows.emplace_back(row_for(item));
+    row.figures = {ShareCell(item.estimate.bytes, whole), {FormatSize(item.estimate.bytes)}};
+    if (!exact) row.figures.push_back({item.estimate.Margin(), Style::kFaint});
+    row.figures.push_back({item.estimate.Objects()});
+    rest -= item.estimate.bytes;
+  }
+  if (items.size() > limit) {
+    Row others{
+        .figures = {{Percent(rest, whole), Style::kFaint}, {FormatSize(rest), Style::kFaint}},
+        .name = {CountOf(items.size() - limit, "other"), Style::kFaint}};
+    others.figures.resize(rows[0].figures.size());
+    rows.push_back(others);
+  }
+  std::vector<std::string> headings = {"Share", "Size", "Error", "Objects"};
+  if (exact) std::erase(headings, "Error");
+  page.Table(headings, std::move(rows));
+}
+
+Row RowForSite(const v1::Profile& profile, const AllocationSite& site) {
+  Row row = Table(profile, ExportOptions::By::kFunction).RowFor(site.function);
+  if (site.line != 0) {
+    row.remark = std::string(BaseName(profile.files(site.file))) + ":" + std::to_string(site.line);
+  }
+  return row;
+}
+
+std::string Sparkline(std::span<const uint64_t> values) {
+  constexpr auto kHeights = std::to_array({" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"});
+  const auto highest = static_cast<double>(std::ranges::max(values));
+  std::string line;
+  for (const uint64_t value : values) {
+    line += kHeights[static_cast<size_t>(std::ceil(8 * (static_cast<double>(value) / highest)))];
+  }
+  return line;
+}
+
+void WriteGrowth(const v1::Profile& profile, const std::vector<AllocationSite>& sites, Page& page) {
+  const auto nanos = static_cast<double>(TrackedNanos(profile.header()));
+  std::vector<Row> rows;
+  for (const AllocationSite& site : sites) {
+    if (!site.KeepsGrowing() || rows.size() == kMostGrowing) continue;
+    const double per_second = static_cast<double>(site.estimate.bytes) * 1e9 / nanos;
+    rows.push_back(RowForSite(profile, site));
+    rows.back().figures = {{"+" + FormatSize(std::llround(per_second)) + "/s", Style::kHot},
+                           {Sparkline(site.history), Style::kTag}};
+  }
+  if (rows.empty()) return;
+  page.Section("Still growing", "live blocks date from all through the window, as a leak's do");
+  page.Table({"Rate", "Old..new"}, std::move(rows));
+}
+
+}  // namespace
+
+void WriteAllocations(const v1::Profile& profile, Page& page) {
+  if (profile.header().kind() == v1::KIND_CLASS_ALLOC) {
+    page.Section("Classes", "select with --class");
+    const auto row_for = [](const ClassEstimate& it) { return Row{.name = {it.name}}; };
+    WriteEstimates(profile, EstimatesByClass(profile), kMostClasses, row_for, page);
+  }
+  const std::vector<AllocationSite> sites = FindAllocationSites(profile);
+  page.Section("Top sites", "the nearest caller outside the allocator and its wrappers");
+  const auto row_for = [&](const AllocationSite& site) { return RowForSite(profile, site); };
+  WriteEstimates(profile, sites, kMostSites, row_for, page);
+  if (profile.header().allocations().view() == v1::Allocations::LIVE) {
+    WriteGrowth(profile, sites, page);
+  }
+}
+
+}  // namespace profd
