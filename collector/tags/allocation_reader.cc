@@ -34,6 +34,11 @@ AllocationReader::AllocationReader(SdkSegment& segment, uint64_t interval)
   RenewLease();
 }
 
+AllocationReader::~AllocationReader() {
+  if (LoadShared(segment_.header().allocation_lease) != own_lease_) return;
+  segment_.RenewAllocationLease(Now() - SdkSegment::kLease * 3 / 4, interval_);
+}
+
 void AllocationReader::RenewLease() {
   const MonoTime now = Now();
   const profd_header& header = segment_.header();

@@ -38,6 +38,10 @@ class AllocationReader {
  public:
   // `interval` is the mean number of bytes between samples, and 1 takes every object.
   AllocationReader(SdkSegment& segment, uint64_t interval);
+  AllocationReader(const AllocationReader&) = delete;
+  AllocationReader& operator=(const AllocationReader&) = delete;
+  // Leaves the process sampling just long enough for another reader to take over.
+  ~AllocationReader();
 
   void set_interval(uint64_t interval) { interval_ = interval; }
 

@@ -113,6 +113,11 @@ void CodeReader::Retire(size_t index, MonoTime time, std::vector<SdkCodeEvent>& 
                     .range = std::exchange(known.live, {})});
 }
 
+bool CodeReader::IsLive(uint64_t id) const {
+  const std::optional<profd_code_slot> slot = segment_.code().Read(static_cast<uint32_t>(id));
+  return slot && slot->life.version == id >> 32 && slot->life.until == 0;
+}
+
 uint64_t CodeReader::lost() const { return missed_ + LoadShared(segment_.header().code_dropped); }
 
 }  // namespace profd

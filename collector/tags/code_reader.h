@@ -40,6 +40,9 @@ class CodeReader {
   // event can be earlier than those of the call before.
   std::vector<SdkCodeEvent> Read();
 
+  // Whether the code that was loaded with this id is still there at this instant.
+  bool IsLive(uint64_t id) const;
+
   // True if Read has left loads for its next call.
   bool has_backlog() const { return name_budget_ < 0; }
   // Pieces of code that the process had no room for, that were gone before they were read, or that

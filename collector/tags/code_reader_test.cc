@@ -83,9 +83,11 @@ SDK_TEST(CodeReader, AnOverrunEndsCodeWhenItWasLastSeen) {
   const profd_code first = Publish(100, "first");
   const SdkSegment segment = FindOwnSegment().value();
   CodeReader reader(segment);
-  EXPECT_EQ(Read(reader), " +first@100");
+  const uint64_t id = reader.Read().at(0).id;
+  EXPECT_TRUE(reader.IsLive(id));
   const MonoTime last_seen = Instant();
   profd_retire_code(first);
+  EXPECT_FALSE(reader.IsLive(id));
   for (int i = 0; i < 2 * PROFD_MAX_CODE; ++i) profd_retire_code(Publish(100, "later"));
   const std::vector<SdkCodeEvent> events = reader.Read();
   ASSERT_EQ(events.size(), 1 + 2 * PROFD_MAX_CODE);

@@ -20,7 +20,7 @@ Recorder::Recorder(size_t buffer_bytes, size_t depth)
 void Recorder::Record(Target& target, const SampleEvent& sample) {
   WalkEnd end = WalkEnd::kNoUserStack;
   if (sample.has_state && target.OwnsRegisters(sample)) {
-    end = Walk(target, sample.state);
+    end = Walk(target, sample.state, sample.origin.time);
   } else {
     frames_.assign(1, kNoUserStackFrame);
     if (!sample.in_kernel) target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
@@ -35,14 +35,19 @@ void Recorder::Record(Target& target, const SampleEvent& sample) {
 
 NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
   frames_.assign(1, kDroppedFrame);
-  const WalkEnd end = sample.state != nullptr ? Walk(target, *sample.state) : WalkEnd::kNoUserStack;
+  const WalkEnd end =
+      sample.state != nullptr ? Walk(target, *sample.state, sample.time) : WalkEnd::kNoUserStack;
   const NewSample stored{sample.context, sample.time, frames_, end, sample.allocation};
   Store(sample.kind, target, stored);
   return stored;
 }
 
-WalkEnd Recorder::Walk(Target& target, const ThreadState& state) {
-  return unwinder_.Walk(state, target.space(), ProcessMemory(target.facts().pid), depth_, frames_);
+WalkEnd Recorder::Walk(Target& target, const ThreadState& state, MonoTime time) {
+  AddressRange replaced;
+  if (SdkFollower* sdk = target.sdk())
+    replaced = sdk->ReplacedCodeAt(state.registers[kProgramCounter], time);
+  return unwinder_.Walk(state, target.space(), ProcessMemory(target.facts().pid), depth_, frames_,
+                        replaced);
 }
 
 void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample) {

@@ -50,7 +50,7 @@ class Recorder {
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
-  WalkEnd Walk(Target& target, const ThreadState& state);
+  WalkEnd Walk(Target& target, const ThreadState& state, MonoTime time);
   void Store(SampleKind kind, Target& target, const NewSample& sample);
 
   const size_t buffer_bytes_;

@@ -43,6 +43,7 @@ SdkFollower::SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segm
 }
 
 void SdkFollower::Poll() {
+  polled_at_ = Now();
   tags_.KeepWatching();
   std::vector<SdkCodeEvent> events = code_.Read();
   for (int reads = 1; code_.has_backlog() && reads < kMostReadsPerPoll; ++reads) {
@@ -78,6 +79,16 @@ void SdkFollower::Retire(const SdkCodeEvent& event) {
   if (live == live_.end() || live->second.id != event.id) return;
   live_.erase(live);
   timeline_->Unload(event.range, Moment::Exactly(last_event_));
+}
+
+AddressRange SdkFollower::ReplacedCodeAt(VirtualAddress pc, MonoTime time) {
+  if (time > polled_at_) Poll();
+  if (!has_published_code()) return {};
+  const Ownership owner = timeline_->OwnerAt(pc, time);
+  if (owner.kind != Ownership::Kind::kOwned || !owner.loaded.exact()) return {};
+  const auto live = live_.find(owner.code->range.start);
+  const bool is_there = !owner.dead && (live == live_.end() || code_.IsLive(live->second.id));
+  return is_there ? AddressRange{} : owner.code->range;
 }
 
 void SdkFollower::StartThread(pid_t tid) {
@@ -133,7 +144,8 @@ std::optional<pid_t> SdkFollower::ThreadOf(const ClassAllocation& object) {
 
 void SdkFollower::Describe(const ClassAllocation& object, SampleContext& context) {
   context.class_name = objects_->ClassName(object.class_index);
-  if (object.dropped_samples == 0) Apply(tags_.names().Decode(segment_, object.tags), context);
+  Apply(object.dropped_samples > 0 ? kLostTags : tags_.names().Decode(segment_, object.tags),
+        context);
 }
 
 }  // namespace profd

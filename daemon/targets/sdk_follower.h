@@ -40,6 +40,9 @@ class SdkFollower {
   std::optional<pid_t> ThreadOf(const ClassAllocation& object);
   void Describe(const ClassAllocation& object, SampleContext& context);
 
+  // The range of the code that held `pc` at `time`, if it has moved or been retired since.
+  AddressRange ReplacedCodeAt(VirtualAddress pc, MonoTime time);
+
   bool has_published_code() const { return last_event_ != MonoTime(); }
   uint64_t lost_code() const { return code_.lost() + refused_code_; }
 
@@ -67,6 +70,7 @@ class SdkFollower {
   std::shared_ptr<CodeTimeline> timeline_;
   // By start. Code that was overwritten may be retired later, which must not end its successor.
   absl::btree_map<VirtualAddress, LiveCode> live_;
+  MonoTime polled_at_;
   MonoTime last_event_;
   uint64_t refused_code_ = 0;
 };

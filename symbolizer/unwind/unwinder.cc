@@ -10,6 +10,9 @@ constexpr size_t kMostScannedAddresses = 50'000;
 // No frame is taken to be larger: a value further up is not a frame pointer.
 constexpr uint64_t kLargestFrame = uint64_t{8} << 20;
 
+// The frame pointer has been set within this many bytes of a function's start.
+constexpr uint64_t kLongestPrologue = 8;
+
 constexpr Rule kFramePointerStep = [] {
   Rule rule{.kind = Rule::Kind::kFramePointer, .base = kFramePointer, .offset = 16};
   rule.saved[kSavedFramePointer] = -2;
@@ -22,8 +25,13 @@ constexpr Rule kFramePointerStep = [] {
 class Unwinder::Walker {
  public:
   Walker(Unwinder& unwinder, const ThreadState& state, CodeLayout& layout,
-         const MemoryReader& memory)
-      : unwinder_(unwinder), state_(state), layout_(layout), memory_(memory), frame_(state) {}
+         const MemoryReader& memory, AddressRange replaced_leaf)
+      : unwinder_(unwinder),
+        state_(state),
+        layout_(layout),
+        memory_(memory),
+        replaced_leaf_(replaced_leaf),
+        frame_(state) {}
 
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
     frames.assign(1, frame_.pc());
@@ -59,7 +67,23 @@ class Unwinder::Walker {
     }
     if (span_.opaque) return {};
     if (site_ == FrameSite::kAfterCall) return kFramePointerStep;
+    if (replaced_leaf_.Contains(address)) return RuleForReplacedCode(address);
     return unwinder_.RuleForGeneratedCode(memory_, address);
+  }
+
+  // Its instructions are gone, but it began by building a frame. Elsewhere the frame stands unless
+  // a return address is on top of the stack, and only at the last instruction is that one surely
+  // not a leftover.
+  Rule RuleForReplacedCode(VirtualAddress pc) {
+    const auto above = [](int32_t offset) {
+      return Rule{.kind = Rule::Kind::kScanned, .offset = offset};
+    };
+    if (pc == replaced_leaf_.start) return above(8);
+    const std::optional<uint64_t> top = frame_.Load(frame_.sp());
+    if (pc - replaced_leaf_.start < kLongestPrologue && top && top == frame_.Get(kFramePointer))
+      return above(16);
+    if (!top || !layout_.SpanAt(*top - 1)) return kFramePointerStep;
+    return pc + 1 == replaced_leaf_.end ? above(8) : Rule{};
   }
 
   std::optional<WalkEnd> Step(const Rule& rule) {
@@ -126,14 +150,16 @@ class Unwinder::Walker {
   const ThreadState& state_;
   CodeLayout& layout_;
   const MemoryReader& memory_;
+  const AddressRange replaced_leaf_;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;
   CodeSpan span_;
 };
 
 WalkEnd Unwinder::Walk(const ThreadState& state, CodeLayout& layout, const MemoryReader& memory,
-                       size_t depth, std::vector<VirtualAddress>& frames) {
-  return Walker(*this, state, layout, memory).Run(depth, frames);
+                       size_t depth, std::vector<VirtualAddress>& frames,
+                       AddressRange replaced_leaf) {
+  return Walker(*this, state, layout, memory, replaced_leaf).Run(depth, frames);
 }
 
 Rule Unwinder::RuleForGeneratedCode(const MemoryReader& memory, VirtualAddress pc) {

@@ -41,8 +41,10 @@ class Unwinder {
  public:
   // Replaces `frames` with at most `depth` addresses to look up, leaf first: a program counter, or
   // a return address minus one. `memory` is read only for the instructions of generated code.
+  // If the leaf's function is known to have left that memory since, `replaced_leaf` is where it
+  // was.
   WalkEnd Walk(const ThreadState& state, CodeLayout& layout, const MemoryReader& memory,
-               size_t depth, std::vector<VirtualAddress>& frames);
+               size_t depth, std::vector<VirtualAddress>& frames, AddressRange replaced_leaf = {});
 
  private:
   class Walker;
