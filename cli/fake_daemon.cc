@@ -1,5 +1,6 @@
 #include "cli/fake_daemon.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 
@@ -67,7 +68,10 @@ class FakeDaemon::Server : public v1::Profiler::Service {
 };
 
 FakeDaemon::FakeDaemon(const std::string& socket, State& state)
-    : server_(std::make_unique<Server>(socket, state)) {}
+    : server_(std::make_unique<Server>(socket, state)) {
+  // Never undone: after a write that had to wait, shutting gRPC down can take 10 s.
+  grpc_init();
+}
 
 FakeDaemon::~FakeDaemon() = default;
 

@@ -159,8 +159,8 @@ std::string StatusText(const v1::GetStatusResponse& status, const ExportOptions&
 
 std::string DescribeAllocationSettings(const v1::Settings& settings) {
   const uint64_t interval = settings.alloc_interval_bytes();
-  return std::string("native ") + (settings.native_alloc() ? "on" : "off") + ", classes " +
-         (settings.class_alloc() ? "on" : "off") +
+  return std::string("native ") + (settings.native_alloc() ? "always" : "on request") +
+         ", classes " + (settings.class_alloc() ? "always" : "on request") +
          (interval == 1 ? ", each one a sample" : ", one sample per " + FormatSize(interval));
 }
 

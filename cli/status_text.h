@@ -13,7 +13,7 @@ std::string StatusText(const v1::GetStatusResponse& status, const ExportOptions&
 // "every 1 ms, up to 512 frames".
 std::string DescribeSettings(const v1::Settings& settings);
 
-// "native on, classes off, one sample per 512 KiB".
+// "native always, classes on request, one sample per 512 KiB".
 std::string DescribeAllocationSettings(const v1::Settings& settings);
 
 }  // namespace profd

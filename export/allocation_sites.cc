@@ -125,7 +125,7 @@ bool AllocationSite::KeepsGrowing() const {
   constexpr uint64_t kFewestSamples = 8;
   if (estimate.samples < kFewestSamples || estimate.bytes == 0) return false;
   for (size_t i = 0; i < history.size(); i += 2) {
-    if ((history[i] + history[i + 1]) * 10 < estimate.bytes) return false;
+    if ((history[i] + history[i + 1]) * 16 < estimate.samples) return false;
   }
   return true;
 }
@@ -146,7 +146,7 @@ std::vector<AllocationSite> FindAllocationSites(const v1::Profile& profile) {
     AllocationSite& site = sites[position->second];
     site.estimate.Add(samples, i);
     const uint64_t part = (std::max(samples.time_ns(i), from) - from) / part_ns;
-    site.history[std::min(part, parts - 1)] += samples.bytes(i);
+    ++site.history[std::min(part, parts - 1)];
   }
   std::ranges::sort(sites, {}, [](const AllocationSite& site) {
     return std::tuple(~site.estimate.bytes, site.function, site.line);

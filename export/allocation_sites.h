@@ -21,7 +21,8 @@ struct AllocationSite {
   uint32_t file = 0;
   uint32_t line = 0;
   Estimate estimate;
-  // Its bytes by when they were allocated, in equal parts of the time that was tracked.
+  // Its samples by when they were allocated, in equal parts of the time that was tracked. By bytes,
+  // the one large block of a growing array would hide the many small ones.
   std::array<uint64_t, 8> history{};
 
   // Of a site's live blocks: true if they date from all through that time. Blocks that are soon

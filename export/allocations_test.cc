@@ -76,6 +76,8 @@ TEST(Sites, GrowOnlyIfTheirLiveBlocksAreOfAllAges) {
   EXPECT_THAT(SitesOf(maker.View()), ElementsAre("keep:7 grows", "startup:0", "request:0"));
   EXPECT_THAT(Export(maker.View(), Format::kText, {}),
               HasSubstr("+1000 KiB/s  ████████  keep  a.cc:7"));
+  maker.Add({.stack = {"malloc", "keep:7"}, .bytes = 1 << 30});
+  EXPECT_EQ(SitesOf(maker.View())[0], "keep:7 grows");
   maker.base().mutable_header()->mutable_allocations()->set_view(v1::Allocations::TOTAL);
   EXPECT_THAT(Export(maker.View(), Format::kText, {}), Not(HasSubstr("growing")));
 }
