@@ -128,6 +128,7 @@ void SdkFollower::DrainObjects(MonoTime until, uint64_t interval,
   if (!objects_) objects_.emplace(segment_, interval);
   objects_->set_interval(interval);
   objects_->Drain(until, deliver);
+  missed_objects_ |= objects_->lapses() > 0;
 }
 
 std::optional<pid_t> SdkFollower::ThreadOf(const ClassAllocation& object) {

@@ -44,6 +44,8 @@ class SdkFollower {
   AddressRange ReplacedCodeAt(VirtualAddress pc, MonoTime time);
 
   bool has_published_code() const { return last_event_ != MonoTime(); }
+  // Whether the program ever stopped sampling objects because they were drained too late.
+  bool missed_objects() const { return missed_objects_; }
   uint64_t lost_code() const { return code_.lost() + refused_code_; }
 
  private:
@@ -73,6 +75,7 @@ class SdkFollower {
   MonoTime polled_at_;
   MonoTime last_event_;
   uint64_t refused_code_ = 0;
+  bool missed_objects_ = false;
 };
 
 }  // namespace profd

@@ -42,6 +42,7 @@ void SdkLink::Poll(OpenProcess process, const std::shared_ptr<CodeTimeline>& tim
   if (follower_ == nullptr) return;
   follower_->Poll();
   lost_code_ = follower_->lost_code();
+  missed_objects_ = follower_->missed_objects();
 }
 
 bool SdkLink::Tag(SampleContext& context, MonoTime time, OpenProcess process,
@@ -71,6 +72,10 @@ std::vector<std::string> SdkLink::Advice() const {
     advice.emplace_back(
         "[Unknown Tag] marks tags that were gone before profd could read them: the process or "
         "thread ended at once, or its SDK logs overran. For the latter, raise PROFD_MAX_LOGS.");
+  }
+  if (missed_objects_) {
+    advice.emplace_back(
+        "Its class totals are too low: profd was stalled, and the program stopped sampling.");
   }
   if (lost_code_ > 0) {
     advice.push_back("The SDK lost the name of " + CountOf(lost_code_, "code region") +

@@ -50,6 +50,7 @@ class SdkLink {
   MonoTime next_search_;
   absl::Status refusal_;
   bool lost_tags_ = false;
+  bool missed_objects_ = false;
   uint64_t lost_code_ = 0;
 };
 

@@ -16,14 +16,15 @@ uintptr_t Start(const Truth::Code& code) { return reinterpret_cast<uintptr_t>(co
 }  // namespace
 
 void Truth::SetTags(const Tags& tags) {
+  const long from = log_ != nullptr ? Nanos() : 0;
   tags_ = tags;
   profd_set_task(tags.task);
   profd_set_user_tag(tags.user.id);
   profd_set_vm_tag(tags.vm.id);
   if (log_ == nullptr) return;
-  const long now = Nanos();
+  const long until = Nanos();
   thread_local const pid_t tid = gettid();
-  std::fprintf(log_, "tags %ld %d %s %s %s %s\n", now, tid, tags.vm.name, tags.vm.entry,
+  std::fprintf(log_, "tags %ld %ld %d %s %s %s %s\n", from, until, tid, tags.vm.name, tags.vm.entry,
                tags.user.name, kTasks[tags.task]);
 }
 

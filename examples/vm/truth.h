@@ -25,10 +25,10 @@ struct Tags {
 // Everything that one thread of the VM tells the SDK goes through here, and is also written to a
 // log if there is one. A profile can be checked against the log, whose lines are:
 //
-//   tags TIME TID VM_TAG ENTRY USER_TAG TASK     what holds from now on; "-" for none
-//   load TIME START SIZE FLAGS NAME              FLAGS as for profd_publish_code
-//   retire TIME START                            a move is a retire and a load
-//   class NAME OBJECTS BYTES                     the thread's totals, at its end
+//   tags FROM UNTIL TID VM_TAG ENTRY USER_TAG TASK   changed between the two times; "-" for none
+//   load TIME START SIZE FLAGS NAME                  FLAGS as for profd_publish_code
+//   retire TIME START                                a move is a retire and a load
+//   class NAME OBJECTS BYTES                         the thread's totals, at its end
 //
 // Numbers are decimal, and times are CLOCK_MONOTONIC nanoseconds.
 class Truth {

@@ -53,3 +53,48 @@ cc_test(
         "//collector/tags:self_watching",
     ],
 )
+
+[cc_binary(
+    name = name,
+    srcs = ["tagger.c"],
+    defines = defines,
+    linkopts = ["-Wl,--wrap=mmap"],
+    deps = ["//agent/sdk"],
+) for name, defines in {
+    "tagger": [],
+    "tagger_with_few_logs": ["PROFD_MAX_LOGS=64"],
+}.items()]
+
+cc_test(
+    name = "tags_test",
+    srcs = ["tags_test.cc"],
+    data = [
+        ":tagger",
+        ":tagger_with_few_logs",
+    ],
+    deps = ["//tests/support:harness"],
+)
+
+cc_library(
+    name = "vm_truth",
+    srcs = ["vm_truth.cc"],
+    hdrs = ["vm_truth.h"],
+)
+
+[cc_test(
+    name = name,
+    srcs = [name + ".cc"],
+    data = [
+        "steady.vm",
+        "//examples/vm",
+        "//examples/vm:shop.vm",
+    ],
+    deps = [
+        ":vm_truth",
+        "//collector/tags:layout",
+        "//tests/support:harness",
+    ],
+) for name in [
+    "allocations_test",
+    "vm_test",
+]]
