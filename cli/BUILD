@@ -101,6 +101,7 @@ unit(
     name = "status_text",
     deps = [
         "//export:summary",
+        "//profile:tags",
         "//proto:service",
     ],
 )

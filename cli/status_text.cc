@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "export/page.h"
 #include "export/summary.h"
+#include "profile/tags.h"
 
 namespace profd {
 namespace {
@@ -69,11 +70,13 @@ void WriteTargets(Targets targets, Page& page) {
                      {target->samples() == 0
                           ? ""
                           : Percent(target->complete_stacks(), target->samples())},
-                     {target->tag_source() == v1::TAG_SOURCE_SDK ? "sdk" : "stack"}},
+                     {NameOf(target->tag_source())},
+                     {target->runtime()}},
          .name = {target->command_line().empty() ? target->name() : target->command_line()},
          .is_function = false});
   }
-  page.Table({"Pid", "State", "Samples", "Complete", "Tags", "Command"}, std::move(rows));
+  page.Table({"Pid", "State", "Samples", "Complete", "Tags", "Runtime", "Command"},
+             std::move(rows));
   if (shown == targets.size()) return;
   uint64_t samples = 0;
   uint64_t running = 0;
@@ -85,9 +88,9 @@ void WriteTargets(Targets targets, Page& page) {
                  " running) with " + CountOf(samples, "sample") + "; --json lists them all.");
 }
 
-std::string DescribeCodeMap(const v1::CodeMap& map) {
+std::string DescribeCodeMap(const v1::CodeMap& map, const char* unit) {
   if (!map.refusal().empty()) return map.path() + " is not used: " + map.refusal();
-  return map.path() + ": " + CountOf(map.lines(), "line") + ", " +
+  return map.path() + ": " + CountOf(map.lines(), unit) + ", " +
          FormatCount(map.malformed_lines()) + " malformed and skipped";
 }
 
@@ -143,7 +146,12 @@ std::string StatusText(const v1::GetStatusResponse& status, const ExportOptions&
   Remarks heaps;
   Remarks advice;
   for (const v1::Target* target : targets) {
-    if (target->has_code_map()) code_maps.Add(DescribeCodeMap(target->code_map()), target->pid());
+    if (target->has_code_map()) {
+      code_maps.Add(DescribeCodeMap(target->code_map(), "line"), target->pid());
+    }
+    if (target->has_jitdump()) {
+      code_maps.Add(DescribeCodeMap(target->jitdump(), "record"), target->pid());
+    }
     if (target->has_heap()) heaps.Add(DescribeHeap(target->heap()), target->pid());
     for (const std::string& text : target->advice()) advice.Add(text, target->pid());
   }

@@ -8,7 +8,10 @@ package(default_visibility = [
 
 unit(
     name = "events",
-    deps = ["//collector/proc:maps"],
+    deps = [
+        "//collector/dart:thread_words",
+        "//collector/proc:maps",
+    ],
 )
 
 unit(

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/thread_state.h"
+#include "collector/dart/thread_words.h"
 #include "collector/proc/maps.h"
 
 namespace profd {
@@ -25,6 +26,8 @@ struct SampleEvent {
   // False if the thread has no 64-bit user-mode state. `state` is then empty.
   bool has_state = false;
   ThreadState state;
+  // Null unless the sampler was reading this process's Dart tags.
+  const DartThreadWords* dart = nullptr;
 };
 
 // Receives events in time order. What an event points to lasts only for the call. Apart from

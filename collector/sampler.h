@@ -55,6 +55,13 @@ class Sampler {
   // `families` must be all that are attached. On failure nothing has changed.
   virtual absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> families) = 0;
 
+  // Has the samples of an attached process carry its Dart tags, until it is told to stop.
+  virtual absl::Status StartReadingDartTags(pid_t /*pid*/, const DartProbe& /*probe*/) {
+    return absl::FailedPreconditionError(
+        "exact ones need a BPF program. Run profd with sudo and per-CPU events");
+  }
+  virtual void StopReadingDartTags(pid_t /*pid*/) {}
+
   // Delivers every event from before `until`, which must be a time that has passed.
   virtual void Drain(MonoTime until, EventSink& sink) = 0;
   // One of these becomes readable when a Drain is due to avoid losses.

@@ -137,8 +137,21 @@ unit(
 )
 
 unit(
+    name = "stack_inference",
+    visibility = [
+        "//:daemon",
+        "//:tests",
+    ],
+    deps = [
+        "//profile/store:assemble",
+        "//symbolizer/runtimes",
+    ],
+)
+
+unit(
     name = "resolver",
     deps = [
+        ":stack_inference",
         "//daemon/targets:recorder",
         "//profile/store:assemble",
         "//symbolizer:meaning",

@@ -21,6 +21,32 @@ std::string HintAtChildren(const Capture& capture) {
                       ") are not sampled: add one with `profctl attach PID`.");
 }
 
+void AdviseOnFile(const char* kind, const CodeFileReport& file, std::vector<std::string>& advice) {
+  if (!file.refusal.empty()) {
+    advice.push_back(absl::StrCat("Its ", kind, " is not used: ", file.refusal, "."));
+  }
+  if (file.skipped_bytes > 0) {
+    advice.push_back(absl::StrCat("Its ", kind, " is huge, so ", FormatSize(file.skipped_bytes),
+                                  " of it was passed over. Code named only there is [Collected]."));
+  }
+  if (file.untimed > 0) {
+    advice.push_back(absl::StrCat(
+        "Its ", kind, " has ", CountOf(file.untimed, "record"),
+        " stamped by no known clock. They are dated by when they were read, so samples at reused "
+        "addresses may be [Reused]. Have the runtime use CLOCK_MONOTONIC."));
+  }
+}
+
+void AdviseOnJvm(const TargetView& target, const RuntimeEvidence& evidence, const CodeReport& code,
+                 std::vector<std::string>& advice) {
+  const std::string why = target.runtime.may_inject ? code.jvm_refusal : "of --no-inject";
+  if (why.empty() || !evidence.ran_generated_code) return;
+  advice.push_back(absl::StrCat("profd has not had the JVM write its map, because ", why, ". ",
+                                evidence.publishes() ? "To refresh" : "To get",
+                                " the names of Java methods, run `jcmd ", target.facts.pid,
+                                " Compiler.perfmap` and fetch again."));
+}
+
 }  // namespace
 
 std::string Describe(const TargetFacts& facts) {
@@ -32,9 +58,13 @@ std::vector<std::string> AdviceOn(const TargetView& target) {
   for (const std::shared_ptr<Module>& module : target.space.SampledModules()) {
     for (std::string& problem : module->Problems()) advice.push_back(std::move(problem));
   }
-  const auto map = target.perf_map != nullptr ? target.perf_map->Report() : std::nullopt;
-  if (map && !map->refusal.empty())
-    advice.push_back("Its perf map is not used: " + map->refusal + ".");
+  const CodeReport code = target.runtime.Report();
+  if (code.perf_map) AdviseOnFile("perf map", *code.perf_map, advice);
+  if (code.jitdump) AdviseOnFile("jitdump", *code.jitdump, advice);
+  if (target.runtime.kind == nullptr) return advice;
+  const RuntimeEvidence evidence = target.runtime.Evidence();
+  if (target.runtime.kind->has_hotspot_attach()) AdviseOnJvm(target, evidence, code, advice);
+  std::ranges::move(target.runtime.kind->Advise(evidence), std::back_inserter(advice));
   return advice;
 }
 

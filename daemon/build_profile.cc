@@ -41,7 +41,7 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   KeepWanted(capture.targets, filter);
   absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {
-    if (target.perf_map != nullptr) target.perf_map->Poll();
+    target.runtime.CatchUp();
     for (const auto& module : target.space.SampledModules()) modules.insert(module.get());
   }
   for (Module* module : modules) module->LookForDebugFiles();
@@ -54,9 +54,12 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
     ASSIGN_OR_RETURN(const std::vector<std::string> notes, ReportHeaps(capture, header));
     for (const std::string& note : notes) AddNote(header, note);
   }
+  if (header.kind() == v1::KIND_CLASS_ALLOC) {
+    for (const std::string& note : capture.class_notes) AddNote(header, note);
+  }
   if (!capture.live_blocks.empty()) capture.samples = SnapshotOf(std::move(capture.live_blocks));
 
-  Resolver resolver(capture.targets, builder);
+  Resolver resolver(capture.targets, shape.brief(), builder);
   Assemble(capture.samples, capture.window, resolver, builder);
   capture.samples.clear();
   // A process without samples is still one that a filter may name.
@@ -71,7 +74,8 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   }
   for (const std::string& advice : AdviceOn(header.losses())) AddNote(header, advice);
   for (const TargetView& target : capture.targets) {
-    if (resolver.SawUnnamedGeneratedCode(target.facts.key)) {
+    // A known runtime has advice of its own.
+    if (resolver.SawUnnamedGeneratedCode(target.facts.key) && target.runtime.kind == nullptr) {
       AddNote(header, AdviceOnUnnamedCode(target));
     }
     for (const std::string& advice : AdviceOn(target)) {

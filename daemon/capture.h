@@ -20,6 +20,8 @@ struct Capture {
   std::vector<LiveBlock> live_blocks;
   // Those that were watched during the window.
   std::vector<TargetView> targets;
+  // On those of them whose objects were sampled in bursts.
+  std::vector<std::string> class_notes;
   // Whether there are any others.
   bool has_other_targets = false;
   absl::flat_hash_map<ProcessKey, HeapView> heaps;

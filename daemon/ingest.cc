@@ -39,7 +39,7 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       sampler_(std::move(sampler.sampler)),
       sampler_advice_(std::move(sampler.advice)),
       recorder_(options.buffer_bytes, options.depth),
-      targets_(recorder_, options.sampler.follow_children) {}
+      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject) {}
 
 void Ingest::Drain() {
   const MonoTime until = Now();
@@ -210,8 +210,8 @@ absl::Status Ingest::AddClassWatcher() {
   targets_.ForEach([&](Target& target) { any_reports |= AllocationTable::ReportsClasses(target); });
   if (!any_reports) {
     return absl::FailedPreconditionError(
-        "no running target reports its objects, as a runtime does through the SDK. For calls to "
-        "malloc, use --kind=native-alloc");
+        "no running target reports its objects, as Dart does, or a runtime through the SDK. For "
+        "calls to malloc, use --kind=native-alloc");
   }
   ++class_watchers_;
   UpdateClassWatch();
@@ -245,6 +245,8 @@ v1::Settings Ingest::Settings() const {
 
 void Ingest::AddTarget(Target& target, Capture& capture) {
   capture.targets.push_back(target.View());
+  std::ranges::copy(targets_.allocations().NotesOnClasses(target),
+                    std::back_inserter(capture.class_notes));
   if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) {
     heap->MeasureResident(target);
     capture.heaps[target.facts().key] = heap->View();
@@ -278,8 +280,9 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
     *header.mutable_losses() =
         losses_.Within({std::max(capture.window.from, watched.from), capture.window.until});
   } else {
+    const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
-    header.mutable_allocations()->set_interval_bytes(options_.heap.interval);
+    header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options_.heap.interval);
     header.mutable_allocations()->set_dropped(targets_.allocations().dropped_objects());
   }
   if (!live && window.from < store.complete_since()) {

@@ -36,20 +36,27 @@ v1::Target ToProto(const TargetFacts& facts) {
   target.set_state(ToProto(facts.state));
   target.set_samples(facts.samples);
   target.set_complete_stacks(facts.complete_stacks);
-  if (facts.uses_sdk) target.set_tag_source(v1::TAG_SOURCE_SDK);
+  target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
   return target;
+}
+
+v1::CodeMap ToProto(const CodeFileReport& report) {
+  v1::CodeMap map;
+  map.set_path(ValidUtf8(report.path));
+  map.set_lines(report.entries);
+  map.set_malformed_lines(report.malformed);
+  map.set_refusal(ValidUtf8(report.refusal));
+  map.set_skipped_bytes(report.skipped_bytes);
+  return map;
 }
 
 v1::Target ToProto(const TargetView& view) {
   v1::Target target = ToProto(view.facts);
-  if (view.perf_map != nullptr) view.perf_map->Poll();
-  if (const auto report = view.perf_map != nullptr ? view.perf_map->Report() : std::nullopt) {
-    v1::CodeMap& map = *target.mutable_code_map();
-    map.set_path(report->path);
-    map.set_lines(report->lines);
-    map.set_malformed_lines(report->malformed_lines);
-    map.set_refusal(report->refusal);
-  }
+  if (view.runtime.kind != nullptr) target.set_runtime(std::string(view.runtime.kind->name()));
+  view.runtime.CatchUp();
+  const CodeReport code = view.runtime.Report();
+  if (code.perf_map) *target.mutable_code_map() = ToProto(*code.perf_map);
+  if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);
   for (const std::string& advice : AdviceOn(view)) target.add_advice(ValidUtf8(advice));
   return target;
 }

@@ -4,14 +4,15 @@
 
 #include "base/text.h"
 #include "daemon/targets/recorder.h"
+#include "symbolizer/elf/range_map.h"
 
 namespace profd {
 namespace {
 
-constexpr std::string_view kManagedTag = "Managed";
-constexpr std::string_view kNativeTag = "Native";
 constexpr uint64_t kPageBytes = 4096;
 
+static_assert(static_cast<int>(TargetFacts::TagSource::kSdk) == v1::TAG_SOURCE_SDK);
+static_assert(static_cast<int>(TargetFacts::TagSource::kVm) == v1::TAG_SOURCE_VM);
 static_assert(static_cast<int>(JitCode::Tier::kUnoptimized) == v1::Code::UNOPTIMIZED);
 static_assert(static_cast<int>(JitCode::Tier::kOptimized) == v1::Code::OPTIMIZED);
 static_assert(static_cast<int>(JitCode::Tier::kStub) == v1::Code::STUB);
@@ -37,10 +38,29 @@ std::string ModuleName(const Meaning& meaning) {
   return meaning.piece != nullptr ? ValidUtf8(BaseName(meaning.piece->mapping->path)) : "";
 }
 
+Meaning Placeholder(VirtualAddress address) {
+  const std::string name = address == kDroppedFrame ? "[Dropped Samples]" : "[No User Stack]";
+  return {.region = NamedRegion{.range = {address, address + 1}, .name = name},
+          .frames = {{.function = name}},
+          .valid_until = MonoTime::max()};
+}
+
+v1::Code::Kind CodeKindOf(const Meaning& meaning) {
+  if (meaning.region->kind == NamedRegion::Kind::kReused) return v1::Code::REUSED;
+  if (meaning.is_managed()) return v1::Code::MANAGED;
+  return meaning.region->is_from_file ? v1::Code::NATIVE : v1::Code::COLLECTED;
+}
+
+v1::Function::Kind FunctionKindOf(v1::Code::Kind code, JitCode::Tier tier) {
+  if (tier == JitCode::Tier::kStub) return v1::Function::STUB;
+  if (code == v1::Code::MANAGED) return v1::Function::MANAGED;
+  return code == v1::Code::NATIVE ? v1::Function::NATIVE : v1::Function::UNKNOWN;
+}
+
 }  // namespace
 
-Resolver::Resolver(std::span<const TargetView> targets, ProfileBuilder& builder)
-    : builder_(builder) {
+Resolver::Resolver(std::span<const TargetView> targets, bool brief, ProfileBuilder& builder)
+    : brief_(brief), builder_(builder) {
   for (const TargetView& target : targets) processes_[target.facts.key].target = &target;
 }
 
@@ -56,7 +76,8 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.set_name(ValidUtf8(target.facts.name));
   entry.set_command_line(ValidUtf8(target.facts.command_line));
   entry.set_ended(HasEnded(target.facts));
-  if (target.facts.uses_sdk) entry.set_tag_source(v1::TAG_SOURCE_SDK);
+  entry.set_tag_source(static_cast<v1::TagSource>(target.facts.tag_source));
+  if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
   process.index = builder_.AddProcess(std::move(entry));
   if (target.dir != nullptr) {
     if (auto maps = target.dir->Maps(); maps.ok() && !maps->empty()) {
@@ -68,37 +89,68 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
 
 ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, MonoTime time) {
   Process& process = processes_.at(key);
-  const Meaning meaning = MeaningOf(address, time, process.target->space, *process.target->code);
-  v1::Code code = CodeIn(process, meaning);
-  ResolvedFrame frame{.vm_tag = meaning.is_managed() ? kManagedTag : kNativeTag,
-                      .valid_until = meaning.valid_until};
-  if (address == kNoUserStackFrame || address == kDroppedFrame) {
-    frame.location = LocatePlaceholder(address, std::move(code));
-  } else if (meaning.generated) {
-    frame.location = LocateGenerated(address, *meaning.generated, std::move(code));
-  } else if (meaning.native) {
-    frame.location = LocateNative(address, meaning, std::move(code));
-  } else {
-    const VirtualAddress page = address / kPageBytes * kPageBytes;
-    SetRange(code, meaning.piece != nullptr ? meaning.piece->range
-                                            : AddressRange{page, page + kPageBytes});
-    frame.location = builder_.InternUnnamedLocation(address, std::move(code), ModuleName(meaning));
-    process.unnamed_code |= meaning.is_managed();
+  if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
+  const TargetView& target = *process.target;
+  const Meaning meaning =
+      address == kNoUserStackFrame || address == kDroppedFrame
+          ? Placeholder(address)
+          : MeaningOf(address, time, target.space, *target.code, target.runtime.kind);
+  v1::Code code = CodeIn(process, meaning.piece);
+  const ResolvedFrame frame{.location = meaning.region
+                                            ? LocateNamed(address, meaning, std::move(code))
+                                            : LocateUnnamed(address, meaning, std::move(code)),
+                            .vm_tag = meaning.is_managed() ? tag::kManaged : tag::kNative,
+                            .valid_until = meaning.valid_until};
+  if (meaning.is_managed() && (!meaning.region || meaning.region->name.empty())) {
+    inference_.NoteUnnamedCode(frame.location);
+    process.unnamed_code |= !meaning.region;
+  }
+  if (meaning.is_uniform) {
+    const AddressRange range = Intersection(meaning.region->range, meaning.piece->range);
+    process.uniform[range.end] = {range.start, frame};
   }
   return frame;
 }
 
-v1::Code Resolver::CodeIn(const Process& process, const Meaning& meaning) {
+// Times only go forward, so an answer that has not run out still holds.
+std::optional<ResolvedFrame> Resolver::Recall(const Process& process, VirtualAddress address,
+                                              MonoTime time) {
+  const auto region = process.uniform.upper_bound(address);
+  if (region == process.uniform.end() || address < region->second.start ||
+      time >= region->second.frame.valid_until) {
+    return std::nullopt;
+  }
+  ResolvedFrame frame = region->second.frame;
+  if (brief_) return frame;
+  v1::Location location = builder_.profile().locations(frame.location);
+  location.set_address(address);
+  frame.location = builder_.InternLocation(std::move(location));
+  return frame;
+}
+
+Inference Resolver::Infer(const SampleContext& context, const StackTree& stacks, uint32_t stack) {
+  const TargetView& target = *processes_.at(context.process).target;
+  if (target.runtime.kind == nullptr) return {};
+  return inference_.Infer(*target.runtime.kind, context, context.tid == target.facts.pid, stacks,
+                          stack);
+}
+
+v1::Code Resolver::CodeIn(const Process& process, const AddressSpace::Piece* piece) {
   v1::Code code;
   code.set_process(*process.index);
   code.set_dead(HasEnded(process.target->facts));
-  if (meaning.piece == nullptr) return code;
-  if (meaning.piece->lifetime.until != MonoTime::max() ||
-      (process.maps_now && !IsStillMapped(*process.maps_now, *meaning.piece))) {
+  if (piece == nullptr) return code;
+  if (piece->lifetime.until != MonoTime::max() ||
+      (process.maps_now && !IsStillMapped(*process.maps_now, *piece))) {
     code.set_dead(true);
   }
-  const Mapping& mapping = *meaning.piece->mapping;
-  if (mapping.path.empty()) return code;
+  if (!piece->mapping->path.empty()) code.set_mapping(MappingOf(process, *piece->mapping));
+  return code;
+}
+
+uint32_t Resolver::MappingOf(const Process& process, const Mapping& mapping) {
+  const auto [known, is_new] = mappings_.try_emplace({*process.index, &mapping});
+  if (!is_new) return known->second;
   v1::Mapping entry;
   entry.set_process(*process.index);
   entry.set_start(mapping.range.start);
@@ -106,73 +158,44 @@ v1::Code Resolver::CodeIn(const Process& process, const Meaning& meaning) {
   entry.set_file_offset(mapping.file_offset);
   entry.set_path(ValidUtf8(mapping.path));
   if (mapping.module != nullptr) entry.set_build_id(mapping.module->file().build_id());
-  code.set_mapping(builder_.InternMapping(std::move(entry)));
-  return code;
+  return known->second = builder_.InternMapping(std::move(entry));
 }
 
-uint32_t Resolver::LocateNative(VirtualAddress address, const Meaning& meaning, v1::Code code) {
-  const NativeRegion& region = *meaning.native;
-  code.set_kind(v1::Code::NATIVE);
-  code.set_name(ValidUtf8(region.name + region.clone_suffix));
+uint32_t Resolver::LocateNamed(VirtualAddress address, const Meaning& meaning, v1::Code code) {
+  const NamedRegion& region = *meaning.region;
+  const bool is_reused = region.kind == NamedRegion::Kind::kReused;
   SetRange(code, region.range);
+  code.set_kind(CodeKindOf(meaning));
+  code.set_name(is_reused ? RangeName("Reused", region.range) : ValidUtf8(region.name));
+  if (meaning.is_managed()) code.set_tier(static_cast<v1::Code::Tier>(region.tier));
+  code.set_dead(code.dead() || region.dead);
+  code.set_invisible(region.invisible);
 
   v1::Location location;
-  location.set_address(address);
-  const std::vector<SourceFrame> without_source = {{.function = region.name}};
-  for (const SourceFrame& source : meaning.frames.empty() ? without_source : meaning.frames) {
+  location.set_address(brief_ ? region.range.start : address);
+  for (const SourceFrame& source : meaning.frames) {
     v1::Function function;
-    function.set_kind(region.is_stub ? v1::Function::STUB : v1::Function::NATIVE);
-    function.set_name(ValidUtf8(source.function));
+    function.set_kind(FunctionKindOf(code.kind(), region.tier));
+    function.set_name(is_reused ? code.name() : ValidUtf8(source.function));
     function.set_file(builder_.InternFile(ValidUtf8(source.function_file)));
     function.set_line(source.function_line);
-    function.set_module(ModuleName(meaning));
+    if (region.is_from_file && !meaning.is_managed()) function.set_module(ModuleName(meaning));
     v1::SourceFrame& frame = *location.add_frames();
     frame.set_function(builder_.InternFunction(std::move(function)));
+    code.set_function(frame.function());
+    if (brief_) continue;
     frame.set_file(builder_.InternFile(ValidUtf8(source.file)));
     frame.set_line(source.line);
-    code.set_function(frame.function());
   }
-  location.set_code(builder_.InternCode(std::move(code), ToNanos(meaning.piece->lifetime.from)));
+  location.set_code(builder_.InternCode(std::move(code), ToNanos(region.since)));
   return builder_.InternLocation(std::move(location));
 }
 
-uint32_t Resolver::LocateGenerated(VirtualAddress address, const Ownership& owner, v1::Code code) {
-  const JitCode& published = *owner.code;
-  SetRange(code, published.range);
-  v1::Function function;
-  if (owner.kind == Ownership::Kind::kReused) {
-    code.set_kind(v1::Code::REUSED);
-    code.set_dead(true);
-    function.set_name(RangeName("Reused", published.range));
-    return LocateIn(address, std::move(code), std::move(function), MonoTime());
-  }
-  code.set_kind(v1::Code::MANAGED);
-  code.set_tier(static_cast<v1::Code::Tier>(published.tier));
-  code.set_dead(code.dead() || owner.dead);
-  code.set_invisible(published.invisible);
-  function.set_kind(code.tier() == v1::Code::STUB ? v1::Function::STUB : v1::Function::MANAGED);
-  function.set_name(ValidUtf8(published.name));
-  function.set_file(builder_.InternFile(ValidUtf8(published.file)));
-  function.set_line(published.line);
-  return LocateIn(address, std::move(code), std::move(function), owner.loaded.latest);
-}
-
-uint32_t Resolver::LocatePlaceholder(VirtualAddress address, v1::Code code) {
-  SetRange(code, {address, address + 1});
-  v1::Function function;
-  function.set_name(address == kDroppedFrame ? "[Dropped Samples]" : "[No User Stack]");
-  return LocateIn(address, std::move(code), std::move(function), MonoTime());
-}
-
-uint32_t Resolver::LocateIn(VirtualAddress address, v1::Code code, v1::Function function,
-                            MonoTime since) {
-  code.set_name(function.name());
-  code.set_function(builder_.InternFunction(std::move(function)));
-  v1::Location location;
-  location.set_address(address);
-  location.add_frames()->set_function(code.function());
-  location.set_code(builder_.InternCode(std::move(code), ToNanos(since)));
-  return builder_.InternLocation(std::move(location));
+uint32_t Resolver::LocateUnnamed(VirtualAddress address, const Meaning& meaning, v1::Code code) {
+  const VirtualAddress page = address / kPageBytes * kPageBytes;
+  SetRange(code,
+           meaning.piece != nullptr ? meaning.piece->range : AddressRange{page, page + kPageBytes});
+  return builder_.InternUnnamedLocation(address, std::move(code), ModuleName(meaning));
 }
 
 }  // namespace profd

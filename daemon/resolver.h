@@ -1,11 +1,13 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "daemon/stack_inference.h"
 #include "daemon/targets/target.h"
 #include "profile/store/assemble.h"
 #include "symbolizer/meaning.h"
@@ -15,35 +17,48 @@ namespace profd {
 // Writes what the symbolizer says of each address into a profile's tables.
 class Resolver final : public FrameResolver {
  public:
-  // `targets` must outlive it. Samples of other processes are left out.
-  Resolver(std::span<const TargetView> targets, ProfileBuilder& builder);
+  // `targets` must outlive it. Samples of other processes are left out. If it is to be `brief`,
+  // addresses that have the same region and functions share a location.
+  Resolver(std::span<const TargetView> targets, bool brief, ProfileBuilder& builder);
 
   std::optional<uint32_t> ResolveProcess(ProcessKey key) override;
   ResolvedFrame ResolveFrame(ProcessKey key, VirtualAddress address, MonoTime time) override;
+  Inference Infer(const SampleContext& context, const StackTree& stacks, uint32_t stack) override;
 
   // Whether a frame of this process lay in generated code that nothing names.
   bool SawUnnamedGeneratedCode(ProcessKey key) const { return processes_.at(key).unnamed_code; }
 
  private:
+  // A region whose addresses all mean the same, and what one of them was resolved to.
+  struct UniformRegion {
+    VirtualAddress start = 0;
+    ResolvedFrame frame;
+  };
+
   struct Process {
     const TargetView* target = nullptr;
     // Set once it is in the profile.
     std::optional<uint32_t> index;
     // Its mappings now, if they could be read. No event tells of an unmapping.
     std::optional<std::vector<MapsEntry>> maps_now;
+    // By their ends.
+    absl::btree_map<VirtualAddress, UniformRegion> uniform;
     bool unnamed_code = false;
   };
 
+  std::optional<ResolvedFrame> Recall(const Process& process, VirtualAddress address,
+                                      MonoTime time);
   // A region with its process, mapping and liveness filled in.
-  v1::Code CodeIn(const Process& process, const Meaning& meaning);
-  uint32_t LocateNative(VirtualAddress address, const Meaning& meaning, v1::Code code);
-  uint32_t LocateGenerated(VirtualAddress address, const Ownership& owner, v1::Code code);
-  uint32_t LocatePlaceholder(VirtualAddress address, v1::Code code);
-  // For a region that holds one function, and has its name.
-  uint32_t LocateIn(VirtualAddress address, v1::Code code, v1::Function function, MonoTime since);
+  v1::Code CodeIn(const Process& process, const AddressSpace::Piece* piece);
+  uint32_t MappingOf(const Process& process, const Mapping& mapping);
+  uint32_t LocateNamed(VirtualAddress address, const Meaning& meaning, v1::Code code);
+  uint32_t LocateUnnamed(VirtualAddress address, const Meaning& meaning, v1::Code code);
 
+  const bool brief_;
   ProfileBuilder& builder_;
+  StackInference inference_{builder_.profile()};
   absl::flat_hash_map<ProcessKey, Process> processes_;
+  absl::flat_hash_map<std::pair<uint32_t, const Mapping*>, uint32_t> mappings_;
 };
 
 }  // namespace profd

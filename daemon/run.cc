@@ -32,6 +32,7 @@ absl::StatusOr<int> HandOver(const Options& options) {
     const absl::StatusOr<v1::AttachResponse> attached = AttachThrough(std::move(connection), pid);
     if (attached.ok()) {
       Log("handed " + Describe(attached->target()) + " to the daemon at " + options.socket);
+      if (attached->target().has_heap()) Log(attached->target().heap().refusal());
     } else {
       Log(attached.status());
       status = kExitFailed;

@@ -117,6 +117,7 @@ unit(
     deps = [
         ":estimate",
         ":json_writer",
+        "//profile:tags",
         "//profile:weight",
     ],
 )

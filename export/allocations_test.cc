@@ -106,6 +106,11 @@ TEST(Estimate, ItsMarginHoldsTheTruthAbout95TimesIn100) {
   EXPECT_NEAR(held, 0.95 * kTrials, 0.035 * kTrials);
 }
 
+TEST(Estimate, ClaimsNoMoreDigitsThanItHas) {
+  EXPECT_EQ((Estimate{.objects = 1'183'106, .variance = 1}).RoundedObjects(), 1'180'000);
+  EXPECT_EQ((Estimate{.objects = 1'183'106}).RoundedObjects(), 1'183'106);
+}
+
 TEST(AllocationText, SaysHowSureItIs) {
   ProfileMaker maker =
       Heap().Add({.stack = {"malloc", "keep:7", "main"}, .count = 4, .bytes = 512});

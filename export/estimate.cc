@@ -6,8 +6,6 @@
 #include <cmath>
 #include <map>
 
-#include "base/units.h"
-
 namespace profd {
 
 // A block of size s that was taken with probability p counts as s / p. That has the variance
@@ -28,7 +26,11 @@ std::string Estimate::Margin() const {
                         : absl::StrFormat("±%.0f%%", percent);
 }
 
-std::string Estimate::Objects() const { return FormatCount(std::llround(objects)); }
+uint64_t Estimate::RoundedObjects() const {
+  const double unit =
+      variance == 0 || objects < 1000 ? 1 : std::pow(10, std::floor(std::log10(objects)) - 2);
+  return std::llround(std::round(objects / unit) * unit);
+}
 
 Estimate EstimateOfAll(const v1::Profile& profile) {
   Estimate all;

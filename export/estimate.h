@@ -20,8 +20,8 @@ struct Estimate {
 
   // The 95% confidence interval of `bytes`, as "±12%". Empty if nothing was left to chance.
   std::string Margin() const;
-  // "1,234".
-  std::string Objects() const;
+  // To three digits, unless it is exact.
+  uint64_t RoundedObjects() const;
 };
 
 Estimate EstimateOfAll(const v1::Profile& profile);

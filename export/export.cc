@@ -74,6 +74,11 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
           v1::Shape::EXCLUSIVE_CODE};
 }
 
+// The text view of allocations names the line of each site.
+bool BriefWillDo(Format format, v1::Kind kind) {
+  return format != Format::kJson && (format != Format::kText || kind == v1::KIND_CPU);
+}
+
 std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options) {
   switch (format) {
     case Format::kFolded:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "export/estimate.h"
+#include "profile/tags.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -78,7 +79,7 @@ void WriteProcess(const v1::Process& process, JsonWriter& json) {
   json.Key("pid").SignedNumber(process.pid());
   json.Key("name").String(process.name());
   json.Key("commandLine").String(process.command_line());
-  json.Key("tagSource").String(process.tag_source() == v1::TAG_SOURCE_SDK ? "sdk" : "stack");
+  json.Key("tagSource").String(NameOf(process.tag_source()));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 #include <vector>
@@ -82,7 +81,7 @@ std::string DescribeTracking(const v1::Header& header) {
   const auto clock = [&](uint64_t nanos) {
     return absl::FormatTime("%F %T", WallTime(header, nanos), absl::LocalTimeZone());
   };
-  if (allocations.tracked_since_ns() == 0) return "not yet";
+
   std::string text = allocations.allocator() + (allocations.allocator().empty() ? "" : " ") +
                      "since " + clock(allocations.tracked_since_ns());
   if (allocations.stopped_ns() != 0) text += ", until " + clock(allocations.stopped_ns());
@@ -93,7 +92,8 @@ std::string DescribeTracking(const v1::Header& header) {
 
 void WriteAllocated(const v1::Profile& profile, Page& page) {
   const v1::Allocations& allocations = profile.header().allocations();
-  page.Field("Tracked", DescribeTracking(profile.header()));
+  if (allocations.tracked_since_ns() != 0)
+    page.Field("Tracked", DescribeTracking(profile.header()));
   const Estimate all = EstimateOfAll(profile);
   if (all.samples == 0) return page.Field("Samples", "none");
   const bool exact = allocations.interval_bytes() == 1 && allocations.dropped() == 0 &&
@@ -101,7 +101,7 @@ void WriteAllocated(const v1::Profile& profile, Page& page) {
   const std::string margin = all.Margin().empty() ? "" : " " + all.Margin();
   page.Field(allocations.view() == v1::Allocations::LIVE ? "Live" : "Total",
              FormatSize(all.bytes) + margin + (exact ? " in " : " in about ") +
-                 CountOf(std::llround(all.objects), "object"),
+                 CountOf(all.RoundedObjects(), "object"),
              Style::kStrong);
   page.Field("Samples", FormatCount(all.samples) +
                             (exact ? ", one for every allocation, so sizes are exact"

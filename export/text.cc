@@ -153,6 +153,7 @@ void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
   for (size_t i = 0; i < std::min(leaves.size(), kMostFunctions); ++i) {
     const v1::Ticks& ticks = table.Ticks(leaves[i]);
     rows.push_back(table.RowFor(leaves[i]));
+    if (table.IsTag(leaves[i])) rows.back().remark = "exit frame";
     rows.back().figures = {ShareCell(ticks.exclusive_weight(), whole),
                            {Percent(ticks.inclusive_weight(), whole)},
                            {FormatCount(ticks.exclusive())}};

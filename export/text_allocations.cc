@@ -31,7 +31,7 @@ void WriteEstimates(const v1::Profile& profile, const std::vector<Item>& items, 
     Row& row = rows.emplace_back(row_for(item));
     row.figures = {ShareCell(item.estimate.bytes, whole), {FormatSize(item.estimate.bytes)}};
     if (!exact) row.figures.push_back({item.estimate.Margin(), Style::kFaint});
-    row.figures.push_back({item.estimate.Objects()});
+    row.figures.push_back({FormatCount(item.estimate.RoundedObjects())});
     rest -= item.estimate.bytes;
   }
   if (items.size() > limit) {

@@ -11,6 +11,12 @@ namespace profd {
 
 inline constexpr const char* kUnknownTag = "[Unknown Tag]";
 
+// "sdk", "vm" or "stack".
+inline const char* NameOf(v1::TagSource source) {
+  if (source == v1::TAG_SOURCE_SDK) return "sdk";
+  return source == v1::TAG_SOURCE_VM ? "vm" : "stack";
+}
+
 // The tag table, which ends both Profile.codes and Profile.functions. It follows from the contexts
 // and the shape alone, so a reader of a finished profile derives the numbers that its builder used.
 // A tag's number is its position in this table. A target cannot forge a marker, or a VM tag with a

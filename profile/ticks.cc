@@ -30,7 +30,8 @@ struct TickCounts {
 // places'.
 class Counter {
  public:
-  Counter(size_t entries, size_t places) : innermost_(entries, kNone), places_(places) {}
+  Counter(size_t entries, size_t places, bool brief)
+      : brief_(brief), innermost_(entries, kNone), places_(places) {}
 
   void TickLeaf(uint32_t place, const Tally& tally) { places_[place].ticks.exclusive += tally; }
 
@@ -40,7 +41,7 @@ class Counter {
     const uint32_t outer = std::exchange(innermost_[entry], place);
     if (outer != kNone) places_[outer].ticks.inclusive -= tally;
     places_[place].ticks.inclusive += tally;
-    const uint32_t call = open_.empty() ? kNone : CallTo(entry);
+    const uint32_t call = open_.empty() || brief_ ? kNone : CallTo(entry);
     if (call != kNone && calls_[call].times_open++ == 0) calls_[call].tally += tally;
     open_.push_back({entry, place, outer, call});
   }
@@ -105,6 +106,7 @@ class Counter {
     return place.last_call;
   }
 
+  const bool brief_;
   // By entry: its place nearest the leaf on the current stack.
   std::vector<uint32_t> innermost_;
   std::vector<Place> places_;
@@ -151,8 +153,10 @@ struct Row {
 
 // `add_place(entry, key)` adds a place to an entry's list, and returns its ticks.
 template <typename Table, typename AddPlace>
-void WriteRows(std::vector<Row> rows, Table& table, AddPlace add_place) {
+void WriteRows(std::vector<Row> rows, bool brief, Table& table, AddPlace add_place) {
   std::erase_if(rows, [](const Row& row) { return row.ticks->inclusive.count == 0; });
+  for (const Row& row : rows) row.ticks->AddTo(*table[row.entry].mutable_ticks());
+  if (brief) return;
   const auto identity = [](const Row& row) { return std::pair(row.entry, row.key); };
   std::ranges::sort(rows, {}, identity);
   v1::Ticks* place = nullptr;
@@ -160,7 +164,6 @@ void WriteRows(std::vector<Row> rows, Table& table, AddPlace add_place) {
     auto& entry = table[rows[i].entry];
     if (i == 0 || identity(rows[i - 1]) != identity(rows[i])) place = add_place(entry, rows[i].key);
     rows[i].ticks->AddTo(*place);
-    rows[i].ticks->AddTo(*entry.mutable_ticks());
   }
 }
 
@@ -169,11 +172,12 @@ void WriteAddresses(const Counter& counter, v1::Profile& profile) {
   for (const v1::Location& location : profile.locations()) {
     rows.push_back({location.code(), location.address(), &counter.At(rows.size())});
   }
-  WriteRows(std::move(rows), *profile.mutable_codes(), [](v1::Code& code, uint64_t key) {
-    v1::AddressTicks& address = *code.add_addresses();
-    address.set_address(key);
-    return address.mutable_ticks();
-  });
+  WriteRows(std::move(rows), profile.header().shape().brief(), *profile.mutable_codes(),
+            [](v1::Code& code, uint64_t key) {
+              v1::AddressTicks& address = *code.add_addresses();
+              address.set_address(key);
+              return address.mutable_ticks();
+            });
 }
 
 void WriteLines(const Counter& counter, v1::Profile& profile) {
@@ -184,12 +188,13 @@ void WriteLines(const Counter& counter, v1::Profile& profile) {
       rows.push_back({frame.function(), key, &counter.At(rows.size())});
     }
   }
-  WriteRows(std::move(rows), *profile.mutable_functions(), [](v1::Function& owner, uint64_t key) {
-    v1::LineTicks& line = *owner.add_lines();
-    line.set_file(key >> 32);
-    line.set_line(static_cast<uint32_t>(key));
-    return line.mutable_ticks();
-  });
+  WriteRows(std::move(rows), profile.header().shape().brief(), *profile.mutable_functions(),
+            [](v1::Function& owner, uint64_t key) {
+              v1::LineTicks& line = *owner.add_lines();
+              line.set_file(key >> 32);
+              line.set_line(static_cast<uint32_t>(key));
+              return line.mutable_ticks();
+            });
 }
 
 void WriteRegionsOfFunctions(v1::Profile& profile) {
@@ -208,8 +213,9 @@ void WriteRegionsOfFunctions(v1::Profile& profile) {
 }  // namespace
 
 void CountTicks(const ShownStacks& stacks, v1::Profile& profile) {
-  Counter codes(profile.codes_size(), profile.locations_size());
-  Counter functions(profile.functions_size(), stacks.frame_functions().size());
+  const bool brief = profile.header().shape().brief();
+  Counter codes(profile.codes_size(), profile.locations_size(), brief);
+  Counter functions(profile.functions_size(), stacks.frame_functions().size(), brief);
   const auto tick_tag = [&](uint32_t tag, const TickCounts& ticks) {
     ticks.AddTo(*profile.mutable_codes(stacks.CodeOfTag(tag))->mutable_ticks());
     ticks.AddTo(*profile.mutable_functions(stacks.FunctionOfTag(tag))->mutable_ticks());

@@ -11,6 +11,7 @@ unit(
         "//symbolizer/dart:names",
         "//symbolizer/dart:vm",
         "//symbolizer/elf:object_names",
+        "//symbolizer/runtimes",
         "//symbolizer/unwind:unwind_table",
     ],
 )

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "symbolizer/address_space.h"
@@ -8,26 +9,50 @@
 
 namespace profd {
 
-// What an address meant at a time. If neither `generated` nor `native` is set, nothing names it.
+// A code region that something names.
+struct NamedRegion {
+  enum class Kind : uint8_t { kNative, kManaged, kReused };
+
+  Kind kind = Kind::kNative;
+  // In the process's addresses.
+  AddressRange range;
+  // Empty if it is reused.
+  std::string name;
+  // Native code has no tier, unless it is a linkage stub.
+  JitCode::Tier tier = JitCode::Tier::kUnknown;
+  bool invisible = false;
+  // Whether a file holds its name. Otherwise the program published it.
+  bool is_from_file = false;
+  // For published code: whether it has since been unloaded or overwritten.
+  bool dead = false;
+  // When it came to be there.
+  MonoTime since;
+};
+
+// What an address meant at a time.
 struct Meaning {
   // The memory that held it. Null if none is known.
   const AddressSpace::Piece* piece = nullptr;
-  // What a runtime says of it. This overrules the file, whose symbols a runtime's own code lacks.
-  std::optional<Ownership> generated;
-  // What the mapped file says of it. The region's range is in the process's addresses.
-  std::optional<NativeRegion> native;
+  // Empty if nothing names it.
+  std::optional<NamedRegion> region;
+  // The innermost inlined function first, and the region's own last. Empty if `region` is.
   std::vector<SourceFrame> frames;
+  // Whether every address of the region means the same.
+  bool is_uniform = false;
   // It means the same at all later times before this one.
   MonoTime valid_until;
 
   // Whether it is a runtime's compiled code, named or not.
   bool is_managed() const {
-    return generated || (piece != nullptr && piece->mapping->holds_generated_code());
+    return region ? region->kind != NamedRegion::Kind::kNative
+                  : piece != nullptr && piece->mapping->holds_generated_code();
   }
 };
 
-// The result points into `space`.
+// What the program has published overrules its files, whose symbols a runtime's own code may lack.
+// `runtime` puts names as its programmers write them, and may be null. The result points into
+// `space`.
 Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& space,
-                  const CodeTimeline& code);
+                  const CodeTimeline& code, const Runtime* runtime);
 
 }  // namespace profd

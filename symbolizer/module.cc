@@ -24,7 +24,7 @@ Module::Module(const std::shared_ptr<const ObjectFile>& file,
 
 Module::Names Module::NamesAt(FileAddress address) {
   const std::lock_guard lock(mutex_);
-  Names names{names_.RegionAt(address), names_.FramesAt(address)};
+  Names names{names_.RegionAt(address), names_.FramesAt(address), names_.has_debug_info()};
   if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
   if (!is_dart_snapshot_) return names;
   for (SourceFrame& frame : names.frames) {

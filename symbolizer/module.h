@@ -9,6 +9,7 @@
 #include "symbolizer/dart/vm.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/object_names.h"
+#include "symbolizer/runtimes/runtime.h"
 #include "symbolizer/unwind/unwind_table.h"
 
 namespace profd {
@@ -19,6 +20,8 @@ class Module {
   struct Names {
     std::optional<NativeRegion> region;
     std::vector<SourceFrame> frames;
+    // Whether any address of the file may have frames.
+    bool has_debug_info = false;
   };
 
   // `debuginfod` may be null.
@@ -26,6 +29,8 @@ class Module {
          std::shared_ptr<DebuginfodClient> debuginfod);
 
   const ObjectFile& file() const { return *file_; }
+  // The runtime that a process which maps it hosts, or null.
+  const Runtime* runtime() const { return runtime_; }
   // Null unless it is the executable of a Dart VM.
   const dart::Vm* dart_vm() const { return dart_vm_.get(); }
   bool is_dart_snapshot() const { return is_dart_snapshot_; }
@@ -48,6 +53,7 @@ class Module {
 
  private:
   const std::shared_ptr<const ObjectFile> file_;
+  const Runtime* const runtime_ = DetectRuntime(*file_);
   const bool is_dart_snapshot_;
   const std::unique_ptr<const dart::Vm> dart_vm_;
   std::shared_ptr<Module> appended_;

@@ -94,8 +94,10 @@ class Comparison final : public EventSink {
     if (expected.empty()) return;
     ++finished;
     std::vector<VirtualAddress> frames;
-    EXPECT_EQ(unwinder_.Walk(sample.state, space_, ProcessMemory(sample.origin.pid), 8192, frames),
-              WalkEnd::kComplete);
+    EXPECT_EQ(
+        unwinder_.Unwind(sample.state, space_, {ProcessMemory(sample.origin.pid)}, 8192, frames)
+            .end,
+        WalkEnd::kComplete);
     EXPECT_EQ(frames, expected);
   }
 

@@ -146,24 +146,32 @@ TEST_P(PerfMapTest, AThirdUsersMapIsNotUsed) {
   ExpectRefusal("user 4242");
 }
 
-TEST_P(PerfMapTest, JavaScriptFramesAreInOrderAndReachNodesMain) {
-  Subprocess& node = Spawn({"node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                            "--no-turbo-inlining", Install("tests/programs/chain.js")});
-  node.Await("ready");
-  AttachTo(node);
-  node.Tell();
-  AwaitSamples(1000);
-  const Folded main_thread = Fetch({"--thread", std::to_string(node.pid())});
-  const Folded in_order = main_thread.Where([](const Folded::Frames& frames) {
-    auto next = frames.begin();
-    for (const char* name : {"_start", "main", "node::Start", "outer ", "middle ", "leaf "}) {
-      next = std::find_if(next, frames.end(),
-                          [&](const std::string& frame) { return frame.find(name) != frame.npos; });
+TEST_P(PerfMapTest, MillionsOfLinesOverFewAddressesGiveCurrentNamesInBoundedMemory) {
+  StartJit();
+  AttachTo(*jit_);
+  const uint64_t resident = Status().resident_bytes();
+  constexpr int kLinesPerBatch = 100'000;
+  for (int batch = 0; batch < 20; ++batch) {
+    std::string lines;
+    for (int i = 0; i < kLinesPerBatch; ++i) {
+      absl::StrAppendFormat(&lines, "%x 40 version_%d_%d\n", a_ + i % 1000 * 0x40, batch, i);
     }
-    return next != frames.end();
-  });
-  EXPECT_GE(in_order.Complete().total(), 0.95 * main_thread.total()) << main_thread;
-  EXPECT_GE(main_thread.Complete().total(), 0.99 * main_thread.total());
+    Append(lines);
+    EXPECT_EQ(Status().targets(0).code_map().lines(), (batch + 1) * kLinesPerBatch);
+  }
+  RunJit();
+  EXPECT_GE(Fetch().PercentWith("enter;version_19_99000;version_19_99001"), 95) << Fetch();
+  EXPECT_LT(Status().resident_bytes(), resident + (24 << 20));
+}
+
+TEST_P(PerfMapTest, ALaterMappingOverPublishedCodeLeavesItsName) {
+  StartJit();
+  AttachTo(*jit_);
+  Append(WholeMap());
+  RunJit();
+  jit_->Tell("protect");
+  jit_->Await("finished run 2");
+  EXPECT_GE(Fetch().PercentWith("enter;a;b"), 95) << Fetch();
 }
 
 }  // namespace

@@ -43,10 +43,15 @@ class AddressSet {
     return slot != nullptr && Vacate(slot, address);
   }
 
-  // Safe while others remove.
+  // Safe while others remove. It touches only the pages that have members.
   void Clear() {
-    for (uint64_t *slot = table_, *end = slot + (1 << bits_) + kWindow; slot != end; ++slot) {
-      if (const uint64_t address = __atomic_load_n(slot, __ATOMIC_RELAXED)) Vacate(slot, address);
+    constexpr int kShift = 64 - PROFD_HEAP_FILTER_BITS;
+    for (uint64_t count = 0; count < sizeof(Filter); ++count) {
+      if (__atomic_load_n(&filter_[count], __ATOMIC_RELAXED) == 0) continue;
+      uint64_t* end = &table_[(((count + 1) << kShift) - 1) >> (64 - bits_)] + kWindow;
+      for (uint64_t* slot = &table_[count << kShift >> (64 - bits_)]; slot != end; ++slot) {
+        if (const uint64_t address = __atomic_load_n(slot, __ATOMIC_RELAXED)) Vacate(slot, address);
+      }
     }
   }
 

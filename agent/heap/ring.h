@@ -49,8 +49,8 @@ static inline void profd_ring_commit(struct profd_reservation reservation, uint3
                    __ATOMIC_RELEASE);
 }
 
-// Reserves `size` contiguous bytes, unless that fills the ring beyond `max_fill` / 256. The reader
-// gets no further until they are committed.
+// Reserves `size` contiguous bytes, unless that fills the ring beyond `max_fill` / 256. The room
+// from there on is not used again until they are committed.
 static inline struct profd_reservation profd_ring_reserve(struct profd_ring* ring, uint8_t* records,
                                                           uint32_t size, uint64_t max_fill) {
   struct profd_reservation result = {0, 0};

@@ -138,3 +138,18 @@ unit(
         ":launch_gate",
     ],
 )
+
+cc_test(
+    name = "parts_test",
+    srcs = [
+        "agent_parts_test.cc",
+        "prologue_test.cc",
+    ],
+    data = ["//tests/heap:prologues.txt"],
+    deps = [
+        ":prologue",
+        ":ring_reader",
+        ":seccomp",
+        "//third_party:gtest",
+    ],
+)

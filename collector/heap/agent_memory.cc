@@ -131,7 +131,7 @@ void AgentMemory::TurnOff() { std::atomic_ref(settings().on).store(0); }
 
 void AgentMemory::Clear() {
   // Each thread can add two more records at most.
-  for (int attempt = 0; attempt < 1000 && !ring_.Close(); ++attempt) ring_.SkipAll();
+  for (int attempt = 0; attempt < 1000 && !ring_.Close(); ++attempt) ring_.Discard();
   sampled().Clear();
   // The filter stays: a thread may be about to count a removal.
   constexpr uint64_t kStart = PROFD_HEAP_THREADS;

@@ -102,20 +102,20 @@ constexpr std::string_view kGlibcMarks[] = {"gnu_get_libc_version", "__libc_setu
 constexpr char kDebugTcmallocMark[] = "_ZN11MallocBlock10alloc_map_E";
 constexpr char kGlibcMalloc[] = "__libc_malloc";
 
-bool HasAny(const Module& module, std::span<const std::string_view> names) {
+bool HasAny(const LoadedModule& module, std::span<const std::string_view> names) {
   return std::ranges::any_of(names, [&](auto name) { return module.Has(std::string(name)); });
 }
 
-bool AreAliases(const Module& module, const std::string& first, const std::string& second) {
+bool AreAliases(const LoadedModule& module, const std::string& first, const std::string& second) {
   return module.Has(first) && module.Has(second) &&
          module.Find(first)->address == module.Find(second)->address;
 }
 
-void Add(const Module& module, std::span<const Function> functions, std::string_view prefix,
+void Add(const LoadedModule& module, std::span<const Function> functions, std::string_view prefix,
          std::vector<EntryPoint>& entry_points) {
   for (const Function& function : functions) {
     const std::string name = std::string(prefix) + std::string(function.name);
-    const Module::Symbol* symbol = module.Find(name);
+    const LoadedModule::Symbol* symbol = module.Find(name);
     if (symbol == nullptr) continue;
     // An empty range makes the planner refuse whatever is not plain code, such as an IFUNC.
     const AddressRange range{symbol->address,
@@ -135,7 +135,7 @@ void MarkStandIns(Allocator& allocator) {
 }
 
 // A program's own operator new must not be hooked, because the hook calls malloc in its place.
-absl::StatusOr<Allocator> Jemalloc(const Module& module, std::string_view prefix) {
+absl::StatusOr<Allocator> Jemalloc(const LoadedModule& module, std::string_view prefix) {
   Allocator allocator{.name = "jemalloc (" + module.name() + ")"};
   Add(module, kCFunctions, prefix, allocator.entry_points);
   if (module.name().starts_with("libjemalloc") || HasAny(module, kJemallocOperatorMarks)) {
@@ -148,7 +148,7 @@ absl::StatusOr<Allocator> Jemalloc(const Module& module, std::string_view prefix
   return allocator;
 }
 
-Allocator Tcmalloc(const Module& module) {
+Allocator Tcmalloc(const LoadedModule& module) {
   Allocator allocator{.name = "tcmalloc (" + module.name() + ")"};
   Add(module, kCFunctions, "", allocator.entry_points);
   Add(module, kCFunctions, "tc_", allocator.entry_points);
@@ -178,9 +178,9 @@ bool IsAllocatorSymbol(std::string_view name) {
   return among(kCFunctions) || name == "mallctl";
 }
 
-bool IsGlibc(const Module& module) { return HasAny(module, kGlibcMarks); }
+bool IsGlibc(const LoadedModule& module) { return HasAny(module, kGlibcMarks); }
 
-absl::StatusOr<Allocator> IdentifyAllocator(const Module& module) {
+absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module) {
   if (module.Has("free")) {
     if (module.Has("mallctl") && module.Has("mallocx")) return Jemalloc(module, "");
     if (AreAliases(module, "malloc", "tc_malloc")) {
@@ -200,7 +200,7 @@ absl::StatusOr<Allocator> IdentifyAllocator(const Module& module) {
                  "Run it with glibc's malloc, jemalloc or tcmalloc");
 }
 
-absl::StatusOr<Allocator> FindPrefixedAllocator(const Module& module) {
+absl::StatusOr<Allocator> FindPrefixedAllocator(const LoadedModule& module) {
   for (const std::string_view view : kJemallocPrefixes) {
     const std::string prefix(view);
     if (module.Has(prefix + "mallocx") && !module.Has("mallocx")) return Jemalloc(module, prefix);
@@ -208,7 +208,7 @@ absl::StatusOr<Allocator> FindPrefixedAllocator(const Module& module) {
   return Allocator{};
 }
 
-std::vector<EntryPoint> SeccompEntryPoints(const Module& libc) {
+std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc) {
   std::vector<EntryPoint> entry_points;
   Add(libc, kSeccompFunctions, "", entry_points);
   return entry_points;

@@ -12,7 +12,7 @@ namespace profd {
 
 // A function to hook.
 struct EntryPoint {
-  const Module* module = nullptr;
+  const LoadedModule* module = nullptr;
   std::string name;
   AddressRange range;
   agent::Role role = agent::Role::kMalloc;
@@ -32,16 +32,16 @@ struct Allocator {
 // Whether the functions below look for this symbol.
 bool IsAllocatorSymbol(std::string_view name);
 
-bool IsGlibc(const Module& module);
+bool IsGlibc(const LoadedModule& module);
 
 // The allocator of a module that defines malloc, or a refusal that names the module.
-absl::StatusOr<Allocator> IdentifyAllocator(const Module& module);
+absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module);
 
 // A jemalloc whose functions have a prefix, as in Rust and Redis's own builds. It serves beside
 // whatever defines malloc. Without entry points if there is none.
-absl::StatusOr<Allocator> FindPrefixedAllocator(const Module& module);
+absl::StatusOr<Allocator> FindPrefixedAllocator(const LoadedModule& module);
 
 // The functions of libc through which a program installs a seccomp filter.
-std::vector<EntryPoint> SeccompEntryPoints(const Module& libc);
+std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc);
 
 }  // namespace profd

@@ -199,7 +199,7 @@ std::vector<VirtualAddress> Attachment::Finish(HeapSink& sink) {
   Unhook();
   if (!reader_) return {};
   reader_->DrainAll(IsGone() ? Duration() : std::chrono::milliseconds(100), sink);
-  return {reader_->live().begin(), reader_->live().end()};
+  return reader_->LiveBlocks();
 }
 
 HeapStatus Attachment::status() const {

@@ -1,5 +1,6 @@
 #include "collector/heap/event_reader.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fcntl.h>
 
 #include <algorithm>
@@ -56,61 +57,56 @@ void EventReader::Drain(MonoTime until, HeapSink& sink) {
   if (TakeGrowth(tallies.lost_frees, seen_.lost_frees) != 0) {
     doubtful_until_ = ring.write_position() + 1;
   }
-  // A fixed end keeps a busy target from holding the caller.
-  const uint64_t end = std::min(ring.write_position(), ring.read_position() + agent::kMaxRingBytes);
-  bool stalled = false;
-  while (ring.read_position() < end) {
-    const std::optional<RingReader::Record> record = ring.Peek();
-    stalled = !record && ring.read_position() < end;
-    if (!record || !Deliver(*record, until, sink)) break;
-    ring.Pop(*record);
-  }
+  ring.Read([&](const RingReader::Record& record) { return Deliver(record, until, sink); });
   counters_.dropped += TakeGrowth(tallies.thinned, seen_.thinned);
   DeliverLost(sink);
-  // Frees may also be waiting behind a thread that was descheduled in mid-record.
-  if (doubtful_until_ != 0 || (stalled && Now() >= next_stall_check_)) RecoverFrees(sink);
+  if (doubtful_until_ != 0) RecoverFrees(sink);
   if (ring.read_position() + 1 >= doubtful_until_) doubtful_until_ = 0;
 }
 
 void EventReader::DrainAll(Duration patience, HeapSink& sink) {
-  RingReader& ring = agent_.ring();
+  const RingReader& ring = agent_.ring();
   const MonoTime deadline = Now() + patience;
-  constexpr int kMostSkips = 10'000;
-  for (int skips = 0; skips < kMostSkips;) {
+  Drain(MonoTime::max(), sink);
+  while (ring.read_position() != ring.write_position() && Now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
     Drain(MonoTime::max(), sink);
-    if (ring.read_position() >= ring.write_position()) break;
-    if (Now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    } else {
-      ring.SkipIncomplete();
-      ++skips;
-    }
   }
   RecoverFrees(sink);
+}
+
+std::vector<VirtualAddress> EventReader::LiveBlocks() const {
+  std::vector<VirtualAddress> addresses;
+  addresses.reserve(live_.size());
+  for (const auto& [address, position] : live_) addresses.push_back(address);
+  return addresses;
 }
 
 bool EventReader::Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink) {
   // Both kinds begin alike.
   ByteReader reader(record.bytes);
   const auto start = reader.Read<agent::FreeRecord>();
-  MonoTime time = FromNanos(start.time - clock_offset_.count());
-  if (time > until && time <= Now()) return false;
-  // An earlier record's time is before this one's place was taken, so it is still within the call.
-  time_ = std::max(time_, std::min({time, until, Now()}));
+  const MonoTime time = FromNanos(start.time - clock_offset_.count());
+  const MonoTime now = Now();
+  if (time > until && time <= now) return false;
+  // This record was not complete at the time of those before it, so that is still within its call.
+  time_ = std::max(time_, std::min({time, until, now}));
   if (record.type == agent::kAllocated) {
-    DeliverAllocation(record.bytes, sink);
+    DeliverAllocation(record, sink);
   } else if (record.type != agent::kFreed || !reader.ok()) {
     ++counters_.malformed;
-  } else if (live_.erase(start.address) != 0) {
+  } else if (const auto block = live_.find(start.address);
+             block != live_.end() && block->second < record.position) {
+    live_.erase(block);
     sink.OnFree(time_, start.address);
   }
   return true;
 }
 
-void EventReader::DeliverAllocation(Bytes bytes, HeapSink& sink) {
+void EventReader::DeliverAllocation(const RingReader::Record& raw, HeapSink& sink) {
   // The agent's set holds no more, so a target that reports more is making them up.
   constexpr size_t kMostLive = 2 << agent::AddressSet::kMaxBits;
-  ByteReader reader(bytes);
+  ByteReader reader(raw.bytes);
   const auto record = reader.Read<agent::AllocationRecord>();
   const Bytes stack = reader.Take(record.stack_size);
   const double probability = SamplingProbability(record, interval_);
@@ -137,7 +133,7 @@ void EventReader::DeliverAllocation(Bytes bytes, HeapSink& sink) {
   counters_.short_stacks += allocation.state.stack_cut;
   if (allocation.address == 0) {
     ++counters_.unfollowed;
-  } else if (!live_.insert(allocation.address).second) {
+  } else if (!live_.insert_or_assign(allocation.address, raw.position).second) {
     ++counters_.recovered_frees;
     sink.OnFree(time_, allocation.address);
   }
@@ -160,15 +156,13 @@ void EventReader::DeliverLost(HeapSink& sink) {
 
 // A block leaves the agent's set when it is freed, whether or not the ring has room to say so.
 void EventReader::RecoverFrees(HeapSink& sink) {
-  const MonoTime start = Now();
   const agent::AddressSet sampled = agent_.sampled();
-  absl::erase_if(live_, [&](VirtualAddress address) {
-    if (sampled.Contains(address)) return false;
+  absl::erase_if(live_, [&](const auto& block) {
+    if (sampled.Contains(block.first)) return false;
     ++counters_.recovered_frees;
-    sink.OnFree(time_, address);
+    sink.OnFree(time_, block.first);
     return true;
   });
-  next_stall_check_ = Now() + 20 * (Now() - start);
 }
 
 pid_t EventReader::OuterThreadId(pid_t inner) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <vector>
 
@@ -25,13 +24,13 @@ class EventReader {
   // For an agent that is off or gone. Waits up to `patience` for records that are being written.
   void DrainAll(Duration patience, HeapSink& sink);
 
-  const absl::flat_hash_set<VirtualAddress>& live() const { return live_; }
+  std::vector<VirtualAddress> LiveBlocks() const;
   HeapCounters counters() const;
 
  private:
   // False if it is for a later drain.
   bool Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink);
-  void DeliverAllocation(Bytes bytes, HeapSink& sink);
+  void DeliverAllocation(const RingReader::Record& raw, HeapSink& sink);
   void DeliverLost(HeapSink& sink);
   void RecoverFrees(HeapSink& sink);
   pid_t OuterThreadId(pid_t inner);
@@ -46,12 +45,13 @@ class EventReader {
   bool has_own_thread_ids_;
   absl::flat_hash_map<pid_t, pid_t> outer_ids_;
 
-  absl::flat_hash_set<VirtualAddress> live_;
+  // With the positions of their records. realloc's free may be read after the address is in use
+  // again.
+  absl::flat_hash_map<VirtualAddress, uint64_t> live_;
   MonoTime time_;
   agent::Tallies seen_;
   // Until the ring has been read this far, an allocation may turn up whose free was lost.
   uint64_t doubtful_until_ = 0;
-  MonoTime next_stall_check_;
   HeapCounters counters_;
 };
 

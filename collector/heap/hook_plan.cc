@@ -16,31 +16,52 @@ using agent::Role;
 struct Candidate {
   const EntryPoint* entry_point;
   std::vector<uint8_t> bytes;
+  std::vector<uint8_t> preceding;
   PatchSite site;
 
   FunctionCode code() const {
     return {entry_point->range.start, entry_point->range.size(), bytes,
-            entry_point->role == Role::kFree};
+            entry_point->role == Role::kFree, preceding};
   }
 };
 
+Candidate ReadFunction(const EntryPoint& entry_point) {
+  constexpr uint64_t kLargestFunction = 1 << 16;
+  const LoadedModule& module = *entry_point.module;
+  const auto [start, end] = entry_point.range;
+  Candidate candidate{&entry_point};
+  if (start < end && end - start < kLargestFunction) {
+    candidate.bytes = module.OriginalBytes({start, (end + 15) & ~uint64_t{15}});
+  }
+  if (const VirtualAddress before = module.FunctionBefore(start);
+      start - before < kLargestFunction) {
+    candidate.preceding = module.OriginalBytes({before, start});
+  }
+  return candidate;
+}
+
 absl::StatusOr<std::vector<Candidate>> FindSites(const LoadedProgram& program, Threads threads) {
-  constexpr uint64_t kLargestFunction = 1 << 20;
+  std::vector<Candidate> all;
+  std::ranges::transform(program.entry_points, std::back_inserter(all), ReadFunction);
+  std::ranges::sort(all, {}, [](const Candidate& each) { return each.entry_point->range; });
+  std::vector<FunctionCode> functions;
+  std::ranges::transform(all, std::back_inserter(functions), &Candidate::code);
+  // Where it can, a parked process gets the plan that a later profd will make for it.
+  std::vector<absl::StatusOr<PatchSite>> sites = FindPatchSites(functions);
+
   std::vector<Candidate> candidates;
-  for (const EntryPoint& entry_point : program.entry_points) {
-    const auto [start, end] = entry_point.range;
-    Candidate candidate{&entry_point};
-    if (start < end && end - start < kLargestFunction) {
-      candidate.bytes = entry_point.module->OriginalBytes({start, (end + 15) & ~uint64_t{15}});
+  for (size_t i = 0; i < all.size(); ++i) {
+    Candidate& candidate = all[i];
+    const EntryPoint* entry_point = candidate.entry_point;
+    absl::StatusOr<PatchSite>& site = sites[i];
+    if (!site.ok() && entry_point->required && threads == Threads::kParked) {
+      site = FindParkedSite(functions[i]);
     }
-    // A later profd, which finds the threads running, must leave out the same optional ones.
-    absl::StatusOr<PatchSite> site =
-        FindPatchSite(candidate.code(), entry_point.required ? threads : Threads::kRunning);
     if (site.ok()) {
       candidate.site = *std::move(site);
       candidates.push_back(std::move(candidate));
-    } else if (entry_point.required) {
-      return Refusal(entry_point.name + " in " + entry_point.module->name() +
+    } else if (entry_point->required) {
+      return Refusal(entry_point->name + " in " + entry_point->module->name() +
                          " cannot be hooked, because " + std::string(site.status().message()),
                      threads == Threads::kRunning ? kLaunchInstead
                                                   : "Run it with another build of its allocator");
@@ -60,10 +81,11 @@ class Placer {
   std::optional<HookPlan> Place(const std::vector<Candidate>& candidates) {
     std::vector<Edit> far_jumps;
     for (size_t i = 0; far_jumps_ && i < candidates.size(); ++i) {
-      const auto gap = std::ranges::find_if(slack_.gaps(), [&](const Slack::Gap& each) {
+      // The last gaps are too small for anything else.
+      const auto gap = std::find_if(slack_.gaps().rbegin(), slack_.gaps().rend(), [&](auto& each) {
         return Reaches(candidates[i], each) && each.range.size() >= kFarJumpSize;
       });
-      if (gap == slack_.gaps().end()) return std::nullopt;
+      if (gap == slack_.gaps().rend()) return std::nullopt;
       far_jumps.push_back(gap->Fill(std::vector<uint8_t>(kFarJumpSize)));
     }
     if (!PlaceAnchor() || !PlaceBootstrap()) return std::nullopt;
@@ -126,8 +148,8 @@ class Placer {
     const EntryPoint& function = *candidate.entry_point;
     const PatchSite& site = candidate.site;
     const VirtualAddress entry = function.range.start;
-    const auto edit = [&](uint64_t offset, const std::vector<uint8_t>& bytes) {
-      const auto old = candidate.bytes.begin() + offset;
+    const auto edit = [&](int64_t offset, const std::vector<uint8_t>& bytes) {
+      const auto old = (offset < 0 ? candidate.preceding.end() : candidate.bytes.begin()) + offset;
       return Edit{entry + offset, bytes, {old, old + bytes.size()}};
     };
     std::vector<uint8_t> jump = Jump(entry + site.padding.value_or(site.offset), target);
@@ -154,6 +176,7 @@ class Placer {
 absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, Threads threads, Slack& slack) {
   ASSIGN_OR_RETURN(const std::vector<Candidate> candidates, FindSites(program, threads));
   for (const bool far_jumps : {false, true}) {
+    if (far_jumps) slack.AddFunctionPadding(program);
     Placer placer(slack, far_jumps);
     if (std::optional<HookPlan> plan = placer.Place(candidates)) {
       slack = std::move(placer.slack());

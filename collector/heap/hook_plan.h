@@ -10,6 +10,12 @@
 
 namespace profd {
 
+enum class Threads {
+  kRunning,
+  // The program is held before its first instruction.
+  kParked,
+};
+
 struct Hook {
   std::string name;
   agent::Role role = agent::Role::kMalloc;

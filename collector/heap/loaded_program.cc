@@ -22,7 +22,7 @@ bool IsWanted(std::string_view name) {
   return IsAllocatorSymbol(name) || name == kClock || name == kLoaderState || name == kLibcMark;
 }
 
-bool Exports(const Module& module, const std::string& name) {
+bool Exports(const LoadedModule& module, const std::string& name) {
   return module.Has(name) && module.Find(name)->exported;
 }
 
@@ -38,7 +38,7 @@ class Inspector {
     RETURN_IF_ERROR(CheckWordSize());
     // The kernel fills in the auxiliary vector once it has mapped the program.
     if (Auxiliary(AT_ENTRY) == 0) return StillLoading();
-    ASSIGN_OR_RETURN(const Module* executable, Keep(ReadModuleAt(Auxiliary(AT_ENTRY))));
+    ASSIGN_OR_RETURN(const LoadedModule* executable, Keep(ReadModuleAt(Auxiliary(AT_ENTRY))));
     if (Auxiliary(AT_BASE) != 0) {
       ASSIGN_OR_RETURN(program_.loader, Keep(ReadModuleAt(Auxiliary(AT_BASE))));
     } else if (Exports(*executable, kLoaderState) && !executable->Has(kLibcMark)) {
@@ -75,7 +75,7 @@ class Inspector {
                                         : ReadModuleAt(first->range.start).status();
   }
 
-  absl::StatusOr<Module> ReadModuleAt(VirtualAddress address) const {
+  absl::StatusOr<LoadedModule> ReadModuleAt(VirtualAddress address) const {
     const std::vector<MapsEntry>& maps = program_.maps;
     auto entry = std::ranges::find_if(maps, [&](auto& e) { return e.range.Contains(address); });
     if (entry == maps.end()) return StillLoading();
@@ -94,30 +94,31 @@ class Inspector {
     }
     absl::StatusOr<ScopedFd> file = OpenMappedFile(&process_, root_.get(), inside, Now());
     if (!file.ok()) return Refusal(Printable(ToStd(file.status().message())));
-    return Module::Read(std::string(BaseName(inside.path)), *std::move(file), entry->range.start,
-                        IsWanted);
+    return LoadedModule::Read(std::string(BaseName(inside.path)), *std::move(file),
+                              entry->range.start, IsWanted);
   }
 
   // Later ones come first.
-  absl::StatusOr<const Module*> Keep(absl::StatusOr<Module> module) {
+  absl::StatusOr<const LoadedModule*> Keep(absl::StatusOr<LoadedModule> module) {
     if (!module.ok()) return module.status();
     auto& modules = program_.modules;
-    return modules.insert(modules.begin(), std::make_unique<Module>(*std::move(module)))->get();
+    return modules.insert(modules.begin(), std::make_unique<LoadedModule>(*std::move(module)))
+        ->get();
   }
 
-  VirtualAddress LoaderState(const Module& executable) const {
+  VirtualAddress LoaderState(const LoadedModule& executable) const {
     const AddressRange section = executable.dynamic_section();
     for (VirtualAddress at = section.start; at < section.end; at += sizeof(Elf64_Dyn)) {
       const std::optional<Elf64_Dyn> entry = memory_.Read<Elf64_Dyn>(at);
       if (!entry || entry->d_tag == DT_NULL) break;
       if (entry->d_tag == DT_DEBUG) return entry->d_un.d_ptr;
     }
-    const Module::Symbol* symbol = program_.loader->Find(kLoaderState);
+    const LoadedModule::Symbol* symbol = program_.loader->Find(kLoaderState);
     return symbol == nullptr ? 0 : symbol->address;
   }
 
   // A module joins the loader's list once it is wholly mapped, and all up to libc stay for good.
-  absl::Status WalkLoadedModules(const Module& executable) {
+  absl::Status WalkLoadedModules(const LoadedModule& executable) {
     constexpr int kMostModules = 4096;
     const std::optional<r_debug> state = memory_.Read<r_debug>(LoaderState(executable));
     auto next = reinterpret_cast<VirtualAddress>(state ? state->r_map : nullptr);
@@ -132,12 +133,12 @@ class Inspector {
 
   absl::Status Consider(VirtualAddress dynamic_section) {
     if (VdsoRange().Contains(dynamic_section)) return {};
-    const Module* module = nullptr;
-    for (const std::unique_ptr<Module>& known : program_.modules) {
+    const LoadedModule* module = nullptr;
+    for (const std::unique_ptr<LoadedModule>& known : program_.modules) {
       if (known->dynamic_section().start == dynamic_section) module = known.get();
     }
     if (module == nullptr) {
-      ASSIGN_OR_RETURN(Module read, ReadModuleAt(dynamic_section));
+      ASSIGN_OR_RETURN(LoadedModule read, ReadModuleAt(dynamic_section));
       // The list of mappings may be older than the module.
       if (read.dynamic_section().start != dynamic_section) return StillLoading();
       if (!(provider_ == nullptr && Exports(read, "malloc")) && !Exports(read, kLibcMark) &&
@@ -158,7 +159,7 @@ class Inspector {
     return {};
   }
 
-  absl::Status FindEntryPoints(const Module& executable) {
+  absl::Status FindEntryPoints(const LoadedModule& executable) {
     if (provider_ == nullptr) {
       return Refusal(executable.name() + " is linked statically and has no symbol for malloc",
                      "If it has a C allocator, run a build that is not stripped");
@@ -184,13 +185,14 @@ class Inspector {
     ScopedFd file(memfd_create("vdso", MFD_CLOEXEC));
     RETURN_IF_ERROR(
         WriteAll(file.get(), {reinterpret_cast<const char*>(image.data()), image.size()}));
-    absl::StatusOr<Module> vdso =
-        Module::Read("[vdso]", std::move(file), VdsoRange().start, IsWanted);
+    absl::StatusOr<LoadedModule> vdso =
+        LoadedModule::Read("[vdso]", std::move(file), VdsoRange().start, IsWanted);
     if (!vdso.ok() || !vdso->Has(kClock)) {
       return Refusal("the process has no vDSO to tell the time with", "Boot without vdso=0");
     }
     program_.clock_gettime = vdso->Find(kClock)->address;
-    program_.vdso = program_.modules.emplace_back(std::make_unique<Module>(*std::move(vdso))).get();
+    program_.vdso =
+        program_.modules.emplace_back(std::make_unique<LoadedModule>(*std::move(vdso))).get();
     return {};
   }
 
@@ -199,7 +201,7 @@ class Inspector {
   std::string auxv_;
   ScopedFd root_;
   LoadedProgram program_;
-  const Module* provider_ = nullptr;
+  const LoadedModule* provider_ = nullptr;
 };
 
 }  // namespace

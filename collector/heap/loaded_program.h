@@ -18,13 +18,13 @@ inline constexpr char kGateLibraryPrefix[] = "profd-gate-";
 // are the same whenever it is looked at, so every profd makes the same plan.
 struct LoadedProgram {
   // These point into `modules`.
-  const Module* libc = nullptr;
-  const Module* loader = nullptr;
-  const Module* vdso = nullptr;
+  const LoadedModule* libc = nullptr;
+  const LoadedModule* loader = nullptr;
+  const LoadedModule* vdso = nullptr;
   std::vector<EntryPoint> entry_points;
 
   // The allocator's first, the vDSO last.
-  std::vector<std::unique_ptr<Module>> modules;
+  std::vector<std::unique_ptr<LoadedModule>> modules;
   std::string allocator;
   VirtualAddress clock_gettime = 0;
   std::vector<MapsEntry> maps;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/byte_reader.h"
 #include "base/text.h"
 #include "collector/heap/refusal.h"
 
@@ -12,7 +13,7 @@ namespace profd {
 
 class ModuleParser {
  public:
-  ModuleParser(Module& module, Elf* elf) : module_(module), elf_(elf) {}
+  ModuleParser(LoadedModule& module, Elf* elf) : module_(module), elf_(elf) {}
 
   void ReadSegments(VirtualAddress start) {
     GElf_Phdr header;
@@ -23,6 +24,7 @@ class ModuleParser {
       }
       const AddressRange range{bias_ + header.p_vaddr, bias_ + header.p_vaddr + header.p_memsz};
       if (header.p_type == PT_DYNAMIC) module_.dynamic_section_ = range;
+      if (header.p_type == PT_GNU_EH_FRAME) module_.unwind_index_ = range;
       if (header.p_type != PT_LOAD || range.empty()) continue;
       module_.segments_.push_back({range, header.p_offset, header.p_filesz,
                                    (header.p_flags & PF_W) != 0, (header.p_flags & PF_X) != 0});
@@ -39,6 +41,7 @@ class ModuleParser {
       GElf_Sym symbol;
       for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
         if (symbol.st_shndx == SHN_UNDEF) continue;
+        NotePadding(symbol);
         const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
         if (name != nullptr && wanted(name)) Add(name, symbol, header.sh_type == SHT_DYNSYM);
       }
@@ -46,23 +49,35 @@ class ModuleParser {
   }
 
  private:
+  void NotePadding(const GElf_Sym& symbol) {
+    constexpr size_t kEnough = 256;
+    const AddressRange range{bias_ + symbol.st_value, bias_ + symbol.st_value + symbol.st_size};
+    std::vector<AddressRange>& functions = module_.padded_functions_;
+    if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && (range.end - 1) % 16 < 2 && !range.empty() &&
+        range.size() < 1 << 14 && functions.size() < kEnough &&
+        std::ranges::count(functions, range.end, &AddressRange::end) == 0) {
+      functions.push_back(range);
+    }
+  }
+
   // Of several symbols with one name, an exported one wins, and then a global one.
   void Add(const char* name, const GElf_Sym& symbol, bool dynamic) {
     const bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
-    const Module::Symbol entry{bias_ + symbol.st_value, symbol.st_size,
-                               GELF_ST_TYPE(symbol.st_info) == STT_FUNC, dynamic && global};
+    const LoadedModule::Symbol entry{bias_ + symbol.st_value, symbol.st_size,
+                                     GELF_ST_TYPE(symbol.st_info) == STT_FUNC, dynamic && global};
     const auto [known, added] = module_.symbols_.emplace(name, entry);
     if (!added && global && !known->second.exported) known->second = entry;
   }
 
-  Module& module_;
+  LoadedModule& module_;
   Elf* elf_;
   uint64_t bias_ = 0;
 };
 
-absl::StatusOr<Module> Module::Read(std::string name, ScopedFd file, VirtualAddress start,
-                                    const std::function<bool(std::string_view)>& wanted) {
-  Module module;
+absl::StatusOr<LoadedModule> LoadedModule::Read(
+    std::string name, ScopedFd file, VirtualAddress start,
+    const std::function<bool(std::string_view)>& wanted) {
+  LoadedModule module;
   module.name_ = Printable(name);
   module.file_ = std::move(file);
   elf_version(EV_CURRENT);
@@ -84,12 +99,34 @@ absl::StatusOr<Module> Module::Read(std::string name, ScopedFd file, VirtualAddr
   return module;
 }
 
-const Module::Symbol* Module::Find(const std::string& name) const {
+const LoadedModule::Symbol* LoadedModule::Find(const std::string& name) const {
   const auto found = symbols_.find(name);
   return found == symbols_.end() ? nullptr : &found->second;
 }
 
-std::vector<uint8_t> Module::OriginalBytes(AddressRange range) const {
+// .eh_frame_hdr lists the functions in order, relative to itself. Every linker uses this encoding.
+VirtualAddress LoadedModule::FunctionBefore(VirtualAddress address) const {
+  constexpr int32_t kUsualEncoding = 0x3b031b01;
+  const auto word = [&](uint64_t index) {
+    const VirtualAddress at = unwind_index_.start + 4 * index;
+    return ByteReader(OriginalBytes({at, at + 4})).Read<int32_t>();
+  };
+  if (unwind_index_.empty() || word(0) != kUsualEncoding) return 0;
+  VirtualAddress before = 0;
+  for (uint64_t low = 0, high = static_cast<uint32_t>(word(2)); low < high;) {
+    const uint64_t middle = (low + high) / 2;
+    const VirtualAddress start = unwind_index_.start + word(3 + 2 * middle);
+    if (start < address) {
+      before = start;
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return before;
+}
+
+std::vector<uint8_t> LoadedModule::OriginalBytes(AddressRange range) const {
   for (const Segment& segment : segments_) {
     if (range.start < PageDown(segment.range.start) || range.end > PageUp(segment.range.end)) {
       continue;
@@ -109,8 +146,8 @@ std::vector<uint8_t> Module::OriginalBytes(AddressRange range) const {
 }
 
 bool IsStaticProgram(ScopedFd file) {
-  const absl::StatusOr<Module> module =
-      Module::Read("", std::move(file), 0, [](std::string_view) { return false; });
+  const absl::StatusOr<LoadedModule> module =
+      LoadedModule::Read("", std::move(file), 0, [](std::string_view) { return false; });
   return module.ok() && !module->has_interpreter();
 }
 

@@ -15,7 +15,7 @@
 namespace profd {
 
 // What hooking needs to know of one ELF file in a process. Addresses are the process's.
-class Module {
+class LoadedModule {
  public:
   struct Segment {
     AddressRange range;
@@ -34,8 +34,8 @@ class Module {
   };
 
   // `start` is where the first segment's page lies. Keeps only the symbols that are `wanted`.
-  static absl::StatusOr<Module> Read(std::string name, ScopedFd file, VirtualAddress start,
-                                     const std::function<bool(std::string_view)>& wanted);
+  static absl::StatusOr<LoadedModule> Read(std::string name, ScopedFd file, VirtualAddress start,
+                                           const std::function<bool(std::string_view)>& wanted);
 
   const std::string& name() const { return name_; }
   const std::vector<Segment>& segments() const { return segments_; }
@@ -46,9 +46,15 @@ class Module {
   // Where the section headers end, in the file.
   uint64_t headers_end() const { return headers_end_; }
 
+  // Some of its functions that end 14 or 15 bytes before a multiple of 16.
+  const std::vector<AddressRange>& padded_functions() const { return padded_functions_; }
+
   // Null unless the module defines it.
   const Symbol* Find(const std::string& name) const;
   bool Has(const std::string& name) const { return Find(name) != nullptr; }
+
+  // The start of the last function before `address` that has unwind data, or 0.
+  VirtualAddress FunctionBefore(VirtualAddress address) const;
 
   // The bytes of `range` as they were when the file was mapped. It must lie in one segment's pages.
   std::vector<uint8_t> OriginalBytes(AddressRange range) const;
@@ -60,10 +66,12 @@ class Module {
   ScopedFd file_;
   std::vector<Segment> segments_;
   AddressRange dynamic_section_;
+  AddressRange unwind_index_;
   bool has_interpreter_ = false;
   bool has_symbol_table_ = false;
   uint64_t headers_end_ = 0;
   absl::flat_hash_map<std::string, Symbol> symbols_;
+  std::vector<AddressRange> padded_functions_;
 };
 
 // Whether the file is a 64-bit program that runs without a dynamic loader.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collector/heap/x86_64/prologue.h"
+
 namespace profd {
 
 Edit Slack::Gap::Fill(std::vector<uint8_t> bytes) {
@@ -17,8 +19,8 @@ Edit Slack::Gap::FillEnd(std::vector<uint8_t> bytes) {
 }
 
 Slack::Slack(const LoadedProgram& program) {
-  for (const std::unique_ptr<Module>& module : program.modules) {
-    for (const Module::Segment& segment : module->segments()) {
+  for (const std::unique_ptr<LoadedModule>& module : program.modules) {
+    for (const LoadedModule::Segment& segment : module->segments()) {
       const auto [start, end] = segment.range;
       if (module.get() == program.vdso) {
         // Debuggers read its section headers from memory.
@@ -35,10 +37,28 @@ Slack::Slack(const LoadedProgram& program) {
   }
 }
 
+void Slack::AddFunctionPadding(const LoadedProgram& program) {
+  for (const std::unique_ptr<LoadedModule>& module : program.modules) {
+    for (const AddressRange function : module->padded_functions()) {
+      const AddressRange padding{function.end, (function.end | 15) + 1};
+      const std::vector<uint8_t> bytes = module->OriginalBytes({function.start, padding.end});
+      // A hooked function may need the filler on either side, and a segment's end is a gap already.
+      const auto in_use = [&](const auto& other) {
+        return other.range.Overlaps({function.start, padding.end + 1});
+      };
+      if (std::ranges::none_of(program.entry_points, in_use) &&
+          std::ranges::none_of(gaps_, in_use) && DeadPadding(bytes) >= padding.size()) {
+        Add(program, {padding, module.get(), true});
+      }
+    }
+  }
+}
+
 void Slack::Add(const LoadedProgram& program, Gap gap) {
   const AddressRange page{PageDown(gap.range.start), PageUp(gap.range.end)};
-  const auto segments_in_page = std::ranges::count_if(
-      gap.module->segments(), [&](const Module::Segment& s) { return s.range.Overlaps(page); });
+  const auto segments_in_page =
+      std::ranges::count_if(gap.module->segments(),
+                            [&](const LoadedModule::Segment& s) { return s.range.Overlaps(page); });
   const auto mapping = std::ranges::find_if(
       program.maps, [&](const MapsEntry& entry) { return entry.range.Contains(gap.range.start); });
   if (gap.range.empty() || segments_in_page > 1 || mapping == program.maps.end() ||

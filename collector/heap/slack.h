@@ -23,7 +23,7 @@ class Slack {
  public:
   struct Gap {
     AddressRange range;
-    const Module* module = nullptr;
+    const LoadedModule* module = nullptr;
     bool executable = false;
     bool writable = false;
 
@@ -33,6 +33,9 @@ class Slack {
   };
 
   explicit Slack(const LoadedProgram& program);
+
+  // Adds filler between functions, in pieces that hold one far jump each.
+  void AddFunctionPadding(const LoadedProgram& program);
 
   std::vector<Gap>& gaps() { return gaps_; }
 

@@ -46,10 +46,14 @@ unit(
 
 genrule(
     name = "target_filter_object",
-    srcs = ["target_filter.bpf.c"],
+    srcs = [
+        "target_filter.bpf.c",
+        "//collector/dart:thread_words.bpf.h",
+        "//collector/dart:thread_words.h",
+    ],
     outs = ["target_filter.bpf.o"],
     cmd = "clang-22 -target bpf -mcpu=v2 -O2 -g -Wall -Werror -fdebug-compilation-dir=. " +
-          "-I/usr/include/$$(gcc -dumpmachine) -c $< -o $@",
+          "-I. -I/usr/include/$$(gcc -dumpmachine) -c $(location target_filter.bpf.c) -o $@",
 )
 
 embedded_file(
@@ -63,16 +67,31 @@ unit(
     deps = [
         ":target_filter_program",
         "//base",
+        "//collector/dart:thread_words",
         "//third_party:bpf",
+    ],
+)
+
+unit(
+    name = "dart_channel",
+    deps = [
+        ":cpu_rings",
+        ":target_filter",
     ],
 )
 
 unit(
     name = "per_cpu_sampler",
     visibility = ["//:daemon"],
+    deps = [":dart_channel"],
+)
+
+unit(
+    name = "breakpoint_bursts",
+    visibility = ["//:daemon"],
     deps = [
-        ":cpu_rings",
-        ":target_filter",
+        ":perf_event",
+        ":ring",
     ],
 )
 

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "collector/perf/cpu_rings.h"
+#include "collector/perf/dart_channel.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
 #include "collector/perf/target_filter.h"
@@ -24,14 +25,15 @@ struct Channel {
   uint64_t lost_as_announced = 0;
 
   // A ring announces a loss only with its next record, and older kernels have only that count.
-  uint64_t Lost() const {
+  // It includes `lost_by_guests`, the records of other events that write to these rings.
+  uint64_t Lost(uint64_t lost_by_guests) const {
     uint64_t lost = lost_by_closed_events;
     for (const ScopedFd& event : events) lost += ReadTotals(event).lost_records;
-    return std::max(lost, lost_as_announced);
+    return std::max(lost + lost_by_guests, lost_as_announced) - lost_by_guests;
   }
 
   void CloseEvents() {
-    lost_by_closed_events = Lost();
+    for (const ScopedFd& event : events) lost_by_closed_events += ReadTotals(event).lost_records;
     events.clear();
   }
 };
@@ -76,6 +78,13 @@ class PerCpuSampler final : public Sampler {
     return absl::OkStatus();
   }
 
+  absl::Status StartReadingDartTags(pid_t pid, const DartProbe& probe) override {
+    RETURN_IF_ERROR(dart_.Open(samples_.rings, filter_));
+    return filter_.AddDartProbe(pid, probe);
+  }
+
+  void StopReadingDartTags(pid_t pid) override { filter_.RemoveDartProbe(pid); }
+
   void Drain(MonoTime until, EventSink& sink) override {
     bool missed = false;
     for (CpuRing& ring : processes_.rings) {
@@ -86,11 +95,12 @@ class PerCpuSampler final : public Sampler {
       const bool of_samples = ring < samples_.rings.size();
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
-          sink.OnSample(record.ToSample());
+          if (!dart_.Take(ring, record)) sink.OnSample(dart_.Complete(ring, record.ToSample()));
           break;
         case PERF_RECORD_LOST:
           (of_samples ? samples_ : processes_).lost_as_announced += record.LostCount();
           missed |= !of_samples;
+          dart_.Forget(ring);
           break;
         case PERF_RECORD_THROTTLE:
           ++throttles_;
@@ -111,9 +121,9 @@ class PerCpuSampler final : public Sampler {
   }
 
   SamplerLosses Losses() override {
-    return {.ring_full = samples_.Lost(),
+    return {.ring_full = samples_.Lost(dart_.Lost()),
             .throttles = throttles_,
-            .process_records = processes_.Lost()};
+            .process_records = processes_.Lost(0)};
   }
 
   SamplerInfo Info() const override {
@@ -165,6 +175,7 @@ class PerCpuSampler final : public Sampler {
   TargetFilter filter_;
   Channel samples_;
   Channel processes_;
+  DartChannel dart_;
   // The sample rings first.
   std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;

@@ -43,6 +43,14 @@ perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kern
   return attributes;
 }
 
+perf_event_attr BpfOutputAttributes() {
+  perf_event_attr attributes = SilentAttributes();
+  attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
+  attributes.sample_period = 1;
+  attributes.sample_type |= PERF_SAMPLE_RAW;
+  return attributes;
+}
+
 void AddProcessRecords(perf_event_attr& attributes) {
   attributes.mmap = 1;
   attributes.mmap2 = 1;

@@ -15,6 +15,8 @@ namespace profd {
 perf_event_attr SilentAttributes();
 // Samples CPU time, with the user-mode registers and a copy of the stack.
 perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel);
+// Carries the records that a BPF program writes.
+perf_event_attr BpfOutputAttributes();
 // Adds records of executable mappings, forks, execs, names and exits.
 void AddProcessRecords(perf_event_attr& attributes);
 

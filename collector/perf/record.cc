@@ -82,6 +82,11 @@ SampleEvent Record::ToSample() const {
   return sample;
 }
 
+Bytes Record::RawData() const {
+  ByteReader reader(body_);
+  return reader.Take(reader.Read<uint32_t>());
+}
+
 uint64_t Record::LostCount() const {
   ByteReader reader(body_);
   reader.Take(sizeof(event_id_));

@@ -22,6 +22,8 @@ class Record {
 
   // For PERF_RECORD_SAMPLE.
   SampleEvent ToSample() const;
+  // For the PERF_RECORD_SAMPLE of a BPF program's output.
+  Bytes RawData() const;
   // For PERF_RECORD_LOST.
   uint64_t LostCount() const;
   // For the records of mappings, forks, names and exits. It ignores others, and those cut short.

@@ -1,10 +1,12 @@
 // Lets a host-wide perf event sample only profd's targets: for any other task the kernel stops
-// before it copies a register or a byte of stack.
+// before it copies a register or a byte of stack. For a Dart VM it also reads the thread's tags.
 
 #include <linux/bpf.h>
 // The order matters: libbpf's headers need the kernel's types.
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+
+#include "collector/dart/thread_words.bpf.h"
 
 // The kernel lets only programs with a GPL-compatible licence read its memory.
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -32,7 +34,11 @@ typedef struct {
 struct signal_struct {
   atomic_t live;
 };
+struct thread_struct {
+  unsigned long fsbase;
+};
 struct task_struct {
+  struct thread_struct thread;
   struct task_struct* group_leader;
   struct pid* thread_pid;
   struct signal_struct* signal;
@@ -40,7 +46,7 @@ struct task_struct {
 #pragma clang attribute pop
 // NOLINTEND(readability-identifier-naming)
 
-enum { kMaxPidNamespaceLevel = 32, kMaxProcesses = 65536 };
+enum { kMaxPidNamespaceLevel = 32, kMaxProcesses = 65536, kMaxDartProcesses = 1024 };
 
 // Set before the load. target_filter.cc has the same layout.
 const volatile struct Settings {
@@ -56,6 +62,21 @@ struct {
   __type(key, __u32);
   __type(value, __u8);
 } targets SEC(".maps");
+
+// Those of them whose Dart tags are read.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, kMaxDartProcesses);
+  __type(key, __u32);
+  __type(value, struct DartProbe);
+} dart_probes SEC(".maps");
+
+// By CPU. Each writes to the ring of that CPU's samples.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __type(key, __u32);
+  __type(value, __u32);
+} outputs SEC(".maps");
 
 // 0 if the task is outside profd's pid namespace.
 static __always_inline __u32 VisiblePid(struct task_struct* task) {
@@ -80,7 +101,16 @@ SEC("perf_event")
 int KeepSample(void* context) {
   // The idle task, which takes most of the ticks on most hosts.
   if (bpf_get_current_pid_tgid() == 0) return 0;
-  return IsTarget((struct task_struct*)bpf_get_current_task());
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  const __u32 pid = VisiblePid(task);
+  if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
+  const struct DartProbe* probe = bpf_map_lookup_elem(&dart_probes, &pid);
+  if (probe != 0) {
+    struct DartThreadWords words = {};
+    ReadDartThread(probe, BPF_CORE_READ(task, thread.fsbase), &words);
+    bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &words, sizeof(words));
+  }
+  return 1;
 }
 
 // This runs before the child does, so the child misses no sample. It also clears whatever an

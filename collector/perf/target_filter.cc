@@ -60,6 +60,8 @@ absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
   }
   filter.program_ = program("KeepSample");
   filter.targets_ = bpf_object__find_map_fd_by_name(object, "targets");
+  filter.dart_probes_ = bpf_object__find_map_fd_by_name(object, "dart_probes");
+  filter.outputs_ = bpf_object__find_map_fd_by_name(object, "outputs");
   return filter;
 }
 
@@ -74,5 +76,17 @@ absl::Status TargetFilter::Add(pid_t pid) {
 }
 
 void TargetFilter::Remove(pid_t pid) { bpf_map_delete_elem(targets_, &pid); }
+
+absl::Status TargetFilter::AddDartProbe(pid_t pid, const DartProbe& probe) {
+  if (bpf_map_update_elem(dart_probes_, &pid, &probe, BPF_ANY) == 0) return absl::OkStatus();
+  return ErrnoError("the BPF program cannot take another process");
+}
+
+void TargetFilter::RemoveDartProbe(pid_t pid) { bpf_map_delete_elem(dart_probes_, &pid); }
+
+bool TargetFilter::SetOutput(int cpu, const ScopedFd& event) {
+  const int fd = event.get();
+  return bpf_map_update_elem(outputs_, &cpu, &fd, BPF_ANY) == 0;
+}
 
 }  // namespace profd

@@ -7,6 +7,7 @@
 
 #include "base/scoped_fd.h"
 #include "base/status.h"
+#include "collector/dart/thread_words.h"
 
 struct bpf_object;  // NOLINT(readability-identifier-naming)
 
@@ -24,6 +25,12 @@ class TargetFilter {
   absl::Status Add(pid_t pid);
   void Remove(pid_t pid);
 
+  // From now on, a record of DartThreadWords precedes each sample of the process.
+  absl::Status AddDartProbe(pid_t pid, const DartProbe& probe);
+  void RemoveDartProbe(pid_t pid);
+  // The event that writes those records on a CPU. If false, errno says why.
+  bool SetOutput(int cpu, const ScopedFd& event);
+
  private:
   struct ObjectDeleter {
     void operator()(bpf_object* object) const;
@@ -35,6 +42,8 @@ class TargetFilter {
   std::vector<ScopedFd> tracepoints_;
   int program_ = -1;
   int targets_ = -1;
+  int dart_probes_ = -1;
+  int outputs_ = -1;
 };
 
 }  // namespace profd

@@ -35,3 +35,19 @@ unit(
     name = "perf_map_file",
     deps = ["//base"],
 )
+
+unit(
+    name = "jitdump_file",
+    deps = [
+        ":mapped_file",
+        ":perf_map_file",
+    ],
+)
+
+unit(
+    name = "stdio_buffer",
+    deps = [
+        ":proc_dir",
+        ":process_memory",
+    ],
+)

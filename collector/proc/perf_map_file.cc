@@ -24,8 +24,13 @@ std::string PerfMapPath(pid_t inner_pid) {
 
 absl::StatusOr<ScopedFd> OpenPerfMap(int root, const std::string& path, uid_t user) {
   ASSIGN_OR_RETURN(ScopedFd file, OpenRegularFileIn(root, path, Symlinks::kRefuse));
+  RETURN_IF_ERROR(CheckOwner(file, path, user));
+  return file;
+}
+
+absl::Status CheckOwner(const ScopedFd& file, const std::string& path, uid_t user) {
   const uid_t owner = InfoOf(file).st_uid;
-  if (owner == user || owner == 0) return file;
+  if (owner == user || owner == 0) return absl::OkStatus();
   return absl::PermissionDeniedError(path + " belongs to user " + std::to_string(owner) +
                                      ", and the process to user " + std::to_string(user));
 }

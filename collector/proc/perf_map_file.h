@@ -17,6 +17,9 @@ std::string PerfMapPath(pid_t inner_pid);
 // regular file that belongs to `user` or to root. NOT_FOUND if nothing is there.
 absl::StatusOr<ScopedFd> OpenPerfMap(int root, const std::string& path, uid_t user);
 
+// Fails unless the file belongs to `user` or to root.
+absl::Status CheckOwner(const ScopedFd& file, const std::string& path, uid_t user);
+
 // True only if the file certainly has not been written to since `time`.
 bool UnchangedSince(const ScopedFd& file, MonoTime time);
 

@@ -3,17 +3,71 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = ["//:daemon"])
 
 unit(
-    name = "perf_map_follower",
+    name = "process_access",
+    deps = ["//collector/proc:proc_dir"],
+)
+
+unit(name = "code_file_report")
+
+unit(
+    name = "library_exports",
     deps = [
+        ":process_access",
+        "//collector/proc:mapped_file",
+        "//symbolizer/elf:object_file",
+    ],
+)
+
+unit(
+    name = "perf_map_source",
+    deps = [
+        ":code_file_report",
+        ":process_access",
         "//collector/proc:perf_map_file",
-        "//collector/proc:proc_dir",
         "//symbolizer/jit:perf_map",
     ],
 )
 
 unit(
+    name = "jitdump_source",
+    deps = [
+        ":code_file_report",
+        ":library_exports",
+        "//collector/proc:jitdump_file",
+        "//collector/proc:stdio_buffer",
+        "//symbolizer/jit:jitdump",
+    ],
+)
+
+unit(
+    name = "jvm_map_schedule",
+    deps = [
+        ":library_exports",
+        ":perf_map_source",
+        "//collector/jvm:attach",
+        "//collector/proc:process_memory",
+    ],
+)
+
+unit(
+    name = "code_follower",
+    deps = [
+        ":jitdump_source",
+        ":jvm_map_schedule",
+    ],
+)
+
+unit(
     name = "map_poller",
-    deps = [":perf_map_follower"],
+    deps = [":code_follower"],
+)
+
+unit(
+    name = "runtime_link",
+    deps = [
+        ":map_poller",
+        "//symbolizer:address_space",
+    ],
 )
 
 unit(
@@ -23,7 +77,7 @@ unit(
         "//:tests",
     ],
     deps = [
-        ":perf_map_follower",
+        ":process_access",
         "//collector/proc:mapped_file",
         "//collector/proc:vdso",
         "//symbolizer:address_space",
@@ -49,10 +103,22 @@ unit(
 )
 
 unit(
+    name = "dart_link",
+    deps = [
+        "//collector:sampler",
+        "//collector/dart:user_tag",
+        "//collector/tags:tag_names",
+        "//profile/store:segment",
+        "//symbolizer:address_space",
+    ],
+)
+
+unit(
     name = "target",
     deps = [
-        ":map_poller",
+        ":dart_link",
         ":mapping_loader",
+        ":runtime_link",
         ":sdk_link",
         "//collector:events",
         "//collector/perf:refusal",
@@ -79,8 +145,20 @@ unit(
 )
 
 unit(
+    name = "dart_objects",
+    deps = [
+        ":recorder",
+        "//collector/perf:breakpoint_bursts",
+        "//symbolizer/dart:allocation",
+    ],
+)
+
+unit(
     name = "allocation_table",
-    deps = [":tracked_heap"],
+    deps = [
+        ":dart_objects",
+        ":tracked_heap",
+    ],
 )
 
 unit(

@@ -15,11 +15,27 @@ TrackedHeap* AllocationTable::HeapOf(const Target& target) {
   return heap == heaps_.end() ? nullptr : heap->second.get();
 }
 
-bool AllocationTable::ReportsClasses(Target& target) { return target.sdk() != nullptr; }
+bool AllocationTable::ReportsClasses(Target& target) {
+  return target.sdk() != nullptr ||
+         (target.dart().is_dart() && target.facts().state == TargetFacts::State::kRunning);
+}
+
+std::vector<std::string> AllocationTable::NotesOnClasses(const Target& target) const {
+  const auto objects = dart_objects_.find(target.facts().key);
+  return objects == dart_objects_.end() ? std::vector<std::string>() : objects->second->notes();
+}
+
+void AllocationTable::WatchDart(Target& target, bool on) {
+  if (!target.dart().is_dart()) return;
+  std::unique_ptr<DartObjects>& objects = dart_objects_[target.facts().key];
+  if (objects == nullptr) objects = std::make_unique<DartObjects>(target, recorder_);
+  on ? objects->Poll() : objects->Stop();
+}
 
 void AllocationTable::CatchUp(Target& target, MonoTime until) {
   if (TrackedHeap* heap = HeapOf(target)) heap->CatchUp(target, until);
   CatchUpClasses(target, until);
+  WatchDart(target, class_interval_ != 0);
 }
 
 void AllocationTable::CatchUpClasses(Target& target, MonoTime until) {
@@ -46,7 +62,13 @@ void AllocationTable::OnExec(const Target& previous, const Target& next) {
 
 void AllocationTable::OnEnd(Target& target) {
   CatchUpClasses(target, Now());
+  WatchDart(target, false);
   if (TrackedHeap* heap = HeapOf(target)) heap->Finish(target);
+}
+
+void AllocationTable::Forget(const Target& target) {
+  heaps_.erase(target.facts().key);
+  dart_objects_.erase(target.facts().key);
 }
 
 void AllocationTable::Clear(MonoTime now) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "daemon/targets/dart_objects.h"
 #include "daemon/targets/tracked_heap.h"
 
 namespace profd {
@@ -23,6 +24,8 @@ class AllocationTable {
   static bool ReportsClasses(Target& target);
   // The mean bytes between samples of objects, or 0 to stop watching.
   void WatchClasses(uint64_t interval) { class_interval_ = interval; }
+  // What the samples of a Dart program's objects miss. Empty for other programs.
+  std::vector<std::string> NotesOnClasses(const Target& target) const;
   // Samples of objects that were dropped.
   uint64_t dropped_objects() const { return dropped_objects_; }
 
@@ -31,7 +34,7 @@ class AllocationTable {
   void CatchUp(Target& target, MonoTime until);
   void OnExec(const Target& previous, const Target& next);
   void OnEnd(Target& target);
-  void Forget(const Target& target) { heaps_.erase(target.facts().key); }
+  void Forget(const Target& target);
   void Clear(MonoTime now);
 
   // Whether any source needs to be read often.
@@ -39,9 +42,11 @@ class AllocationTable {
 
  private:
   void CatchUpClasses(Target& target, MonoTime until);
+  void WatchDart(Target& target, bool on);
 
   Recorder& recorder_;
   absl::flat_hash_map<ProcessKey, std::unique_ptr<TrackedHeap>> heaps_;
+  absl::flat_hash_map<ProcessKey, std::unique_ptr<DartObjects>> dart_objects_;
   uint64_t class_interval_ = 0;
   uint64_t dropped_objects_ = 0;
 };

@@ -1,29 +1,51 @@
 #include "daemon/targets/map_poller.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
 
 #include <algorithm>
+#include <array>
+
+#include "base/byte_reader.h"
 
 namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+// A runtime may write thousands of lines a second, each with a call of its own.
+constexpr Duration kLeastPause = milliseconds(1);
+constexpr Duration kLongestSleep = std::chrono::hours(1);
+
+}  // namespace
+
+MapPoller::MapPoller()
+    : wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
+      thread_([this] { Run(); }) {}
 
 MapPoller::~MapPoller() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  changed_.notify_one();
+  Wake();
   thread_.join();
 }
 
-void MapPoller::Add(std::shared_ptr<PerfMapFollower> follower) {
+void MapPoller::Add(std::shared_ptr<CodeFollower> follower) {
   const std::lock_guard lock(mutex_);
   followers_.push_back(std::move(follower));
 }
 
 void MapPoller::Reconsider() {
   const std::lock_guard lock(mutex_);
-  if (NextDueLocked() < sleeps_until_) changed_.notify_one();
+  if (NextDueLocked() < sleeps_until_) Wake();
 }
+
+void MapPoller::Wake() const { eventfd_write(wake_.get(), 1); }
 
 MonoTime MapPoller::NextDueLocked() const {
   MonoTime next = MonoTime::max();
@@ -31,19 +53,59 @@ MonoTime MapPoller::NextDueLocked() const {
   return next;
 }
 
+bool MapPoller::Watch(const ScopedFd& file, const std::shared_ptr<CodeFollower>& follower) {
+  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  const int watch = inotify_add_watch(changes_.get(), path.c_str(), IN_MODIFY | IN_ATTRIB);
+  if (watch >= 0) watches_[watch].push_back(follower);
+  return watch >= 0;
+}
+
+void MapPoller::DropFinishedWatches() {
+  for (auto& [watch, followers] : watches_) {
+    std::erase_if(followers, [](const auto& follower) { return follower->done(); });
+    if (followers.empty()) inotify_rm_watch(changes_.get(), watch);
+  }
+  absl::erase_if(watches_, [](const auto& watch) { return watch.second.empty(); });
+}
+
+void MapPoller::Sleep(MonoTime until) {
+  const MonoTime now = Now();
+  const Duration wait = std::clamp(until, now, now + kLongestSleep) - now;
+  std::array<pollfd, 2> sources = {{{wake_.get(), POLLIN}, {changes_.get(), POLLIN}}};
+  poll(sources.data(), sources.size(), std::chrono::ceil<milliseconds>(wait).count());
+  eventfd_t wakes = 0;
+  if (sources[0].revents != 0) eventfd_read(wake_.get(), &wakes);
+  if (sources[1].revents == 0) return;
+
+  std::this_thread::sleep_for(now + kLeastPause - Now());
+  std::array<uint8_t, 4096> events{};
+  const ssize_t size = read(changes_.get(), events.data(), events.size());
+  // A watch on a file gives events without names.
+  ByteReader reader(Bytes(events.data(), std::max<ssize_t>(size, 0)));
+  while (reader.remaining() >= sizeof(inotify_event)) {
+    const auto watch = watches_.find(ByteReader(reader.Take(sizeof(inotify_event))).Read<int>());
+    if (watch == watches_.end()) continue;
+    for (const auto& follower : watch->second) follower->NoteChange();
+  }
+}
+
 void MapPoller::Run() {
   pthread_setname_np(pthread_self(), "profd-maps");
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    const std::vector<std::shared_ptr<PerfMapFollower>> followers = followers_;
+    const std::vector<std::shared_ptr<CodeFollower>> followers = followers_;
     lock.unlock();
     for (const auto& follower : followers) {
-      if (follower->due() <= Now()) follower->Poll();
+      if (follower->due() > Now()) continue;
+      follower->Poll([&](const ScopedFd& file) { return Watch(file, follower); });
     }
+    DropFinishedWatches();
     lock.lock();
     std::erase_if(followers_, [](const auto& follower) { return follower->done(); });
-    sleeps_until_ = NextDueLocked();
-    if (!stopping_) changed_.wait_until(lock, sleeps_until_);
+    const MonoTime until = sleeps_until_ = NextDueLocked();
+    lock.unlock();
+    Sleep(until);
+    lock.lock();
   }
 }
 

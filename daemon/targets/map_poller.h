@@ -1,33 +1,45 @@
 #pragma once
 
-#include <condition_variable>
+#include <absl/container/flat_hash_map.h>
+
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "daemon/targets/perf_map_follower.h"
+#include "base/scoped_fd.h"
+#include "daemon/targets/code_follower.h"
 
 namespace profd {
 
-// The thread that polls perf maps, so that a large one cannot hold up sampling. Thread-safe.
+// The thread that reads perf maps and jitdumps, so that a large one cannot hold up sampling. It
+// wakes when a file is written to, which dates a map's lines to within a millisecond. Thread-safe.
 class MapPoller {
  public:
-  MapPoller() : thread_([this] { Run(); }) {}
+  MapPoller();
   ~MapPoller();
 
   // It is polled until it is done.
-  void Add(std::shared_ptr<PerfMapFollower> follower);
+  void Add(std::shared_ptr<CodeFollower> follower);
   // To be called after followers were told of samples or finished, which may have made one due.
   void Reconsider();
 
  private:
   void Run();
+  void Wake() const;
+  void Sleep(MonoTime until);
+  bool Watch(const ScopedFd& file, const std::shared_ptr<CodeFollower>& follower);
+  void DropFinishedWatches();
   MonoTime NextDueLocked() const;
 
+  const ScopedFd wake_;
+  // Invalid if the user has no inotify instance left. Files are then polled more often.
+  const ScopedFd changes_;
+  // By watch descriptor, for this thread only. A forked child may share its parent's file.
+  absl::flat_hash_map<int, std::vector<std::shared_ptr<CodeFollower>>> watches_;
+
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<std::shared_ptr<PerfMapFollower>> followers_;
+  std::vector<std::shared_ptr<CodeFollower>> followers_;
   MonoTime sleeps_until_;
   bool stopping_ = false;
   std::thread thread_;

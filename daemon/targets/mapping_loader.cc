@@ -55,8 +55,8 @@ absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Vdso() {
 absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Open(const MapsEntry& entry,
                                                             MonoTime mapped_at,
                                                             const ProcessAccess& access) {
-  const int root = access.root != nullptr ? access.root->get() : -1;
-  ASSIGN_OR_RETURN(ScopedFd fd, OpenMappedFile(access.dir.get(), root, entry, mapped_at));
+  ASSIGN_OR_RETURN(ScopedFd fd,
+                   OpenMappedFile(access.dir.get(), access.root_fd(), entry, mapped_at));
   return modules_.Add({entry.device, entry.inode}, std::move(fd), entry.path, access.root);
 }
 

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "daemon/targets/perf_map_follower.h"
+#include "daemon/targets/process_access.h"
 #include "symbolizer/address_space.h"
 #include "symbolizer/module_cache.h"
 

@@ -18,39 +18,47 @@ Recorder::Recorder(size_t buffer_bytes, size_t depth)
       depth_(depth) {}
 
 void Recorder::Record(Target& target, const SampleEvent& sample) {
-  WalkEnd end = WalkEnd::kNoUserStack;
+  Walk walk;
   if (sample.has_state && target.OwnsRegisters(sample)) {
-    end = Walk(target, sample.state, sample.origin.time);
+    walk = Unwind(target, sample.state, sample.origin.time);
   } else {
     frames_.assign(1, kNoUserStackFrame);
     if (!sample.in_kernel) target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
   }
   SampleContext& context = target.ContextOf(sample.origin.tid);
   context.period = sample.period;
-  unknown_tags_ += !target.Tag(context, sample.origin.time);
+  unknown_tags_ += !target.Tag(context, sample);
   if (sample.in_kernel && context.vm_tag.empty()) context.vm_tag = "Kernel";
-  Store(SampleKind::kCpu, target, {context, sample.origin.time, frames_, end});
-  target.CountCpuSample(end);
+  Store(SampleKind::kCpu, target, {context, sample.origin.time, frames_, walk.end}, walk);
+  target.CountCpuSample(walk.end);
 }
 
 NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
   frames_.assign(1, kDroppedFrame);
-  const WalkEnd end =
-      sample.state != nullptr ? Walk(target, *sample.state, sample.time) : WalkEnd::kNoUserStack;
-  const NewSample stored{sample.context, sample.time, frames_, end, sample.allocation};
-  Store(sample.kind, target, stored);
+  const Walk walk = sample.state != nullptr ? Unwind(target, *sample.state, sample.time) : Walk();
+  frames_.erase(frames_.begin(),
+                frames_.begin() + std::min(sample.allocator_frames, frames_.size() - 1));
+  const NewSample stored{sample.context, sample.time, frames_, walk.end, sample.allocation};
+  Store(sample.kind, target, stored, walk);
   return stored;
 }
 
-WalkEnd Recorder::Walk(Target& target, const ThreadState& state, MonoTime time) {
-  AddressRange replaced;
-  if (SdkFollower* sdk = target.sdk())
-    replaced = sdk->ReplacedCodeAt(state.registers[kProgramCounter], time);
-  return unwinder_.Walk(state, target.space(), ProcessMemory(target.facts().pid), depth_, frames_,
-                        replaced);
+Walk Recorder::Unwind(Target& target, const ThreadState& state, MonoTime time) {
+  const ProcessMemory memory(target.facts().pid);
+  GeneratedCode generated{.memory = memory,
+                          .program = target.facts().key,
+                          .time = time,
+                          .published = target.code().get(),
+                          .keeps_frame_pointers = target.runtime().keeps_frame_pointers()};
+  if (SdkFollower* sdk = target.sdk()) {
+    generated.replaced_leaf = sdk->ReplacedCodeAt(state.registers[kProgramCounter], time);
+    // ReplacedCodeAt speaks of this very instant, so an earlier look at the code will not do.
+    if (sdk->has_published_code()) unwinder_.FinishBatch();
+  }
+  return unwinder_.Unwind(state, target.space(), generated, depth_, frames_);
 }
 
-void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample) {
+void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk) {
   SampleStore& store = stores_[static_cast<size_t>(kind)];
   if (store.stored() == 0) {
     const size_t in_use = 1 + std::ranges::count_if(stores_, &SampleStore::stored);
@@ -58,7 +66,7 @@ void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample) {
   }
   store.Add(sample);
   if (target.facts().last_sample == MonoTime()) store.Charge(kTargetBytes);
-  target.NoteSample(sample.time);
+  target.NoteSample(sample.time, walk.passed_generated_code);
 }
 
 uint64_t Recorder::Clear(MonoTime now) {

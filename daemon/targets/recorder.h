@@ -24,6 +24,8 @@ struct AllocationSample {
   // Null if it stands for samples that were dropped.
   const ThreadState* state;
   Allocation allocation;
+  // How many of its innermost frames to leave out, so that the code that asked is the leaf.
+  size_t allocator_frames = 0;
 };
 
 // The hot path: unwinds a sample and stores its addresses. Each kind has a store of its own, so a
@@ -36,6 +38,8 @@ class Recorder {
   void Record(Target& target, const SampleEvent& sample);
   // Returns what was stored, which is valid until the next call.
   NewSample Record(Target& target, const AllocationSample& sample);
+
+  void FinishBatch() { unwinder_.FinishBatch(); }
 
   // Drops the samples of every kind, and returns how many there were.
   uint64_t Clear(MonoTime now);
@@ -50,8 +54,8 @@ class Recorder {
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
-  WalkEnd Walk(Target& target, const ThreadState& state, MonoTime time);
-  void Store(SampleKind kind, Target& target, const NewSample& sample);
+  Walk Unwind(Target& target, const ThreadState& state, MonoTime time);
+  void Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk);
 
   const size_t buffer_bytes_;
   std::array<SampleStore, 3> stores_;

@@ -49,8 +49,7 @@ void SdkFollower::Poll() {
   for (int reads = 1; code_.has_backlog() && reads < kMostReadsPerPoll; ++reads) {
     std::ranges::move(code_.Read(), std::back_inserter(events));
   }
-  std::ranges::stable_sort(events, {},
-                           [](const SdkCodeEvent& it) { return std::pair(it.time, it.kind); });
+  std::ranges::sort(events, {}, [](const SdkCodeEvent& it) { return std::pair(it.time, it.kind); });
   for (SdkCodeEvent& event : events) {
     // An event is seen late if its call was still under way, when the code cannot have run.
     last_event_ = std::max(last_event_, event.time);

@@ -24,8 +24,7 @@ Target::Target(TargetServices& services, ProcDir dir, pid_t root_pid)
       started_(dir.StartTime().value_or(Now())),
       access_{.dir = std::make_shared<const ProcDir>(std::move(dir))},
       code_(std::make_shared<CodeTimeline>()) {
-  FollowPerfMap();
-  perf_map_->NoteExistingLines();
+  runtime_.Attach(AsProgram());
 }
 
 Target::Target(const Target& origin, pid_t pid, MonoTime time)
@@ -48,6 +47,7 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
   forked->code_ = has_own_list ? std::make_shared<CodeTimeline>()
                                : std::make_shared<CodeTimeline>(code_, child.time);
   if (sdk_.in_use()) forked->sdk_.Inherit();
+  forked->runtime_.InheritFrom(runtime_);
   forked->facts_.command_line = facts_.command_line;
   forked->NameThread(child.pid, ContextOf(parent.tid).thread_name);
   return forked;
@@ -65,7 +65,8 @@ void Target::End(TargetFacts::State state, MonoTime time) {
   facts_.state = state;
   facts_.watched.until = std::max(time, facts_.last_sample + Duration(1));
   sdk_.Finish();
-  if (perf_map_ != nullptr) perf_map_->Finish(state != TargetFacts::State::kDetached);
+  dart_.Finish();
+  runtime_.Finish(state != TargetFacts::State::kDetached);
   // A detached program's code lives on, as far as anyone knows.
   space_.UnmapAll(state == TargetFacts::State::kDetached ? MonoTime::max() : TimeOfChange(time));
   threads_ = {};
@@ -103,19 +104,21 @@ absl::Status Target::ReadProc() {
 absl::Status Target::StartWatching() {
   RETURN_IF_ERROR(ReadProc());
   // The program may have logged no tags before that.
-  if (sdk_.in_use()) facts_.watched.from = Now();
+  if (sdk_.in_use() || dart_.has_exact_tags()) facts_.watched.from = Now();
   return absl::OkStatus();
 }
 
 void Target::Map(const MapsEntry& entry, Moment when) {
   if (IsSdkMapping(entry)) return sdk_.Announce();
+  if (runtime_.NoteJitDump(entry, /*is_old=*/!when.exact(), AsProgram())) return;
   LoadedMapping loaded = services_.mappings.Load(
       entry, when.latest, [this]() -> const ProcessAccess& { return Access(); });
   if (!loaded.problem.ok()) {
     Advise("Stacks end, unnamed, at one of its files: " + std::string(loaded.problem.message()) +
            ".");
   }
-  if (loaded.mapping.holds_generated_code()) FollowPerfMap();
+  runtime_.NoteMapping(loaded.mapping, AsProgram());
+  dart_.Notice(loaded.mapping);
   has_vdso_ |= entry.path == kVdsoPath;
   space_.Map(std::move(loaded.mapping), TimeOfChange(when.earliest));
 }
@@ -130,10 +133,8 @@ MonoTime Target::TimeOfChange(MonoTime earliest) {
   return last_change_;
 }
 
-void Target::FollowPerfMap() {
-  if (perf_map_ != nullptr) return;
-  perf_map_ = std::make_shared<PerfMapFollower>(Access(), started_, code_);
-  services_.perf_maps.Add(perf_map_);
+RuntimeLink::Program Target::AsProgram() {
+  return {[this]() -> const ProcessAccess& { return Access(); }, started_, code_};
 }
 
 void Target::StartThread(pid_t creator, pid_t tid) {
@@ -163,8 +164,10 @@ SampleContext Target::ContextOfUnknownThread() const {
   return {.process = facts_.key, .thread_name = "[unknown]", .vm_tag = tag, .user_tag = tag};
 }
 
-bool Target::Tag(SampleContext& context, MonoTime time) {
-  return sdk_.Tag(context, time, [this] { return Access().dir; }, code_);
+bool Target::Tag(SampleContext& context, const SampleEvent& sample) {
+  const bool complete =
+      sdk_.Tag(context, sample.origin.time, [this] { return Access().dir; }, code_);
+  return sdk_.in_use() ? complete : dart_.Tag(sample, space_, context);
 }
 
 void Target::PollSdk() {
@@ -178,17 +181,14 @@ bool Target::OwnsRegisters(const SampleEvent& sample) {
   return !in_exec_;
 }
 
-void Target::NoteSample(MonoTime time) {
-  if (facts_.last_sample == MonoTime()) {
-    FollowPerfMap();
-    // By now the process may run yet another program.
-    if (facts_.command_line.empty() && dir() != nullptr &&
-        dir()->ThreadName(facts_.pid) == facts_.name) {
-      facts_.command_line = dir()->CommandLine();
-    }
+void Target::NoteSample(MonoTime time, bool ran_generated_code) {
+  // By now the process may run yet another program.
+  if (facts_.last_sample == MonoTime() && facts_.command_line.empty() && dir() != nullptr &&
+      dir()->ThreadName(facts_.pid) == facts_.name) {
+    facts_.command_line = dir()->CommandLine();
   }
   facts_.last_sample = std::max(facts_.last_sample, time);
-  perf_map_->NoteSample(time);
+  runtime_.NoteSample(time, ran_generated_code, AsProgram());
 }
 
 void Target::CountCpuSample(WalkEnd end) {
@@ -209,9 +209,11 @@ void Target::ForgetBefore(MonoTime time) {
 }
 
 TargetView Target::View() const {
-  TargetView view = {facts_, space_, code_, perf_map_, access_.dir};
-  view.facts.uses_sdk = sdk_.in_use();
+  TargetView view = {facts_, space_, code_, runtime_.view(), access_.dir};
+  if (dart_.has_exact_tags()) view.facts.tag_source = TargetFacts::TagSource::kVm;
+  if (sdk_.in_use()) view.facts.tag_source = TargetFacts::TagSource::kSdk;
   std::ranges::copy(sdk_.Advice(), std::back_inserter(view.facts.advice));
+  std::ranges::copy(dart_.Advice(), std::back_inserter(view.facts.advice));
   return view;
 }
 

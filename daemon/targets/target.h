@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "collector/events.h"
-#include "daemon/targets/map_poller.h"
+#include "daemon/targets/dart_link.h"
 #include "daemon/targets/mapping_loader.h"
+#include "daemon/targets/runtime_link.h"
 #include "daemon/targets/sdk_link.h"
 #include "profile/store/segment.h"
 
@@ -17,6 +18,8 @@ namespace profd {
 // What a fetch or a status needs to know of a target, apart from its code.
 struct TargetFacts {
   enum class State { kRunning, kExited, kReplacedByExec, kDetached };
+  // The values are those of profd.v1.TagSource.
+  enum class TagSource { kStack, kSdk, kVm };
 
   ProcessKey key = 0;
   pid_t pid = 0;
@@ -32,8 +35,8 @@ struct TargetFacts {
   uint64_t complete_stacks = 0;
   // Of any kind. The clock's zero if there has been none.
   MonoTime last_sample;
-  // Whether its tags come from the SDK. Set in a view.
-  bool uses_sdk = false;
+  // Set in a view.
+  TagSource tag_source = TagSource::kStack;
   // Sentences for the user.
   std::vector<std::string> advice;
 };
@@ -43,15 +46,17 @@ struct TargetView {
   TargetFacts facts;
   AddressSpace space;
   std::shared_ptr<const CodeTimeline> code;
-  // Either may be null.
-  std::shared_ptr<PerfMapFollower> perf_map;
+  RuntimeView runtime;
+  // May be null.
   std::shared_ptr<const ProcDir> dir;
 };
 
 // The services that all targets use.
 struct TargetServices {
+  Sampler& sampler;
+  const bool may_inject;
   MappingLoader mappings;
-  MapPoller perf_maps;
+  MapPoller code_maps;
   ProcessKey last_key = 0;
 };
 
@@ -79,15 +84,15 @@ class Target {
   SampleContext& ContextOf(pid_t tid);
   SampleContext ContextOfUnknownThread() const;
 
-  // Brings the context's tags and task up to `time`. False if any was lost.
-  bool Tag(SampleContext& context, MonoTime time);
+  // Brings the context's tags and task up to the sample. False if any was lost.
+  bool Tag(SampleContext& context, const SampleEvent& sample);
   // Takes in what it has published through the SDK. To be called after each batch of events.
   void PollSdk();
 
   // False for a sample from inside exec, which has the old program's registers.
   bool OwnsRegisters(const SampleEvent& sample);
   // For samples of every kind.
-  void NoteSample(MonoTime time);
+  void NoteSample(MonoTime time, bool ran_generated_code);
   void CountCpuSample(WalkEnd end);
   void ResetCounts() { facts_.samples = facts_.complete_stacks = 0; }
   void Advise(std::string sentence);
@@ -98,6 +103,8 @@ class Target {
   const TargetFacts& facts() const { return facts_; }
   // Null unless it uses the SDK.
   SdkFollower* sdk() { return sdk_.follower(); }
+  const DartLink& dart() const { return dart_; }
+  const RuntimeLink& runtime() const { return runtime_; }
   AddressSpace& space() { return space_; }
   const std::shared_ptr<CodeTimeline>& code() const { return code_; }
   // Null once the process has gone. Most children never need it, so it is opened late.
@@ -108,7 +115,7 @@ class Target {
   Target(const Target& origin, pid_t pid, MonoTime time);
 
   const ProcessAccess& Access();
-  void FollowPerfMap();
+  RuntimeLink::Program AsProgram();
   MonoTime TimeOfChange(MonoTime earliest);
 
   TargetServices& services_;
@@ -119,8 +126,9 @@ class Target {
   bool access_is_current_ = false;
   AddressSpace space_;
   std::shared_ptr<CodeTimeline> code_;
-  std::shared_ptr<PerfMapFollower> perf_map_;
+  RuntimeLink runtime_{services_.code_maps, services_.may_inject};
   SdkLink sdk_{facts_.watched.from};
+  DartLink dart_{services_.sampler, facts_.pid};
   absl::node_hash_map<pid_t, SampleContext> threads_;
   MonoTime last_change_;
   bool in_exec_ = false;

@@ -133,7 +133,8 @@ bool TargetTable::FinishBatch(MonoTime until) {
     target->PollSdk();
     allocations_.CatchUp(*target, until);
   }
-  if (active_) services_.perf_maps.Reconsider();
+  recorder_.FinishBatch();
+  if (active_) services_.code_maps.Reconsider();
   return std::exchange(active_, false);
 }
 

@@ -18,8 +18,11 @@ namespace profd {
 // The targets, followed through forks, execs and exits. Owned by the ingest thread.
 class TargetTable final : public EventSink {
  public:
-  TargetTable(Recorder& recorder, bool follow_children)
-      : recorder_(recorder), allocations_(recorder), follow_children_(follow_children) {}
+  TargetTable(Sampler& sampler, Recorder& recorder, bool follow_children, bool may_inject)
+      : recorder_(recorder),
+        allocations_(recorder),
+        follow_children_(follow_children),
+        services_{sampler, may_inject} {}
 
   // Adds a process whose events are flowing, as the root of a family. A command that is `held`
   // before its exec is still a copy of profd, so its samples count only from then.

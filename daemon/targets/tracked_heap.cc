@@ -68,7 +68,7 @@ void TrackedHeap::OnAllocation(const HeapAllocation& allocation) {
   if (allocation.tid != 0) {
     context_ = target_->ContextOf(allocation.tid);
     context_.period = {};
-    target_->Tag(context_, allocation.time);
+    target_->Tag(context_, {.origin = {.time = allocation.time}});
   } else {
     context_ = target_->ContextOfUnknownThread();
   }

@@ -30,12 +30,16 @@ class Assembler {
       const std::optional<uint32_t> process = resolver_.ResolveProcess(context.process);
       if (!process) continue;
 
-      const std::string_view inferred_tag =
-          FrameAt(context.process, segment.stacks.LeafOf(sample.stack), sample.time).vm_tag;
-      const auto [known, is_new] = contexts_.try_emplace({+sample.context, inferred_tag.data()});
-      if (is_new) known->second = AddContext(context, *process, inferred_tag);
+      const uint32_t stack =
+          ResolveStack(segment.stacks, sample.stack, context.process, sample.time);
+      Inference inferred = resolver_.Infer(context, stacks_, stack);
+      if (inferred.vm_tag.empty()) inferred.vm_tag = leaf_tags_[stacks_.LeafOf(stack)];
+      const auto [known, is_new] =
+          contexts_.try_emplace({+sample.context, inferred.vm_tag.data(), inferred.vm_entry.data(),
+                                 inferred.task.data()});
+      if (is_new) known->second = AddContext(context, *process, inferred);
       out.add_time_ns(ToNanos(sample.time));
-      out.add_stack(ResolveStack(segment.stacks, sample.stack, context.process, sample.time));
+      out.add_stack(stack);
       out.add_context(known->second);
       out.add_walk_end(static_cast<v1::WalkEnd>(sample.end));
       if (segment.allocations.empty()) continue;
@@ -54,15 +58,19 @@ class Assembler {
   }
 
  private:
-  struct ResolvedStack {
-    uint32_t stack = 0;
+  // A location or a stack.
+  struct Resolved {
+    uint32_t index = 0;
     MonoTime valid_until;
   };
 
-  const ResolvedFrame& FrameAt(ProcessKey process, VirtualAddress address, MonoTime time) {
+  const Resolved& FrameAt(ProcessKey process, VirtualAddress address, MonoTime time) {
     const auto [known, is_new] = frames_.try_emplace({process, address});
     if (is_new || known->second.valid_until <= time) {
-      known->second = resolver_.ResolveFrame(process, address, time);
+      const ResolvedFrame frame = resolver_.ResolveFrame(process, address, time);
+      known->second = {frame.location, frame.valid_until};
+      leaf_tags_.resize(std::max<size_t>(leaf_tags_.size(), frame.location + 1));
+      leaf_tags_[frame.location] = frame.vm_tag;
     }
     return known->second;
   }
@@ -73,19 +81,18 @@ class Assembler {
       if (resolved_stacks_[node].valid_until > time) break;
       unresolved_.push_back(node);
     }
-    ResolvedStack resolved =
-        tree.CallersOf(node) != 0 ? resolved_stacks_[node] : ResolvedStack{0, MonoTime::max()};
+    Resolved resolved =
+        tree.CallersOf(node) != 0 ? resolved_stacks_[node] : Resolved{0, MonoTime::max()};
     for (auto inner = unresolved_.rbegin(); inner != unresolved_.rend(); ++inner) {
-      const ResolvedFrame& frame = FrameAt(process, tree.LeafOf(*inner), time);
-      resolved = {interner_.Push(stacks_, resolved.stack, frame.location),
+      const Resolved& frame = FrameAt(process, tree.LeafOf(*inner), time);
+      resolved = {interner_.Push(stacks_, resolved.index, frame.index),
                   std::min(resolved.valid_until, frame.valid_until)};
       resolved_stacks_[*inner] = resolved;
     }
-    return resolved.stack;
+    return resolved.index;
   }
 
-  uint32_t AddContext(const SampleContext& stored, uint32_t process,
-                      std::string_view inferred_tag) {
+  uint32_t AddContext(const SampleContext& stored, uint32_t process, const Inference& inferred) {
     const auto text_or = [](const std::string& text, std::string_view fallback) {
       return ValidUtf8(text.empty() ? fallback : text);
     };
@@ -95,10 +102,10 @@ class Assembler {
     thread.set_name(ValidUtf8(stored.thread_name));
     v1::Context context;
     context.set_thread(builder_.InternThread(std::move(thread)));
-    context.set_vm_tag(text_or(stored.vm_tag, inferred_tag));
-    context.set_vm_entry(ValidUtf8(stored.vm_entry));
+    context.set_vm_tag(text_or(stored.vm_tag, inferred.vm_tag));
+    context.set_vm_entry(text_or(stored.vm_entry, inferred.vm_entry));
     context.set_user_tag(text_or(stored.user_tag, "Default"));
-    context.set_task(text_or(stored.task, "other"));
+    context.set_task(text_or(stored.task, inferred.task.empty() ? "other" : inferred.task));
     context.set_class_name(ValidUtf8(stored.class_name));
     context.set_period_ns(stored.period.count());
     return builder_.InternContext(std::move(context));
@@ -106,14 +113,18 @@ class Assembler {
 
   FrameResolver& resolver_;
   ProfileBuilder& builder_;
-  absl::flat_hash_map<std::pair<ProcessKey, VirtualAddress>, ResolvedFrame> frames_;
+  absl::flat_hash_map<std::pair<ProcessKey, VirtualAddress>, Resolved> frames_;
+  // By location.
+  std::vector<std::string_view> leaf_tags_;
   // Of locations.
   StackTree stacks_;
   StackInterner interner_;
 
-  // For the current segment: by its stack numbers, and by its context numbers and inferred tag.
-  std::vector<ResolvedStack> resolved_stacks_;
-  absl::flat_hash_map<std::pair<uint32_t, const void*>, uint32_t> contexts_;
+  // For the current segment: by its stack numbers, and by its context numbers and what was
+  // inferred.
+  std::vector<Resolved> resolved_stacks_;
+  absl::flat_hash_map<std::tuple<uint32_t, const void*, const void*, const void*>, uint32_t>
+      contexts_;
   std::vector<uint32_t> unresolved_;
 };
 

@@ -17,6 +17,14 @@ struct ResolvedFrame {
   MonoTime valid_until = MonoTime::max();
 };
 
+// What a sample's stack tells of its context. Each is empty where it tells nothing, and lasts as
+// long as the resolver.
+struct Inference {
+  std::string_view vm_tag;
+  std::string_view vm_entry;
+  std::string_view task;
+};
+
 // Says what stored addresses mean, by adding to the ProfileBuilder that it shares with Assemble.
 class FrameResolver {
  public:
@@ -25,6 +33,11 @@ class FrameResolver {
   // Index in the profile's processes. Empty if this process's samples are not wanted.
   virtual std::optional<uint32_t> ResolveProcess(ProcessKey process) = 0;
   virtual ResolvedFrame ResolveFrame(ProcessKey process, VirtualAddress address, MonoTime time) = 0;
+  // `stack` is one of `stacks`, whose leaves are locations.
+  virtual Inference Infer(const SampleContext& /*context*/, const StackTree& /*stacks*/,
+                          uint32_t /*stack*/) {
+    return {};
+  }
 };
 
 // The builder's header must have its kind. Adds the window's samples, with their stacks, threads

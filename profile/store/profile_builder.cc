@@ -50,6 +50,7 @@ uint32_t ProfileBuilder::InternMapping(v1::Mapping mapping) {
 }
 
 uint32_t ProfileBuilder::InternFile(const std::string& path) {
+  if (path.empty() && !files_.empty()) return 0;
   const auto [known, is_new] = files_.try_emplace(path, profile_.files_size());
   if (is_new) profile_.add_files(path);
   return known->second;

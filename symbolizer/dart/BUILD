@@ -31,6 +31,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "allocation",
+    srcs = ["x86_64/allocation.cc"],
+    hdrs = ["allocation.h"],
+    deps = ["//base"],
+)
+
 unit(
     name = "recovered_symbols",
     deps = [
@@ -52,8 +59,9 @@ cc_test(
     name = "dart_test",
     srcs = ["dart_test.cc"],
     deps = [
+        ":machine_code",
         ":names",
-        ":vm",
+        ":symbol_list",
         "//third_party:gtest",
     ],
 )

@@ -4,18 +4,18 @@
 #include <vector>
 
 #include "base/byte_reader.h"
+#include "base/x86_64/registers.h"
 
 // What the Dart VM's machine code tells of its internals. Each function gives nothing unless the
 // code has the shape that it knows. Each architecture has its own implementation.
 namespace profd::dart {
 
-struct CurrentIsolateCode {
-  // From the thread pointer to the variable that holds the current Thread.
-  int32_t thread_slot = 0;
-  uint32_t isolate_offset = 0;
-};
-// From Dart_CurrentIsolate.
-std::optional<CurrentIsolateCode> ReadCurrentIsolate(Bytes code);
+// Dart code keeps its Thread here.
+inline constexpr Register kThreadRegister = kR14;
+
+// From Dart_CurrentIsolate: the way from the thread pointer to the variable that holds the current
+// Thread.
+std::optional<int32_t> ReadThreadSlot(Bytes code);
 
 // From Dart_GetCurrentUserTag: the one field of the Thread that it loads and never changes.
 std::optional<uint32_t> ReadUserTagOffset(Bytes code);
@@ -43,9 +43,5 @@ struct Reference {
 };
 // In order. It does not decode from the start, so a few may be other instructions' operands.
 std::vector<Reference> FindReferences(Bytes code, uint64_t address);
-
-// Where the direct call goes that ends with `before`, and returns to `return_address`.
-inline constexpr size_t kDirectCallBytes = 5;
-std::optional<uint64_t> DirectCallTarget(Bytes before, uint64_t return_address);
 
 }  // namespace profd::dart

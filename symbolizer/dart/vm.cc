@@ -114,7 +114,7 @@ absl::StatusOr<VmTagCode> Vm::DiscoverVmTag(const ObjectFile* snapshot) const {
 absl::StatusOr<ThreadLayout> Vm::DiscoverLayout(const ObjectFile* snapshot) const {
   const auto code = [&](std::string_view name) { return CodeOf(*file_, symbols().exported, name); };
   ASSIGN_OR_RETURN(const VmTagCode vm_tag, DiscoverVmTag(snapshot));
-  const std::optional<CurrentIsolateCode> current = ReadCurrentIsolate(code(kCurrentIsolate));
+  const std::optional<int32_t> current = ReadThreadSlot(code(kCurrentIsolate));
   if (!current) return Unfamiliar("its current thread");
   const std::optional<uint32_t> user_tag = ReadUserTagOffset(code("Dart_GetCurrentUserTag"));
   if (!user_tag) return Unfamiliar("its user tag");

@@ -13,7 +13,7 @@ namespace profd::dart {
 
 // Where one build of the VM keeps a thread's tags.
 struct ThreadLayout {
-  CurrentIsolateCode current;
+  int32_t thread_slot = 0;
   VmTagCode vm_tag;
   uint32_t user_tag_offset = 0;
   // That of UTF-16 strings is the next.

@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = [
     "//:daemon",
     "//:symbolizer",
+    "//:tests",
 ])
 
 unit(
@@ -11,7 +12,52 @@ unit(
 )
 
 unit(
+    name = "growing_file",
+    deps = [":code_timeline"],
+)
+
+unit(
     name = "perf_map",
     test_deps = ["//tests/support:scratch"],
-    deps = [":code_timeline"],
+    deps = [":growing_file"],
+)
+
+cc_library(
+    name = "cycle_counter",
+    hdrs = ["x86_64/cycle_counter.h"],
+)
+
+unit(
+    name = "jitdump_clock",
+    deps = [
+        ":cycle_counter",
+        "//base",
+    ],
+)
+
+unit(
+    name = "jitdump_format",
+    deps = [
+        ":code_timeline",
+        ":cycle_counter",
+    ],
+)
+
+unit(
+    name = "jitdump",
+    test_deps = [
+        ":jitdump_writer",
+        "//tests/support:scratch",
+    ],
+    deps = [
+        ":growing_file",
+        ":jitdump_clock",
+        ":jitdump_format",
+    ],
+)
+
+unit(
+    name = "jitdump_writer",
+    testonly = True,
+    deps = [":jitdump_format"],
 )

@@ -26,7 +26,20 @@ void ForEachBlock(AddressRange range, Visit visit) {
   if (last != first) visit(last);
 }
 
+size_t BytesOf(const JitCode& code) {
+  size_t bytes = code.name.size() + code.file.size();
+  if (code.details == nullptr) return bytes;
+  for (const std::string& file : code.details->files) bytes += sizeof(std::string) + file.size();
+  return bytes + sizeof(JitDetails) + code.details->eh_frame.size() +
+         code.details->lines.size() * sizeof(JitDetails::Line);
+}
+
 }  // namespace
+
+const JitDetails::Line* JitDetails::LineAt(uint64_t offset) const {
+  const auto after = std::ranges::upper_bound(lines, offset, {}, &Line::offset);
+  return after == lines.begin() ? nullptr : &*std::prev(after);
+}
 
 CodeTimeline::CodeTimeline(std::shared_ptr<const CodeTimeline> parent, MonoTime forked_at)
     : parent_(parent->ancestors_ < kMostAncestors ? std::move(parent) : nullptr),
@@ -38,13 +51,19 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   const std::lock_guard lock(mutex_);
   // A runtime that writes its whole map again repeats what has not changed.
   const auto same_start = live_.find(code.range.start);
-  if (same_start != live_.end() && *same_start->second.code == code) return true;
+  if (same_start != live_.end() && *same_start->second.code == code) {
+    same_start->second.listed = when.latest;
+    return true;
+  }
 
   const bool had_predecessor = CloseLocked(code.range, when);
-  if (live_.size() >= kMostLiveCode) return false;
+  if (live_.size() >= kMostLiveCode || live_bytes_ + BytesOf(code) > kMostLiveBytes) return false;
+  live_bytes_ += BytesOf(code);
+  if (code.details != nullptr && !code.details->eh_frame.empty()) has_unwind_tables_ = true;
   const VirtualAddress start = code.range.start;
   live_.emplace(start, Entry{.code = std::make_shared<const JitCode>(std::move(code)),
                              .loaded = when,
+                             .listed = when.latest,
                              .had_predecessor = had_predecessor});
   return true;
 }
@@ -54,6 +73,21 @@ void CodeTimeline::Unload(AddressRange range, Moment when) {
   if (!range.empty()) CloseLocked(range, when);
 }
 
+void CodeTimeline::UnloadUnlisted(MonoTime since, MonoTime when) {
+  const std::lock_guard lock(mutex_);
+  for (auto next = live_.begin(); next != live_.end();) {
+    Entry& entry = next->second;
+    // Code with an exact time has come from somewhere other than the map.
+    if (entry.listed >= since || (entry.loaded.exact() && entry.listed != MonoTime())) {
+      ++next;
+      continue;
+    }
+    live_bytes_ -= BytesOf(*entry.code);
+    BuryLocked(std::move(entry), Moment::Exactly(when));
+    next = live_.erase(next);
+  }
+}
+
 bool CodeTimeline::CloseLocked(AddressRange range, Moment when) {
   auto next = live_.upper_bound(range.start);
   if (next != live_.begin() && std::prev(next)->second.code->range.Overlaps(range)) --next;
@@ -61,18 +95,24 @@ bool CodeTimeline::CloseLocked(AddressRange range, Moment when) {
   for (; next != live_.end() && next->first < range.end; next = live_.erase(next)) {
     Entry& entry = next->second;
     const AddressRange old = entry.code->range;
+    live_bytes_ -= BytesOf(*entry.code);
     // Code that came and went between two looks can own no sample.
     const bool covered = range.start <= old.start && old.end <= range.end;
     if (when.earliest <= entry.loaded.earliest && (covered || when.exact())) {
       dropped = true;
       continue;
     }
-    if (dead_.size() == kMostDeadCode) ForgetOldestLocked();
-    entry.unloaded = when;
-    const Entry& dead = dead_.emplace_back(std::move(entry));
-    ForEachBlock(old, [&](uint64_t block) { dead_by_block_[block].push_back(&dead); });
+    BuryLocked(std::move(entry), when);
   }
   return dropped;
+}
+
+void CodeTimeline::BuryLocked(Entry entry, Moment when) {
+  while (dead_.size() >= kMostDeadCode || dead_bytes_ > kMostDeadBytes) ForgetOldestLocked();
+  entry.unloaded = when;
+  dead_bytes_ += BytesOf(*entry.code);
+  const Entry& dead = dead_.emplace_back(std::move(entry));
+  ForEachBlock(dead.code->range, [&](uint64_t block) { dead_by_block_[block].push_back(&dead); });
 }
 
 void CodeTimeline::ForgetBefore(MonoTime time) {
@@ -87,6 +127,7 @@ void CodeTimeline::ForgetOldestLocked() {
     if (entries->second.empty()) dead_by_block_.erase(entries);
   });
   forgotten_until_ = std::max(forgotten_until_, dead_.front().unloaded.latest);
+  dead_bytes_ -= BytesOf(*dead_.front().code);
   dead_.pop_front();
 }
 
@@ -150,6 +191,14 @@ Ownership CodeTimeline::OwnerAt(VirtualAddress address, MonoTime time) const {
   inherited.dead = true;
   inherited.valid_until = entry->loaded.earliest;
   return inherited;
+}
+
+std::optional<AddressRange> CodeTimeline::FindLive(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, entry] : live_) {
+    if (entry.code->name == name) return entry.code->range;
+  }
+  return std::nullopt;
 }
 
 size_t CodeTimeline::size() const {

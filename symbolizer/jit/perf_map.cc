@@ -1,19 +1,16 @@
 #include "symbolizer/jit/perf_map.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 namespace profd {
 namespace {
 
 constexpr size_t kLongestLine = 64 * 1024;
 constexpr size_t kWitnessBytes = 128;
-constexpr size_t kBlockBytes = 256 * 1024;
-// The rest waits for the next call, so that one huge file cannot starve the others.
-constexpr uint64_t kMostBytesPerRead = uint64_t{256} << 20;
+// A runtime writes one version of its map without a pause as long as this.
+constexpr auto kLongestPause = std::chrono::seconds(1);
 constexpr std::string_view kBlank = " \t\r";
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -33,15 +30,17 @@ std::optional<uint64_t> TakeHex(std::string_view& text) {
   return value;
 }
 
-uint64_t SizeOf(int fd) {
-  struct stat info{};
-  return fstat(fd, &info) == 0 ? info.st_size : 0;
+uint64_t Extend(uint64_t checksum, std::string_view bytes) {
+  for (const char byte : bytes) checksum = (checksum ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return checksum;
 }
 
-std::string ReadAt(int fd, uint64_t offset, size_t size) {
-  std::string bytes(size, '\0');
-  bytes.resize(std::max<ssize_t>(0, pread(fd, bytes.data(), size, static_cast<off_t>(offset))));
-  return bytes;
+uint64_t ChecksumOf(int fd, uint64_t size) {
+  uint64_t checksum = 0;
+  for (uint64_t offset = 0; offset < size; offset += kBlockBytes) {
+    checksum = Extend(checksum, ReadBlock(fd, offset, size));
+  }
+  return checksum;
 }
 
 }  // namespace
@@ -56,38 +55,66 @@ std::optional<JitCode> ParsePerfMapLine(std::string_view line) {
 }
 
 void PerfMapReader::Skip(int fd) {
-  offset_ = SizeOf(fd);
-  const size_t length = std::min<uint64_t>(offset_, kWitnessBytes);
-  witness_ = ReadAt(fd, offset_ - length, length);
+  file_ = FileState::Of(fd);
+  JumpTo(fd, file_.size);
 }
 
-bool PerfMapReader::WasRewritten(int fd, uint64_t size) const {
-  return size < offset_ || ReadAt(fd, offset_ - witness_.size(), witness_.size()) != witness_;
+void PerfMapReader::JumpTo(int fd, uint64_t offset) {
+  offset_ = offset;
+  witness_ = ReadBlock(fd, offset - std::min<uint64_t>(offset, kWitnessBytes), offset);
+  if (offset > 0) checksum_.reset();
+}
+
+bool PerfMapReader::WasRewritten(int fd, const FileState& file) const {
+  if (file.size < offset_) return true;
+  if (ReadBlock(fd, offset_ - witness_.size(), offset_) != witness_) return true;
+  // A new version may have the length and the end of the old one.
+  return file.size == offset_ && file.modified != file_.modified && checksum_ &&
+         ChecksumOf(fd, offset_) != *checksum_;
+}
+
+void PerfMapReader::StartAgain() {
+  offset_ = old_bytes_ = 0;
+  witness_.clear();
+  checksum_ = 0;
+  unfinished_line_.clear();
+  line_too_long_ = false;
+  previous_version_ = listed_until_;
+  last_growth_ = Now();
 }
 
 bool PerfMapReader::Read(int fd, CodeTimeline& timeline, bool writer_gone) {
   const MonoTime before = Now();
-  const uint64_t size = SizeOf(fd);
-  const Moment recently{caught_up_at_, Now()};
-  if (WasRewritten(fd, size)) {
-    offset_ = old_bytes_ = 0;
-    witness_.clear();
-    unfinished_line_.clear();
-    line_too_long_ = false;
+  const FileState file = FileState::Of(fd);
+  if (offset_ == file_.size && offset_ > 0 && before - last_growth_ > kLongestPause) {
+    previous_version_.reset();
   }
+  if (std::exchange(known_rewritten_, false) || WasRewritten(fd, file)) StartAgain();
+  file_ = file;
+  if (file.size - offset_ > kLargestBacklog) {
+    skipped_bytes_ += file.size - kMostBytesPerRead - offset_;
+    JumpTo(fd, file.size - kMostBytesPerRead);
+    line_too_long_ = true;
+  }
+  const Moment written = file.LastWrite({caught_up_at_, Now()});
+  // A new version tells of all that has happened since the one before.
+  const Moment recently{previous_version_.value_or(caught_up_at_), written.latest};
   const uint64_t start = offset_;
-  while (offset_ < size && offset_ - start < kMostBytesPerRead) {
+  while (offset_ < file.size && offset_ - start < kMostBytesPerRead) {
     const bool is_old = offset_ < old_bytes_;
-    const uint64_t end = is_old ? std::min(old_bytes_, size) : size;
-    const std::string block = ReadAt(fd, offset_, std::min<uint64_t>(end - offset_, kBlockBytes));
+    const std::string block =
+        ReadBlock(fd, offset_, is_old ? std::min(old_bytes_, file.size) : file.size);
     if (block.empty()) break;
     Consume(block, timeline, is_old ? Moment() : recently);
     offset_ += block.size();
+    if (checksum_) checksum_ = Extend(*checksum_, block);
     witness_.append(block, block.size() - std::min(block.size(), kWitnessBytes));
     witness_.erase(0, witness_.size() - std::min(witness_.size(), kWitnessBytes));
+    if (!is_old) listed_until_ = written.earliest;
+    last_growth_ = before;
   }
-  if (offset_ == size && writer_gone) Consume("\n", timeline, recently);
-  if (offset_ == size && unfinished_line_.empty()) caught_up_at_ = before;
+  if (offset_ == file.size && writer_gone) Consume("\n", timeline, recently);
+  if (offset_ == file.size && unfinished_line_.empty()) caught_up_at_ = before;
   return offset_ != start;
 }
 

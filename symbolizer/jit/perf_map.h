@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/jit/growing_file.h"
 
 namespace profd {
 
@@ -13,11 +14,12 @@ namespace profd {
 std::optional<JitCode> ParsePerfMapLine(std::string_view line);
 
 // Follows a perf map as it grows, or is written anew, and reads each byte once. A map has no times,
-// so a line's time is known only to lie between two reads. Not thread-safe.
+// so a line's time is known only to lie between two reads, or between two versions of the file. Not
+// thread-safe.
 class PerfMapReader {
  public:
   // `since` is a time before which no line that is still to be read was written.
-  explicit PerfMapReader(MonoTime since) : caught_up_at_(since) {}
+  explicit PerfMapReader(MonoTime since) : listed_until_(since), caught_up_at_(since) {}
 
   // The file's first `bytes` predate the first sample: among them the last line wins.
   void MarkAsOld(uint64_t bytes) { old_bytes_ = bytes; }
@@ -26,6 +28,9 @@ class PerfMapReader {
   // Whatever is read from now on, apart from old lines, was written after this time.
   void NoteNothingNew(MonoTime time) { caught_up_at_ = time; }
 
+  // The file has been written anew, whatever it looks like.
+  void NoteRewritten() { known_rewritten_ = true; }
+
   // Loads the new lines, and returns whether there were any. An unfinished line waits for its
   // newline unless the writer is known to have gone.
   bool Read(int fd, CodeTimeline& timeline, bool writer_gone = false);
@@ -33,15 +38,29 @@ class PerfMapReader {
   uint64_t lines() const { return lines_; }
   // They are skipped. Code beyond the timeline's limits counts too.
   uint64_t malformed_lines() const { return malformed_lines_; }
+  // The start of a huge file is passed over. Later lines overrule earlier ones in any case.
+  uint64_t skipped_bytes() const { return skipped_bytes_; }
 
  private:
-  bool WasRewritten(int fd, uint64_t size) const;
+  bool WasRewritten(int fd, const FileState& file) const;
+  void StartAgain();
+  void JumpTo(int fd, uint64_t offset);
   void Consume(std::string_view text, CodeTimeline& timeline, Moment when);
   void LoadLine(std::string_view line, CodeTimeline& timeline, Moment when);
 
   uint64_t offset_ = 0;
   // The last bytes before `offset_`. If they change, the file was written anew.
   std::string witness_;
+  // Of all the bytes before `offset_`. Empty if some were passed over.
+  std::optional<uint64_t> checksum_ = 0;
+  // As of the last read.
+  FileState file_;
+  // When bytes were last found, and a time by which the runtime had not listed more than those.
+  MonoTime last_growth_;
+  MonoTime listed_until_;
+  // While a new version of the file is being written: `listed_until_` of the one before.
+  std::optional<MonoTime> previous_version_;
+  bool known_rewritten_ = false;
   std::string unfinished_line_;
   bool line_too_long_ = false;
   uint64_t old_bytes_ = 0;
@@ -49,6 +68,7 @@ class PerfMapReader {
   MonoTime caught_up_at_;
   uint64_t lines_ = 0;
   uint64_t malformed_lines_ = 0;
+  uint64_t skipped_bytes_ = 0;
 };
 
 }  // namespace profd

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include <array>
 
 #include "base/file.h"
 #include "tests/support/scratch.h"
@@ -80,6 +83,40 @@ TEST_F(PerfMapReaderTest, AFileWrittenAnewIsReadFromItsStart) {
   ASSERT_EQ(ftruncate(file_.get(), 0), 0);
   Append("10 10 b\n20 10 c\n");
   EXPECT_EQ(Owner(0x10) + Owner(0x20), "bc");
+}
+
+TEST_F(PerfMapReaderTest, ANewVersionTellsOfAllTheTimeSinceTheLast) {
+  const std::string same_end = "30 10 " + std::string(200, 'c') + "\n";
+  Append("10 10 a\n20 10 b\n" + same_end);
+  const MonoTime between_versions = Now();
+  Append("");
+  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  ASSERT_TRUE(WriteAll(file_.get(), "10 10 x\n20 10 b\n" + same_end).ok());
+  // Both versions may have been written in one tick of the clock that stamps files.
+  const std::array<timespec, 2> another_time = {};
+  ASSERT_EQ(futimens(file_.get(), another_time.data()), 0);
+  Append("");
+  EXPECT_EQ(Owner(0x10), "x");
+  EXPECT_EQ(timeline_.OwnerAt(0x10, between_versions).kind, Ownership::Kind::kReused);
+  EXPECT_EQ(timeline_.OwnerAt(0x20, between_versions).kind, Ownership::Kind::kOwned);
+}
+
+TEST_F(PerfMapReaderTest, CodeThatANewVersionLeavesOutCanBeUnloaded) {
+  Append("10 10 a\n20 10 b\n");
+  const MonoTime between_versions = Now();
+  Append("");
+  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  Append("20 10 b\n");
+  timeline_.UnloadUnlisted(between_versions, Now());
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "b");
+  EXPECT_EQ(timeline_.OwnerAt(0x10, between_versions).code->name, "a");
+}
+
+TEST_F(PerfMapReaderTest, OfAHugeFileOnlyTheEndIsRead) {
+  ASSERT_EQ(ftruncate(file_.get(), off_t{1} << 40), 0);
+  Append("\n10 10 last\n");
+  EXPECT_EQ(Owner(0x10), "last");
+  EXPECT_GT(reader_.skipped_bytes(), kLargestBacklog);
 }
 
 TEST_F(PerfMapReaderTest, WhatAnEarlierProgramLeftIsSkipped) {

@@ -39,6 +39,10 @@ std::string_view MatchPrefix(std::span<const PrefixRule> rules, std::string_view
   return rule == rules.end() ? std::string_view() : rule->value;
 }
 
+bool StartsWithAny(std::span<const std::string_view> prefixes, std::string_view name) {
+  return std::ranges::any_of(prefixes, [&](std::string_view it) { return name.starts_with(it); });
+}
+
 std::string_view WithoutParameters(std::string_view function) {
   int depth = 0;
   for (size_t i = function.rfind(')') + 1; i-- > 0;) {

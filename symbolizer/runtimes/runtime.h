@@ -72,6 +72,7 @@ struct VmTag {
 // What profd has seen of a process, for advice on how to start it.
 struct RuntimeEvidence {
   // Its command line, and then the values of the runtime's option variables, joined by spaces.
+  // Empty if the process had gone before they could be read.
   std::string options;
   // Whether a perf map or a jitdump has named any code.
   bool has_perf_map = false;
@@ -82,6 +83,7 @@ struct RuntimeEvidence {
   bool publishes() const { return has_perf_map || has_jitdump; }
   // Whether `options` holds `option`, taking '_' and '-' as the same.
   bool HasOption(std::string_view option) const;
+  bool LacksOption(std::string_view option) const { return !options.empty() && !HasOption(option); }
 };
 
 // All that profd knows of one language runtime. An implementation has no state, is called from any
@@ -107,6 +109,9 @@ class Runtime {
     return std::nullopt;
   }
 
+  // Whether a native function only passes a call on, and is to be left out of profiles.
+  virtual bool IsTrampoline(std::string_view /*function*/) const { return false; }
+
   // Asked for each frame of a sample that has no exact tag, from the leaf, until one answers.
   // `callee` is the frame that was asked before, and null for the leaf. This is also where a
   // runtime gives managed code its own name for the Managed tag.
@@ -119,6 +124,12 @@ class Runtime {
   // Results must have static storage, and are empty for "cannot tell".
   virtual std::string_view TaskOfThread(std::string_view /*thread_name*/) const { return {}; }
   virtual std::string_view TaskOfFrame(const StackFrame& /*frame*/) const { return {}; }
+
+  // Whether all its generated code links its frames through the frame pointer. If not, each frame's
+  // size is worked out from its instructions.
+  virtual bool KeepsFramePointers(const RuntimeEvidence& /*evidence*/) const { return true; }
+  // Whether it writes a perf map only when asked to, as HotSpot does.
+  virtual bool has_hotspot_attach() const { return false; }
 
   // The environment variables that may hold its options.
   virtual std::vector<std::string_view> option_variables() const { return {}; }
@@ -143,6 +154,9 @@ struct PrefixRule {
 
 // The value of the first rule that matches. Empty if none does.
 std::string_view MatchPrefix(std::span<const PrefixRule> rules, std::string_view name);
+
+// The same for a list of prefixes.
+bool StartsWithAny(std::span<const std::string_view> prefixes, std::string_view name);
 
 // "a::f(int) const" without its parameters: "a::f".
 std::string_view WithoutParameters(std::string_view function);

@@ -7,6 +7,7 @@ cc_library(
     hdrs = [
         "frame.h",
         "rule.h",
+        "rule_cache.h",
     ],
     deps = ["//base"],
 )
@@ -23,6 +24,7 @@ unit(
 
 unit(
     name = "cfi",
+    visibility = ["//:tests"],
     deps = [
         ":general_rule",
         "//symbolizer/elf:object_file",
@@ -50,13 +52,25 @@ unit(
 )
 
 unit(
+    name = "generated_rules",
+    deps = [
+        ":cfi",
+        ":instructions",
+        "//symbolizer/jit:code_timeline",
+    ],
+)
+
+unit(
     name = "unwinder",
     visibility = [
         "//:daemon",
         "//:symbolizer",
         "//:tests",
     ],
-    deps = [":unwind_table"],
+    deps = [
+        ":generated_rules",
+        ":unwind_table",
+    ],
 )
 
 cc_test(

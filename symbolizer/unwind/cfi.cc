@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -31,6 +32,38 @@ bool HasAffordableDebugFrame(Elf* elf) {
         std::min(header.sh_size, kMostDebugBytes) * (header.sh_flags & SHF_COMPRESSED ? 16 : 1);
   }
   return found && bytes < kMostDebugBytes;
+}
+
+// libdw takes call frame information only from an ELF file, so this makes the smallest one.
+std::vector<char> WrapInElf(Bytes eh_frame, FileAddress address) {
+  struct Head {
+    Elf64_Ehdr file;
+    Elf64_Shdr none, names, frames;
+    std::array<char, 16> name_text;
+  };
+  const Head head{
+      .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+               .e_type = ET_DYN,
+               .e_machine = EM_X86_64,
+               .e_version = EV_CURRENT,
+               .e_shoff = offsetof(Head, none),
+               .e_ehsize = sizeof(Elf64_Ehdr),
+               .e_shentsize = sizeof(Elf64_Shdr),
+               .e_shnum = 3,
+               .e_shstrndx = 1},
+      .names = {.sh_type = SHT_STRTAB,
+                .sh_offset = offsetof(Head, name_text),
+                .sh_size = sizeof(Head::name_text)},
+      .frames = {.sh_name = 1,
+                 .sh_type = SHT_PROGBITS,
+                 .sh_addr = address.value,
+                 .sh_offset = sizeof(Head),
+                 .sh_size = eh_frame.size()},
+      .name_text = {"\0.eh_frame"}};
+  std::vector<char> image(sizeof(head) + eh_frame.size());
+  std::memcpy(image.data(), &head, sizeof(head));
+  std::ranges::copy(eh_frame, image.begin() + sizeof(head));
+  return image;
 }
 
 Expression Copy(const Dwarf_Op* operations, size_t count) {
@@ -140,6 +173,12 @@ class Row {
 }  // namespace
 
 Cfi::Cfi(const ObjectFile& file) : elf_(file.OpenElf()) {
+  if (elf_ != nullptr) eh_frame_ = dwarf_getcfi_elf(elf_.get());
+}
+
+Cfi::Cfi(Bytes eh_frame, FileAddress address) : image_(WrapInElf(eh_frame, address)) {
+  elf_version(EV_CURRENT);
+  elf_.reset(elf_memory(image_.data(), image_.size()));
   if (elf_ != nullptr) eh_frame_ = dwarf_getcfi_elf(elf_.get());
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/unwind/general_rule.h"
@@ -16,6 +17,8 @@ namespace profd {
 class Cfi {
  public:
   explicit Cfi(const ObjectFile& file);
+  // For the contents of an .eh_frame section that lies at `address`, without a file.
+  Cfi(Bytes eh_frame, FileAddress address);
   Cfi(const Cfi&) = delete;
   Cfi& operator=(const Cfi&) = delete;
   ~Cfi();
@@ -27,6 +30,8 @@ class Cfi {
   // Few files have .debug_frame, and libdw reads all their debug sections to reach it.
   Dwarf_CFI_s* DebugFrame();
 
+  // What `elf_` reads, if it has no file.
+  std::vector<char> image_;
   ScopedElf elf_;
   Dwarf_CFI_s* eh_frame_ = nullptr;
   bool looked_for_debug_frame_ = false;

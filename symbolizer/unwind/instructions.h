@@ -8,8 +8,9 @@ namespace profd {
 
 // Derives a rule for code without unwind tables, by following the instructions from `pc` until they
 // show what the frame holds. A plain frame-pointer step would lose the caller in a prologue, in an
-// epilogue, and in code that builds no frame. Where they show nothing, the rule is kFramePointer.
-Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site);
+// epilogue, and in code that builds no frame. Where they show nothing, the rule is `otherwise`.
+Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site,
+                 const Rule& otherwise = kFramePointerStep);
 
 // Whether the instruction before `address` is a call, as it is before a return address.
 bool FollowsCall(const MemoryReader& code, uint64_t address);

@@ -39,6 +39,12 @@ struct Rule {
 inline constexpr size_t kSavedFramePointer = 0;
 static_assert(kCalleeSaved[kSavedFramePointer] == kFramePointer);
 
+inline constexpr Rule kFramePointerStep = [] {
+  Rule rule{.kind = Rule::Kind::kFramePointer, .base = kFramePointer, .offset = 16};
+  rule.saved[kSavedFramePointer] = -2;
+  return rule;
+}();
+
 // Where in its function a frame stands.
 enum class FrameSite : uint8_t {
   // At any instruction: the leaf, or a frame that a signal interrupted.

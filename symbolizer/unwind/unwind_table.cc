@@ -7,8 +7,8 @@
 namespace profd {
 namespace {
 
-// About 6 MB. Past either limit the cache starts again.
-constexpr size_t kMostRules = 200'000;
+// 8 MB. Past either limit the cache starts again.
+constexpr size_t kMostRules = 250'000;
 constexpr size_t kMostGeneralRules = 10'000;
 
 // The dynamic linker's entry code, with the calls that it makes, is no longer than this.
@@ -30,34 +30,37 @@ class FileReader final : public MemoryReader {
 
 }  // namespace
 
-bool UnwindTable::FollowsCallAt(uint64_t file_offset) const {
-  return FollowsCall(FileReader(file_->fd()), file_offset);
+bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
+  if (follows_call_.size() >= kMostRules) follows_call_.clear();
+  const auto [known, is_new] = follows_call_.try_emplace(file_offset);
+  if (is_new) known->second = FollowsCall(FileReader(file_->fd()), file_offset);
+  return known->second;
 }
 
-Rule UnwindTable::Decode(uint64_t key, FileAddress address, FrameSite site,
-                         uint64_t address_to_offset) {
+Rule UnwindTable::Remember(uint32_t key, FileAddress address, FrameSite site,
+                           uint64_t address_to_offset) {
   if (rules_.size() >= kMostRules || general_rules_.size() >= kMostGeneralRules) {
-    rules_.clear();
+    rules_ = RuleCache();
     general_rules_.clear();
     // libdw keeps every entry that it has parsed.
     cfi_.reset();
   }
-  if (source_ == Source::kInstructions) {
-    return rules_[key] = ScanManaged(address.value + address_to_offset, site);
-  }
-  if (cfi_ == nullptr) cfi_ = std::make_unique<Cfi>(*file_);
-
-  std::variant<Rule, GeneralRule> row = cfi_->RowAt(address);
-  Rule rule;
-  if (auto* general = std::get_if<GeneralRule>(&row)) {
-    rule = {.kind = Rule::Kind::kGeneral, .offset = static_cast<int32_t>(general_rules_.size())};
-    general_rules_.push_back(std::move(*general));
-  } else {
-    rule = std::get<Rule>(row);
-  }
-  if (rule.kind == Rule::Kind::kNone) rule = Derive(address, site, address_to_offset);
-  rules_.emplace(key, rule);
+  const Rule rule = Decode(address, site, address_to_offset);
+  rules_.Add(key, rule);
   return rule;
+}
+
+Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_to_offset) {
+  if (source_ == Source::kInstructions) return ScanManaged(address.value + address_to_offset, site);
+  if (cfi_ == nullptr) cfi_ = std::make_unique<Cfi>(*file_);
+  std::variant<Rule, GeneralRule> row = cfi_->RowAt(address);
+  if (auto* general = std::get_if<GeneralRule>(&row)) {
+    general_rules_.push_back(std::move(*general));
+    return {.kind = Rule::Kind::kGeneral,
+            .offset = static_cast<int32_t>(general_rules_.size() - 1)};
+  }
+  const Rule& rule = std::get<Rule>(row);
+  return rule.kind != Rule::Kind::kNone ? rule : Derive(address, site, address_to_offset);
 }
 
 Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const {

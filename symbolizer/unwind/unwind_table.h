@@ -8,6 +8,7 @@
 #include "base/memory_reader.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/unwind/cfi.h"
+#include "symbolizer/unwind/rule_cache.h"
 
 namespace profd {
 
@@ -28,19 +29,21 @@ class UnwindTable {
   // `address` is the one to look up: after a call, the return address minus one.
   // `address_to_offset`, added to an address near it, gives its offset in the file.
   Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
-    const uint64_t key = address.value << 1 | static_cast<uint64_t>(site);
-    const auto cached = rules_.find(key);
-    return cached != rules_.end() ? cached->second : Decode(key, address, site, address_to_offset);
+    // An address beyond 2 GiB has the key 0, and is decoded every time.
+    const uint32_t key = address.value >> 31 == 0 ? address.value << 1 | static_cast<int>(site) : 0;
+    const Rule* cached = rules_.Find(key);
+    return cached != nullptr ? *cached : Remember(key, address, site, address_to_offset);
   }
 
   // For a rule of kind kGeneral. Valid until the next RuleAt.
   const GeneralRule& General(const Rule& rule) const { return general_rules_[rule.offset]; }
 
   // Whether the instruction that ends at this offset in the file is a call.
-  bool FollowsCallAt(uint64_t file_offset) const;
+  bool FollowsCallAt(uint64_t file_offset);
 
  private:
-  Rule Decode(uint64_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
+  Rule Remember(uint32_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
+  Rule Decode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
   Rule ScanManaged(uint64_t file_offset, FrameSite site) const;
 
@@ -48,8 +51,9 @@ class UnwindTable {
   Source source_;
   // Most mapped files are never sampled, so this is opened late.
   std::unique_ptr<Cfi> cfi_;
-  absl::flat_hash_map<uint64_t, Rule> rules_;
+  RuleCache rules_;
   std::vector<GeneralRule> general_rules_;
+  absl::flat_hash_map<uint64_t, bool> follows_call_;
 };
 
 }  // namespace profd

@@ -1,11 +1,12 @@
 #include "symbolizer/unwind/unwinder.h"
 
-#include "symbolizer/unwind/instructions.h"
+#include <algorithm>
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostScannedAddresses = 50'000;
+constexpr size_t kPrefetchBytes = 8192;
+constexpr size_t kCacheLineBytes = 64;
 
 // No frame is taken to be larger: a value further up is not a frame pointer.
 constexpr uint64_t kLargestFrame = uint64_t{8} << 20;
@@ -13,27 +14,26 @@ constexpr uint64_t kLargestFrame = uint64_t{8} << 20;
 // The frame pointer has been set within this many bytes of a function's start.
 constexpr uint64_t kLongestPrologue = 8;
 
-constexpr Rule kFramePointerStep = [] {
-  Rule rule{.kind = Rule::Kind::kFramePointer, .base = kFramePointer, .offset = 16};
-  rule.saved[kSavedFramePointer] = -2;
-  return rule;
-}();
-
 }  // namespace
 
 // The state of one walk. A step returns nothing if it reached the caller, or why the walk ends.
 class Unwinder::Walker {
  public:
-  Walker(Unwinder& unwinder, const ThreadState& state, CodeLayout& layout,
-         const MemoryReader& memory, AddressRange replaced_leaf)
-      : unwinder_(unwinder),
+  Walker(GeneratedRules& rules, const ThreadState& state, CodeLayout& layout,
+         const GeneratedCode& generated)
+      : generated_rules_(rules),
         state_(state),
         layout_(layout),
-        memory_(memory),
-        replaced_leaf_(replaced_leaf),
+        generated_(generated),
         frame_(state) {}
 
+  bool passed_generated_code() const { return passed_generated_code_; }
+
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
+    // The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
+    for (size_t at = 0; at < std::min(state_.stack.size(), kPrefetchBytes); at += kCacheLineBytes) {
+      __builtin_prefetch(&state_.stack[at]);
+    }
     frames.assign(1, frame_.pc());
     if (!Enter(frame_.pc())) return WalkEnd::kNoRule;
     while (true) {
@@ -66,24 +66,26 @@ class Unwinder::Walker {
                                  span_.address_bias - span_.offset_bias);
     }
     if (span_.opaque) return {};
-    if (site_ == FrameSite::kAfterCall) return kFramePointerStep;
-    if (replaced_leaf_.Contains(address)) return RuleForReplacedCode(address);
-    return unwinder_.RuleForGeneratedCode(memory_, address);
+    passed_generated_code_ = true;
+    if (site_ == FrameSite::kInterrupted && generated_.replaced_leaf.Contains(address)) {
+      return RuleForReplacedCode(address, generated_.replaced_leaf);
+    }
+    return generated_rules_.RuleAt(generated_, address, site_);
   }
 
   // Its instructions are gone, but it began by building a frame. Elsewhere the frame stands unless
   // a return address is on top of the stack, and only at the last instruction is that one surely
   // not a leftover.
-  Rule RuleForReplacedCode(VirtualAddress pc) {
+  Rule RuleForReplacedCode(VirtualAddress pc, AddressRange code) {
     const auto above = [](int32_t offset) {
       return Rule{.kind = Rule::Kind::kScanned, .offset = offset};
     };
-    if (pc == replaced_leaf_.start) return above(8);
+    if (pc == code.start) return above(8);
     const std::optional<uint64_t> top = frame_.Load(frame_.sp());
-    if (pc - replaced_leaf_.start < kLongestPrologue && top && top == frame_.Get(kFramePointer))
+    if (pc - code.start < kLongestPrologue && top && top == frame_.Get(kFramePointer))
       return above(16);
     if (!top || !layout_.SpanAt(*top - 1)) return kFramePointerStep;
-    return pc + 1 == replaced_leaf_.end ? above(8) : Rule{};
+    return pc + 1 == code.end ? above(8) : Rule{};
   }
 
   std::optional<WalkEnd> Step(const Rule& rule) {
@@ -141,39 +143,24 @@ class Unwinder::Walker {
     const std::optional<CodeSpan> span = address ? layout_.SpanAt(*address - 1) : std::nullopt;
     if (!span) return false;
     if (span->table != nullptr) return span->table->FollowsCallAt(*address - span->offset_bias);
-    // Once the process has gone, executable memory is all the evidence there is.
-    std::array<uint8_t, 1> probe{};
-    return FollowsCall(memory_, *address) || memory_.Read(*address, probe) == 0;
+    return generated_rules_.FollowsCall(generated_, *address);
   }
 
-  Unwinder& unwinder_;
+  GeneratedRules& generated_rules_;
   const ThreadState& state_;
   CodeLayout& layout_;
-  const MemoryReader& memory_;
-  const AddressRange replaced_leaf_;
+  const GeneratedCode& generated_;
+  bool passed_generated_code_ = false;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;
   CodeSpan span_;
 };
 
-WalkEnd Unwinder::Walk(const ThreadState& state, CodeLayout& layout, const MemoryReader& memory,
-                       size_t depth, std::vector<VirtualAddress>& frames,
-                       AddressRange replaced_leaf) {
-  return Walker(*this, state, layout, memory, replaced_leaf).Run(depth, frames);
-}
-
-Rule Unwinder::RuleForGeneratedCode(const MemoryReader& memory, VirtualAddress pc) {
-  ScannedCode code;
-  const bool readable = memory.Read(pc, code.bytes) > 0;
-  const auto cached = scanned_.find(pc);
-  if (cached != scanned_.end() && (!readable || cached->second.bytes == code.bytes)) {
-    return cached->second.rule;
-  }
-  if (!readable) return kFramePointerStep;
-  if (scanned_.size() >= kMostScannedAddresses) scanned_.clear();
-  code.rule = ScanForRule(memory, pc, FrameSite::kInterrupted);
-  scanned_.insert_or_assign(pc, code);
-  return code.rule;
+Walk Unwinder::Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,
+                      size_t depth, std::vector<VirtualAddress>& frames) {
+  Walker walker(generated_rules_, state, layout, generated);
+  const WalkEnd end = walker.Run(depth, frames);
+  return {end, walker.passed_generated_code()};
 }
 
 }  // namespace profd

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <array>
 #include <optional>
 #include <vector>
 
-#include "base/memory_reader.h"
 #include "base/thread_state.h"
 #include "symbolizer/unwind/frame.h"
+#include "symbolizer/unwind/generated_rules.h"
 #include "symbolizer/unwind/unwind_table.h"
 
 namespace profd {
@@ -33,6 +30,12 @@ class CodeLayout {
   virtual std::optional<CodeSpan> SpanAt(VirtualAddress address) = 0;
 };
 
+struct Walk {
+  WalkEnd end = WalkEnd::kNoUserStack;
+  // Whether any frame lay in executable memory that maps no file.
+  bool passed_generated_code = false;
+};
+
 // Walks copied stacks. It decides frame by frame: by unwind tables where they cover the address,
 // and otherwise by the instructions and the frame pointer. Every frame but the leaf lies in
 // executable memory, and a walk is complete only if it ends in a frame known to be the first.
@@ -40,24 +43,17 @@ class CodeLayout {
 class Unwinder {
  public:
   // Replaces `frames` with at most `depth` addresses to look up, leaf first: a program counter, or
-  // a return address minus one. `memory` is read only for the instructions of generated code.
-  // If the leaf's function is known to have left that memory since, `replaced_leaf` is where it
-  // was.
-  WalkEnd Walk(const ThreadState& state, CodeLayout& layout, const MemoryReader& memory,
-               size_t depth, std::vector<VirtualAddress>& frames, AddressRange replaced_leaf = {});
+  // a return address minus one.
+  Walk Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,
+              size_t depth, std::vector<VirtualAddress>& frames);
+
+  // To be called when time may pass before the next walk.
+  void FinishBatch() { generated_rules_.FinishBatch(); }
 
  private:
   class Walker;
 
-  // The first bytes of code stand witness that an address still holds what was scanned.
-  struct ScannedCode {
-    std::array<uint8_t, 32> bytes{};
-    Rule rule;
-  };
-
-  Rule RuleForGeneratedCode(const MemoryReader& memory, VirtualAddress pc);
-
-  absl::flat_hash_map<VirtualAddress, ScannedCode> scanned_;
+  GeneratedRules generated_rules_;
 };
 
 }  // namespace profd

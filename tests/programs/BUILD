@@ -49,10 +49,7 @@ PROGRAMS = dict({
 
 filegroup(
     name = "programs",
-    srcs = PROGRAMS.keys() + ["calls_" + linker for linker in LINKERS] + [
-        "chain.js",
-        "large_compile.cc",
-    ],
+    srcs = PROGRAMS.keys() + ["calls_" + linker for linker in LINKERS] + ["large_compile.cc"],
 )
 
 exports_files(["large_compile.cc"])

@@ -14,12 +14,13 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-// Lets the test attach before the work starts.
-INLINE void AwaitGo(void) {
+// Lets the test attach before the work starts. Returns the first letter of what it was told.
+INLINE char AwaitGo(void) {
   char line[16];
   puts("ready");
   fflush(stdout);
   if (fgets(line, sizeof(line), stdin) == NULL) exit(2);
+  return line[0];
 }
 
 INLINE double Milliseconds(clockid_t clock) {

@@ -39,7 +39,8 @@ int main(void) {
   if (mprotect(code, 4096, PROT_READ | PROT_EXEC) != 0) return 1;
   printf("code at %lx\n", (unsigned long)code);
   for (int run = 1;; ++run) {
-    AwaitGo();
+    // The kernel reports this as a new mapping.
+    if (AwaitGo() == 'p') mprotect(code, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
     enter((void (*)(void))code);
     printf("finished run %d\n", run);
   }

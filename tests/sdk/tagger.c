@@ -9,9 +9,9 @@
 #define SPIN(rounds) \
   for (long i = 0; i < (rounds); ++i) __asm__ volatile("imul %%rax, %%rax" : : : "rax")
 
-__attribute__((noipa)) static void InLeft(long rounds) { SPIN(rounds); }
-__attribute__((noipa)) static void InRight(long rounds) { SPIN(rounds); }
-__attribute__((noipa)) static void InDefault(long rounds) { SPIN(rounds); }
+__attribute__((noinline, weak)) void InLeft(long rounds) { SPIN(rounds); }
+__attribute__((noinline, weak)) void InRight(long rounds) { SPIN(rounds); }
+__attribute__((noinline, weak)) void InDefault(long rounds) { SPIN(rounds); }
 
 static void Pause(void) {
   puts("ready");
@@ -71,12 +71,13 @@ static void Fork(void) {
 
 // Stands for a policy that refuses the executable mapping by which the SDK announces itself.
 static int refuse_marker;
-void* __real_mmap(void* at, size_t size, int protection, int flags, int fd,
-                  off_t offset);  // NOLINT
-void* __wrap_mmap(void* at, size_t size, int protection, int flags, int fd,
-                  off_t offset) {  // NOLINT
+void* RealMmap(void* at, size_t size, int protection, int flags, int fd,
+               off_t offset) __asm__("__real_mmap");
+void* Mmap(void* at, size_t size, int protection, int flags, int fd,
+           off_t offset) __asm__("__wrap_mmap");
+void* Mmap(void* at, size_t size, int protection, int flags, int fd, off_t offset) {
   if (refuse_marker && (protection & PROT_EXEC) != 0) return MAP_FAILED;
-  return __real_mmap(at, size, protection, flags, fd, offset);
+  return RealMmap(at, size, protection, flags, fd, offset);
 }
 
 int main(int argc, char** argv) {

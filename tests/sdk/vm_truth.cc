@@ -38,9 +38,9 @@ VmTruth::VmTruth(const std::string& path) {
 }
 
 std::vector<std::string> VmTruth::TagsAt(int tid, uint64_t time) const {
-  auto later = tags_.upper_bound({tid, time});
-  if (later == tags_.begin() || (--later)->first.first != tid) return {};
-  return later->second;
+  const auto later = tags_.upper_bound({tid, time});
+  if (later == tags_.begin() || std::prev(later)->first.first != tid) return {};
+  return std::prev(later)->second;
 }
 
 std::string VmTruth::CodeAt(uint64_t address, uint64_t time) const {

@@ -1,6 +1,8 @@
 #include "collector/heap/x86_64/prologue.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "collector/heap/x86_64/instruction.h"
 
@@ -16,6 +18,9 @@ std::optional<Instruction> DecodeAt(const FunctionCode& function, uint64_t offse
 
 // The lowest offset past the entry that a branch in the function leads to.
 absl::StatusOr<uint64_t> FirstBranchTarget(const FunctionCode& function) {
+  if (function.size == 0 || function.bytes.size() < function.size) {
+    return absl::InvalidArgumentError("its symbol does not describe plain code");
+  }
   uint64_t first = UINT64_MAX;
   for (uint64_t offset = 0; offset < function.size;) {
     const std::optional<Instruction> instruction = DecodeAt(function, offset);
@@ -26,18 +31,6 @@ absl::StatusOr<uint64_t> FirstBranchTarget(const FunctionCode& function) {
     offset += instruction->bytes().size();
   }
   return first;
-}
-
-// Padding inside a function would do too, but unwind tables describe it, and wrongly for a jump.
-bool HasPadding(const FunctionCode& function) {
-  for (uint64_t offset = function.size; offset < function.bytes.size();) {
-    const std::optional<Instruction> filler = DecodeAt(function, offset);
-    if (!filler || !(filler->Is(ZYDIS_MNEMONIC_NOP) || filler->Is(ZYDIS_MNEMONIC_INT3))) {
-      return false;
-    }
-    offset += filler->bytes().size();
-  }
-  return function.bytes.size() >= function.size + kJumpSize;
 }
 
 // A call would leave a return address without unwind data.
@@ -82,6 +75,17 @@ class Rewinder {
   }
 
  private:
+  static constexpr uint8_t kStackPointerNumber = 4;
+
+  // Register `to` holds what `from` does, or its lower half.
+  struct Copy {
+    uint8_t from;
+    uint8_t to;
+    bool partial;
+  };
+
+  static bool Has(uint32_t set, uint8_t number) { return (set >> number & 1) != 0; }
+
   bool IsIntact(ZydisRegister name) const { return (written_ & Instruction::Bit(name)) == 0; }
 
   bool PassPush(const ZydisDecodedOperand& operand) {
@@ -89,7 +93,7 @@ class Rewinder {
         operand.reg.value == ZYDIS_REGISTER_RSP || Instruction::Bit(operand.reg.value) == 0) {
       return false;
     }
-    if (IsIntact(operand.reg.value)) saved_ |= Instruction::Bit(operand.reg.value);
+    saved_ |= Instruction::Bit(operand.reg.value);
     const uint8_t number = ZydisRegisterGetId(operand.reg.value);
     undo_.insert(undo_.begin(), 0x58 | (number & 7));
     if (number >= 8) undo_.insert(undo_.begin(), 0x41);
@@ -112,17 +116,55 @@ class Rewinder {
            std::ranges::none_of(instruction.operands(), has_other_effect);
   }
 
-  // A register may change if a push has saved it, or if nobody needs its first value: the caller,
-  // the agent (which reads two arguments before it could know), or the code so far.
+  // A register may change if nobody needs its value (the caller, the agent, or the code so far), or
+  // if a push or a copy has saved it.
   bool PassArithmetic(const Instruction& instruction) {
     if (!IsPure(instruction)) return false;
     const ZydisDecodedOperand& first = instruction.operands()[0];
     const bool zeroes = instruction.Is(ZYDIS_MNEMONIC_XOR) &&
                         first.type == ZYDIS_OPERAND_TYPE_REGISTER &&
                         instruction.OperandIs(1, first.reg.value);
-    if (!zeroes) needed_ |= instruction.Reads() & ~written_;
-    if ((instruction.Writes() & needed_ & ~saved_) != 0) return false;
+    const uint32_t reads = zeroes ? 0 : instruction.Reads();
+    const std::optional<Copy> copy = CopyMadeBy(instruction);
+    std::erase_if(copies_, [&](const Copy& old) { return old.partial && Has(reads, old.from); });
+    needed_ |= reads & ~written_;
+    for (uint8_t number = 0; number < 16; ++number) {
+      if (!Has(instruction.Writes(), number)) continue;
+      if (Has(needed_ & ~saved_, number) && !UndoFromCopy(number, instruction.Writes()))
+        return false;
+      std::erase_if(copies_,
+                    [&](const Copy& old) { return old.from == number || old.to == number; });
+    }
     written_ |= instruction.Writes();
+    if (copy) copies_.push_back(*copy);
+    return true;
+  }
+
+  // Half a register will do for an argument of which the function has read nothing else.
+  std::optional<Copy> CopyMadeBy(const Instruction& instruction) const {
+    const ZydisDecodedOperand* operands = instruction.operands().data();
+    if (!(instruction.Is(ZYDIS_MNEMONIC_MOV) || instruction.Is(ZYDIS_MNEMONIC_MOVSXD)) ||
+        operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER || operands[1].size < 32 ||
+        instruction.Reads() == 0 || (instruction.Reads() & instruction.Writes()) != 0) {
+      return std::nullopt;
+    }
+    const Copy copy{static_cast<uint8_t>(ZydisRegisterGetId(operands[1].reg.value)),
+                    static_cast<uint8_t>(ZydisRegisterGetId(operands[0].reg.value)),
+                    operands[1].size < 64};
+    if (copy.from == kStackPointerNumber || (copy.partial && Has(needed_, copy.from))) return {};
+    return copy;
+  }
+
+  bool UndoFromCopy(uint8_t number, uint32_t being_written) {
+    const auto copy = std::ranges::find(copies_, number, &Copy::from);
+    if (copy == copies_.end() || Has(being_written, copy->to)) return false;
+    const std::array<uint8_t, 3> move = {
+        static_cast<uint8_t>(0x48 | (copy->to >> 3) << 2 | number >> 3), 0x89,
+        static_cast<uint8_t>(0xc0 | (copy->to & 7) << 3 | (number & 7))};
+    undo_.insert(undo_.begin(), move.begin(), move.end());
+    // The copy must now last until that move, whereas the register itself is free.
+    needed_ |= 1U << copy->to;
+    saved_ = (saved_ | 1U << number) & ~(1U << copy->to);
     return true;
   }
 
@@ -132,6 +174,7 @@ class Rewinder {
   uint32_t needed_ = 0xf0f8;
   uint32_t saved_ = 0;
   uint32_t written_ = 0;
+  std::vector<Copy> copies_;
   std::vector<uint8_t> undo_;
 };
 
@@ -146,14 +189,24 @@ int Rank(const FunctionCode& function, const PatchSite& site) {
          (site.padding ? 1 : 0);
 }
 
+// Filler inside the function would do too, but its unwind table describes it, and wrongly for a
+// jump.
+std::vector<int64_t> Paddings(const FunctionCode& function) {
+  std::vector<int64_t> paddings;
+  const uint64_t after = function.bytes.size() - function.size;
+  if (after >= kJumpSize && DeadPadding(function.bytes) >= after) paddings.push_back(function.size);
+  if (DeadPadding(function.preceding) >= kJumpSize) paddings.push_back(-kJumpSize);
+  return paddings;
+}
+
 std::vector<PatchSite> SingleInstructionSites(const FunctionCode& function, uint64_t first_target) {
-  const bool has_padding = HasPadding(function);
+  const std::vector<int64_t> paddings = Paddings(function);
   std::vector<PatchSite> sites;
   Rewinder rewinder(function.ignores_null);
   for (uint64_t offset = 0; offset < std::min({function.size, first_target, kLongestPath});) {
     const Instruction instruction = *DecodeAt(function, offset);
     const uint64_t end = offset + instruction.bytes().size();
-    const auto offer = [&](std::optional<uint64_t> padding) {
+    const auto offer = [&](std::optional<int64_t> padding) {
       const PatchSite site{offset, end, padding, rewinder.undo()};
       if (offset + site.patch_size() <= end && CanMove(instruction) && end <= first_target &&
           FitsIn(64, instruction.address(), site.patch_size())) {
@@ -161,44 +214,89 @@ std::vector<PatchSite> SingleInstructionSites(const FunctionCode& function, uint
       }
     };
     offer(std::nullopt);
-    if (has_padding && function.size - offset - kShortJumpSize <= INT8_MAX) offer(function.size);
+    for (const int64_t padding : paddings) {
+      if (std::in_range<int8_t>(padding - static_cast<int64_t>(offset + kShortJumpSize))) {
+        offer(padding);
+      }
+    }
     if (!rewinder.Pass(instruction)) break;
     offset = end;
   }
   return sites;
 }
 
-std::optional<PatchSite> EntrySite(const FunctionCode& function, uint64_t first_target) {
-  PatchSite site;
-  while (site.resume < site.offset + kJumpSize) {
-    if (site.resume >= function.size) return std::nullopt;
-    const Instruction instruction = *DecodeAt(function, site.resume);
-    const bool marks_entry = site.resume == 0 && instruction.Is(ZYDIS_MNEMONIC_ENDBR64);
-    if (!marks_entry && !CanMove(instruction)) return std::nullopt;
-    site.resume += instruction.bytes().size();
-    if (marks_entry) site.offset = site.resume;
-  }
-  if (site.resume > first_target || !FitsIn(64, function.address + site.offset, kJumpSize)) {
-    return std::nullopt;
-  }
-  return site;
+absl::Status NoSite() {
+  return absl::FailedPreconditionError("its prologue has no instruction that is safe to replace");
 }
 
 }  // namespace
 
-absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function, Threads threads) {
-  if (function.size == 0 || function.bytes.size() < function.size) {
-    return absl::InvalidArgumentError("its symbol does not describe plain code");
+uint64_t DeadPadding(Bytes code) {
+  uint64_t padding = 0;
+  // Hand-written code may run through the filler into the next function.
+  bool falls_through = true;
+  while (!code.empty()) {
+    const std::optional<Instruction> instruction = Instruction::Decode(code, 0);
+    if (!instruction) return 0;
+    code = code.subspan(instruction->bytes().size());
+    if (instruction->Is(ZYDIS_MNEMONIC_NOP) || instruction->Is(ZYDIS_MNEMONIC_INT3)) {
+      padding += instruction->bytes().size();
+      continue;
+    }
+    padding = 0;
+    // A last call is to a function that does not return, such as __stack_chk_fail.
+    falls_through = !instruction->Is(ZYDIS_MNEMONIC_RET) && !instruction->Is(ZYDIS_MNEMONIC_JMP) &&
+                    !instruction->Is(ZYDIS_MNEMONIC_UD2) && !instruction->Is(ZYDIS_MNEMONIC_CALL);
   }
+  return falls_through ? 0 : padding;
+}
+
+absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function) {
   ASSIGN_OR_RETURN(const uint64_t first_target, FirstBranchTarget(function));
   const std::vector<PatchSite> sites = SingleInstructionSites(function, first_target);
-  if (!sites.empty()) {
-    return std::ranges::min(sites, {}, [&](const PatchSite& site) { return Rank(function, site); });
+  if (sites.empty()) return NoSite();
+  return std::ranges::min(sites, {}, [&](const PatchSite& site) { return Rank(function, site); });
+}
+
+absl::StatusOr<PatchSite> FindParkedSite(const FunctionCode& function) {
+  ASSIGN_OR_RETURN(const uint64_t first_target, FirstBranchTarget(function));
+  PatchSite site;
+  while (site.resume < site.offset + kJumpSize) {
+    if (site.resume >= function.size) return NoSite();
+    const Instruction instruction = *DecodeAt(function, site.resume);
+    const bool marks_entry = site.resume == 0 && instruction.Is(ZYDIS_MNEMONIC_ENDBR64);
+    if (!marks_entry && !CanMove(instruction)) return NoSite();
+    site.resume += instruction.bytes().size();
+    if (marks_entry) site.offset = site.resume;
   }
-  if (threads == Threads::kParked) {
-    if (std::optional<PatchSite> site = EntrySite(function, first_target)) return *site;
+  // It is restored while threads run.
+  if (site.resume > first_target || !FitsIn(64, function.address + site.offset, kJumpSize)) {
+    return NoSite();
   }
-  return absl::FailedPreconditionError("its prologue has no instruction that is safe to replace");
+  return site;
+}
+
+std::vector<absl::StatusOr<PatchSite>> FindPatchSites(std::span<const FunctionCode> functions) {
+  std::vector<absl::StatusOr<PatchSite>> sites;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    sites.push_back(FindPatchSite(functions[i]));
+    if (i == 0 || !sites[i].ok() || !sites[i - 1].ok()) continue;
+    FunctionCode earlier = functions[i - 1];
+    FunctionCode later = functions[i];
+    if (sites[i - 1]->padding.value_or(0) <= 0 || sites[i]->padding.value_or(0) >= 0 ||
+        earlier.address + earlier.size + 2 * kJumpSize <= later.address) {
+      continue;
+    }
+    // Whichever can do without the filler between them does.
+    earlier.bytes = earlier.bytes.first(earlier.size);
+    earlier.preceding = later.preceding = {};
+    if (absl::StatusOr<PatchSite> site = FindPatchSite(earlier); site.ok()) {
+      sites[i - 1] = std::move(site);
+    } else {
+      sites[i] = FindPatchSite(later);
+    }
+  }
+  return sites;
 }
 
 }  // namespace profd

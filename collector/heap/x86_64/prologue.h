@@ -20,6 +20,8 @@ struct FunctionCode {
   Bytes bytes;
   // True if a call with a null first argument need not reach the hook.
   bool ignores_null = false;
+  // The code before the function, from the start of an instruction. May be empty.
+  Bytes preceding;
 };
 
 // Where a function can be diverted. One instruction on the straight path from the entry becomes a
@@ -29,22 +31,24 @@ struct PatchSite {
   uint64_t offset = 0;
   // The hook runs the code from the entry up to here, and then jumps back.
   uint64_t resume = 0;
-  // If the instruction is too short for a long jump: the dead bytes after the function that hold
-  // it.
-  std::optional<uint64_t> padding;
+  // If the instruction is too short for a long jump: the filler beside the function that holds it.
+  std::optional<int64_t> padding;
   // Takes the registers and stack at `offset` back to what they were at the entry.
   std::vector<uint8_t> undo;
 
   uint64_t patch_size() const { return padding ? kShortJumpSize : kJumpSize; }
 };
 
-enum class Threads {
-  kRunning,
-  // No thread is in the function or can enter it, so a jump may cover several instructions.
-  kParked,
-};
+// How many of the last bytes of `code` are filler that is never run.
+uint64_t DeadPadding(Bytes code);
 
 // The error is a clause that says what stands in the way.
-absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function, Threads threads);
+absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function);
+
+// The same for functions in order of address, of which no two get the same padding.
+std::vector<absl::StatusOr<PatchSite>> FindPatchSites(std::span<const FunctionCode> functions);
+
+// For a function that no thread is in or can enter, where the jump may cover several instructions.
+absl::StatusOr<PatchSite> FindParkedSite(const FunctionCode& function);
 
 }  // namespace profd

@@ -104,10 +104,10 @@ std::optional<uint64_t> RelativeOperand(Bytes code, uint64_t address, uint8_t op
 
 }  // namespace
 
-std::optional<CurrentIsolateCode> ReadCurrentIsolate(Bytes code) {
+std::optional<int32_t> ReadThreadSlot(Bytes code) {
   const ThreadUse use = FollowThread(code);
   if (use.slot >= 0 || use.loaded.size() != 1) return std::nullopt;
-  return CurrentIsolateCode{use.slot, use.loaded.front()};
+  return use.slot;
 }
 
 std::optional<uint32_t> ReadUserTagOffset(Bytes code) {
@@ -162,11 +162,6 @@ std::vector<Reference> FindReferences(Bytes code, uint64_t address) {
     references.push_back({address, *target, same_register ? *slot : 0});
   }
   return references;
-}
-
-std::optional<uint64_t> DirectCallTarget(Bytes before, uint64_t return_address) {
-  if (before.size() != kDirectCallBytes || before[0] != 0xe8) return std::nullopt;
-  return return_address + ByteReader(before.subspan(1)).Read<int32_t>();
 }
 
 }  // namespace profd::dart

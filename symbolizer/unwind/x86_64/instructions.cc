@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kMostInstructions = 300;
 constexpr int64_t kWord = 8;
-constexpr Rule kFramed{.kind = Rule::Kind::kFramePointer};
+constexpr Rule kFramed = kFramePointerStep;
 
 struct Instruction {
   ZydisDecodedInstruction info;
@@ -41,6 +41,11 @@ struct Instruction {
       return std::nullopt;
     }
     return operands[1].mem.disp.value;
+  }
+
+  bool LoadsFrom(ZydisRegister base) const {
+    return info.mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           operands[1].mem.base == base;
   }
 
   bool Writes(ZydisRegister name) const {
@@ -87,7 +92,7 @@ class Scanner {
  public:
   Scanner(const MemoryReader& code, FrameSite site) : decoder_(code), site_(site) {}
 
-  Rule Run(uint64_t pc) {
+  Rule Run(uint64_t pc, const Rule& otherwise) {
     paths_.push_back({.pc = pc, .passed_call = site_ == FrameSite::kAfterCall});
     for (int count = 0; count < kMostInstructions && !paths_.empty() && !rule_; ++count) {
       Path path = paths_.back();
@@ -97,7 +102,7 @@ class Scanner {
       path.pc += instruction.info.length;
       if (Execute(instruction, path)) paths_.push_back(path);
     }
-    return rule_.value_or(guess_.value_or(kFramed));
+    return rule_.value_or(guess_.value_or(otherwise));
   }
 
  private:
@@ -145,15 +150,16 @@ class Scanner {
       if (!path.pushed_fp) path.saved_fp = path.sp + *offset;
       return Conclude(ReturnAddressAt(path.sp + *offset + kWord, path, Rule::Kind::kScanned));
     }
-    const ZydisDecodedOperand& source = instruction.operands[1];
-    const bool unlinks_frame = mnemonic == ZYDIS_MNEMONIC_MOV &&
-                               source.type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                               source.mem.base == ZYDIS_REGISTER_RBP && source.mem.disp.value == 0;
+    const bool unlinks_frame =
+        instruction.LoadsFrom(ZYDIS_REGISTER_RBP) && instruction.operands[1].mem.disp.value == 0;
     return !unlinks_frame || Conclude(kFramed);
   }
 
   bool MoveStackPointer(const Instruction& instruction, Path& path) {
-    if (instruction.CopiesFrom(ZYDIS_REGISTER_RBP)) return Conclude(kFramed);
+    // An interpreter keeps its stack pointer in its frame across a call.
+    if (instruction.CopiesFrom(ZYDIS_REGISTER_RBP) || instruction.LoadsFrom(ZYDIS_REGISTER_RBP)) {
+      return Conclude(kFramed);
+    }
     std::optional<int64_t> change = instruction.CopiesFrom(ZYDIS_REGISTER_RSP);
     if (const std::optional<int64_t> amount = instruction.Immediate(1)) {
       if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD) change = *amount;
@@ -223,8 +229,8 @@ class Scanner {
 
 }  // namespace
 
-Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site) {
-  return Scanner(code, site).Run(pc);
+Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site, const Rule& otherwise) {
+  return Scanner(code, site).Run(pc, otherwise);
 }
 
 bool FollowsCall(const MemoryReader& code, uint64_t address) {

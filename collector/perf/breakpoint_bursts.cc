@@ -1,0 +1,206 @@
+#include "collector/perf/breakpoint_bursts.h"
+
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/scoped_mmap.h"
+#include "collector/perf/perf_event.h"
+#include "collector/perf/ring.h"
+
+namespace profd {
+namespace {
+
+// Of each thread's time. It leaves a margin below 5%, since a hit also cools the target's caches.
+constexpr double kBudget = 0.03;
+constexpr int kMostHitsPerBurst = 32;
+constexpr size_t kMostThreads = 64;
+// A ring holds a whole burst, so no hit is lost.
+constexpr size_t kRingBytesPerHit = 16 * 1024;
+constexpr uint32_t kStackCopyBytes = kRingBytesPerHit - 512;
+
+absl::Status Refusal(int error) {
+  if (error == ESRCH) return absl::NotFoundError("the thread has exited");
+  if (error == ENOSPC) {
+    return absl::FailedPreconditionError(
+        "its hardware breakpoints are in use. Detach the debugger or the other profiler");
+  }
+  return ErrnoError("cannot set a hardware breakpoint", error);
+}
+
+struct Hit {
+  SampleEvent event;
+  // The ring's copy is overwritten by the next burst.
+  std::vector<uint8_t> stack;
+  double calls = 0;
+};
+
+[[gnu::noinline]] void CalibrationPoint() { asm volatile(""); }
+
+}  // namespace
+
+// One thread's breakpoints, and the ring that they share.
+class BreakpointBursts::Thread {
+ public:
+  // RESOURCE_EXHAUSTED if the ring cannot be locked in memory.
+  static absl::StatusOr<std::unique_ptr<Thread>> Open(pid_t tid,
+                                                      const std::vector<VirtualAddress>& addresses,
+                                                      int hits_per_burst) {
+    auto thread = std::make_unique<Thread>();
+    perf_event_attr attributes = SamplingAttributes({.stack_copy_bytes = kStackCopyBytes}, false);
+    attributes.type = PERF_TYPE_BREAKPOINT;
+    attributes.config = 0;
+    attributes.bp_type = HW_BREAKPOINT_X;
+    attributes.bp_len = sizeof(void*);
+    attributes.sample_period = 1;
+    const int allowance = hits_per_burst / static_cast<int>(addresses.size());
+    for (const VirtualAddress address : addresses) {
+      attributes.bp_addr = address;
+      ScopedFd event = OpenPerfEvent(attributes, tid, /*cpu=*/-1);
+      if (!event) return Refusal(errno);
+      thread->breakpoints_.push_back({std::move(event), address, allowance, allowance});
+    }
+    RETURN_IF_ERROR(thread->MapRing(hits_per_burst * kRingBytesPerHit));
+    return thread;
+  }
+
+  // Gives each breakpoint back the hits that it has used. To give none would lift its limit.
+  void Arm() {
+    for (Breakpoint& breakpoint : breakpoints_) {
+      const int used = std::min(std::exchange(breakpoint.used, 0), breakpoint.allowance);
+      if (used == 0) continue;
+      armed_at_ = Now();
+      ioctl(breakpoint.event.get(), PERF_EVENT_IOC_REFRESH, used);
+    }
+  }
+
+  // Hits count only while all the breakpoints were armed, or the rare calls would look common.
+  void Collect(std::vector<Hit>& hits) {
+    const MonoTime now = Now();
+    MonoTime disarmed_at = now;
+    const size_t first = hits.size();
+    for (reader_->Refresh(); reader_->Peek(); reader_->Pop()) {
+      if (reader_->Peek()->type() != PERF_RECORD_SAMPLE) continue;
+      const SampleEvent hit = reader_->Peek()->ToSample();
+      const auto breakpoint = std::ranges::find(breakpoints_, hit.state.registers[kProgramCounter],
+                                                &Breakpoint::address);
+      if (breakpoint == breakpoints_.end()) continue;
+      const MonoTime time = hit.origin.time;
+      if (time >= armed_at_ && time <= disarmed_at) {
+        hits.push_back({hit, {hit.state.stack.begin(), hit.state.stack.end()}});
+      }
+      if (++breakpoint->used == breakpoint->allowance) disarmed_at = std::min(disarmed_at, time);
+    }
+    const double calls = std::chrono::duration<double>(now - armed_at_) /
+                         std::max(disarmed_at - armed_at_, Duration(1));
+    for (Hit& hit : std::span(hits).subspan(first)) hit.calls = calls;
+    armed_at_ = now;
+  }
+
+ private:
+  struct Breakpoint {
+    ScopedFd event;
+    VirtualAddress address = 0;
+    int allowance = 0;
+    int used = 0;
+  };
+
+  absl::Status MapRing(size_t bytes) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    const int owner = breakpoints_.front().event.get();
+    memory_ = ScopedMmap(page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner);
+    if (!memory_) {
+      return absl::ResourceExhaustedError(
+          "the limit on locked memory leaves no room for its ring. Raise it with `ulimit -l`");
+    }
+    reader_.emplace(reinterpret_cast<perf_event_mmap_page*>(memory_.data()),
+                    Bytes(memory_.data() + page, bytes));
+    for (const Breakpoint& breakpoint : std::span(breakpoints_).subspan(1)) {
+      if (ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0) {
+        return Refusal(errno);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<Breakpoint> breakpoints_;
+  ScopedMmap memory_;
+  std::optional<PerfRingReader> reader_;
+  MonoTime armed_at_;
+};
+
+absl::StatusOr<std::unique_ptr<BreakpointBursts>> BreakpointBursts::Start(
+    const ProcDir& process, std::vector<VirtualAddress> addresses) {
+  // The cost differs tenfold between bare metal and virtual machines.
+  std::array<Duration, 2 * kMostAddresses> costs{};
+  {
+    ASSIGN_OR_RETURN(const auto self,
+                     Thread::Open(gettid(), {reinterpret_cast<VirtualAddress>(&CalibrationPoint)},
+                                  costs.size()));
+    self->Arm();
+    for (Duration& cost : costs) {
+      const MonoTime before = Now();
+      CalibrationPoint();
+      cost = Now() - before;
+    }
+  }
+  std::ranges::sort(costs);
+  std::unique_ptr<BreakpointBursts> bursts(
+      new BreakpointBursts(std::move(addresses), costs[costs.size() / 2]));
+  bursts->FollowThreads(process);
+  if (bursts->threads_.empty()) RETURN_IF_ERROR(bursts->refusal_);
+  return bursts;
+}
+
+BreakpointBursts::BreakpointBursts(std::vector<VirtualAddress> addresses, Duration hit_cost)
+    : addresses_(std::move(addresses)), hit_cost_(hit_cost), hits_per_burst_(kMostHitsPerBurst) {}
+
+BreakpointBursts::~BreakpointBursts() = default;
+
+void BreakpointBursts::FollowThreads(const ProcDir& process) {
+  const std::vector<pid_t> tids = process.Threads();
+  absl::erase_if(threads_, [&](const auto& it) { return std::ranges::count(tids, it.first) == 0; });
+  for (const pid_t tid : tids) {
+    if (threads_.contains(tid)) continue;
+    if (threads_.size() == kMostThreads) {
+      refusal_ = absl::OutOfRangeError("only " + std::to_string(kMostThreads) + " are watched");
+      return;
+    }
+    absl::StatusOr<std::unique_ptr<Thread>> thread = Thread::Open(tid, addresses_, hits_per_burst_);
+    if (thread.ok()) {
+      threads_[tid] = *std::move(thread);
+    } else if (absl::IsResourceExhausted(thread.status()) &&
+               hits_per_burst_ > kMostHitsPerBurst / 8) {
+      // The next burst has shorter rings for all.
+      hits_per_burst_ /= 2;
+      threads_.clear();
+      return;
+    } else if (!absl::IsNotFound(thread.status())) {
+      refusal_ = thread.status();
+    }
+  }
+}
+
+void BreakpointBursts::Poll(const ProcDir& process, Visitor visit) {
+  if (Now() < next_burst_) return;
+  Finish(visit);
+  FollowThreads(process);
+  for (const auto& [tid, thread] : threads_) thread->Arm();
+  // At a fixed interval, a program that keeps time would always be caught at the same point.
+  const double pause = std::uniform_real_distribution(0.5, 1.5)(random_) / kBudget;
+  next_burst_ = Now() + std::chrono::duration_cast<Duration>(pause * hits_per_burst_ * hit_cost_);
+}
+
+void BreakpointBursts::Finish(Visitor visit) {
+  std::vector<Hit> hits;
+  for (const auto& [tid, thread] : threads_) thread->Collect(hits);
+  std::ranges::sort(hits, {}, [](const Hit& hit) { return hit.event.origin.time; });
+  for (Hit& hit : hits) {
+    hit.event.state.stack = hit.stack;
+    visit(hit.event, hit.calls);
+  }
+}
+
+}  // namespace profd

@@ -1,0 +1,79 @@
+#include "daemon/stack_inference.h"
+
+namespace profd {
+
+Inference StackInference::Infer(const Runtime& runtime, const SampleContext& context,
+                                bool is_first_thread, const StackTree& stacks, uint32_t stack) {
+  Inference result = context.vm_tag.empty() ? TagOf(runtime, stacks, stack) : Inference();
+  if (!context.task.empty()) return result;
+  result.task = runtime.TaskOfThread(context.thread_name);
+  if (result.task.empty()) {
+    result.task = is_first_thread ? task::kMutator : TaskOf(runtime, stacks, stack);
+  }
+  return result;
+}
+
+std::vector<StackFrame> StackInference::FramesAt(uint32_t location) const {
+  if (unnamed_code_.contains(location)) return {{.kind = StackFrame::Kind::kUnnamed}};
+  std::vector<StackFrame> frames;
+  const v1::Location& entry = profile_.locations(location);
+  for (const v1::SourceFrame& source : entry.frames()) {
+    const v1::Function& function = profile_.functions(source.function());
+    StackFrame& frame = frames.emplace_back(StackFrame::Kind::kNative, function.name());
+    frame.module = function.module();
+    // A linkage stub is native code.
+    if (profile_.codes(entry.code()).kind() != v1::Code::MANAGED) continue;
+    const bool is_stub = function.kind() == v1::Function::STUB;
+    frame.kind = is_stub ? StackFrame::Kind::kStub : StackFrame::Kind::kManaged;
+  }
+  if (frames.empty()) frames.emplace_back();
+  return frames;
+}
+
+Inference StackInference::TagOf(const Runtime& runtime, const StackTree& stacks, uint32_t stack) {
+  std::optional<uint32_t> callee;
+  for (; stack != 0; stack = stacks.CallersOf(stack)) {
+    const uint32_t location = stacks.LeafOf(stack);
+    const auto [known, is_new] = tags_.try_emplace({location, callee});
+    if (is_new) known->second = TagAt(runtime, location, callee);
+    if (!known->second.vm_tag.empty()) return known->second;
+    callee = location;
+  }
+  return {.vm_tag = runtime.default_tag()};
+}
+
+Inference StackInference::TagAt(const Runtime& runtime, uint32_t location,
+                                std::optional<uint32_t> callee) {
+  std::optional<StackFrame> before;
+  if (callee) before = FramesAt(*callee).back();
+  for (const StackFrame& frame : FramesAt(location)) {
+    if (const std::optional<VmTag> tag = runtime.TagOf(frame, before ? &*before : nullptr)) {
+      return {tag->name, *entries_.insert(tag->entry).first};
+    }
+    before = frame;
+  }
+  return {};
+}
+
+std::string_view StackInference::TaskOf(const Runtime& runtime, const StackTree& stacks,
+                                        uint32_t stack) {
+  std::string_view outermost;
+  for (; stack != 0; stack = stacks.CallersOf(stack)) {
+    const auto [known, is_new] = tasks_.try_emplace(stacks.LeafOf(stack));
+    if (is_new) known->second = TaskAt(runtime, known->first);
+    if (!known->second.empty()) outermost = known->second;
+  }
+  return outermost;
+}
+
+std::string_view StackInference::TaskAt(const Runtime& runtime, uint32_t location) {
+  std::string_view outermost;
+  for (const StackFrame& frame : FramesAt(location)) {
+    const bool is_native = frame.kind == StackFrame::Kind::kNative;
+    const std::string_view task = is_native ? runtime.TaskOfFrame(frame) : task::kMutator;
+    if (!task.empty()) outermost = task;
+  }
+  return outermost;
+}
+
+}  // namespace profd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace profd {
+
+// On a perf map or a jitdump.
+struct CodeFileReport {
+  std::string path;
+  // Lines or records, and those among them that were passed over.
+  uint64_t entries = 0;
+  uint64_t malformed = 0;
+  // Of a huge file's start.
+  uint64_t skipped_bytes = 0;
+  // Why the file is not used. Empty if it is.
+  std::string refusal;
+
+  // For a jitdump: records whose stamp fits no clock, and whether its writer holds some back.
+  uint64_t untimed = 0;
+  bool ends_mid_record = false;
+
+  bool names_code() const { return entries > malformed; }
+};
+
+}  // namespace profd

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "daemon/targets/jitdump_source.h"
+#include "daemon/targets/jvm_map_schedule.h"
+#include "daemon/targets/perf_map_source.h"
+
+namespace profd {
+
+struct CodeReport {
+  // Each is empty while there has been no such file.
+  std::optional<CodeFileReport> perf_map;
+  std::optional<CodeFileReport> jitdump;
+  // Why a JVM has not been got to write its map. Empty if it has.
+  std::string jvm_refusal;
+};
+
+// Keeps one program's code timeline up to date from the files that its runtime writes. A jitdump
+// has exact times, so once it names any code the perf map is no longer read.
+// Thread-safe. The calls that start with Note, and Finish, never wait for the others.
+class CodeFollower {
+ public:
+  // The program began at `started`.
+  CodeFollower(ProcessAccess access, MonoTime started, std::shared_ptr<CodeTimeline> timeline);
+
+  // For an attach, before any Poll: the lines that exist now predate every sample.
+  void NoteExistingLines();
+  // `entry` maps a jitdump. Only the first counts.
+  void NoteJitDump(const MapsEntry& entry, const ProcessAccess& access, bool is_old);
+  // The program has generated code or a known runtime. Until then, only CatchUp looks for files.
+  void NoteMayPublish() { may_publish_ = true; }
+  void NoteSample(MonoTime time) { last_sample_.store(time, std::memory_order_relaxed); }
+  // The program is a JVM that may be asked for its map, and its generated code ran at this time.
+  void NoteJvmRan(MonoTime time) { jvm_ran_.store(time, std::memory_order_relaxed); }
+  // One of its files has been written to.
+  void NoteChange() { urged_ = true; }
+  // The next Poll is the last. If the program has ended, that takes an unfinished line too.
+  void Finish(bool program_ended);
+
+  // `watch` is given each newly opened file, and returns whether it will call NoteChange for it.
+  void Poll(absl::FunctionRef<bool(const ScopedFd&)> watch);
+  // When Poll is next worth calling. Never, while the program is idle.
+  MonoTime due() const;
+  bool done() const { return phase_ == Phase::kDone; }
+
+  // Brings the timeline up to the present. It may wait a few seconds for a JVM.
+  void CatchUp();
+  CodeReport Report() const;
+
+ private:
+  enum class Phase { kFollowing, kDetached, kProgramEnded, kDone };
+
+  void ReadLocked(bool urgent);
+  Duration IntervalLocked(bool has_file) const;
+
+  const MonoTime started_;
+  const MonoTime created_ = Now();
+  const std::shared_ptr<CodeTimeline> timeline_;
+  std::atomic<Phase> phase_ = Phase::kFollowing;
+  std::atomic<MonoTime> last_sample_{};
+  std::atomic<MonoTime> jvm_ran_{};
+  std::atomic<MonoTime> next_poll_{};
+  std::atomic<MonoTime> next_jvm_step_ = MonoTime::max();
+  std::atomic<bool> urged_ = false;
+  std::atomic<bool> may_publish_ = false;
+  // Set once, by NoteJitDump, before `has_jitdump_`. From then on `mutex_` guards it.
+  std::optional<JitDumpSource> jitdump_;
+  std::atomic<bool> has_jitdump_ = false;
+
+  mutable std::mutex mutex_;
+  ProcessAccess access_;
+  PerfMapSource perf_map_;
+  std::optional<JvmMapSchedule> jvm_;
+  std::string jvm_refusal_;
+  MonoTime last_growth_;
+  // The inode of the file that was last offered for watching, and whether it is watched.
+  ino_t offered_ = 0;
+  bool is_watched_ = false;
+};
+
+}  // namespace profd

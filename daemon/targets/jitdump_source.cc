@@ -1,0 +1,45 @@
+#include "daemon/targets/jitdump_source.h"
+
+#include "collector/proc/jitdump_file.h"
+#include "collector/proc/perf_map_file.h"
+#include "daemon/targets/library_exports.h"
+
+namespace profd {
+
+JitDumpSource::JitDumpSource(const MapsEntry& entry, const ProcessAccess& access, bool is_old,
+                             std::shared_ptr<CodeTimeline> timeline, MonoTime started)
+    : path_(entry.path), reader_(std::move(timeline), started) {
+  absl::StatusOr<ScopedFd> file =
+      OpenJitDump(access.dir.get(), access.root_fd(), entry, access.user);
+  refusal_ = std::string(file.status().message());
+  if (!file.ok()) return;
+  file_ = *std::move(file);
+  if (is_old) reader_.MarkAsOld(FileSize(file_));
+}
+
+bool JitDumpSource::Read(const ProcessAccess& access, bool program_ended) {
+  if (!file_) return false;
+  const bool grew = reader_.Read(file_.get());
+  if (program_ended || access.dir == nullptr) return grew;
+  if (!buffer_) buffer_.emplace(access.dir, LibraryExports(access, "libc.so").Find("_IO_list_all"));
+  const std::optional<StdioBuffer::Unwritten> rest = buffer_->Peek(file_.get());
+  return (rest && reader_.Consume(rest->offset, rest->bytes)) || grew;
+}
+
+void JitDumpSource::Close() {
+  file_.Reset();
+  buffer_.reset();
+}
+
+CodeFileReport JitDumpSource::Report() const {
+  const JitDumpCounts& counts = reader_.counts();
+  return {.path = path_,
+          .entries = counts.records + counts.damaged,
+          .malformed = counts.damaged,
+          .skipped_bytes = counts.skipped_bytes,
+          .refusal = reader_.refusal().empty() ? refusal_ : path_ + " " + reader_.refusal(),
+          .untimed = counts.untimed,
+          .ends_mid_record = reader_.is_mid_record()};
+}
+
+}  // namespace profd

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/targets/code_file_report.h"
+#include "daemon/targets/process_access.h"
+#include "symbolizer/jit/perf_map.h"
+
+namespace profd {
+
+// Waits for one program's perf map to appear, and then reads it into its timeline.
+class PerfMapSource {
+ public:
+  // A file that is older than `started` was left by an earlier program.
+  PerfMapSource(std::shared_ptr<CodeTimeline> timeline, MonoTime started)
+      : timeline_(std::move(timeline)), started_(started), reader_(started) {}
+
+  // For an attach, before any Read: the lines that exist now predate every sample.
+  void NoteExistingLines(ProcessAccess& access);
+  // The program is about to write the file anew, with all its live code.
+  void ExpectListing() { listing_since_ = Now(); }
+  // It has done so. Reads it, and unloads the code that it leaves out.
+  void ReadListing(ProcessAccess& access);
+
+  // Returns whether the file had grown. Once the program has ended, an unfinished line counts too.
+  bool Read(ProcessAccess& access, bool program_ended);
+  void Close() { file_.Reset(); }
+
+  const ScopedFd& file() const { return file_; }
+  // Empty while nothing has been at the path.
+  std::optional<CodeFileReport> Report() const;
+
+ private:
+  void Open(ProcessAccess& access);
+
+  const std::shared_ptr<CodeTimeline> timeline_;
+  const MonoTime started_;
+  ScopedFd file_;
+  PerfMapReader reader_;
+  MonoTime listing_since_;
+  std::optional<CodeFileReport> report_;
+};
+
+}  // namespace profd

@@ -1,0 +1,51 @@
+#include "symbolizer/jit/growing_file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+namespace profd {
+namespace {
+
+// Beyond this many seconds, a time does not fit a Duration.
+constexpr time_t kLatestTime = 9'000'000'000;
+
+Duration ToDuration(const timespec& time) {
+  return std::chrono::seconds(std::clamp<time_t>(time.tv_sec, 0, kLatestTime)) +
+         Duration(time.tv_nsec);
+}
+
+// Files are stamped from a clock that moves once in each tick.
+Duration Tick() {
+  timespec resolution{};
+  clock_getres(CLOCK_REALTIME_COARSE, &resolution);
+  return ToDuration(resolution);
+}
+
+}  // namespace
+
+FileState FileState::Of(int fd) {
+  struct stat info{};
+  if (fstat(fd, &info) != 0) return {};
+  return {static_cast<uint64_t>(info.st_size), ToDuration(info.st_mtim)};
+}
+
+Moment FileState::LastWrite(Moment bounds) const {
+  const MonoTime stamp(modified - WallClockOffset());
+  // The clock itself lags its tick by up to another.
+  const MonoTime latest = stamp + 2 * Tick();
+  const bool has_whole_seconds_only = modified % std::chrono::seconds(1) == Duration();
+  if (has_whole_seconds_only || latest <= bounds.earliest || stamp >= bounds.latest) return bounds;
+  return {std::max(stamp, bounds.earliest), std::min(latest, bounds.latest)};
+}
+
+std::string ReadBlock(int fd, uint64_t offset, uint64_t end) {
+  std::string bytes(std::min<uint64_t>(end - offset, kBlockBytes), '\0');
+  const ssize_t size = pread(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  bytes.resize(std::max<ssize_t>(0, size));
+  return bytes;
+}
+
+}  // namespace profd

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/jit/jitdump_clock.h"
+#include "symbolizer/jit/jitdump_format.h"
+
+namespace profd {
+
+struct JitDumpCounts {
+  // Loads and moves that were used.
+  uint64_t records = 0;
+  // Records, or runs of bytes, that were passed over. Code beyond the timeline's limits counts too.
+  uint64_t damaged = 0;
+  // Of `records`, those whose stamp fits no known clock.
+  uint64_t untimed = 0;
+  // The start of a huge file is passed over.
+  uint64_t skipped_bytes = 0;
+};
+
+// Follows a jitdump as it grows, and takes each byte once. After damage it goes on at the next load
+// record. Not thread-safe.
+class JitDumpReader {
+ public:
+  // The program started at `started`, and wrote no record before.
+  JitDumpReader(std::shared_ptr<CodeTimeline> timeline, MonoTime started)
+      : timeline_(std::move(timeline)), started_(started), caught_up_at_(started) {}
+
+  // The file's first `bytes` predate the first sample: among them the last record wins.
+  void MarkAsOld(uint64_t bytes);
+
+  // Takes what is new in the file, and returns whether there was any.
+  bool Read(int fd);
+  // Takes bytes that belong at `offset` in the file, whether or not they have reached it. Those
+  // that it has had are ignored, and so are all if they would leave a gap.
+  bool Consume(uint64_t offset, std::string_view bytes);
+
+  // Why the file cannot be used, as the end of a sentence on it. Empty if it can.
+  const std::string& refusal() const { return refusal_; }
+  const JitDumpCounts& counts() const { return counts_; }
+  // Whether what has been taken ends in the middle of a record.
+  bool is_mid_record() const { return next_ < buffer_.size(); }
+
+ private:
+  bool TakeHeader();
+  void TakeRecords();
+  void TakeRecord(Bytes record, bool is_old);
+  void TakeLoad(uint64_t stamp, Bytes body, bool is_old);
+  void TakeMove(uint64_t stamp, Bytes body, bool is_old);
+  // False for a record of another process, and for one that has been seen before.
+  bool IsOwnAndNew(uint32_t pid, uint64_t stamp, uint64_t address, uint64_t index);
+  Moment TimeOf(uint64_t stamp, bool is_old);
+  void Restart(uint64_t offset);
+
+  const std::shared_ptr<CodeTimeline> timeline_;
+  const MonoTime started_;
+  std::optional<jitdump::FileHeader> header_;
+  std::string refusal_;
+  JitDumpCounts counts_;
+
+  // The bytes before `offset_`, from the start of the last whole record. The next is at `next_`.
+  std::string buffer_;
+  size_t next_ = 0;
+  std::optional<size_t> previous_;
+  uint64_t offset_ = 0;
+  uint64_t file_size_ = 0;
+  uint64_t old_bytes_ = 0;
+  bool resynchronizing_ = false;
+
+  // The bodies of records that describe the next load.
+  std::vector<uint8_t> debug_info_;
+  std::vector<uint8_t> unwind_info_;
+  jitdump::LineReader line_reader_;
+  // Hashes of the latest records, in two generations.
+  absl::flat_hash_set<size_t> recent_;
+  absl::flat_hash_set<size_t> less_recent_;
+
+  JitDumpClock clock_;
+  // For records without a time: when all had last been taken, and when these bytes were read.
+  MonoTime caught_up_at_;
+  MonoTime read_at_;
+  MonoTime last_change_;
+};
+
+}  // namespace profd

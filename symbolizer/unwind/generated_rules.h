@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <optional>
+
+#include "base/memory_reader.h"
+#include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/unwind/rule.h"
+
+namespace profd {
+
+// What is known of a program's generated code at the time of a sample.
+struct GeneratedCode {
+  // Where its instructions are read, as they are now.
+  const MemoryReader& memory;
+  // Tells programs apart.
+  uint64_t program = 0;
+  MonoTime time;
+  // What its runtime has published. May be null.
+  const CodeTimeline* published = nullptr;
+  bool keeps_frame_pointers = true;
+  // If the leaf's function is known to have left memory since, this is where it was.
+  AddressRange replaced_leaf;
+};
+
+// The rules for code that no file holds. The instructions are believed first, because runtimes
+// publish blanket tables that are wrong in prologues; then those tables; then the frame pointer, if
+// the runtime keeps one. Owned by the ingest thread.
+class GeneratedRules {
+ public:
+  // `address` is the one to look up: after a call, the return address minus one.
+  Rule RuleAt(const GeneratedCode& code, VirtualAddress address, FrameSite site);
+  // Once the process has gone, the answer is yes: executable memory is all the evidence there is.
+  bool FollowsCall(const GeneratedCode& code, VirtualAddress return_address);
+
+  // A batch of samples is unwound at once, so one look at an address serves all of it. This makes
+  // the next question about each address check that its code is still the same.
+  void FinishBatch() { ++batch_; }
+
+ private:
+  struct Known {
+    uint64_t batch = 0;
+    // The first bytes of code stand witness that the address still holds what was scanned.
+    std::array<uint8_t, 32> witness{};
+    bool was_read = false;
+    // Each is filled in when it is first needed. The rules are by FrameSite.
+    std::array<std::optional<Rule>, 2> scanned;
+    std::optional<Rule> published;
+    std::optional<bool> follows_call;
+  };
+
+  Known& Recall(const GeneratedCode& code, VirtualAddress instruction);
+
+  absl::flat_hash_map<std::pair<uint64_t, VirtualAddress>, Known> known_;
+  uint64_t batch_ = 1;
+};
+
+}  // namespace profd

@@ -1,0 +1,18 @@
+package(default_testonly = True)
+
+cc_binary(
+    name = "pairs",
+    srcs = ["pairs.cc"],
+    linkopts = ["-pthread"],
+)
+
+cc_binary(
+    name = "heap_bench",
+    srcs = ["heap_bench.cc"],
+    data = [":pairs"],
+    deps = [
+        "//collector/heap:heap_tracker",
+        "//tests/support:scratch",
+        "//tests/support:subprocess",
+    ],
+)

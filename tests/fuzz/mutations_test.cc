@@ -1,0 +1,30 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "tests/fuzz/fuzzer.h"
+
+namespace profd::testing {
+namespace {
+
+TEST(Fuzzer, AcceptsItsSeedsAndSurvivesTheirMutations) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (const std::string& seed : Seeds()) {
+    EXPECT_TRUE(Fuzz(seed)) << seed;
+    for (int round = 0; round < 200; ++round) {
+      std::string input = seed;
+      for (uint32_t edits = 1 + random() % 4; edits > 0 && !input.empty(); --edits) {
+        const size_t at = random() % input.size();
+        if (random() % 4 == 0) {
+          input.erase(at, random() % 16);
+        } else {
+          input[at] = static_cast<char>(random() % 2 == 0 ? random() : 0xff);
+        }
+      }
+      Fuzz(input);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace profd::testing

@@ -1,0 +1,142 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//:tests"],
+)
+
+cc_library(
+    name = "filters",
+    hdrs = ["filters.h"],
+)
+
+cc_library(
+    name = "target_code",
+    srcs = glob(["target*.cc"]) + ["target.h"],
+    copts = [
+        "-O1",
+        "-g",
+    ],
+    linkopts = ["-pthread"],
+    deps = [":filters"],
+    alwayslink = True,
+)
+
+# The same program on each allocator.
+[cc_binary(
+    name = name,
+    srcs = sources,
+    linkopts = flags,
+    deps = [":target_code"],
+) for name, sources, flags in [
+    ("target", [], ["-Wl,--enable-new-dtags,-rpath,$$ORIGIN"]),
+    ("target_jemalloc", [], ["-l:libjemalloc_pic.a"]),
+    ("target_own_malloc", ["own_malloc.c"], []),
+    ("target_tcmalloc", [], [
+        "-no-pie",
+        "-l:libtcmalloc_minimal.a",
+    ]),
+]]
+
+# Bazel's own link line cannot be made static.
+genrule(
+    name = "link_target_static",
+    srcs = [":target_code"],
+    outs = ["target_static"],
+    cmd = "g++ -static -pthread -Wl,--whole-archive $$(echo $(SRCS) | cut -d' ' -f1) " +
+          "-Wl,--no-whole-archive -o $@ 2>/dev/null",
+)
+
+[genrule(
+    name = "link_" + output.replace("/", "_"),
+    srcs = [source],
+    outs = [output],
+    cmd = "gcc -O1 %s $< -o $@" % flags,
+) for output, source, flags in [
+    ("libheap_inner.so", "plugin.c", "-shared -fPIC"),
+    ("libheap_outer.so", "plugin.c", "-shared -fPIC -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/hidden'"),
+    ("hidden/libheap_hidden.so", "plugin.c", "-shared -fPIC"),
+    ("libown_malloc.so", "own_malloc.c", "-shared -fPIC"),
+    ("libodd_prologue.so", "odd_prologue.S", "-shared"),
+    ("idle_32_bit", "idle_32_bit.S", "-m32 -static -nostdlib"),
+]]
+
+cc_library(
+    name = "tracked",
+    srcs = ["tracked.cc"],
+    hdrs = ["tracked.h"],
+    data = [
+        "libheap_inner.so",
+        ":target",
+    ],
+    deps = [
+        "//collector/heap:heap_tracker",
+        "//tests/support:subprocess",
+    ],
+)
+
+cc_test(
+    name = "tracker_test",
+    srcs = [
+        "harm_test.cc",
+        "totals_test.cc",
+    ],
+    data = [
+        "hidden/libheap_hidden.so",
+        "idle_32_bit",
+        "libheap_outer.so",
+        "libodd_prologue.so",
+        "libown_malloc.so",
+        "target_static",
+        ":target_jemalloc",
+        ":target_own_malloc",
+        ":target_tcmalloc",
+    ],
+    deps = [
+        ":filters",
+        ":tracked",
+        "//tests/support:privilege",
+        "//tests/support:scratch",
+        "//third_party:gtest",
+    ],
+)
+
+exports_files(["prologues.txt"])
+
+cc_library(
+    name = "stress",
+    srcs = ["heap_stress.cc"],
+    data = ["//daemon:profd"],
+    deps = [
+        ":tracked",
+        "//tests/support:scratch",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "heap_stress",
+    deps = [":stress"],
+)
+
+cc_test(
+    name = "heap_stress_test",
+    args = [
+        "30",
+        "60",
+    ],
+    deps = [":stress"],
+)
+
+cc_test(
+    name = "leak_test",
+    srcs = ["leak_test.cc"],
+    data = [
+        "leak.js",
+        "leak.py",
+        "target_static",
+        ":target",
+    ],
+    deps = [
+        ":filters",
+        "//tests/support:harness",
+    ],
+)

@@ -1,0 +1,243 @@
+// The tracker reports what programs with a known truth allocate.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <csignal>
+#include <cstring>
+
+#include "collector/heap/loaded_program.h"
+#include "tests/heap/tracked.h"
+
+namespace profd::testing {
+namespace {
+
+using Phase = HeapStatus::Phase;
+
+#define EXPECT_ESTIMATES(sum, truth) EXPECT_NEAR((sum).bytes, truth, 5 * std::sqrt((sum).variance))
+
+struct Build {
+  std::string label;
+  std::string program;
+  std::vector<std::string> environment;
+  std::string allocator;
+};
+
+void PrintTo(const Build& build, std::ostream* out) { *out << build.label; }
+
+class AllocatorTest : public ::testing::TestWithParam<Build> {
+ protected:
+  double Truth(const std::string& what) const { return std::stod(target_.Await(what + " ")); }
+
+  HeapTarget target_{{GetParam().program, "churn 1 1"}, {.environment = GetParam().environment}};
+};
+
+TEST_P(AllocatorTest, CountsEveryFormOnceAtIntervalOne) {
+  Tracked tracked(target_.pid());
+  tracked.Run(target_, "forms 50");
+  EXPECT_EQ(tracked.Total().bytes, Truth("total"));
+  EXPECT_EQ(tracked.Live().bytes, Truth("live"));
+  const HeapStatus status = tracked.tracker->status();
+  EXPECT_EQ(status.phase, Phase::kTracking);
+  EXPECT_EQ(status.allocator, GetParam().allocator);
+  EXPECT_EQ(status.counters.dropped + status.counters.malformed + status.counters.short_stacks, 0U);
+}
+
+TEST_P(AllocatorTest, SamplesEveryFormWithoutBias) {
+  Tracked tracked(target_.pid(), {.interval = 4096});
+  tracked.Run(target_, "forms 2000");
+  EXPECT_ESTIMATES(tracked.Total(), Truth("total"));
+  EXPECT_ESTIMATES(tracked.Live(), Truth("live"));
+  for (uint64_t size = 64; size <= 20 * 64; size += 64) {
+    EXPECT_NEAR(tracked.Total(size).objects, 4000, 5 * std::sqrt(4000.0 * 4096 / size)) << size;
+  }
+}
+
+TEST_P(AllocatorTest, SeesFreesThroughOldPointersOtherThreadsAndRealloc) {
+  Tracked tracked(target_.pid());
+  tracked.Run(target_, "indirect 5000");
+  EXPECT_EQ(tracked.Total(5000).objects, 3);
+  EXPECT_EQ(tracked.Total(500'000).objects, 1);
+  EXPECT_EQ(tracked.Live(5000).objects + tracked.Live(500'000).objects, 0);
+  EXPECT_EQ(tracked.Live(5001).objects, 1);
+}
+
+TEST_P(AllocatorTest, LetsBadAllocThrough) {
+  for (const uint64_t interval : {uint64_t{1}, uint64_t{1} << 30}) {
+    Tracked tracked(target_.pid(), {.interval = interval});
+    tracked.Run(target_, "throw");
+    if (interval == 1) {
+      EXPECT_EQ(tracked.Live(333).objects, 6);
+    }
+    EXPECT_EQ(tracked.tracker->status().counters.malformed, 0U);
+  }
+}
+
+TEST_P(AllocatorTest, RestoresTheCodeAndCanStartAgain) {
+  const std::string original = target_.Code();
+  for (int round = 1; round <= 3; ++round) {
+    Tracked tracked(target_.pid());
+    EXPECT_NE(target_.Code(), original);
+    tracked.Run(target_, "pile 10 100");
+    tracked.tracker->Stop();
+    EXPECT_TRUE(target_.Code() == original);
+    // What was live at the stop stays so.
+    tracked.Run(target_, "pile 10 100 1");
+    EXPECT_EQ(tracked.Total().objects, 10);
+    EXPECT_EQ(tracked.Live().objects, 10);
+    EXPECT_EQ(tracked.tracker->status().phase, Phase::kStopped);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , AllocatorTest,
+    ::testing::Values(
+        Build{"Glibc", kTarget, {}, "glibc (libc.so.6)"},
+        Build{"GlibcStatic", "tests/heap/target_static", {}, "glibc (target_static)"},
+        Build{"JemallocPreloaded", kTarget, {kJemalloc}, "jemalloc (libjemalloc.so.2)"},
+        Build{"JemallocLinkedIn", "tests/heap/target_jemalloc", {}, "jemalloc (target_jemalloc)"},
+        Build{
+            "TcmallocPreloaded", kTarget, {kTcmalloc}, "tcmalloc (libtcmalloc_minimal.so.4.5.10)"},
+        Build{"TcmallocLinkedIn", "tests/heap/target_tcmalloc", {}, "tcmalloc (target_tcmalloc)"}),
+    [](const auto& test) { return test.param.label; });
+
+TEST(TotalsTest, EstimatesBlocksOfEverySizeAcrossThreads) {
+  HeapTarget target;
+  constexpr uint64_t kInterval = 64 << 10;
+  Tracked tracked(target.pid(), {.interval = kInterval});
+  for (const auto& [size, count] :
+       {std::pair(40, 400'000), {1000, 40'000}, {60'000, 800}, {3'000'000, 100}}) {
+    tracked.Run(target, "threads 4 " + std::to_string(count) + " " + std::to_string(size));
+    const double total = 4.0 * count * size;
+    EXPECT_NEAR(tracked.Total(size).bytes, total, 5 * std::sqrt(total * kInterval)) << size;
+    EXPECT_NEAR(tracked.Live(size).bytes, total / 4, 5 * std::sqrt(total / 4 * kInterval)) << size;
+    EXPECT_NEAR(tracked.Total(size).objects * size, tracked.Total(size).bytes, 1) << size;
+  }
+}
+
+TEST(TotalsTest, IsExactAcrossThreadsAndNamesThem) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  tracked.Run(target, "threads 16 200 72");
+  EXPECT_EQ(tracked.tracker->status().counters.dropped, 0U);
+  EXPECT_EQ(tracked.Total(72).objects, 16 * 200);
+  EXPECT_EQ(tracked.Live(72).objects, 16 * 50);
+  EXPECT_EQ(tracked.ThreadsOf(72).size(), 16U);
+  for (const pid_t tid : tracked.ThreadsOf(72)) {
+    EXPECT_NE(target.out().find("thread " + std::to_string(tid) + "\n"), std::string::npos);
+  }
+  EXPECT_FALSE(tracked.Last(72).state.stack_cut);
+}
+
+TEST(TotalsTest, GivesTheStateAtTheAllocatorsEntry) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  const MonoTime before = Now();
+  tracked.Run(target, "leak 1 123");
+  const HeapAllocation& allocation = tracked.Last(123);
+  EXPECT_GT(allocation.time, before);
+  EXPECT_EQ(allocation.tid, target.pid());
+
+  const ProcDir process = *ProcDir::Open(target.pid());
+  const TargetMemory memory = *TargetMemory::Open(process);
+  const LoadedProgram program = *InspectProgram(process, memory);
+  const Registers& registers = allocation.state.registers;
+  EXPECT_EQ(registers[kProgramCounter], program.libc->Find("malloc")->address);
+  // The stack begins with the address after a call, and the caller's frame pointer points into it.
+  EXPECT_EQ(memory.Read<uint8_t>(ByteReader(allocation.state.stack).Read<uint64_t>() - 5), 0xe8);
+  EXPECT_LT(registers[kFramePointer] - registers[kStackPointer], allocation.state.stack.size());
+}
+
+TEST(TotalsTest, HoldsBackLaterEvents) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  target.Run("leak 5 10");
+  const MonoTime between = Now();
+  target.Run("leak 5 20");
+  tracked.tracker->Drain(between, tracked);
+  EXPECT_EQ(tracked.Total().bytes, 50);
+  tracked.Drain();
+  EXPECT_EQ(tracked.Total().bytes, 150);
+}
+
+TEST(TotalsTest, StaysUnbiasedWhenSamplesAreDropped) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  // Nothing drains meanwhile.
+  target.Run("leak 1000000 24");
+  target.Run("leak 1000000 56");
+  tracked.Drain();
+  EXPECT_GT(tracked.tracker->status().counters.dropped, 1'000'000U);
+  EXPECT_NEAR(tracked.Live(24).objects, 1e6, 1e5);
+  EXPECT_NEAR(tracked.Live(56).objects, 1e6, 1e5);
+  EXPECT_ESTIMATES(tracked.Total(), 80e6);
+}
+
+TEST(TotalsTest, ShowsNoFreedBlockAsLiveWhenTheRingOverflows) {
+  HeapTarget target;
+  Tracked tracked(target.pid(), {.interval = 64 << 10, .stack_bytes = 8});
+  // These untouched blocks are nearly all sampled, and their frees need more than the ring.
+  for (int i = 0; i < 10; ++i) tracked.Run(target, "pile 10000 130000");
+  EXPECT_NEAR(tracked.Live().bytes, 13e9, 13e7);
+  target.Run("churn 2000000 130000");
+  target.Run("pile 0 0 1");
+  target.Run("churn 1000000 100000");
+  tracked.Drain();
+  EXPECT_EQ(tracked.Live().objects, 0);
+  const HeapCounters counters = tracked.tracker->status().counters;
+  EXPECT_GT(counters.recovered_frees, 0U);
+  EXPECT_GT(counters.unfollowed, 0U);
+  EXPECT_NEAR(tracked.Total().bytes, 373e9, 50e9);
+}
+
+TEST(TotalsTest, SaysThatAnIdleProcessHasNotAllocated) {
+  HeapTarget target;
+  for (int round = 0; round < 2; ++round) {
+    Tracked tracked(target.pid(), {.interval = 1 << 30});
+    tracked.Run(target, "leak 0");
+    EXPECT_EQ(tracked.tracker->status().phase, Phase::kWaiting);
+    EXPECT_FALSE(tracked.tracker->status().allocator_called);
+    tracked.Run(target, "leak 1 1");
+    EXPECT_EQ(tracked.tracker->status().phase, Phase::kTracking);
+    EXPECT_TRUE(tracked.tracker->status().allocator_called);
+  }
+}
+
+TEST(TotalsTest, KeepsWhatWasLiveAtExit) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  tracked.Run(target, "leak 1 10");
+  target.Send("leak 9 10");
+  target.Send("exit");
+  tracked.Await(Phase::kStopped);
+  EXPECT_EQ(tracked.Live().bytes, 100);
+}
+
+TEST(TotalsTest, ForgetsTheOldProgramAndFollowsTheNewAtExec) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  tracked.Run(target, "leak 10 1234");
+  const MonoTime before = Now();
+  target.Tell("exec 1");
+  target.Await("last program");
+  WaitUntil("the new program is hooked", [&] { return tracked.tracker->status().since > before; });
+  target.Tell("leak 10 4321");
+  WaitUntil("its blocks", [&] { return tracked.Drain(), tracked.Live(4321).objects == 10; });
+  EXPECT_EQ(tracked.Total(1234).objects, 10);
+  EXPECT_EQ(tracked.Live(1234).objects, 0);
+}
+
+TEST(TotalsTest, TracksAForkedChildOnItsOwn) {
+  HeapTarget target;
+  Tracked parent(target.pid());
+  parent.Run(target, "leak 1 10");
+  parent.Run(target, "hand-over");
+  Tracked child(std::stoi(target.Await("child ")));
+  child.Run(target, "leak 7 10");
+  parent.Drain();
+  EXPECT_EQ(child.Total().objects, 7);
+  EXPECT_EQ(parent.Total().objects, 1);
+}
+
+}  // namespace
+}  // namespace profd::testing

@@ -1,0 +1,60 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//:tests"],
+)
+
+cc_library(
+    name = "runtime_test",
+    srcs = ["runtime_test.cc"],
+    hdrs = ["runtime_test.h"],
+    deps = ["//tests/support:harness"],
+)
+
+cc_library(
+    name = "dart_program",
+    srcs = ["dart_program.cc"],
+    hdrs = ["dart_program.h"],
+    data = ["programs/work.dart"],
+    deps = [
+        "//tests/support:scratch",
+        "//tests/support:subprocess",
+    ],
+)
+
+cc_binary(
+    name = "dumper",
+    srcs = ["programs/dumper.cc"],
+    linkopts = ["-pthread"],
+    deps = ["//symbolizer/jit:jitdump_writer"],
+)
+
+genrule(
+    name = "compile_java",
+    srcs = ["programs/Chain.java"],
+    outs = ["Chain.class"],
+    cmd = "javac -Xlint:all -Werror -d $(@D) $<",
+)
+
+[cc_test(
+    name = name + "_test",
+    srcs = [name + "_test.cc"],
+    data = data,
+    deps = [":runtime_test"] + deps,
+) for name, data, deps in [
+    (
+        "dart",
+        [],
+        [
+            ":dart_program",
+            "//daemon:stack_inference",
+        ],
+    ),
+    ("jitdump", [":dumper"], []),
+    ("jvm", ["Chain.class"], []),
+    (
+        "node",
+        glob(["programs/*.js"]),
+        ["//collector/proc:proc_dir"],
+    ),
+    ("python", ["programs/chain.py"], []),
+]]

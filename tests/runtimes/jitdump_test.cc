@@ -1,0 +1,93 @@
+// A jitdump is followed live, from a JIT that profd knows nothing of.
+
+#include <sys/stat.h>
+
+#include <fstream>
+
+#include "tests/runtimes/runtime_test.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class JitDumpTest : public RuntimeTest {
+ protected:
+  void Start(const std::string& clock) {
+    dumper_ = &Profile({Install("tests/runtimes/dumper"), clock});
+    AwaitChain("looper;old_leaf");
+  }
+
+  // The record of the change stays half written for 200 samples. Returns the time of the change.
+  uint64_t ReplaceLeaf() {
+    dumper_->Tell();
+    const uint64_t micros = std::stoull(dumper_->Await("replaced at ")) / 1000;
+    AwaitSamples(Status().samples_taken() + 200);
+    dumper_->Tell();
+    dumper_->Await("published");
+    return micros;
+  }
+
+  void ExpectNamesToChangeOnTime(const std::string& clock) {
+    Start(clock);
+    const uint64_t micros = ReplaceLeaf();
+    const Folded after = Fetch({"--from", std::to_string(micros + 100) + "us"}).With("looper;*");
+    EXPECT_EQ(after.PercentWith("new_leaf"), 100) << after;
+    EXPECT_GT(Fetch().With("old_leaf").total(), 0);
+    EXPECT_EQ(Advice(), "");
+  }
+
+  std::string Path() { return scratch_.PathOf("jit-" + std::to_string(dumper_->pid()) + ".dump"); }
+
+  Subprocess* dumper_ = nullptr;
+};
+WITH_BOTH_EVENTS(JitDumpTest);
+
+TEST_P(JitDumpTest, MonotonicStamps) { ExpectNamesToChangeOnTime("monotonic"); }
+TEST_P(JitDumpTest, CycleStamps) { ExpectNamesToChangeOnTime("cycles"); }
+TEST_P(JitDumpTest, MislabelledStamps) { ExpectNamesToChangeOnTime("mislabelled"); }
+
+TEST_P(JitDumpTest, WithoutStampsNoOwnerIsGuessedAndThereIsAWarning) {
+  Start("zeros");
+  const Folded after = Fetch({"--from", std::to_string(ReplaceLeaf()) + "us"});
+  EXPECT_EQ(after.With("old_leaf").total(), 0) << after;
+  EXPECT_GT(after.With("looper;[Reused]*").total(), 0) << after;
+  EXPECT_THAT(Advice(), HasSubstr("no known clock"));
+  AwaitChain("new_leaf");
+}
+
+TEST_P(JitDumpTest, ItsUnwindTablesLeadToTheCallerAndItsLinesGetTheTicks) {
+  Start("monotonic");
+  const Folded profile = FetchFresh(300);
+  EXPECT_GE(profile.Complete().With("EnterGenerated;looper").total(), 0.99 * profile.total())
+      << profile;
+  EXPECT_THAT(Prose({"annotate", "old_leaf"}), HasSubstr("/src/leaf.toy"));
+  const v1::Profile message = FetchMessage();
+  for (const v1::LineTicks& line : FunctionNamed(message, "old_leaf")->lines()) {
+    EXPECT_EQ(line.ticks().exclusive() > profile.total() / 2, line.line() == 11) << line.line();
+  }
+}
+
+TEST_P(JitDumpTest, GarbageIsCountedAndLaterRecordsAreUsed) {
+  Start("monotonic");
+  std::ofstream(Path(), std::ios::app) << std::string(1001, '\xa5');
+  ReplaceLeaf();
+  AwaitChain("looper;new_leaf");
+  EXPECT_EQ(Status().targets(0).jitdump().malformed_lines(), 1);
+  EXPECT_THAT(Prose({"status"}), HasSubstr("1 malformed and skipped"));
+}
+
+TEST_P(JitDumpTest, AThirdUsersDumpIsNotUsed) {
+  REQUIRE_ROOT();
+  dumper_ = &Spawn({Install("tests/runtimes/dumper"), "monotonic"});
+  dumper_->Await("ready");
+  ASSERT_EQ(chown(Path().c_str(), 4242, 4242), 0);
+  ASSERT_EQ(chmod(Path().c_str(), 0644), 0);
+  AttachTo(*dumper_);
+  dumper_->Tell();
+  AwaitChain("[Collected]*");
+  EXPECT_THAT(Advice(), HasSubstr("user 4242"));
+}
+
+}  // namespace
+}  // namespace profd::testing

@@ -1,0 +1,113 @@
+// HotSpot, unmodified. It writes its map only when profd asks it to.
+
+#include <csignal>
+
+#include "tests/runtimes/runtime_test.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr char kFramePointers[] = "-XX:+PreserveFramePointer";
+
+class JvmTest : public RuntimeTest {
+ protected:
+  // Without inlining, which the map says nothing of.
+  Argv Chain(const Argv& flags, const std::string& workload = "20000") {
+    Install("tests/runtimes/Chain.class");
+    return Argv{"java", "-XX:-UsePerfData", "-XX:-Inline", "-cp", "."} + flags +
+           Argv{"Chain", workload};
+  }
+
+  void ExpectWholeChain(const Argv& command) {
+    java_ = &Profile(command);
+    AwaitChain("Chain.spin(boolean);Chain.outer(int);Chain.middle(int);Chain.leaf(int)");
+    const Folded profile = FetchFresh(1000, {"--task=mutator"});
+    EXPECT_GE(PercentWhole(profile, {"JavaMain", "Chain.spin(boolean)"},
+                           {"Chain.outer(int)", "Chain.middle(int)", "Chain.leaf(int)"}),
+              99)
+        << profile;
+    EXPECT_GE(profile.PercentWith("Managed"), 90) << profile;
+  }
+
+  void ExpectRefusal(const Argv& flags, const Argv& daemon_flags, const std::string& reason) {
+    java_ = &Profile(Chain(flags + Argv{kFramePointers}), daemon_flags);
+    AwaitChain("[Collected]*");
+    WaitUntil(reason, [&] { return Advice().find(reason) != std::string::npos; });
+    EXPECT_THAT(Advice(), HasSubstr("jcmd " + std::to_string(java_->pid()) + " Compiler.perfmap"));
+    EXPECT_FALSE(Status().targets(0).has_code_map());
+  }
+
+  // A stray signal would have killed it, or made it print its threads.
+  void TearDown() override {
+    if (java_ != nullptr) {
+      EXPECT_TRUE(java_->running());
+      EXPECT_EQ(java_->out() + java_->err(), "ready\n");
+      const std::string pid = std::to_string(java_->pid());
+      EXPECT_NE(access(("/tmp/.attach_pid" + pid).c_str(), F_OK), 0);
+      unlink(("/tmp/.java_pid" + pid).c_str());
+    }
+    RuntimeTest::TearDown();
+  }
+
+  Subprocess* java_ = nullptr;
+};
+WITH_BOTH_EVENTS(JvmTest);
+
+TEST_P(JvmTest, AChainIsWholeWithoutJcmd) {
+  ExpectWholeChain(Chain({kFramePointers}, "2"));
+  EXPECT_EQ(Status().targets(0).runtime(), "jvm");
+  EXPECT_EQ(Advice(), "");
+}
+
+TEST_P(JvmTest, WithoutFramePointersTheChainIsReadOffTheCodeAndTheFlagIsNamed) {
+  java_ = &Profile(Chain({}));
+  AwaitChain("Chain.outer(int);Chain.middle(int);Chain.leaf(int)");
+  const Folded leaf = FetchFresh(1000).EndingIn("Chain.leaf(int)");
+  EXPECT_GE(leaf.PercentWith("Chain.outer(int);Chain.middle(int);Chain.leaf(int)"), 90) << leaf;
+  EXPECT_THAT(Advice(), HasSubstr(kFramePointers));
+}
+
+TEST_P(JvmTest, CollectionHasItsTag) {
+  java_ = &Profile(Chain({kFramePointers, "-XX:+UseSerialGC", "-Xmx64m"}, "allocate"));
+  AwaitChain("GCNewSpace");
+  const Folded collecting = FetchFresh(500).With("DefNewGeneration::collect*").Without("Kernel");
+  EXPECT_EQ(collecting.PercentWith("GCNewSpace"), 100) << collecting;
+}
+
+TEST_P(JvmTest, NoInjectLeavesItAloneAndUsesTheMapFromJcmd) {
+  ExpectRefusal({}, {"--no-inject"}, "--no-inject");
+  OutputOf({"jcmd", std::to_string(java_->pid()), "Compiler.perfmap"}, spawn_options_);
+  AwaitChain("Chain.leaf(int)");
+}
+
+TEST_P(JvmTest, OneThatWouldDieOfTheSignalIsNotSignalled) {
+  ExpectRefusal({"-Xrs", "-XX:+DisableAttachMechanism"}, {}, "-XX:+DisableAttachMechanism");
+}
+
+TEST_P(JvmTest, OneThatWouldPrintItsThreadsIsNotSignalled) {
+  ExpectRefusal({"-XX:+DisableAttachMechanism"}, {}, "-XX:+DisableAttachMechanism");
+}
+
+TEST_P(JvmTest, OneWhoseSocketWasRemovedIsNotSignalledIfItIgnoresSignals) {
+  java_ = &Spawn(Chain({kFramePointers, "-Xrs"}));
+  java_->Await("ready");
+  const std::string socket = "/tmp/.java_pid" + std::to_string(java_->pid());
+  WaitUntil("its socket", [&] { return unlink(socket.c_str()) == 0; });
+  AttachTo(*java_);
+  java_->Tell();
+  WaitUntil("the refusal", [&] { return Advice().find("-Xrs") != std::string::npos; });
+}
+
+TEST_P(JvmTest, AStoppedOneStaysStoppedAndHoldsUpNoFetch) {
+  java_ = &Profile(Chain({kFramePointers}));
+  AwaitChain("Chain.leaf(int)");
+  java_->Signal(SIGSTOP);
+  EXPECT_GT(Fetch().With("Chain.leaf(int)").total(), 0);
+  java_->Signal(SIGCONT);
+  EXPECT_GT(FetchFresh(100).With("Chain.leaf(int)").total(), 0);
+}
+
+}  // namespace
+}  // namespace profd::testing
