@@ -161,7 +161,7 @@ TEST_F(WithDaemon, FetchSendsTheQueryAndPrintsTheResult) {
   EXPECT_EQ(state_.fetch.ShortDebugString(),
             R"(last_ns: 2000000 filter { pids: 100 threads: "main" tasks: "mutator" )"
             R"(vm_tags: "alloc" vm_tags: "Native" user_tags: "req" } shape { tags: USER_VM )"
-            R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true })");
+            R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true brief: true })");
 }
 
 TEST_F(WithDaemon, AFileGetsTheFormatOfItsExtension) {

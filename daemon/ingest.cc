@@ -266,6 +266,11 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
     capture.has_other_targets |= !life.Overlaps(capture.window);
     if (!life.Overlaps(capture.window)) return;
     AddTarget(target, capture);
+    // A VM's own tags are read only with CPU samples.
+    TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
+    if (kind != v1::KIND_CPU && tags == TargetFacts::TagSource::kVm) {
+      tags = TargetFacts::TagSource::kStack;
+    }
     watched = {std::min(watched.from, life.from), std::max(watched.until, life.until)};
     const TrackedHeap* heap = targets_.allocations().HeapOf(target);
     if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);

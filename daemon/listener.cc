@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
   if (mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) return CannotListen(path);
   const ScopedFd lock = LockDirectory(directory);
 
-  const absl::Status previous = ConnectToDaemon(path).status();
+  absl::Status previous = ConnectToDaemon(path).status();
   if (previous.ok()) {
     return absl::AlreadyExistsError("a daemon is already listening at " + path +
                                     ". Use it with profctl, or name another path with --socket");

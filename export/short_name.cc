@@ -68,9 +68,11 @@ std::string Collapse(std::string_view name, char open, char close, size_t depth,
   for (size_t at = 0, size = 0; at < name.size(); at += size) {
     size = TokenSize(name, at);
     const bool opens_name = level == 0 && (at == 0 || name[at - 1] == '.');
+    const bool closes = size == 1 && name[at] == close && level > 0;
+    if (closes) --level;
     if (size == 1 && name[at] == open && !opens_name) {
       if (level++ == depth) hidden_from = at;
-    } else if (size == 1 && name[at] == close && level > 0 && --level == depth) {
+    } else if (closes && level == depth) {
       if (keep_brackets)
         result += open + std::string(at > hidden_from + 1 ? kEllipsis : "") + close;
       continue;

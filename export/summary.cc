@@ -103,6 +103,9 @@ void WriteAllocated(const v1::Profile& profile, Page& page) {
              FormatSize(all.bytes) + margin + (exact ? " in " : " in about ") +
                  CountOf(all.RoundedObjects(), "object"),
              Style::kStrong);
+  if (allocations.interval_bytes() == 0) {
+    return page.Field("Samples", FormatCount(all.samples) + ", taken in bursts");
+  }
   page.Field("Samples", FormatCount(all.samples) +
                             (exact ? ", one for every allocation, so sizes are exact"
                                    : ", one per " + FormatSize(allocations.interval_bytes()) +

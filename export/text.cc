@@ -91,12 +91,18 @@ class Shares {
 };
 
 std::string DescribeTagSource(const v1::Profile& profile) {
-  const int exact =
-      std::ranges::count(profile.processes(), v1::TAG_SOURCE_SDK, &v1::Process::tag_source);
+  const auto count = [&](v1::TagSource source) {
+    return std::ranges::count(profile.processes(), source, &v1::Process::tag_source);
+  };
+  const int from_sdk = count(v1::TAG_SOURCE_SDK);
+  const int exact = from_sdk + count(v1::TAG_SOURCE_VM);
   if (exact == 0) return "inferred from the stacks";
-  if (exact == profile.processes_size()) return "exact, from the SDK";
-  return "exact in " + CountOf(exact, "process", "processes") +
-         " with the SDK, else inferred from the stacks";
+  const char* source = from_sdk == exact ? "the SDK"
+                       : from_sdk == 0   ? "the VM"
+                                         : "the SDK or the VM";
+  if (exact == profile.processes_size()) return std::string("exact, from ") + source;
+  return "exact in " + CountOf(exact, "process", "processes") + ", from " + source +
+         "; else inferred from the stacks";
 }
 
 void WriteTags(const v1::Profile& profile, const Shares& shares) {

@@ -1,3 +1,4 @@
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -159,11 +160,11 @@ TEST(Text, FoldsALongRunOfSingleCalls) {
 
 TEST(Text, FitsAnyTerminalAndAboutOneScreen) {
   std::string huge = "int";
-  while (huge.size() < 2000) huge = "std::pair<" + huge + ", std::vector<double>>";
+  while (huge.size() < 2000) huge = absl::StrCat("std::pair<", huge, ", std::vector<double>>");
   ProfileMaker maker;
   std::vector<std::string> stack;
   for (int i = 0; i < 30; ++i) {
-    const std::string name = "ns::Table<" + huge + ">::Step" + std::to_string(i) + "(" + huge + ")";
+    const std::string name = absl::StrCat("ns::Table<", huge, ">::Step", i, "(", huge, ")");
     maker.Define(name, {.function = name, .file = std::string(300, 'd') + ".cc"});
     stack.insert(stack.begin(), {"leaf" + std::to_string(i), name});
     maker.Add({.stack = stack, .user_tag = huge, .pid = 100 + i, .tid = 100 + i});

@@ -96,7 +96,7 @@ class Merger {
   }
 
   template <typename Direction>
-  absl::Status Merge(Direction direction, const Tally& all) {
+  absl::Status Merge(Direction&& direction, const Tally& all) {
     Reserve(direction.MostNodes());
     next_ = {{0, paths_.steps[0].index, all}};
     QueueChildren();

@@ -14,7 +14,7 @@ std::string PathAt(const AddressSpace& space, VirtualAddress address, uint64_t t
 
 TEST(AddressSpace, EverySampledAddressKeepsWhatWasMappedThen) {
   constexpr uint64_t kPages = 32;
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   AddressSpace space;
   std::vector<std::string> pages(kPages, "none");
   std::vector<std::tuple<VirtualAddress, uint64_t, std::string>> samples;

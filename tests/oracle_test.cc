@@ -51,6 +51,17 @@ class Oracle {
     return DWARF_CB_OK;
   }
 
+  static bool ReadWord(Dwfl* /*dwfl*/, Dwarf_Addr address, Dwarf_Word* result, void* self) {
+    const auto word = Frame(*static_cast<Oracle*>(self)->state_).Load(address);
+    *result = word.value_or(0);
+    return word.has_value();
+  }
+
+  static bool SetRegisters(Dwfl_Thread* thread, void* self) {
+    const Registers& registers = static_cast<Oracle*>(self)->state_->registers;
+    return dwfl_thread_state_registers(thread, 0, registers.size(), registers.data());
+  }
+
   static constexpr Dwfl_Callbacks kFileCallbacks{
       .find_elf = dwfl_linux_proc_find_elf,
       .find_debuginfo = [](auto...) { return -1; },
@@ -62,17 +73,8 @@ class Oracle {
             *thread = self;
             return true;
           },
-      .memory_read =
-          [](Dwfl*, Dwarf_Addr address, Dwarf_Word* result, void* self) {
-            const auto word = Frame(*static_cast<Oracle*>(self)->state_).Load(address);
-            *result = word.value_or(0);
-            return word.has_value();
-          },
-      .set_initial_registers =
-          [](Dwfl_Thread* thread, void* self) {
-            const Registers& registers = static_cast<Oracle*>(self)->state_->registers;
-            return dwfl_thread_state_registers(thread, 0, registers.size(), registers.data());
-          },
+      .memory_read = ReadWord,
+      .set_initial_registers = SetRegisters,
   };
 };
 

@@ -21,7 +21,7 @@ constexpr char kFifoPrefix[] = "/fifo-";
 // Others may pass through it, in case the command changes its user, but not write to it.
 absl::StatusOr<std::string> GateDirectory() {
   for (const char* parent : {"/tmp", "/var/tmp", "/dev/shm"}) {
-    const std::string path = absl::StrFormat("%s/profd-heap-%d", parent, geteuid());
+    std::string path = absl::StrFormat("%s/profd-heap-%d", parent, geteuid());
     if (mkdir(path.c_str(), 0700) == 0) chmod(path.c_str(), 0711);
     struct stat info{};
     struct statvfs filesystem{};

@@ -75,7 +75,7 @@ class ModuleParser {
 };
 
 absl::StatusOr<LoadedModule> LoadedModule::Read(
-    std::string name, ScopedFd file, VirtualAddress start,
+    const std::string& name, ScopedFd file, VirtualAddress start,
     const std::function<bool(std::string_view)>& wanted) {
   LoadedModule module;
   module.name_ = Printable(name);

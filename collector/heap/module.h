@@ -34,7 +34,8 @@ class LoadedModule {
   };
 
   // `start` is where the first segment's page lies. Keeps only the symbols that are `wanted`.
-  static absl::StatusOr<LoadedModule> Read(std::string name, ScopedFd file, VirtualAddress start,
+  static absl::StatusOr<LoadedModule> Read(const std::string& name, ScopedFd file,
+                                           VirtualAddress start,
                                            const std::function<bool(std::string_view)>& wanted);
 
   const std::string& name() const { return name_; }

@@ -39,6 +39,8 @@ Slack::Slack(const LoadedProgram& program) {
 
 void Slack::AddFunctionPadding(const LoadedProgram& program) {
   for (const std::unique_ptr<LoadedModule>& module : program.modules) {
+    // It has no file, so a later plan would find its padding already used.
+    if (module.get() == program.vdso) continue;
     for (const AddressRange function : module->padded_functions()) {
       const AddressRange padding{function.end, (function.end | 15) + 1};
       const std::vector<uint8_t> bytes = module->OriginalBytes({function.start, padding.end});

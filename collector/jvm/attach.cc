@@ -93,7 +93,7 @@ absl::StatusOr<Attach::Progress> Attach::Advance(
   if (status->state == 'T' || status->state == 't') return absl::UnavailableError("it is stopped");
   ASSIGN_OR_RETURN(const ScopedFd root, process_->OpenRoot());
   // The VM would write through a link, and wait for ever at a FIFO.
-  const absl::Status map =
+  absl::Status map =
       OpenPerfMap(root.get(), PerfMapPath(status->inner_id), status->effective_uid).status();
   if (!map.ok() && !absl::IsNotFound(map)) return map;
   ScopedFd tmp = OpenTmp(root);

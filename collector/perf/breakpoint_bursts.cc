@@ -48,27 +48,22 @@ class BreakpointBursts::Thread {
   static absl::StatusOr<std::unique_ptr<Thread>> Open(pid_t tid,
                                                       const std::vector<VirtualAddress>& addresses,
                                                       int hits_per_burst) {
-    auto thread = std::make_unique<Thread>();
-    perf_event_attr attributes = SamplingAttributes({.stack_copy_bytes = kStackCopyBytes}, false);
-    attributes.type = PERF_TYPE_BREAKPOINT;
-    attributes.config = 0;
-    attributes.bp_type = HW_BREAKPOINT_X;
-    attributes.bp_len = sizeof(void*);
-    attributes.sample_period = 1;
+    auto thread = std::make_unique<Thread>(tid);
+    RETURN_IF_ERROR(thread->MapRing(hits_per_burst * kRingBytesPerHit));
     const int allowance = hits_per_burst / static_cast<int>(addresses.size());
     for (const VirtualAddress address : addresses) {
-      attributes.bp_addr = address;
-      ScopedFd event = OpenPerfEvent(attributes, tid, /*cpu=*/-1);
-      if (!event) return Refusal(errno);
-      thread->breakpoints_.push_back({std::move(event), address, allowance, allowance});
+      RETURN_IF_ERROR(thread->Reopen(thread->breakpoints_.emplace_back(address, allowance)));
     }
-    RETURN_IF_ERROR(thread->MapRing(hits_per_burst * kRingBytesPerHit));
     return thread;
   }
+
+  explicit Thread(pid_t tid) : tid_(tid) {}
 
   // Gives each breakpoint back the hits that it has used. To give none would lift its limit.
   void Arm() {
     for (Breakpoint& breakpoint : breakpoints_) {
+      // On recent kernels, one that has reached its limit never fires again.
+      if (breakpoint.has_run_out && !Reopen(breakpoint).ok()) continue;
       const int used = std::min(std::exchange(breakpoint.used, 0), breakpoint.allowance);
       if (used == 0) continue;
       armed_at_ = Now();
@@ -91,7 +86,8 @@ class BreakpointBursts::Thread {
       if (time >= armed_at_ && time <= disarmed_at) {
         hits.push_back({hit, {hit.state.stack.begin(), hit.state.stack.end()}});
       }
-      if (++breakpoint->used == breakpoint->allowance) disarmed_at = std::min(disarmed_at, time);
+      breakpoint->has_run_out = ++breakpoint->used >= breakpoint->allowance;
+      if (breakpoint->has_run_out) disarmed_at = std::min(disarmed_at, time);
     }
     const double calls = std::chrono::duration<double>(now - armed_at_) /
                          std::max(disarmed_at - armed_at_, Duration(1));
@@ -101,30 +97,49 @@ class BreakpointBursts::Thread {
 
  private:
   struct Breakpoint {
-    ScopedFd event;
     VirtualAddress address = 0;
     int allowance = 0;
     int used = 0;
+    bool has_run_out = false;
+    ScopedFd event;
   };
 
   absl::Status MapRing(size_t bytes) {
+    ring_owner_ = OpenPerfEvent(SilentAttributes(), tid_, /*cpu=*/-1);
+    if (!ring_owner_) return Refusal(errno);
     const size_t page = sysconf(_SC_PAGESIZE);
-    const int owner = breakpoints_.front().event.get();
-    memory_ = ScopedMmap(page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner);
+    memory_ = ScopedMmap(page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring_owner_.get());
     if (!memory_) {
       return absl::ResourceExhaustedError(
           "the limit on locked memory leaves no room for its ring. Raise it with `ulimit -l`");
     }
     reader_.emplace(reinterpret_cast<perf_event_mmap_page*>(memory_.data()),
                     Bytes(memory_.data() + page, bytes));
-    for (const Breakpoint& breakpoint : std::span(breakpoints_).subspan(1)) {
-      if (ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0) {
-        return Refusal(errno);
-      }
-    }
     return absl::OkStatus();
   }
 
+  // It stays off until Arm.
+  absl::Status Reopen(Breakpoint& breakpoint) {
+    breakpoint.event.Reset();
+    perf_event_attr attributes = SamplingAttributes({.stack_copy_bytes = kStackCopyBytes}, false);
+    attributes.type = PERF_TYPE_BREAKPOINT;
+    attributes.config = 0;
+    attributes.bp_type = HW_BREAKPOINT_X;
+    attributes.bp_addr = breakpoint.address;
+    attributes.bp_len = sizeof(void*);
+    attributes.sample_period = 1;
+    breakpoint.event = OpenPerfEvent(attributes, tid_, /*cpu=*/-1);
+    if (!breakpoint.event ||
+        ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owner_.get()) != 0) {
+      return Refusal(errno);
+    }
+    breakpoint.used = breakpoint.allowance;
+    breakpoint.has_run_out = false;
+    return absl::OkStatus();
+  }
+
+  const pid_t tid_;
+  ScopedFd ring_owner_;
   std::vector<Breakpoint> breakpoints_;
   ScopedMmap memory_;
   std::optional<PerfRingReader> reader_;

@@ -42,7 +42,7 @@ std::vector<uint64_t> Merged(const std::vector<PerfRingReader*>& readers, uint64
 
 TEST(Ring, RecordsOfAnySizeSurviveTheWrap) {
   FakeRing ring;
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (uint64_t next = 1; next < 2000;) {
     std::vector<uint64_t> written;
     while (ring.Write(next, next, random() % 12)) written.push_back(next++);

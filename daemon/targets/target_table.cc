@@ -30,7 +30,7 @@ absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held) {
 absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, pid_t root) {
   const pid_t pid = dir.pid();
   auto target = std::make_unique<Target>(services_, std::move(dir), root);
-  if (const absl::Status status = target->StartWatching(); !status.ok()) {
+  if (absl::Status status = target->StartWatching(); !status.ok()) {
     target->End(State::kDetached, Now());
     return status;
   }

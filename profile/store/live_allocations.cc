@@ -30,7 +30,7 @@ const LiveAllocations::Site& LiveAllocations::Intern(const NewSample& sample) {
     absl::erase_if(sites_, [](const Site& site) { return site.use_count() == 1; });
     next_sweep_ = 2 * sites_.size() + 1024;
   }
-  return *sites_.insert(std::make_shared<const AllocationSite>(sought_)).first;
+  return *sites_.insert(std::make_shared<const BlockOrigin>(sought_)).first;
 }
 
 void LiveAllocations::CopyTo(std::vector<LiveBlock>& blocks, TimeRange window) const {

@@ -11,18 +11,18 @@
 namespace profd {
 
 // What the blocks from one place have in common.
-struct AllocationSite {
+struct BlockOrigin {
   SampleContext context;
   std::vector<VirtualAddress> frames;
   WalkEnd end = WalkEnd::kComplete;
 
-  bool operator==(const AllocationSite&) const = default;
+  bool operator==(const BlockOrigin&) const = default;
 };
 
 struct LiveBlock {
   MonoTime time;
   Allocation allocation;
-  std::shared_ptr<const AllocationSite> site;
+  std::shared_ptr<const BlockOrigin> site;
 };
 
 // The sampled blocks of one process that have not been freed. They never age out.
@@ -44,7 +44,7 @@ class LiveAllocations {
   size_t site_count() const { return sites_.size(); }
 
  private:
-  using Site = std::shared_ptr<const AllocationSite>;
+  using Site = std::shared_ptr<const BlockOrigin>;
 
   // Both also take a plain pointer, so that looking a site up allocates nothing.
   struct SiteHash {
@@ -61,7 +61,7 @@ class LiveAllocations {
   absl::flat_hash_map<VirtualAddress, LiveBlock> blocks_;
   absl::flat_hash_set<Site, SiteHash, SiteEqual> sites_;
   size_t next_sweep_ = 0;
-  AllocationSite sought_;
+  BlockOrigin sought_;
   uint64_t bytes_ = 0;
 };
 

@@ -8,7 +8,7 @@ namespace profd {
 namespace {
 
 template <typename Index, typename Table, typename Entry>
-uint32_t Intern(Index& index, std::string key, Table& table, Entry& entry) {
+uint32_t Intern(Index& index, std::string&& key, Table& table, Entry& entry) {
   const auto [known, is_new] = index.try_emplace(std::move(key), table.size());
   if (is_new) table.Add(std::move(entry));
   return known->second;

@@ -69,7 +69,8 @@ CodeName Stub(std::string_view name) {
 }
 
 std::string LibraryUri(std::string_view name) {
-  return (Consume(name, "dart.") ? "dart:" : "") + std::string(name);
+  const bool is_built_in = Consume(name, "dart.");
+  return (is_built_in ? "dart:" : "") + std::string(name);
 }
 
 }  // namespace

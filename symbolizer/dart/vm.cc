@@ -40,16 +40,15 @@ const Vm::Symbols& Vm::symbols() const {
   std::call_once(loaded_, [this] {
     symbols_.exported = SymbolList::FromTable(*file_, SHT_DYNSYM);
     absl::StatusOr<SymbolList> listed = ReadSymFile(symbols_.exported);
-    symbols_.is_complete = listed.ok();
+    const absl::Status state = listed.status();
+    symbols_.is_complete = state.ok();
     symbols_.internal = listed.ok() ? *std::move(listed) : RecoverSymbols(*file_);
     // Only the JIT's VM is shipped with one.
-    if (!listed.ok() &&
-        (!absl::IsNotFound(listed.status()) || BaseName(file_->path()) == "dartvm")) {
-      symbols_.problem = absl::StrCat(
-          "most functions of the Dart VM have no name: ", file_->path(),
-          ".sym cannot be used, because ",
-          absl::IsNotFound(listed.status()) ? "it is missing" : listed.status().message(),
-          ". Copy it from the same Dart SDK");
+    if (!state.ok() && (!absl::IsNotFound(state) || BaseName(file_->path()) == "dartvm")) {
+      symbols_.problem = absl::StrCat("most functions of the Dart VM have no name: ", file_->path(),
+                                      ".sym cannot be used, because ",
+                                      absl::IsNotFound(state) ? "it is missing" : state.message(),
+                                      ". Copy it from the same Dart SDK");
     }
   });
   return symbols_;

@@ -8,7 +8,7 @@ namespace profd {
 namespace {
 
 TEST(RangeMapTest, AgreesWithASearchOfEveryRange) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
     std::vector<RangeMap<int>::Entry> entries;
     for (int i = 0; i < 12; ++i) {

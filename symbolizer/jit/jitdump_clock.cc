@@ -34,7 +34,7 @@ void JitDumpClock::Synchronize() {
 
 std::optional<MonoTime> JitDumpClock::Convert(uint64_t stamp, MonoTime earliest) const {
   // These hold 64 bits exactly, and cannot overflow.
-  using Real = long double;
+  using Real = long double;  // NOLINT(google-runtime-float)
   const Real now = ToNanos(last_.time);
   const Real wall_offset = last_.wall_offset.count();
   const Real nanos_per_cycle = (now - ToNanos(first_.time)) / (last_.cycles - first_.cycles);

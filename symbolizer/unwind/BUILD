@@ -34,7 +34,11 @@ unit(
 
 cc_library(
     name = "instructions",
-    srcs = ["x86_64/instructions.cc"],
+    srcs = [
+        "x86_64/decoder.h",
+        "x86_64/instructions.cc",
+        "x86_64/value_tracker.h",
+    ],
     hdrs = ["instructions.h"],
     deps = [
         ":frame",

@@ -24,6 +24,9 @@ struct Rule {
     kScanned,
     // As kScanned if that finds the address after a call, and otherwise as kFramePointer.
     kScannedIfPlausible,
+    // The return address is in `base`, if that holds the address after a call, and otherwise as
+    // kFramePointer. The caller's stack pointer is not known, so its own rule must not need it.
+    kInRegister,
   };
 
   Kind kind = Kind::kNone;

@@ -100,8 +100,14 @@ class Unwinder::Walker {
         if (general.is_signal_frame) site_ = FrameSite::kInterrupted;
         return general.Step(frame_);
       }
+      case Rule::Kind::kInRegister:
+        if (!IsReturnAddress(frame_.Get(rule.base))) return StepByFramePointer();
+        frame_.Return(*frame_.Get(rule.base), frame_.sp(), Frame::Bit(kFramePointer));
+        return std::nullopt;
       case Rule::Kind::kScannedIfPlausible:
-        if (!HoldsReturnAddress(frame_.sp() + rule.offset - 8)) return StepByFramePointer();
+        if (!IsReturnAddress(frame_.Load(frame_.sp() + rule.offset - 8))) {
+          return StepByFramePointer();
+        }
         [[fallthrough]];
       case Rule::Kind::kScanned:
         return StepByOffset(rule, Frame::Bit(kFramePointer));
@@ -138,8 +144,7 @@ class Unwinder::Walker {
     return end == WalkEnd::kCopyLimit && !state_.stack_cut ? WalkEnd::kNoRule : end;
   }
 
-  bool HoldsReturnAddress(VirtualAddress slot) {
-    const std::optional<uint64_t> address = frame_.Load(slot);
+  bool IsReturnAddress(std::optional<uint64_t> address) {
     const std::optional<CodeSpan> span = address ? layout_.SpanAt(*address - 1) : std::nullopt;
     if (!span) return false;
     if (span->table != nullptr) return span->table->FollowsCallAt(*address - span->offset_bias);

@@ -8,7 +8,7 @@ namespace profd::testing {
 namespace {
 
 TEST(Fuzzer, AcceptsItsSeedsAndSurvivesTheirMutations) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (const std::string& seed : Seeds()) {
     EXPECT_TRUE(Fuzz(seed)) << seed;
     for (int round = 0; round < 200; ++round) {

@@ -25,7 +25,8 @@ int& WritesBeforeDeath() {
 }  // namespace
 
 extern "C" ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
-  if (WritesBeforeDeath() >= 0 && WritesBeforeDeath()-- == 0) raise(SIGKILL);
+  if (WritesBeforeDeath() == 0) raise(SIGKILL);
+  if (WritesBeforeDeath() > 0) --WritesBeforeDeath();
   return syscall(SYS_pwrite64, fd, data, size, offset);
 }
 

@@ -150,7 +150,7 @@ void Pile(uint64_t count, uint64_t size, bool free_them) {
   for (uint64_t i = 0; i < count; ++i) {
     void** block = static_cast<void**>(std::malloc(size));
     *block = top;
-    top = block;
+    top = static_cast<void*>(block);
   }
   while (free_them && top != nullptr) {
     void* next = *static_cast<void**>(top);

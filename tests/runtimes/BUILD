@@ -24,6 +24,7 @@ cc_library(
 cc_binary(
     name = "dumper",
     srcs = ["programs/dumper.cc"],
+    copts = ["-fomit-frame-pointer"],
     linkopts = ["-pthread"],
     deps = ["//symbolizer/jit:jitdump_writer"],
 )

@@ -10,8 +10,11 @@
 namespace profd::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::EndsWith;
+using ::testing::Ge;
 using ::testing::HasSubstr;
+using ::testing::Le;
 using Form = DartProgram::Form;
 
 constexpr std::array kForms = {Form::kJit, Form::kSnapshot, Form::kExecutable};
@@ -68,7 +71,7 @@ class DartTest : public RuntimeTest {
     const v1::Function& mix = *FunctionNamed(profile, "mix");
     EXPECT_EQ(mix.kind(), v1::Function::MANAGED);
     EXPECT_THAT(profile.files(mix.lines(0).file()), EndsWith("/work.dart"));
-    EXPECT_EQ(mix.lines(mix.lines_size() - 1).line(), 10);
+    EXPECT_THAT(mix.lines(mix.lines_size() - 1).line(), AllOf(Ge(14), Le(15)));
   }
 
   void ExpectClasses(const Argv& command) {

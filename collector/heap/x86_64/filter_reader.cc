@@ -77,7 +77,8 @@ absl::StatusOr<std::vector<SeccompFilter>> SeizeAndRead(pid_t tid) {
   }
   absl::StatusOr<std::vector<SeccompFilter>> filters = ReadWhileStopped(tid);
   const bool stopped_by_job_control = stop->event != 0 && stop->signal != SIGTRAP;
-  if (!stopped_by_job_control) RestartInterruptedCall(tid, filters.value_or(std::vector<SeccompFilter>()));
+  if (!stopped_by_job_control)
+    RestartInterruptedCall(tid, filters.value_or(std::vector<SeccompFilter>()));
   stop->Detach(tid);
   return filters;
 }

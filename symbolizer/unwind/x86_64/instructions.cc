@@ -1,7 +1,5 @@
 #include "symbolizer/unwind/instructions.h"
 
-#include <Zydis/Zydis.h>
-
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -9,74 +7,19 @@
 #include <utility>
 #include <vector>
 
+#include "symbolizer/unwind/x86_64/decoder.h"
+#include "symbolizer/unwind/x86_64/value_tracker.h"
+
 namespace profd {
 namespace {
+
+using scan::Decoder;
+using scan::Instruction;
+using Origin = ValueTracker::Origin;
 
 constexpr int kMostInstructions = 300;
 constexpr int64_t kWord = 8;
 constexpr Rule kFramed = kFramePointerStep;
-
-struct Instruction {
-  ZydisDecodedInstruction info;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-
-  bool IsRegister(int index, ZydisRegister name) const {
-    return index < info.operand_count_visible &&
-           operands[index].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[index].reg.value == name;
-  }
-
-  std::optional<int64_t> Immediate(int index) const {
-    if (index >= info.operand_count_visible ||
-        operands[index].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-      return std::nullopt;
-    }
-    return operands[index].imm.value.s;
-  }
-
-  // N, if this is a `mov` or a `lea` that sets its destination to `base` + N.
-  std::optional<int64_t> CopiesFrom(ZydisRegister base) const {
-    if (info.mnemonic == ZYDIS_MNEMONIC_MOV && IsRegister(1, base)) return 0;
-    if (info.mnemonic != ZYDIS_MNEMONIC_LEA || operands[1].mem.base != base ||
-        operands[1].mem.index != ZYDIS_REGISTER_NONE) {
-      return std::nullopt;
-    }
-    return operands[1].mem.disp.value;
-  }
-
-  bool LoadsFrom(ZydisRegister base) const {
-    return info.mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-           operands[1].mem.base == base;
-  }
-
-  bool Writes(ZydisRegister name) const {
-    return IsRegister(0, name) && (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-  }
-};
-
-// Decodes through a window, since each read of a target's memory is a system call.
-class Decoder {
- public:
-  explicit Decoder(const MemoryReader& code) : code_(code) {
-    ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  }
-
-  bool Decode(uint64_t address, Instruction& instruction) {
-    if (address < start_ || address - start_ + ZYDIS_MAX_INSTRUCTION_LENGTH > size_) {
-      start_ = address;
-      size_ = code_.Read(address, window_);
-    }
-    const size_t offset = address - start_;
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder_, window_.data() + offset, size_ - offset,
-                                               &instruction.info, instruction.operands.data()));
-  }
-
- private:
-  const MemoryReader& code_;
-  ZydisDecoder decoder_{};
-  std::array<uint8_t, 512> window_{};
-  uint64_t start_ = 0;
-  size_t size_ = 0;
-};
 
 // One way through the code. Offsets count from the stack pointer at the start of the scan.
 struct Path {
@@ -86,6 +29,7 @@ struct Path {
   std::optional<int64_t> saved_fp;
   bool pushed_fp = false;
   bool passed_call = false;
+  ValueTracker values;
 };
 
 class Scanner {
@@ -93,14 +37,14 @@ class Scanner {
   Scanner(const MemoryReader& code, FrameSite site) : decoder_(code), site_(site) {}
 
   Rule Run(uint64_t pc, const Rule& otherwise) {
-    paths_.push_back({.pc = pc, .passed_call = site_ == FrameSite::kAfterCall});
+    paths_.push_back({.pc = StartFor(pc), .passed_call = site_ == FrameSite::kAfterCall});
     for (int count = 0; count < kMostInstructions && !paths_.empty() && !rule_; ++count) {
-      Path path = paths_.back();
+      Path path = std::move(paths_.back());
       paths_.pop_back();
       Instruction instruction;
       if (!decoder_.Decode(path.pc, instruction)) continue;
       path.pc += instruction.info.length;
-      if (Execute(instruction, path)) paths_.push_back(path);
+      if (Execute(instruction, path)) paths_.push_back(std::move(path));
     }
     return rule_.value_or(guess_.value_or(otherwise));
   }
@@ -108,12 +52,18 @@ class Scanner {
  private:
   // Returns whether the path goes on.
   bool Execute(const Instruction& instruction, Path& path) {
+    for (int i = 0; i < instruction.info.operand_count; ++i) {
+      if ((instruction.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) {
+        path.values.Set(instruction.RegisterAt(i), {});
+      }
+    }
     switch (instruction.info.meta.category) {
       case ZYDIS_CATEGORY_RET:
         return Conclude(ReturnAddressAt(path.sp, path, Rule::Kind::kScanned));
       case ZYDIS_CATEGORY_CALL:
         // Its callee may pop arguments or never return, so what follows is weaker evidence.
         path.passed_call = true;
+        path.values.LoseRegisters();
         return true;
       case ZYDIS_CATEGORY_COND_BR:
       case ZYDIS_CATEGORY_UNCOND_BR:
@@ -121,11 +71,14 @@ class Scanner {
       case ZYDIS_CATEGORY_PUSH:
         path.pushed_fp |= instruction.IsRegister(0, ZYDIS_REGISTER_RBP);
         path.sp -= kWord;
+        path.values.Push(path.sp, instruction.RegisterAt(0));
         return true;
       case ZYDIS_CATEGORY_POP:
         if (instruction.IsRegister(0, ZYDIS_REGISTER_RBP) && !path.pushed_fp) {
+          if (!path.values.knows_stack()) return false;
           path.saved_fp = path.sp;
         }
+        path.values.Set(instruction.RegisterAt(0), path.values.At(path.sp));
         path.sp += kWord;
         return true;
       default:
@@ -143,10 +96,15 @@ class Scanner {
     if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ) path.sp -= kWord;
     if (mnemonic == ZYDIS_MNEMONIC_POPFQ) path.sp += kWord;
     if (instruction.Writes(ZYDIS_REGISTER_RSP)) return MoveStackPointer(instruction, path);
+    path.pushed_fp |= mnemonic == ZYDIS_MNEMONIC_MOV &&
+                      instruction.IsRegister(1, ZYDIS_REGISTER_RBP) &&
+                      instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                      instruction.operands[0].mem.base == ZYDIS_REGISTER_RSP;
     if (!instruction.Writes(ZYDIS_REGISTER_RBP)) return true;
-    if (const std::optional<int64_t> offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) {
+    if (std::optional<int64_t> offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) {
       // A prologue after a call belongs to the next function: that call did not return.
       if (path.passed_call) return false;
+      *offset += AddedToFramePointerAt(path.pc);
       if (!path.pushed_fp) path.saved_fp = path.sp + *offset;
       return Conclude(ReturnAddressAt(path.sp + *offset + kWord, path, Rule::Kind::kScanned));
     }
@@ -162,18 +120,31 @@ class Scanner {
     }
     std::optional<int64_t> change = instruction.CopiesFrom(ZYDIS_REGISTER_RSP);
     if (const std::optional<int64_t> amount = instruction.Immediate(1)) {
-      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD) change = *amount;
+      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD) change = amount;
       if (instruction.info.mnemonic == ZYDIS_MNEMONIC_SUB) change = -*amount;
     }
-    if (change) {
-      path.sp += *change;
-    } else if (path.saved_fp) {
-      // An epilogue that pops its return address to drop a variable number of arguments.
-      Guess(*path.saved_fp + kWord, path);
-    } else if (path.sp == kWord) {
-      Guess(0, path);
-    }
-    return change.has_value();
+    path.sp += change.value_or(0);
+    if (!change) path.values.LoseStack();
+    return true;
+  }
+
+  // HotSpot's leaf methods set their frame pointer in two steps: a copy, and then this.
+  int64_t AddedToFramePointerAt(uint64_t pc) {
+    Instruction next;
+    const bool adds = decoder_.Decode(pc, next) && next.info.mnemonic == ZYDIS_MNEMONIC_ADD &&
+                      next.IsRegister(0, ZYDIS_REGISTER_RBP);
+    return adds ? next.Immediate(1).value_or(0) : 0;
+  }
+
+  // The copy changes nothing that the scan relies on, so between the two it may start there.
+  uint64_t StartFor(uint64_t pc) {
+    constexpr uint64_t kCopyLength = 3;
+    Instruction copy;
+    const bool is_between = AddedToFramePointerAt(pc) != 0 &&
+                            decoder_.Decode(pc - kCopyLength, copy) &&
+                            copy.info.length == kCopyLength && copy.Writes(ZYDIS_REGISTER_RBP) &&
+                            copy.CopiesFrom(ZYDIS_REGISTER_RSP) == 0;
+    return is_between ? pc - kCopyLength : pc;
   }
 
   bool Branch(const Instruction& instruction, Path& path) {
@@ -193,13 +164,19 @@ class Scanner {
     return conditional;
   }
 
-  Rule ReturnAddressAt(int64_t offset, const Path& path, Rule::Kind kind) const {
-    const int64_t cfa = offset + kWord;
+  // Empty if the path has lost track of that word.
+  std::optional<Rule> ReturnAddressAt(int64_t offset, const Path& path, Rule::Kind kind) const {
+    const Origin origin = path.values.At(offset);
+    if (origin.kind == Origin::Kind::kRegister && !path.saved_fp) {
+      return Rule{.kind = Rule::Kind::kInRegister, .base = static_cast<Register>(origin.place)};
+    }
+    if (origin.kind != Origin::Kind::kStack) return std::nullopt;
+    const int64_t cfa = origin.place + kWord;
     const int64_t fp_slot = path.saved_fp ? (*path.saved_fp - cfa) / kWord : 0;
     // A frame is a multiple of 16 bytes whenever it calls.
-    if (offset < 0 || !std::in_range<int32_t>(cfa) || !std::in_range<int8_t>(fp_slot) ||
+    if (!std::in_range<int32_t>(cfa) || !std::in_range<int8_t>(fp_slot) ||
         (site_ == FrameSite::kAfterCall && cfa % 16 != 0)) {
-      return kFramed;
+      return std::nullopt;
     }
     Rule rule{.kind = path.passed_call ? Rule::Kind::kScannedIfPlausible : kind,
               .offset = static_cast<int32_t>(cfa)};
@@ -207,7 +184,7 @@ class Scanner {
     return rule;
   }
 
-  bool Conclude(const Rule& rule) {
+  bool Conclude(const std::optional<Rule>& rule) {
     rule_ = rule;
     return false;
   }

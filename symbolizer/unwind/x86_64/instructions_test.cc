@@ -24,8 +24,10 @@ class Code final : public MemoryReader {
 };
 
 // Where the rule finds the return address and the frame pointer. "?" marks a guess.
-std::string Scan(const std::string& hex, FrameSite site = FrameSite::kInterrupted) {
-  const Rule rule = ScanForRule(Code(hex), 0, site);
+std::string Scan(const std::string& hex, FrameSite site = FrameSite::kInterrupted,
+                 uint64_t pc = 0) {
+  const Rule rule = ScanForRule(Code(hex), pc, site);
+  if (rule.kind == Rule::Kind::kInRegister) return absl::StrCat("register ", rule.base);
   if (rule.kind == Rule::Kind::kFramePointer) return "framed";
   std::string text = absl::StrCat("ra ", rule.offset - 8);
   if (const int slot = rule.saved[kSavedFramePointer]) {
@@ -68,8 +70,24 @@ TEST(Scan, AnIndirectJumpIsOnlyAGuessAtATailCall) {
 }
 
 TEST(Scan, AnEpilogueThatDropsItsArguments) {
-  EXPECT_EQ(Scan("5d 59 488d24c4 51 c3"), "ra 8 fp 0?");  // pop rcx; lea rsp, [rsp+8*rax]
-  EXPECT_EQ(Scan("59 488d24c4 51 c3"), "ra 0?");
+  EXPECT_EQ(Scan("5d 59 488d24c4 51 c3"), "ra 8 fp 0");  // pop rcx; lea rsp, [rsp+8*rax]
+  EXPECT_EQ(Scan("59 488d24c4 51 c3"), "ra 0");
+  EXPECT_EQ(Scan("488d24c4 51 c3"), "register 2");
+  EXPECT_EQ(Scan("51 c3"), "register 2");
+  EXPECT_EQ(Scan("31c9 51 c3"), "framed") << "xor ecx, ecx";
+}
+
+TEST(Scan, AStubThatPushesArgumentsBelowItsReturnAddress) {
+  EXPECT_EQ(Scan("ff33 4152 ffe1"), "register 10");  // push [rbx]; push r10; jmp rcx
+}
+
+TEST(Scan, AFramePointerThatIsSetInTwoSteps) {
+  // sub rsp, 24; mov [rsp+16], rbp; mov rbp, rsp; add rbp, 16
+  const std::string prologue = "4881ec18000000 48896c2410 488bec 4883c510";
+  EXPECT_EQ(Scan(prologue), "ra 0");
+  EXPECT_EQ(Scan(prologue, FrameSite::kInterrupted, 7), "ra 24");
+  EXPECT_EQ(Scan(prologue, FrameSite::kInterrupted, 12), "ra 24 fp 16");
+  EXPECT_EQ(Scan(prologue, FrameSite::kInterrupted, 15), "ra 24 fp 16");
 }
 
 TEST(Scan, TheNextFunctionIsNotTakenForTheRestOfOneThatNeverReturns) {

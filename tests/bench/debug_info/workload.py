@@ -1,4 +1,4 @@
-"""Keeps many parts of the interpreter busy for the given seconds of CPU time, once told to start."""
+"""Once told to, keeps many parts of the interpreter busy for the given seconds of CPU time."""
 
 import argparse
 import ast

@@ -23,7 +23,7 @@ constexpr uint64_t kLeafOffset = 0x40;
 
 std::string LooperCode() {
   return "\x48\x83\xec\x28"      // sub rsp, 40
-         "\x31\xed"              // xor ebp, ebp
+         "\x31\xc0"              // xor eax, eax
          "\xe8\x35\x00\x00\x00"  // call the leaf
          "\xeb\xf9"s;            // jmp the call
 }

@@ -4,19 +4,21 @@ import 'dart:convert';
 import 'dart:developer';
 import 'dart:io';
 
+// An entry point is not optimized away.
+@pragma('vm:entry-point')
 Object? kept;
 
 @pragma('vm:prefer-inline')
-int mix(int sum, int i) => (sum * 31 + i) & 0xffffff;
-
-@pragma('vm:never-inline')
-int leaf(int n) {
+int mix(int n) {
   var sum = 0;
   for (var i = 0; i < n; i++) {
-    sum = mix(sum, i);
+    sum = (sum * 31 + i) & 0xffffff;
   }
   return sum;
 }
+
+@pragma('vm:never-inline')
+int leaf(int n) => mix(n) + 1;
 
 class Cart {
   @pragma('vm:never-inline')
@@ -56,11 +58,13 @@ void switchTags() {
 
 class Small {
   Small(this.next);
+  @pragma('vm:entry-point')
   final Object? next;
 }
 
 class Large {
   Large(this.a) : b = a, c = a, d = a, e = a, f = a;
+  @pragma('vm:entry-point')
   final Object? a, b, c, d, e, f;
 }
 
@@ -101,6 +105,7 @@ Future<void> profileItself() async {
     'getCpuSamples?isolateId=$isolate&timeOriginMicros=0&timeExtentMicros=${Timeline.now}',
   );
   for (final entry in profile['functions'] as List) {
+    if (!'${entry['resolvedUrl']}'.endsWith('work.dart')) continue;
     print('own ${entry['function']['name']}: ${entry['inclusiveTicks']}');
   }
   exit(0);
