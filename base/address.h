@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 
@@ -25,5 +26,9 @@ struct AddressRange {
   bool Overlaps(AddressRange other) const { return start < other.end && other.start < end; }
   auto operator<=>(const AddressRange&) const = default;
 };
+
+inline AddressRange Intersection(AddressRange a, AddressRange b) {
+  return {std::max(a.start, b.start), std::min(a.end, b.end)};
+}
 
 }  // namespace profd

@@ -69,8 +69,15 @@ absl::Status Query(Client& client, const Invocation& invocation, Streams streams
   ASSIGN_OR_RETURN(const v1::Profile profile, FetchWithProgress(client, invocation.fetch, streams));
   const ExportOptions options =
       to_file ? invocation.options : OptionsForTerminal(streams.out, invocation.options);
-  ASSIGN_OR_RETURN(const std::string result, Render(profile, invocation, options));
   if (to_file || invocation.format != Format::kText) SayWhatIsMissing(profile.header(), streams);
+  if (!to_file && invocation.command == Command::kFetch) {
+    absl::Status printed;
+    Export(profile, invocation.format, options, [&](std::string_view piece) {
+      if (printed.ok()) printed = Print(streams, piece);
+    });
+    return printed;
+  }
+  ASSIGN_OR_RETURN(const std::string result, Render(profile, invocation, options));
   if (!to_file) return Print(streams, result);
   RETURN_IF_ERROR(WriteFileAtomically(invocation.output, result));
   Say(streams, "wrote " + CountOf(profile.header().sample_count(), "sample") + " to " +

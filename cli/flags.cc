@@ -128,7 +128,7 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
     return {};
   }
   for (const auto trie : TriesFor(invocation.format, invocation.options)) shape.add_tries(trie);
-  shape.set_brief(BriefWillDo(invocation.format, invocation.fetch.kind()));
+  shape.set_detail(DetailFor(invocation.format, invocation.fetch.kind()));
   return {};
 }
 

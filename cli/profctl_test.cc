@@ -158,10 +158,11 @@ TEST_F(WithDaemon, FetchSendsTheQueryAndPrintsTheResult) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.out, "req;Runtime;alloc;main;mid;mid;gc 1\n");
   EXPECT_EQ(outcome.err, "");
-  EXPECT_EQ(state_.fetch.ShortDebugString(),
-            R"(last_ns: 2000000 filter { pids: 100 threads: "main" tasks: "mutator" )"
-            R"(vm_tags: "alloc" vm_tags: "Native" user_tags: "req" } shape { tags: USER_VM )"
-            R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true brief: true })");
+  EXPECT_EQ(
+      state_.fetch.ShortDebugString(),
+      R"(last_ns: 2000000 filter { pids: 100 threads: "main" tasks: "mutator" )"
+      R"(vm_tags: "alloc" vm_tags: "Native" user_tags: "req" } shape { tags: USER_VM )"
+      R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true detail: TRIES_ONLY })");
 }
 
 TEST_F(WithDaemon, AFileGetsTheFormatOfItsExtension) {

@@ -56,6 +56,8 @@ unit(
         "//profile:chunks",
         "//proto:service_grpc",
         "//third_party:grpc_reflection",
+        # A fetch makes and frees a million small objects, at half the cost with this allocator.
+        "//third_party:tcmalloc",
     ],
 )
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "daemon/targets/recorder.h"
-#include "symbolizer/elf/range_map.h"
 
 namespace profd {
 namespace {

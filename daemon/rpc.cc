@@ -1,11 +1,11 @@
 #include "daemon/rpc.h"
 
+#include <gperftools/malloc_extension.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_posix.h>
-#include <malloc.h>
 
 #include "base/text.h"
 #include "profile/chunks.h"
@@ -58,7 +58,7 @@ class Service final : public v1::Profiler::Service {
                      grpc::ServerWriter<v1::FetchResponse>* writer) override {
     const absl::Status status = Stream(*context, *request, *writer);
     // A fetch needs far more memory than sampling does, and the allocator would keep it.
-    malloc_trim(0);
+    MallocExtension::instance()->ReleaseFreeMemory();
     return ToGrpc(status);
   }
 

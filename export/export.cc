@@ -75,22 +75,31 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
 }
 
 // The text view of allocations names the line of each site.
-bool BriefWillDo(Format format, v1::Kind kind) {
-  return format != Format::kJson && (format != Format::kText || kind == v1::KIND_CPU);
+v1::Shape::Detail DetailFor(Format format, v1::Kind kind) {
+  if (format == Format::kFolded) return v1::Shape::TRIES_ONLY;
+  const bool is_brief =
+      format == Format::kTimeline || (format == Format::kText && kind == v1::KIND_CPU);
+  return is_brief ? v1::Shape::BRIEF : v1::Shape::FULL;
+}
+
+void Export(const v1::Profile& profile, Format format, const ExportOptions& options,
+            TextSink sink) {
+  switch (format) {
+    case Format::kFolded:
+      return ExportFolded(profile, options, sink);
+    case Format::kJson:
+      return sink(ExportJson(profile));
+    case Format::kTimeline:
+      return sink(ExportTimeline(profile));
+    case Format::kText:
+      return sink(ExportText(profile, options));
+  }
 }
 
 std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options) {
-  switch (format) {
-    case Format::kFolded:
-      return ExportFolded(profile, options);
-    case Format::kJson:
-      return ExportJson(profile);
-    case Format::kTimeline:
-      return ExportTimeline(profile);
-    case Format::kText:
-      break;
-  }
-  return ExportText(profile, options);
+  std::string text;
+  Export(profile, format, options, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 }  // namespace profd

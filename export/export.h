@@ -20,10 +20,12 @@ absl::StatusOr<Format> FormatForPath(const std::string& path);
 // The tries that Export reads. Never empty.
 std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& options);
 
-// Whether Export gives the same with Shape.brief set.
-bool BriefWillDo(Format format, v1::Kind kind);
+// The least with which Export gives the same.
+v1::Shape::Detail DetailFor(Format format, v1::Kind kind);
 
 // `profile` comes from BuildView, with a shape that has at least the tries above.
 std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options);
+// The same in pieces, so that a large result need not be held in memory.
+void Export(const v1::Profile& profile, Format format, const ExportOptions& options, TextSink sink);
 
 }  // namespace profd

@@ -1,6 +1,7 @@
 #include "export/folded.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <vector>
@@ -13,20 +14,27 @@
 namespace profd {
 namespace {
 
+constexpr size_t kPieceBytes = size_t{128} << 10;
+
 struct Labels {
   std::vector<std::string> texts;
   // By table index: the first entry that has the same text.
   std::vector<uint32_t> first_alike;
+  // By table index: whether another entry has the same text.
+  std::vector<bool> is_shared;
 };
 
 Labels LabelsOf(const Table& table) {
-  Labels labels;
-  absl::flat_hash_map<std::string, uint32_t> first_with_text;
+  Labels labels{.is_shared = std::vector<bool>(table.size())};
+  absl::flat_hash_map<std::string_view, uint32_t> first_with_text(table.size());
+  labels.texts.reserve(table.size());
   for (uint32_t index = 0; index < table.size(); ++index) {
-    std::string text = table.Name(index).empty() ? "_" : Printable(table.Name(index));
+    std::string& text =
+        labels.texts.emplace_back(table.Name(index).empty() ? "_" : Printable(table.Name(index)));
     std::ranges::replace(text, ';', '_');
-    labels.first_alike.push_back(first_with_text.try_emplace(text, index).first->second);
-    labels.texts.push_back(std::move(text));
+    const uint32_t first = first_with_text.try_emplace(text, index).first->second;
+    labels.first_alike.push_back(first);
+    if (first != index) labels.is_shared[first] = labels.is_shared[index] = true;
   }
   return labels;
 }
@@ -36,8 +44,12 @@ void MergeAlike(const v1::Trie& trie, const Labels& labels, const std::vector<ui
                 std::vector<uint64_t>& weights) {
   std::vector<uint32_t> first_alike(parents.size());
   absl::flat_hash_map<uint64_t, uint32_t> children;
-  children.reserve(parents.size());
+  // Few paths hold a shared text, and only those can read like another.
+  std::vector<bool> may_repeat(parents.size());
   for (uint32_t node = 1; node < parents.size(); ++node) {
+    first_alike[node] = node;
+    may_repeat[node] = may_repeat[parents[node]] || labels.is_shared[trie.index(node)];
+    if (!may_repeat[node]) continue;
     const uint64_t key = ChildKey(first_alike[parents[node]], labels.first_alike[trie.index(node)]);
     first_alike[node] = children.try_emplace(key, node).first->second;
     const uint64_t weight = std::exchange(weights[node], 0);
@@ -47,7 +59,7 @@ void MergeAlike(const v1::Trie& trie, const Labels& labels, const std::vector<ui
 
 }  // namespace
 
-std::string ExportFolded(const v1::Profile& profile, const ExportOptions& options) {
+void ExportFolded(const v1::Profile& profile, const ExportOptions& options, TextSink sink) {
   const Table table(profile, options.by);
   const v1::Trie& trie = table.trie(ExportOptions::Tree::kInclusive);
   const Labels labels = LabelsOf(table);
@@ -59,16 +71,19 @@ std::string ExportFolded(const v1::Profile& profile, const ExportOptions& option
   std::string text;
   std::string path;
   // In pre-order a node's parent is always on the current path.
-  std::vector<size_t> path_size(parents.size());
+  std::vector<uint32_t> path_size(parents.size());
   for (uint32_t node = 1; node < parents.size(); ++node) {
     path.resize(path_size[parents[node]]);
     if (!path.empty()) path += ';';
     path += labels.texts[trie.index(node)];
     path_size[node] = path.size();
-    if (weights[node] > 0)
-      text.append(path).append(" " + std::to_string(weights[node] / tick) + "\n");
+    if (weights[node] == 0) continue;
+    absl::StrAppend(&text, path, " ", weights[node] / tick, "\n");
+    if (text.size() < kPieceBytes) continue;
+    sink(text);
+    text.clear();
   }
-  return text;
+  sink(text);
 }
 
 }  // namespace profd

@@ -1,8 +1,14 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstddef>
+#include <string_view>
 
 namespace profd {
+
+// Takes the next piece of a result.
+using TextSink = absl::FunctionRef<void(std::string_view)>;
 
 // The choices that change how a profile is written, but not the profile.
 struct ExportOptions {

@@ -13,6 +13,10 @@ namespace {
 
 constexpr uint32_t kNone = UINT32_MAX;
 
+bool IsBrief(const v1::Profile& profile) {
+  return profile.header().shape().detail() != v1::Shape::FULL;
+}
+
 struct TickCounts {
   Tally exclusive;
   Tally inclusive;
@@ -172,7 +176,7 @@ void WriteAddresses(const Counter& counter, v1::Profile& profile) {
   for (const v1::Location& location : profile.locations()) {
     rows.push_back({location.code(), location.address(), &counter.At(rows.size())});
   }
-  WriteRows(std::move(rows), profile.header().shape().brief(), *profile.mutable_codes(),
+  WriteRows(std::move(rows), IsBrief(profile), *profile.mutable_codes(),
             [](v1::Code& code, uint64_t key) {
               v1::AddressTicks& address = *code.add_addresses();
               address.set_address(key);
@@ -188,7 +192,7 @@ void WriteLines(const Counter& counter, v1::Profile& profile) {
       rows.push_back({frame.function(), key, &counter.At(rows.size())});
     }
   }
-  WriteRows(std::move(rows), profile.header().shape().brief(), *profile.mutable_functions(),
+  WriteRows(std::move(rows), IsBrief(profile), *profile.mutable_functions(),
             [](v1::Function& owner, uint64_t key) {
               v1::LineTicks& line = *owner.add_lines();
               line.set_file(key >> 32);
@@ -213,7 +217,7 @@ void WriteRegionsOfFunctions(v1::Profile& profile) {
 }  // namespace
 
 void CountTicks(const ShownStacks& stacks, v1::Profile& profile) {
-  const bool brief = profile.header().shape().brief();
+  const bool brief = IsBrief(profile);
   Counter codes(profile.codes_size(), profile.locations_size(), brief);
   Counter functions(profile.functions_size(), stacks.frame_functions().size(), brief);
   const auto tick_tag = [&](uint32_t tag, const TickCounts& ticks) {

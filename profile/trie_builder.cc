@@ -85,8 +85,8 @@ class Outward {
 // radix sort does. That meets the nodes in pre-order, so each goes straight to the trie's columns.
 class Merger {
  public:
-  Merger(const Paths& paths, bool by_function, size_t table_size, v1::Trie& trie)
-      : paths_(paths), by_function_(by_function), trie_(trie), slots_(table_size, kNoSlot) {}
+  Merger(const Paths& paths, bool with_regions, size_t table_size, v1::Trie& trie)
+      : paths_(paths), with_regions_(with_regions), trie_(trie), slots_(table_size, kNoSlot) {}
 
   // Asks for the column of exclusive weights.
   void WeighLeaves(std::span<const ShownStacks::Group> groups) {
@@ -112,7 +112,7 @@ class Merger {
       trie_.add_index(node.index);
       trie_.add_count(node.tally.count);
       trie_.add_weight(node.tally.weight);
-      if (by_function_) WriteRegions(cursors);
+      if (with_regions_) WriteRegions(cursors);
       if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
       next_.clear();
       for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
@@ -142,7 +142,7 @@ class Merger {
     trie_.mutable_child_count()->Reserve(rows);
     trie_.mutable_count()->Reserve(rows);
     trie_.mutable_weight()->Reserve(rows);
-    if (!by_function_) return;
+    if (!with_regions_) return;
     trie_.mutable_code_count()->Reserve(rows);
     trie_.mutable_code_index()->Reserve(rows);
     trie_.mutable_code_ticks()->Reserve(rows);
@@ -207,7 +207,7 @@ class Merger {
   }
 
   const Paths& paths_;
-  bool by_function_;
+  bool with_regions_;
   v1::Trie& trie_;
   // By step, or empty.
   std::vector<uint64_t> leaf_weights_;
@@ -228,7 +228,8 @@ absl::Status BuildTrie(const v1::Profile& profile, const ShownStacks& stacks,
   Tally all;
   for (const ShownStacks::Group& group : stacks.groups()) all += group.tally;
   const size_t table_size = std::max(profile.codes_size(), profile.functions_size());
-  Merger merger(paths, IsByFunction(kind), table_size, trie);
+  const bool is_full = profile.header().shape().detail() == v1::Shape::FULL;
+  Merger merger(paths, IsByFunction(kind) && is_full, table_size, trie);
   if (IsAllocation(profile.header())) merger.WeighLeaves(stacks.groups());
   return IsInclusive(kind) ? merger.Merge(Inward(paths, stacks.groups()), all)
                            : merger.Merge(Outward(paths, stacks.groups()), all);

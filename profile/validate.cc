@@ -146,7 +146,9 @@ bool IsOneTree(const v1::Trie& trie) {
 template <typename Table>
 absl::Status ValidateTrie(const v1::Profile& profile, const v1::Trie& trie, const Table& table) {
   const int size = trie.index_size();
-  const int code_counts = std::is_same_v<typename Table::value_type, v1::Function> ? size : 0;
+  const bool has_regions = std::is_same_v<typename Table::value_type, v1::Function> &&
+                           profile.header().shape().detail() == v1::Shape::FULL;
+  const int code_counts = has_regions ? size : 0;
   const int64_t codes =
       std::accumulate(trie.code_count().begin(), trie.code_count().end(), int64_t{0});
   RETURN_IF_ERROR(Require(
@@ -174,7 +176,8 @@ absl::Status ValidateView(const v1::Profile& profile) {
   RETURN_IF_ERROR(ValidateBase(profile));
   RETURN_IF_ERROR(ValidateShape(profile.header().shape()));
   RETURN_IF_ERROR(
-      Require(std::cmp_equal(profile.header().sample_count(), profile.samples().stack_size()),
+      Require(profile.header().shape().detail() == v1::Shape::TRIES_ONLY ||
+                  std::cmp_equal(profile.header().sample_count(), profile.samples().stack_size()),
               "its samples are incomplete"));
   RETURN_IF_ERROR(ValidateTables(profile));
   RETURN_IF_ERROR(ValidateTrie(profile, profile.inclusive_code_trie(), profile.codes()));
@@ -184,12 +187,13 @@ absl::Status ValidateView(const v1::Profile& profile) {
 }
 
 absl::Status ValidateShape(const v1::Shape& shape) {
-  if (v1::Shape::TagOrder_IsValid(shape.tags()) &&
+  if (v1::Shape::TagOrder_IsValid(shape.tags()) && v1::Shape::Detail_IsValid(shape.detail()) &&
       std::ranges::all_of(shape.tries(), v1::Shape::TrieKind_IsValid)) {
     return {};
   }
   return absl::InvalidArgumentError(
-      "the shape has a tag order or a trie that this version does not know. Use profd and its "
+      "the shape has a tag order, a trie or a detail that this version does not know. Use profd "
+      "and its "
       "client from the same version");
 }
 

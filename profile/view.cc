@@ -72,8 +72,14 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   Tags(profile).AppendToTables(profile);
 
   const ShownStacks stacks(profile);
-  CountTicks(stacks, profile);
+  const bool tries_only = shape.detail() == v1::Shape::TRIES_ONLY;
+  if (!tries_only) CountTicks(stacks, profile);
   RETURN_IF_ERROR(BuildTries(stacks, profile));
+  if (tries_only) {
+    profile.clear_locations();
+    profile.clear_stacks();
+    profile.clear_samples();
+  }
   return profile;
 }
 

@@ -1,6 +1,12 @@
 #include "collector/perf/ring.h"
 
 namespace profd {
+namespace {
+
+constexpr size_t kCacheLineBytes = 64;
+constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
+
+}  // namespace
 
 void PerfRingReader::Refresh() { head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
 
@@ -9,6 +15,12 @@ const std::optional<Record>& PerfRingReader::Peek() {
   // Records are aligned to 8 bytes, so a header never wraps.
   const Bytes to_end = data_.subspan(tail_ & (data_.size() - 1));
   const size_t size = ByteReader(to_end).Read<perf_event_header>().size;
+  // A sample ends with its size, and the next starts with its registers and its innermost frames.
+  // They are a stack copy away, where the hardware would not look.
+  for (size_t ahead = size - kCacheLineBytes; ahead != size + kPrefetchBytes;
+       ahead += kCacheLineBytes) {
+    __builtin_prefetch(&data_[(tail_ + ahead) & (data_.size() - 1)]);
+  }
   if (size < sizeof(perf_event_header) || size > head_ - tail_) {
     Release(head_);
   } else if (size <= to_end.size()) {

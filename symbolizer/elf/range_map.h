@@ -8,10 +8,6 @@
 
 namespace profd {
 
-inline AddressRange Intersection(AddressRange a, AddressRange b) {
-  return {std::max(a.start, b.start), std::min(a.end, b.end)};
-}
-
 // Maps addresses to values. It is built once, from ranges that may overlap: the one that starts
 // first keeps what they share, and among equals the one that was listed first.
 template <typename T>

@@ -8,7 +8,6 @@ cc_binary(
         "//tests/programs:large_compile.cc",
     ],
     deps = [
-        "//tests/support:folded",
         "//tests/support:scratch",
         "//tests/support:subprocess",
     ],

@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <vector>
 
-#include "tests/support/folded.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
 
@@ -32,6 +31,11 @@ SpawnOptions Offline() { return {.environment = {"DEBUGINFOD_URLS="}}; }
 Argv Compile() {
   return {"sh", "-c", "echo ready; read go; exec g++ -std=c++20 -O2 -DLARGER -S -o /dev/null $0",
           "tests/programs/large_compile.cc"};
+}
+
+// So that neither tool pays for a file system.
+Argv Discarding(const Argv& command) {
+  return Argv{"sh", "-c", "exec \"$@\" > /dev/null", "sh"} + command;
 }
 
 Outcome Succeeded(Outcome outcome) {
@@ -64,9 +68,10 @@ Cost MeasureProfd() {
 
   Cost cost{.sampling_seconds = CpuSecondsOf(daemon.pid())};
   const Outcome fetch =
-      Succeeded(RunToEnd(Argv{"cli/profctl", "fetch", "--format=folded"} + socket));
-  cost.samples = Folded(fetch.out).total();
-  cost.lost = NumberAfter(OutputOf(Argv{"cli/profctl", "status", "--json"} + socket), "ring_full");
+      Succeeded(RunToEnd(Discarding(Argv{"cli/profctl", "fetch", "--format=folded"} + socket)));
+  const std::string status = OutputOf(Argv{"cli/profctl", "status", "--json"} + socket);
+  cost.samples = NumberAfter(status, "samples_stored");
+  cost.lost = NumberAfter(status, "ring_full");
   daemon.Signal(SIGTERM);
   cost.naming_seconds = fetch.cpu_seconds + daemon.Wait().cpu_seconds - cost.sampling_seconds;
   return cost;
@@ -89,10 +94,12 @@ Cost MeasurePerf() {
   record.Signal(SIGINT);
 
   Cost cost{.sampling_seconds = record.Wait().cpu_seconds};
-  const Outcome script =
-      Succeeded(RunToEnd({"perf", "script", "--no-inline", "--input", data}, Offline()));
+  const Outcome script = Succeeded(
+      RunToEnd(Discarding({"perf", "script", "--no-inline", "--input", data}), Offline()));
   cost.naming_seconds = script.cpu_seconds;
-  cost.samples = Occurrences(script.out, " cpu-clock");
+  cost.samples = Occurrences(
+      OutputOf({"perf", "script", "--fields=event", "--hide-call-graph", "--input", data}),
+      "cpu-clock");
   return cost;
 }
 
