@@ -136,6 +136,34 @@ unit(
     ],
 )
 
+unit(
+    name = "saved",
+    test_data = glob(["testdata/*.profd"]),
+    test_deps = [
+        ":export",
+        "//profile:view",
+        "//profile/testing:profile_maker",
+    ],
+    deps = [
+        ":options",
+        "//profile:chunks",
+        "//profile:validate",
+        "//third_party:zstd",
+    ],
+)
+
+unit(name = "wire_message")
+
+unit(
+    name = "pprof",
+    deps = [
+        ":summary",
+        ":wire_message",
+        "//profile:shown_stacks",
+        "//third_party:deflate",
+    ],
+)
+
 cc_library(
     name = "export",
     srcs = ["export.cc"],
@@ -143,6 +171,8 @@ cc_library(
     deps = [
         ":folded",
         ":json",
+        ":pprof",
+        ":saved",
         ":terminal",
         ":text",
         ":timeline",

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "export/folded.h"
 #include "export/json.h"
+#include "export/pprof.h"
+#include "export/saved.h"
 #include "export/table.h"
 #include "export/text.h"
 #include "export/timeline.h"
@@ -25,7 +27,9 @@ struct FormatName {
 constexpr auto kFormats = std::to_array<FormatName>({{Format::kText, "text", ".txt"},
                                                      {Format::kFolded, "folded", ".folded"},
                                                      {Format::kJson, "json", ".json"},
-                                                     {Format::kTimeline, "timeline", ".timeline"}});
+                                                     {Format::kTimeline, "timeline", ".timeline"},
+                                                     {Format::kPprof, "pprof", ".pprof"},
+                                                     {Format::kSaved, "profd", ".profd"}});
 
 std::string ListOf(std::string_view FormatName::* column) {
   std::string list;
@@ -51,6 +55,7 @@ absl::StatusOr<Format> FormatForPath(const std::string& path) {
   const size_t dot = name.rfind('.');
   if (dot == std::string::npos || dot == 0) return Format::kText;
   if (name.ends_with(".timeline.json")) return Format::kTimeline;
+  if (name.ends_with(".pb.gz")) return Format::kPprof;
   for (const FormatName& format : kFormats) {
     if (name.ends_with(format.extension)) return format.format;
   }
@@ -58,6 +63,8 @@ absl::StatusOr<Format> FormatForPath(const std::string& path) {
                                     Quoted(name.substr(dot)) + ". End the file's name in " +
                                     ListOf(&FormatName::extension));
 }
+
+bool IsBinary(Format format) { return format == Format::kPprof || format == Format::kSaved; }
 
 std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& options) {
   switch (format) {
@@ -67,6 +74,10 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
       return {TrieKindFor(ExportOptions::Tree::kInclusive, options.by)};
     case Format::kTimeline:
       return {v1::Shape::INCLUSIVE_FUNCTION};
+    // These read none, and this is the smallest.
+    case Format::kPprof:
+    case Format::kSaved:
+      return {v1::Shape::INCLUSIVE_CODE};
     case Format::kJson:
       break;
   }
@@ -91,6 +102,10 @@ void Export(const v1::Profile& profile, Format format, const ExportOptions& opti
       return sink(ExportJson(profile));
     case Format::kTimeline:
       return sink(ExportTimeline(profile));
+    case Format::kPprof:
+      return sink(ExportPprof(profile));
+    case Format::kSaved:
+      return ExportSaved(profile, sink);
     case Format::kText:
       return sink(ExportText(profile, options));
   }

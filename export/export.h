@@ -10,12 +10,15 @@
 
 namespace profd {
 
-enum class Format { kText, kFolded, kJson, kTimeline };
+enum class Format { kText, kFolded, kJson, kTimeline, kPprof, kSaved };
 
 // By the value of --format, and by a file's extension. A path without one is text. Either error is
 // INVALID_ARGUMENT, and lists what exists.
 absl::StatusOr<Format> FormatNamed(const std::string& name);
 absl::StatusOr<Format> FormatForPath(const std::string& path);
+
+// True of the formats that are not fit for a terminal.
+bool IsBinary(Format format);
 
 // The tries that Export reads. Never empty.
 std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& options);
