@@ -22,8 +22,10 @@ unit(
         ":command_line",
         ":message_json",
         ":progress_bar",
+        ":saved_view",
         ":source_file",
         ":status_text",
+        "//cli/doctor",
         "//export:annotate",
         "//export:callers",
         "//export:find_function",
@@ -31,8 +33,23 @@ unit(
 )
 
 unit(
+    name = "saved_view",
+    deps = [
+        ":invocation",
+        ":time_flag",
+        "//profile:view",
+    ],
+)
+
+unit(
+    name = "endpoint",
+    visibility = ["//:cli"],
+)
+
+unit(
     name = "invocation",
     deps = [
+        ":endpoint",
         "//export",
         "//proto:service",
     ],
@@ -54,13 +71,17 @@ unit(
 
 unit(
     name = "time_flag",
-    deps = ["//profile:near_matches"],
+    deps = [
+        "//profile:near_matches",
+        "//proto:profile",
+    ],
 )
 
 unit(
     name = "client",
     copts = QUICK_TO_COMPILE,
     deps = [
+        ":endpoint",
         ":ticker",
         "//profile:validate",
         "//proto:service_grpc",

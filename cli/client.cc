@@ -1,13 +1,16 @@
 #include "cli/client.h"
 
 #include <grpc/support/log.h>
+#include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <functional>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/unix_socket.h"
@@ -38,15 +41,11 @@ std::string PrintableLines(const std::string& text) {
 
 class GrpcClient final : public Client {
  public:
-  GrpcClient(std::string path, ScopedFd socket, Duration patience)
-      : path_(std::move(path)), patience_(patience) {
-    // Its log would repeat, less clearly, what the errors below say.
-    if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
-    grpc::ChannelArguments arguments;
-    arguments.SetMaxReceiveMessageSize(-1);
-    channel_ = grpc::CreateCustomInsecureChannelFromFd("profd", socket.Release(), arguments);
-    stub_ = v1::Profiler::NewStub(channel_);
-  }
+  GrpcClient(std::string path, std::shared_ptr<grpc::Channel> channel, Duration patience)
+      : path_(std::move(path)),
+        patience_(patience),
+        channel_(std::move(channel)),
+        stub_(v1::Profiler::NewStub(channel_)) {}
 
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
                                     const NoticeHandler& on_notice) override {
@@ -84,6 +83,23 @@ class GrpcClient final : public Client {
     return Call(&Stub::Set, request);
   }
 
+  grpc::Status CheckHealth() {
+    grpc::ClientContext context;
+    SetTimeout(patience_, context);
+    grpc::CompletionQueue queue;
+    const grpc::Slice empty;
+    const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
+        &context, "/grpc.health.v1.Health/Check", grpc::ByteBuffer(&empty, 1), &queue);
+    grpc::ByteBuffer response;
+    grpc::Status status;
+    call->StartCall();
+    call->Finish(&response, &status, this);
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
+    return status;
+  }
+
  private:
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -102,7 +118,8 @@ class GrpcClient final : public Client {
     SetTimeout(timeout, context);
     std::atomic<bool> silent = false;
     const Ticker watchdog(patience_ / 4, [&] {
-      if (silent || Answers()) return;
+      // Any answer will do, even an error.
+      if (silent || CheckHealth().error_code() != grpc::DEADLINE_EXCEEDED) return;
       silent = true;
       context.TryCancel();
     });
@@ -110,24 +127,6 @@ class GrpcClient final : public Client {
     if (status.ok()) return {};
     if (silent) return Hung(patience_);
     return status.error_code() == grpc::DEADLINE_EXCEEDED ? Hung(timeout) : Explain(status);
-  }
-
-  // Any answer will do, even an error.
-  bool Answers() {
-    grpc::ClientContext context;
-    SetTimeout(patience_, context);
-    grpc::CompletionQueue queue;
-    const grpc::Slice empty;
-    const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
-        &context, "/grpc.health.v1.Health/Check", grpc::ByteBuffer(&empty, 1), &queue);
-    grpc::ByteBuffer response;
-    grpc::Status status;
-    call->StartCall();
-    call->Finish(&response, &status, this);
-    void* tag = nullptr;
-    bool ok = false;
-    queue.Next(&tag, &ok);
-    return status.error_code() != grpc::DEADLINE_EXCEEDED;
   }
 
   absl::Status Hung(Duration waited) const {
@@ -157,15 +156,42 @@ class GrpcClient final : public Client {
   std::unique_ptr<Stub> stub_;
 };
 
+absl::StatusOr<std::unique_ptr<Client>> ConnectOverTls(const Endpoint& daemon,
+                                                       grpc::ChannelArguments arguments,
+                                                       Duration patience) {
+  grpc::SslCredentialsOptions tls;
+  ASSIGN_OR_RETURN(tls.pem_root_certs, ReadFile(daemon.tls_ca));
+  ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadFile(daemon.tls_cert));
+  ASSIGN_OR_RETURN(tls.pem_private_key, ReadFile(daemon.tls_key));
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const std::string address = Printable(daemon.address);
+  auto client = std::make_unique<GrpcClient>(
+      address, grpc::CreateCustomChannel(daemon.address, grpc::SslCredentials(tls), arguments),
+      patience);
+  if (client->CheckHealth().ok()) return client;
+  return absl::UnavailableError(
+      "cannot connect to " + address +
+      ". Check that profd has --listen there, that its certificate names this host, and that each "
+      "side's --tls-ca signed the other's certificate");
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& socket,
-                                                        Duration patience) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& daemon, Duration patience) {
+  // Its log would repeat, less clearly, what the errors here say.
+  if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  if (!daemon.address.empty()) return ConnectOverTls(daemon, arguments, patience);
   absl::Status error;
-  for (const std::string& path : socket.empty() ? SocketSearchPaths() : std::vector{socket}) {
+  for (const std::string& path :
+       daemon.socket.empty() ? SocketSearchPaths() : std::vector{daemon.socket}) {
     absl::StatusOr<ScopedFd> connection = ConnectToDaemon(path);
     if (connection.ok()) {
-      return std::make_unique<GrpcClient>(Printable(path), *std::move(connection), patience);
+      return std::make_unique<GrpcClient>(
+          Printable(path),
+          grpc::CreateCustomInsecureChannelFromFd("profd", connection->Release(), arguments),
+          patience);
     }
     // A socket that is there but unusable says more than one that is not there.
     if (error.ok() || (absl::IsNotFound(error) && !absl::IsNotFound(connection.status()))) {

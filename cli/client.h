@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "cli/endpoint.h"
 #include "proto/service.pb.h"
 
 namespace profd {
@@ -15,9 +16,8 @@ namespace profd {
 // has left a health check unanswered for `patience`. Every error is fit to show.
 class Client {
  public:
-  // With an empty `socket`, it searches the usual places.
   static absl::StatusOr<std::unique_ptr<Client>> Connect(
-      const std::string& socket, Duration patience = std::chrono::seconds(8));
+      const Endpoint& daemon, Duration patience = std::chrono::seconds(8));
 
   virtual ~Client() = default;
 

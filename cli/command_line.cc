@@ -35,6 +35,10 @@ constexpr const char* kFetchExamples = R"(Examples:
   profctl fetch --kind=native-alloc            who allocated what is still live
   profctl fetch --from 14:30 --to 14:32:10 --thread worker -o out.json)";
 
+constexpr const char* kShowExamples = R"(Examples:
+  profctl show incident.profd --tree=exclusive
+  profctl show incident.profd --last 30s -o incident.pprof)";
+
 constexpr const char* kCallersExamples = R"(Examples:
   profctl callers malloc
   profctl callers Parser::Next --last 30s
@@ -54,7 +58,10 @@ class Grammar {
     app_.set_help_flag("-h,--help", "Print this help");
     app_.allow_extras()->require_subcommand(0, 1)->footer(kExamples);
     AddCommon(app_);
-    AddFetch();
+    AddExport(AddCommand(Command::kFetch, "fetch", "Print or save a profile", kFetchExamples));
+    CLI::App& show = AddCommand(Command::kShow, "show", "Print a saved profile", kShowExamples);
+    AddValue(show, "FILE", "", flags_.file, "From `profctl fetch -o NAME.profd`, or - for stdin");
+    AddExport(show);
     AddFunctionView(Command::kCallers, "callers", "Show a function's callers and callees",
                     kCallersExamples);
     AddFunctionView(Command::kAnnotate, "annotate", "Show a function's time by line and address",
@@ -106,6 +113,14 @@ class Grammar {
     command.set_version_flag("--version", std::string("profctl ") + kVersion, "Print the version");
     AddValue(command, "--socket", "PATH", flags_.socket,
              "The daemon's socket; else $PROFD_SOCKET, or the\nplace where profd puts it");
+    // Only the main help lists these.
+    const char* group = &command == &app_ ? "A daemon on another host" : "";
+    AddValue(command, "--connect", "HOST:PORT", flags_.connect, "Its --listen address")
+        ->group(group);
+    AddValue(command, "--tls-ca", "FILE", flags_.tls_ca, "Who signed its certificate")
+        ->group(group);
+    AddValue(command, "--tls-cert", "FILE", flags_.tls_cert, "Your certificate")->group(group);
+    AddValue(command, "--tls-key", "FILE", flags_.tls_key, "Your private key")->group(group);
   }
 
   CLI::App& AddCommand(Command command, const char* name, const char* help, const char* examples) {
@@ -116,13 +131,18 @@ class Grammar {
   }
 
   void AddQuery(CLI::App& command) {
+    // A saved profile has no use for some of these.
+    const bool has_daemon = command.get_name() != "show";
+    if (!has_daemon) command.option_defaults()->group("");
     AddValue(command, "--kind", "KIND", flags_.kind,
              "cpu (default), native-alloc for malloc, or\nclass-alloc for a runtime's objects");
     AddValue(command, "--alloc", "WHICH", flags_.alloc,
              "Of native allocations: live (default) or total");
 
     command.option_defaults()->group("Window (by default, all that is stored)");
-    AddValue(command, "--duration", "TIME", flags_.duration, "Watch this long from now, as in 10s");
+    CLI::Option* duration = AddValue(command, "--duration", "TIME", flags_.duration,
+                                     "Watch this long from now, as in 10s");
+    if (!has_daemon) duration->group("");
     AddValue(command, "--last", "TIME", flags_.last, "The time just past, as in 30s or 5m");
     AddValue(command, "--from", "WHEN", flags_.from,
              "14:30:05, 2026-01-31T14:30:05, or monotonic\nmicroseconds as 123us");
@@ -130,6 +150,12 @@ class Grammar {
 
     command.option_defaults()->group("Filters (repeat one to select several values)");
     AddValues(command, "--pid", "PID", flags_.pids, "A process")->delimiter(',');
+    if (has_daemon) {
+      AddValues(command, "--service", "NAME", flags_.services,
+                "A service or program, across restarts");
+      AddValues(command, "--unit", "NAME", flags_.units, "A systemd unit");
+      AddValues(command, "--container", "ID", flags_.containers, "A container");
+    }
     AddValues(command, "--thread", "TID|NAME", flags_.threads, "A thread");
     AddValues(command, "--task", "TASK", flags_.tasks,
               "mutator, compiler, marker, sweeper, scavenger, other");
@@ -143,13 +169,11 @@ class Grammar {
     command.add_flag("--show-invisible", flags_.show_invisible, "Keep a runtime's trampolines");
   }
 
-  void AddFetch() {
-    CLI::App& fetch =
-        AddCommand(Command::kFetch, "fetch", "Print or save a profile", kFetchExamples);
+  void AddExport(CLI::App& fetch) {
     AddValue(fetch, "--format", "FORMAT", flags_.format,
-             "text (default), folded, json or timeline");
+             "text (default), folded, json, timeline, pprof,\nor profd to save it");
     AddValue(fetch, "-o,--output", "FILE", flags_.output,
-             "Write a file; .txt, .folded, .json or .timeline\npicks the format");
+             "Write a file; an extension such as .folded,\n.pprof or .profd picks the format");
     AddQuery(fetch);
     AddValue(fetch, "--tags", "ORDER", flags_.tags, "vm, user, vm-user, user-vm or none");
     AddValue(fetch, "--tree", "TREE", flags_.tree, "inclusive (callers first) or exclusive");
@@ -162,6 +186,7 @@ class Grammar {
     AddValue(view, "FUNCTION", "", flags_.function,
              "Its name, with or without scopes and parameters");
     AddValue(view, "-o,--output", "FILE", flags_.output, "Write a file");
+    AddValue(view, "--file", "FILE", flags_.file, "Read a saved profile, with no daemon");
     AddQuery(view);
   }
 
@@ -177,6 +202,9 @@ class Grammar {
              "PID", "", flags_.pid, "A process that `profctl status` lists");
     AddCommand(Command::kClear, "clear", "Drop all stored samples",
                "Example:\n  profctl clear; ./load-test; profctl fetch");
+    AddValue(AddCommand(Command::kDoctor, "doctor", "Check what you can profile here",
+                        "Examples:\n  profctl doctor\n  profctl doctor 1234"),
+             "PID", "", flags_.pid, "Check this process too");
     CLI::App& set = AddCommand(Command::kSet, "set", "Change how targets are sampled from now on",
                                "Examples:\n  profctl set --period 250us --depth 1024\n"
                                "  profctl set --alloc-interval 64K --native-alloc=on");

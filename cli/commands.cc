@@ -9,10 +9,13 @@
 #include "base/units.h"
 #include "cli/client.h"
 #include "cli/command_line.h"
+#include "cli/doctor/doctor.h"
 #include "cli/message_json.h"
 #include "cli/progress_bar.h"
+#include "cli/saved_view.h"
 #include "cli/source_file.h"
 #include "cli/status_text.h"
+#include "cli/time_flag.h"
 #include "export/annotate.h"
 #include "export/callers.h"
 #include "export/find_function.h"
@@ -46,9 +49,21 @@ absl::StatusOr<v1::Profile> FetchWithProgress(Client& client, const v1::FetchReq
   });
 }
 
+absl::StatusOr<v1::Profile> GetProfile(const Invocation& invocation, Streams streams) {
+  if (!invocation.file.empty()) return ViewSaved(invocation.file, invocation);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
+  v1::FetchRequest request = invocation.fetch;
+  if (!invocation.daemon.address.empty() && (invocation.from || invocation.to)) {
+    ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client->GetStatus());
+    const Clocks clocks = Clocks::Of(status.now_ns(), status.wall_clock_offset_ns());
+    RETURN_IF_ERROR(SetWindow(invocation.from, invocation.to, clocks, *request.mutable_filter()));
+  }
+  return FetchWithProgress(*client, request, streams);
+}
+
 absl::StatusOr<std::string> Render(const v1::Profile& profile, const Invocation& invocation,
                                    const ExportOptions& options) {
-  if (invocation.command == Command::kFetch) return Export(profile, invocation.format, options);
+  if (invocation.is_export()) return Export(profile, invocation.format, options);
   ASSIGN_OR_RETURN(const std::vector<uint32_t> functions,
                    FindFunction(profile, invocation.function));
   if (invocation.command == Command::kCallers) return ExportCallers(profile, functions, options);
@@ -62,15 +77,18 @@ void SayWhatIsMissing(const v1::Header& header, Streams streams) {
   for (const std::string& note : header.notes()) Say(streams, Printable(note));
 }
 
-absl::Status Query(Client& client, const Invocation& invocation, Streams streams) {
+absl::Status Query(const Invocation& invocation, Streams streams) {
   const bool to_file = !invocation.output.empty();
   // Before the wait, not after it.
   if (to_file) RETURN_IF_ERROR(CheckWritable(invocation.output));
-  ASSIGN_OR_RETURN(const v1::Profile profile, FetchWithProgress(client, invocation.fetch, streams));
+  if (!to_file && IsBinary(invocation.format) && isatty(streams.out) != 0) {
+    return absl::FailedPreconditionError("this format is binary. Write it to a file with -o FILE");
+  }
+  ASSIGN_OR_RETURN(const v1::Profile profile, GetProfile(invocation, streams));
   const ExportOptions options =
       to_file ? invocation.options : OptionsForTerminal(streams.out, invocation.options);
   if (to_file || invocation.format != Format::kText) SayWhatIsMissing(profile.header(), streams);
-  if (!to_file && invocation.command == Command::kFetch) {
+  if (!to_file && invocation.is_export()) {
     absl::Status printed;
     Export(profile, invocation.format, options, [&](std::string_view piece) {
       if (printed.ok()) printed = Print(streams, piece);
@@ -125,10 +143,19 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
   }
 }
 
+absl::Status Doctor(const Invocation& invocation, Streams streams) {
+  const absl::StatusOr<std::unique_ptr<Client>> client = Client::Connect(invocation.daemon);
+  const Diagnosis diagnosis = Diagnose(client.ok() ? (*client)->GetStatus() : client.status(),
+                                       invocation.pid, OptionsForTerminal(streams.out));
+  RETURN_IF_ERROR(Print(streams, diagnosis.text));
+  return diagnosis.verdict;
+}
+
 absl::Status Run(const Invocation& invocation, Streams streams) {
   if (invocation.command == Command::kPrint) return Print(streams, invocation.text);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.socket));
-  if (invocation.is_query()) return Query(*client, invocation, streams);
+  if (invocation.command == Command::kDoctor) return Doctor(invocation, streams);
+  if (invocation.is_query()) return Query(invocation, streams);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
   ASSIGN_OR_RETURN(const std::string result, Control(*client, invocation, streams));
   return Print(streams, result);
 }

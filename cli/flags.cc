@@ -71,17 +71,11 @@ absl::Status ReadWindow(const Flags& flags, v1::FetchRequest& request) {
     ASSIGN_OR_RETURN(const uint64_t nanos, PositiveNanos("--last", *flags.last));
     request.set_last_ns(nanos);
   }
-  const Clocks clocks = Clocks::Read();
   v1::Filter& filter = *request.mutable_filter();
-  if (flags.from) {
-    ASSIGN_OR_RETURN(const MonoTime from, InFlag("--from", ParseTimeFlag(*flags.from, clocks)));
-    filter.set_from_ns(ToNanos(from));
-  }
-  if (flags.to) {
-    ASSIGN_OR_RETURN(const MonoTime to, InFlag("--to", ParseTimeFlag(*flags.to, clocks)));
-    filter.set_to_ns(ToNanos(to));
-  }
-  if (flags.from && flags.to && filter.from_ns() > filter.to_ns()) {
+  RETURN_IF_ERROR(SetWindow(flags.from, flags.to, Clocks::Read(), filter));
+  // Elsewhere, times mean what the clocks there say.
+  if (flags.from && flags.to && filter.from_ns() > filter.to_ns() && !flags.file &&
+      !flags.connect) {
     return Usage("--from is later than --to. Swap them");
   }
   return {};
@@ -103,7 +97,7 @@ absl::Status ReadFilter(const Flags& flags, v1::Filter& filter) {
 absl::Status ReadOutput(const Flags& flags, Invocation& invocation) {
   if (flags.output == "") return Usage("-o takes the name of a file, or - for stdout");
   if (flags.output != "-") invocation.output = flags.output.value_or("");
-  if (invocation.command != Command::kFetch) return {};
+  if (!invocation.is_export()) return {};
   ASSIGN_OR_RETURN(invocation.format,
                    flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output));
   return {};
@@ -122,7 +116,7 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
   shape.set_managed_only(frames == 1);
   shape.set_transitions(flags.transitions);
   shape.set_show_invisible(flags.show_invisible);
-  if (invocation.command != Command::kFetch) {
+  if (!invocation.is_export()) {
     // These views read only the tables, and this is the smallest trie.
     shape.add_tries(v1::Shape::INCLUSIVE_CODE);
     return {};
@@ -144,15 +138,46 @@ absl::Status ReadKind(const Flags& flags, v1::FetchRequest& request) {
   if (flags.alloc == "live" && kind == v1::KIND_CLASS_ALLOC) {
     return Usage("a runtime does not report when its objects die. Leave out --alloc=live");
   }
-  if (!flags.classes.empty() && kind != v1::KIND_CLASS_ALLOC) {
+  if (!flags.classes.empty() && kind != v1::KIND_CLASS_ALLOC && !flags.file) {
     return Usage("--class is for a runtime's objects. Use it with --kind=class-alloc");
   }
   return {};
 }
 
+absl::Status ReadSource(const Flags& flags, Invocation& invocation) {
+  invocation.file = flags.file.value_or("");
+  invocation.from = flags.from;
+  invocation.to = flags.to;
+  v1::Selection& targets = *invocation.fetch.mutable_targets();
+  for (const std::string& name : flags.services) targets.add_services(ValidUtf8(name));
+  for (const std::string& name : flags.units) targets.add_units(ValidUtf8(name));
+  for (const std::string& name : flags.containers) targets.add_containers(ValidUtf8(name));
+  if (invocation.file.empty() && (flags.file || invocation.command == Command::kShow)) {
+    return Usage("the file is missing. Save one with `profctl fetch -o NAME.profd`");
+  }
+  if (flags.file && (flags.kind || flags.alloc || flags.duration || targets.ByteSizeLong() > 0)) {
+    return Usage(
+        "a saved profile is what it is: --kind, --alloc, --duration, --service, --unit and "
+        "--container are for a daemon. Leave them out");
+  }
+  return {};
+}
+
+absl::StatusOr<Endpoint> ReadEndpoint(const Flags& flags) {
+  if (flags.socket == "") return Usage("--socket takes the path of the daemon's socket");
+  if (flags.socket && flags.connect) return Usage("give --socket or --connect, not both");
+  for (const Flags::Value& value : {flags.tls_ca, flags.tls_cert, flags.tls_key}) {
+    if (value.has_value() == flags.connect.has_value()) continue;
+    return Usage("TCP needs mutual TLS. Give all of --connect, --tls-ca, --tls-cert and --tls-key");
+  }
+  return Endpoint{flags.socket.value_or(""), flags.connect.value_or(""), flags.tls_ca.value_or(""),
+                  flags.tls_cert.value_or(""), flags.tls_key.value_or("")};
+}
+
 absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
   RETURN_IF_ERROR(ReadKind(flags, invocation.fetch));
-  if (invocation.command != Command::kFetch) {
+  RETURN_IF_ERROR(ReadSource(flags, invocation));
+  if (!invocation.is_export()) {
     invocation.function = flags.function.value_or("");
     if (invocation.function.empty()) {
       return Usage("the name of a function is missing. `profctl fetch` lists the hottest");
@@ -202,9 +227,11 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
 }  // namespace
 
 absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
-  if (flags.socket == "") return Usage("--socket takes the path of the daemon's socket");
-  Invocation invocation{
-      .command = command, .socket = flags.socket.value_or(""), .json = flags.json};
+  Invocation invocation{.command = command, .json = flags.json};
+  ASSIGN_OR_RETURN(invocation.daemon, ReadEndpoint(flags));
+  if (command == Command::kDoctor && flags.pid) {
+    ASSIGN_OR_RETURN(invocation.pid, ParsePid(*flags.pid));
+  }
   if (invocation.is_query()) {
     RETURN_IF_ERROR(ReadQuery(flags, invocation));
   } else if (command == Command::kAttach || command == Command::kDetach) {

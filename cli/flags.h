@@ -14,9 +14,10 @@ struct Flags {
   using Value = std::optional<std::string>;
   using Values = std::vector<std::string>;
 
-  Value socket;
+  Value socket, connect, tls_ca, tls_cert, tls_key, file;
   Value kind, alloc, duration, last, from, to;
   Values pids, threads, tasks, vm_tags, user_tags, classes;
+  Values services, units, containers;
   Value tags, tree, by, frames;
   bool transitions = false;
   bool show_invisible = false;

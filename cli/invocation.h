@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "cli/endpoint.h"
 #include "export/export.h"
 #include "proto/service.pb.h"
 
@@ -12,6 +14,7 @@ struct Invocation {
   enum class Command {
     kPrint,
     kFetch,
+    kShow,
     kCallers,
     kAnnotate,
     kStatus,
@@ -19,15 +22,19 @@ struct Invocation {
     kDetach,
     kClear,
     kSet,
+    kDoctor,
   };
 
   Command command = Command::kPrint;
   // What --help or --version prints.
   std::string text;
-  // Empty to search the usual places.
-  std::string socket;
+  Endpoint daemon;
+  // A saved profile to read instead.
+  std::string file;
 
   v1::FetchRequest fetch;
+  // As typed. They are in `fetch` too, but by this machine's clocks.
+  std::optional<std::string> from, to;
   Format format = Format::kText;
   ExportOptions options;
   // Empty for stdout.
@@ -38,10 +45,11 @@ struct Invocation {
   int32_t pid = 0;
   v1::SetRequest set;
 
-  // True of the commands that fetch a profile.
+  // True of the commands that write a whole profile in some format.
+  bool is_export() const { return command == Command::kFetch || command == Command::kShow; }
+  // True of all that get a profile.
   bool is_query() const {
-    return command == Command::kFetch || command == Command::kCallers ||
-           command == Command::kAnnotate;
+    return is_export() || command == Command::kCallers || command == Command::kAnnotate;
   }
 };
 

@@ -92,7 +92,7 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"set", "--native-alloc=yes"}, "takes on or off"},
       {{"set", "--alloc-interval=0"}, "between 1 (every allocation) and 1G"},
       {{"fetch", "--alloc=live"}, "--alloc is for allocation profiles"},
-      {{"fetch", "--format", "pprof"}, "Use text, folded, json or timeline"},
+      {{"fetch", "--format", "xml"}, "Use text, folded, json, timeline, "},
       {{"fetch", "-o", "a.html"}, "extension '.html'"},
       {{"fetch", "--duration", "10"}, "--duration: '10' is not a duration"},
       {{"fetch", "--last=0s"}, "--last must be longer than 0"},
@@ -140,7 +140,7 @@ TEST_F(NoDaemon, ADaemonThatDiesDuringACallIsAFailure) {
 
 TEST_F(NoDaemon, ADaemonThatHangsIsAFailure) {
   const ScopedFd listener = Listen();
-  const absl::Status status = Client::Connect(socket_, 40ms).value()->Fetch({}, {}).status();
+  const absl::Status status = Client::Connect({socket_}, 40ms).value()->Fetch({}, {}).status();
   EXPECT_THAT(status.ToString(), HasSubstr("has not answered for 40 ms"));
 }
 

@@ -35,6 +35,24 @@ std::optional<absl::Time> ParseWallTime(const std::string& text, const Clocks& n
 
 Clocks Clocks::Read() { return {Now(), absl::Now(), absl::LocalTimeZone()}; }
 
+Clocks Clocks::Of(uint64_t monotonic_ns, int64_t wall_clock_offset_ns) {
+  const absl::Time wall =
+      absl::FromUnixNanos(wall_clock_offset_ns) + absl::Nanoseconds(monotonic_ns);
+  return {FromNanos(monotonic_ns), wall, absl::LocalTimeZone()};
+}
+
+absl::Status SetWindow(const std::optional<std::string>& from, const std::optional<std::string>& to,
+                       const Clocks& now, v1::Filter& filter) {
+  for (const auto& [flag, text, set] : {std::tuple{"--from: ", from, &v1::Filter::set_from_ns},
+                                        std::tuple{"--to: ", to, &v1::Filter::set_to_ns}}) {
+    if (!text) continue;
+    const absl::StatusOr<MonoTime> time = ParseTimeFlag(*text, now);
+    if (!time.ok()) return absl::InvalidArgumentError(flag + std::string(time.status().message()));
+    (filter.*set)(ToNanos(*time));
+  }
+  return {};
+}
+
 absl::StatusOr<MonoTime> ParseTimeFlag(const std::string& text, const Clocks& now) {
   if (absl::AsciiStrToLower(text).ends_with("us")) {
     if (const absl::StatusOr<Duration> since_boot = ParseDuration(text); since_boot.ok()) {

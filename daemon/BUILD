@@ -12,10 +12,24 @@ cc_binary(
 unit(
     name = "run",
     deps = [
+        ":daemon",
+        "//collector/heap:seccomp",
+    ],
+)
+
+unit(
+    name = "daemon",
+    deps = [
         ":command",
         ":final_profile",
         ":listener",
         ":rpc",
+        "//daemon/access:peer",
+        "//daemon/http:http_server",
+        "//daemon/service:discovery",
+        "//daemon/service:profile_dir",
+        "//daemon/service:systemd",
+        "//daemon/settings:load_options",
     ],
 )
 
@@ -26,16 +40,9 @@ unit(
 
 unit(
     name = "options",
-    # CLI11 takes three times as long to optimize, and runs once.
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
     deps = [
-        ":log",
         "//collector:sampler",
         "//collector/heap:heap_events",
-        "//export",
     ],
 )
 
@@ -53,6 +60,7 @@ unit(
     name = "rpc",
     deps = [
         ":profiler",
+        "//daemon/settings:address",
         "//profile:chunks",
         "//proto:service_grpc",
         "//third_party:grpc_reflection",
@@ -64,6 +72,7 @@ unit(
 unit(
     name = "final_profile",
     deps = [
+        ":log",
         ":profiler",
         "//export",
     ],
@@ -75,7 +84,18 @@ unit(
         ":build_profile",
         ":fetch_window",
         ":heap_control",
+        ":status_report",
     ],
+)
+
+unit(
+    name = "status_report",
+    deps = [":allocation_report"],
+)
+
+unit(
+    name = "coverage",
+    deps = ["//daemon/targets:recorder"],
 )
 
 unit(
@@ -106,6 +126,8 @@ unit(
     deps = [
         ":capture",
         ":choose_sampler",
+        ":coverage",
+        "//daemon/access:scope",
         "//daemon/targets:target_table",
         "//profile/store:loss_log",
         "//proto:service",

@@ -93,13 +93,18 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
   if (!sum && !refusal.ok()) return absl::FailedPreconditionError(refusal.message());
   if (!sum) {
     return absl::FailedPreconditionError(
-        "no heap was tracked in this window, and only a running process's can be. Attach to one "
-        "with `profctl attach PID`, or start it with `profd --native-alloc -- COMMAND`");
+        untracked.empty()
+            ? "no heap was tracked in this window, and only a running process's can be. Attach to "
+              "one "
+              "with `profctl attach PID`, or start it with `profd --native-alloc -- COMMAND`"
+            : absl::StrCat(
+                  "no heap is being tracked. Start with `profctl fetch --kind=native-alloc --pid ",
+                  untracked.front(), "`"));
   }
   if (!untracked.empty()) {
-    notes.push_back(absl::StrCat("Not tracked: ", CountOf(untracked.size(), "child", "children"),
-                                 ". Add one with `profctl fetch --kind=native-alloc --pid ",
-                                 untracked.front(), "`."));
+    notes.push_back(absl::StrCat(
+        "Not tracked: ", CountOf(untracked.size(), "other process", "other processes"),
+        ". Add one with `profctl fetch --kind=native-alloc --pid ", untracked.front(), "`."));
   }
   sum->set_view(header.allocations().view());
   header.set_start_ns(std::clamp(sum->tracked_since_ns(), header.start_ns(), header.end_ns()));

@@ -8,6 +8,7 @@
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
 #include "daemon/resolver.h"
+#include "profile/near_matches.h"
 #include "profile/view.h"
 
 namespace profd {
@@ -22,23 +23,26 @@ void AddNote(v1::Header& header, const std::string& note) {
   }
 }
 
-// Spares naming the code of processes that the filter would drop. If it names an unknown process,
-// all stay, for the error to list.
-void KeepWanted(std::vector<TargetView>& targets, const v1::Filter& filter) {
-  const auto is_known = [&](pid_t pid) {
-    return std::ranges::any_of(targets, [&](const TargetView& it) { return it.facts.pid == pid; });
-  };
-  if (filter.pids().empty() || !std::ranges::all_of(filter.pids(), is_known)) return;
-  std::erase_if(targets, [&](const TargetView& target) {
-    return std::ranges::count(filter.pids(), target.facts.pid) == 0;
-  });
+absl::Status CheckPids(const Capture& capture, const v1::Filter& filter) {
+  std::vector<std::string> known;
+  known.reserve(capture.unpicked.size() + capture.targets.size());
+  for (const pid_t pid : capture.unpicked) known.push_back(std::to_string(pid));
+  for (const TargetView& target : capture.targets)
+    known.push_back(std::to_string(target.facts.pid));
+  for (const pid_t pid : filter.pids()) {
+    const std::string wanted = std::to_string(pid);
+    if (known.empty() || std::ranges::count(known, wanted) > 0) continue;
+    return absl::NotFoundError("process " + wanted + " was not sampled in this window. " +
+                               Suggestion(wanted, known));
+  }
+  return {};
 }
 
 }  // namespace
 
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
                                          const v1::Shape& shape) {
-  KeepWanted(capture.targets, filter);
+  RETURN_IF_ERROR(CheckPids(capture, filter));
   absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {
     target.runtime.CatchUp();
@@ -72,6 +76,7 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   if (builder.profile().samples().stack().empty() && header.notes().empty()) {
     AddNote(header, WhyEmpty(capture));
   }
+  for (const std::string& note : capture.notes) AddNote(header, note);
   for (const std::string& advice : AdviceOn(header.losses())) AddNote(header, advice);
   for (const TargetView& target : capture.targets) {
     // A known runtime has advice of its own.

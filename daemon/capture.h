@@ -20,7 +20,11 @@ struct Capture {
   std::vector<LiveBlock> live_blocks;
   // Those that were watched during the window.
   std::vector<TargetView> targets;
-  // On those of them whose objects were sampled in bursts.
+  // The ids of those that were too, but that the filter's pids leave out.
+  std::vector<pid_t> unpicked;
+  // On what the targets' samples cover.
+  std::vector<std::string> notes;
+  // On the targets whose objects were sampled in bursts.
   std::vector<std::string> class_notes;
   // Whether there are any others.
   bool has_other_targets = false;

@@ -25,7 +25,7 @@ absl::StatusOr<TimeRange> Watch(IngestThread& ingest, Duration duration,
                                 const FetchObserver& observer) {
   const MonoTime start = ingest.Call([](Ingest& it) { return it.Sync(); });
   const MonoTime end = FromNanos(ToNanos(start) + duration.count());
-  while (Now() < end && ingest.Call([](Ingest& it) { return it.any_running(); })) {
+  while (Now() < end && ingest.any_running()) {
     if (observer.cancelled()) return absl::CancelledError("the fetch was cancelled");
     std::this_thread::sleep_until(std::min(end, Now() + kWaitStep));
   }

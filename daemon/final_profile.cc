@@ -16,7 +16,7 @@ absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::str
   for (const v1::Shape::TrieKind trie : TriesFor(format, options)) {
     request.mutable_shape()->add_tries(trie);
   }
-  ASSIGN_OR_RETURN(const v1::Profile profile, profiler.Build(request));
+  ASSIGN_OR_RETURN(const v1::Profile profile, profiler.FetchStored(request));
   const std::string text = Export(profile, format, options);
   if (path.empty()) return WriteAll(STDERR_FILENO, "\n" + text);
   RETURN_IF_ERROR(WriteFileAtomically(path, text));

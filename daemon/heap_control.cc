@@ -49,10 +49,18 @@ void HeapControl::Add(pid_t pid, absl::StatusOr<std::shared_ptr<HeapTracker>> tr
   ingest_.Call([&](Ingest& ingest) { ingest.AddHeap(pid, tracker, options_.interval); });
 }
 
-void HeapControl::Stop(std::optional<pid_t> root) {
+bool HeapControl::AnyTracked(absl::Span<const pid_t> pids) {
+  const auto is_tracked = [&](const Ingest::Heap& heap) {
+    return heap.phase && heap.phase != HeapStatus::Phase::kFailed &&
+           std::ranges::count(pids, heap.pid) > 0;
+  };
+  return std::ranges::any_of(ingest_.Call([](Ingest& it) { return it.Heaps(); }), is_tracked);
+}
+
+void HeapControl::Stop(absl::FunctionRef<bool(const Ingest::Heap&)> chosen) {
   const std::lock_guard lock(mutex_);
   for (const Ingest::Heap& heap : ingest_.Call([](Ingest& ingest) { return ingest.Heaps(); })) {
-    if (heap.tracker == nullptr || (root && heap.root_pid != root)) continue;
+    if (heap.tracker == nullptr || !chosen(heap)) continue;
     heap.tracker->Stop();
     ingest_.Call([&](Ingest& ingest) { ingest.FinishHeap(heap.pid); });
   }

@@ -31,8 +31,11 @@ class HeapControl {
   // For a command that is held before its exec.
   absl::Status StartAtLaunch(pid_t pid, const std::string& command);
 
-  // Restores the allocators of a family, or of all targets.
-  void Stop(std::optional<pid_t> root);
+  // Restores the allocators of the chosen targets.
+  void Stop(absl::FunctionRef<bool(const Ingest::Heap&)> chosen);
+
+  // Whether any of these has had its heap tracked.
+  bool AnyTracked(absl::Span<const pid_t> pids);
 
   void set_interval(uint64_t interval);
 

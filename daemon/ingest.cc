@@ -6,6 +6,7 @@
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
+#include "daemon/coverage.h"
 
 namespace profd {
 namespace {
@@ -20,6 +21,8 @@ constexpr auto kSleepWhileBusy = milliseconds(100);
 constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kSleepWhileIdle = milliseconds(1000);
 constexpr auto kHousekeepingInterval = milliseconds(950);
+// For a user who reaches only their own.
+constexpr int kMostTargetsPerUser = 1024;
 
 static_assert(static_cast<int>(SampleKind::kNativeAlloc) == v1::KIND_NATIVE_ALLOC);
 static_assert(static_cast<int>(SampleKind::kClassAlloc) == v1::KIND_CLASS_ALLOC);
@@ -61,7 +64,7 @@ std::optional<Duration> Ingest::Tick() {
   const MonoTime now = Now();
   if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
     RecordLosses(now);
-    targets_.ForgetBefore(recorder_.oldest_sample());
+    targets_.ForgetUnneeded();
     // For the last measure of a process that exits.
     targets_.ForEach([&](Target& target) {
       if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
@@ -90,10 +93,29 @@ void Ingest::RecordLosses(MonoTime time) {
   losses_recorded_at_ = time;
 }
 
-absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held) {
+absl::Status Ingest::CheckMayAttach(const ProcDir& dir, const Caller& caller) {
+  if (!caller.restricted()) return {};
+  Target* known = targets_.Find(dir.pid());
+  if (!caller.Reaches(known != nullptr ? known->CheckOwner() : OwnerOf(dir))) {
+    return NotYours(dir.pid());
+  }
+  int theirs = 0;
+  for (const pid_t root : roots_) {
+    Target* target = targets_.Find(root);
+    theirs += target != nullptr && caller.Reaches(target->CheckOwner());
+  }
+  if (theirs < kMostTargetsPerUser) return {};
+  return absl::ResourceExhaustedError(absl::StrCat(
+      theirs, " of your processes are attached. Detach one with `profctl detach PID`"));
+}
+
+absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Caller& caller) {
   Sync();
-  ASSIGN_OR_RETURN(ProcDir dir, ProcDir::Open(id));
+  absl::StatusOr<ProcDir> opened = ProcDir::Open(id);
+  if (!opened.ok()) return caller.restricted() ? NotYours(id) : opened.status();
+  ProcDir& dir = *opened;
   const pid_t pid = dir.pid();
+  RETURN_IF_ERROR(CheckMayAttach(dir, caller));
   if (const Target* known = targets_.Find(pid)) return Attached{known->facts(), true};
   RETURN_IF_ERROR(CheckIsProgram(dir));
   // The events come first, so that nothing is mapped unseen after /proc has been read.
@@ -152,7 +174,7 @@ uint64_t Ingest::Clear() {
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
   targets_.ForEach([](Target& target) { target.ResetCounts(); });
-  targets_.ForgetBefore(cleared_at_);
+  targets_.ForgetUnneeded();
   return dropped;
 }
 
@@ -181,7 +203,8 @@ std::vector<Ingest::Heap> Ingest::Heaps() {
   std::vector<Heap> heaps;
   targets_.ForEach([&](Target& target) {
     if (target.facts().state != State::kRunning) return;
-    Heap& heap = heaps.emplace_back(Heap{target.facts().pid, target.facts().root_pid});
+    const TargetFacts& facts = target.facts();
+    Heap& heap = heaps.emplace_back(Heap{facts.key, facts.pid, facts.root_pid});
     if (const TrackedHeap* tracked = targets_.allocations().HeapOf(target)) {
       heap.phase = tracked->View().status.phase;
       heap.tracker = tracked->tracker();
@@ -204,29 +227,36 @@ void Ingest::FinishHeap(pid_t pid) {
   if (TrackedHeap* heap = targets_.allocations().HeapOf(*target)) heap->Finish(*target);
 }
 
-absl::Status Ingest::AddClassWatcher() {
+absl::Status Ingest::AddClassWatcher(const Scope& scope) {
   Drain();
   bool any_reports = false;
-  targets_.ForEach([&](Target& target) { any_reports |= AllocationTable::ReportsClasses(target); });
+  targets_.ForEach([&](Target& target) {
+    any_reports |= AllocationTable::ReportsClasses(target) && scope.Picks(target.facts()) &&
+                   scope.Reaches(target);
+  });
   if (!any_reports) {
     return absl::FailedPreconditionError(
         "no running target reports its objects, as Dart does, or a runtime through the SDK. For "
         "calls to malloc, use --kind=native-alloc");
   }
-  ++class_watchers_;
+  class_watchers_.push_back(&scope);
   UpdateClassWatch();
   return absl::OkStatus();
 }
 
-void Ingest::RemoveClassWatcher() {
+void Ingest::RemoveClassWatcher(const Scope& scope) {
   Drain();
-  --class_watchers_;
+  std::erase(class_watchers_, &scope);
   UpdateClassWatch();
 }
 
 void Ingest::UpdateClassWatch() {
-  const bool on = keep_classes_on_ || class_watchers_ > 0;
-  targets_.allocations().WatchClasses(on ? options_.heap.interval : 0);
+  const bool on = keep_classes_on_ || !class_watchers_.empty();
+  targets_.allocations().WatchClasses(on ? options_.heap.interval : 0, [this](Target& target) {
+    return keep_classes_on_ || std::ranges::any_of(class_watchers_, [&](const Scope* scope) {
+             return scope->Picks(target.facts()) && scope->Reaches(target);
+           });
+  });
   Drain();
 }
 
@@ -253,53 +283,63 @@ void Ingest::AddTarget(Target& target, Capture& capture) {
   }
 }
 
-Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
+absl::StatusOr<std::vector<TargetFacts>> Ingest::Pick(const Scope& scope) {
+  Drain();
+  std::vector<TargetFacts> reached;
+  targets_.ForEach([&](Target& target) {
+    if (scope.Reaches(target)) reached.push_back(target.facts());
+  });
+  return scope.PickFrom(std::move(reached));
+}
+
+Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Scope& scope) {
   const v1::Kind kind = request.kind();
   const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
   const MonoTime now = Sync();
   const SampleStore& store = recorder_.store(static_cast<SampleKind>(kind));
   Capture capture{.window = window};
-  capture.window.Intersect({live ? cleared_at_ : store.complete_since(), now});
-  TimeRange watched{.from = MonoTime::max(), .until = {}};
+  capture.window.Intersect({cleared_at_, now});
+  Coverage coverage(capture.window);
   targets_.ForEach([&](Target& target) {
-    const TimeRange life = target.facts().watched;
-    capture.has_other_targets |= !life.Overlaps(capture.window);
-    if (!life.Overlaps(capture.window)) return;
+    const TargetFacts& facts = target.facts();
+    if (!scope.Selects(facts)) return;
+    if (!scope.Reaches(target)) return coverage.Withhold(facts);
+    capture.has_other_targets |= !facts.watched.Overlaps(capture.window);
+    if (!facts.watched.Overlaps(capture.window)) return;
+    if (!scope.Picks(facts)) return capture.unpicked.push_back(facts.pid);
     AddTarget(target, capture);
+    coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
     // A VM's own tags are read only with CPU samples.
     TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
     if (kind != v1::KIND_CPU && tags == TargetFacts::TagSource::kVm) {
       tags = TargetFacts::TagSource::kStack;
     }
-    watched = {std::min(watched.from, life.from), std::max(watched.until, life.until)};
     const TrackedHeap* heap = targets_.allocations().HeapOf(target);
     if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);
   });
 
+  const MonoTime asked_until = capture.window.until;
+  capture.window = coverage.window();
+  capture.notes = coverage.Notes();
   v1::Header& header = capture.header;
   header.set_kind(kind);
   header.set_depth(recorder_.depth());
   if (kind == v1::KIND_CPU) {
     header.set_period_ns(options_.sampler.period.count());
     // The last record of an ended target's losses comes after its end.
-    *header.mutable_losses() =
-        losses_.Within({std::max(capture.window.from, watched.from), capture.window.until});
+    *header.mutable_losses() = losses_.Within({capture.window.from, asked_until});
   } else {
     const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
     header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options_.heap.interval);
     header.mutable_allocations()->set_dropped(targets_.allocations().dropped_objects());
   }
-  if (!live && window.from < store.complete_since()) {
-    header.mutable_losses()->set_aged_out(store.aged_out());
-  }
-  if (!capture.targets.empty()) capture.window.Intersect(watched);
-  if (capture.targets.empty()) capture.window.from = capture.window.until;
+  if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
   if (!live) capture.samples = store.TakeSnapshot(capture.window);
   return capture;
 }
 
-Capture Ingest::Report(v1::GetStatusResponse& status) {
+Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
   Sync();
   const SamplerInfo sampler = sampler_->Info();
   status.set_sampler(sampler.name);
@@ -319,7 +359,9 @@ Capture Ingest::Report(v1::GetStatusResponse& status) {
   status.set_samples_taken(store.stored() + store.aged_out() + status.losses().ring_full());
 
   Capture capture;
-  targets_.ForEach([&](Target& target) { AddTarget(target, capture); });
+  targets_.ForEach([&](Target& target) {
+    if (scope.Reaches(target)) AddTarget(target, capture);
+  });
   return capture;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/access/scope.h"
 #include "daemon/capture.h"
 #include "daemon/choose_sampler.h"
 #include "daemon/targets/target_table.h"
@@ -30,7 +31,7 @@ class Ingest {
     bool already = false;
   };
   // See TargetTable::Add for `held`.
-  absl::StatusOr<Attached> Attach(pid_t id, bool held);
+  absl::StatusOr<Attached> Attach(pid_t id, bool held, const Caller& caller = {});
   absl::Status Detach(pid_t pid);
   void DetachAll();
   // Returns how many samples were dropped.
@@ -39,13 +40,19 @@ class Ingest {
 
   // Returns a time up to which every sample and loss is recorded.
   MonoTime Sync();
-  Capture Take(const v1::FetchRequest& request, TimeRange window);
+  // See Scope::PickFrom.
+  absl::StatusOr<std::vector<TargetFacts>> Pick(const Scope& scope);
+  std::vector<std::shared_ptr<const Series>> TakeEndedSeries() {
+    return targets_.TakeEndedSeries();
+  }
+  Capture Take(const v1::FetchRequest& request, TimeRange window, const Scope& scope);
   // Fills in all but the daemon's own figures and the targets, which it returns with their heaps.
-  Capture Report(v1::GetStatusResponse& status);
+  Capture Report(v1::GetStatusResponse& status, const Scope& scope);
   v1::Settings Settings() const;
 
   // A running process, and the state of its heap's tracking.
   struct Heap {
+    ProcessKey key = 0;
     pid_t pid = 0;
     pid_t root_pid = 0;
     // Empty if tracking was never asked for.
@@ -58,12 +65,13 @@ class Ingest {
 
   // Classes are watched while Set keeps them on, or a fetch is between these two calls. The first
   // fails if no target reports any.
-  absl::Status AddClassWatcher();
-  void RemoveClassWatcher();
+  absl::Status AddClassWatcher(const Scope& scope);
+  void RemoveClassWatcher(const Scope& scope);
 
  private:
   void Drain();
   void RecordLosses(MonoTime time);
+  absl::Status CheckMayAttach(const ProcDir& dir, const Caller& caller);
   void DetachFamily(pid_t root);
   void UpdateClassWatch();
   void AddTarget(Target& target, Capture& capture);
@@ -80,7 +88,7 @@ class Ingest {
   MonoTime cleared_at_;
   MonoTime last_activity_;
   bool keep_classes_on_ = false;
-  int class_watchers_ = 0;
+  std::vector<const Scope*> class_watchers_;
 };
 
 }  // namespace profd

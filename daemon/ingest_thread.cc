@@ -35,7 +35,8 @@ void IngestThread::RunTasks() {
   }
   for (std::packaged_task<void()>& task : tasks) {
     task();
-    had_targets_ |= ingest_->any_running();
+    any_running_ = ingest_->any_running();
+    had_targets_ |= any_running_;
   }
 }
 
@@ -45,7 +46,8 @@ void IngestThread::Run() {
   for (const int fd : ingest_->WakeDescriptors()) waits.push_back({.fd = fd, .events = POLLIN});
   while (!stopping_) {
     const std::optional<Duration> sleep = ingest_->Tick();
-    if (!ingest_->any_running() && std::exchange(had_targets_, false)) {
+    any_running_ = ingest_->any_running();
+    if (!any_running_ && std::exchange(had_targets_, false)) {
       eventfd_write(targets_ended_.get(), 1);
     }
     poll(waits.data(), waits.size(),

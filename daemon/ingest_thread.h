@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,8 @@ class IngestThread {
     return result.get();
   }
 
+  // As of the thread's last turn. It does not wake the thread.
+  bool any_running() const { return any_running_; }
   // An eventfd that is signalled whenever the last running target ends.
   int targets_ended_fd() const { return targets_ended_.get(); }
 
@@ -38,6 +41,7 @@ class IngestThread {
   std::unique_ptr<Ingest> ingest_;
   ScopedFd tasks_posted_;
   ScopedFd targets_ended_;
+  std::atomic<bool> any_running_ = false;
   std::mutex mutex_;
   std::vector<std::packaged_task<void()>> tasks_;
   // For the thread itself.

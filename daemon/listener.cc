@@ -41,7 +41,12 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
   ASSIGN_OR_RETURN(const sockaddr_un address, SocketAddress(path));
   const size_t slash = path.rfind('/');
   const std::string directory = slash == std::string::npos ? "." : path.substr(0, slash + 1);
-  if (mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) return CannotListen(path);
+  const bool serves_others = geteuid() == 0;
+  if (mkdir(directory.c_str(), 0700) == 0) {
+    if (serves_others) chmod(directory.c_str(), 0755);
+  } else if (errno != EEXIST) {
+    return CannotListen(path);
+  }
   const ScopedFd lock = LockDirectory(directory);
 
   absl::Status previous = ConnectToDaemon(path).status();
@@ -52,33 +57,32 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
   if (absl::IsUnavailable(previous) && unlink(path.c_str()) != 0) return CannotListen(path);
   if (!absl::IsUnavailable(previous) && !absl::IsNotFound(previous)) return previous;
 
-  // The file takes the socket's mode, so it is never open to others.
+  // The file takes the socket's mode, less the umask.
   ScopedFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!fd || fchmod(fd.get(), 0600) != 0 ||
-      bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
-      listen(fd.get(), SOMAXCONN) != 0) {
-    return CannotListen(path);
-  }
-  return std::unique_ptr<Listener>(new Listener(path, std::move(fd)));
+  const mode_t mask = umask(0);
+  const bool bound =
+      fd && fchmod(fd.get(), serves_others ? 0666 : 0600) == 0 &&
+      bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  umask(mask);
+  if (!bound || listen(fd.get(), SOMAXCONN) != 0) return CannotListen(path);
+  return std::unique_ptr<Listener>(new Listener(path, std::move(fd), InodeAt(path)));
 }
 
-Listener::Listener(std::string path, ScopedFd socket)
-    : path_(std::move(path)), socket_(std::move(socket)), inode_(InodeAt(path_)) {}
+std::unique_ptr<Listener> Listener::Inherit(ScopedFd socket) {
+  sockaddr_un address{};
+  socklen_t size = sizeof(address) - 1;
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return std::unique_ptr<Listener>(new Listener(address.sun_path, std::move(socket), 0));
+}
 
 Listener::~Listener() {
-  if (InodeAt(path_) == inode_) unlink(path_.c_str());
+  if (inode_ != 0 && InodeAt(path_) == inode_) unlink(path_.c_str());
 }
 
 ScopedFd Listener::Accept() {
   ScopedFd connection(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   // The connection stays queued, and would wake the caller again at once.
   if (!connection && (errno == EMFILE || errno == ENFILE)) std::this_thread::sleep_for(kPause);
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (!connection || getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      (peer.uid != geteuid() && peer.uid != 0)) {
-    return {};
-  }
   return connection;
 }
 

@@ -1,6 +1,6 @@
 #include "daemon/log.h"
-#include "daemon/options.h"
 #include "daemon/run.h"
+#include "daemon/settings/load_options.h"
 
 int main(int argc, char** argv) {
   const std::variant<profd::Options, int> parsed = profd::ParseOptions(argc, argv);

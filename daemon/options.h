@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "collector/heap/heap_events.h"
@@ -26,18 +25,67 @@ struct ProfilerOptions {
   HeapOptions heap;
 };
 
+// Patterns for processes to attach to, now and later. One match is enough.
+struct SelectorOptions {
+  std::vector<std::string> names;
+  std::vector<std::string> cgroups;
+  std::vector<std::string> units;
+  bool all = false;
+
+  bool empty() const { return names.empty() && cgroups.empty() && units.empty() && !all; }
+  bool operator==(const SelectorOptions&) const = default;
+};
+
+struct ProfileDirOptions {
+  // Empty if there is none.
+  std::string path;
+  Duration every = std::chrono::minutes(1);
+  uint64_t most_bytes = uint64_t{1} << 30;
+};
+
+struct HttpOptions {
+  // Empty if it is off.
+  std::string address;
+  std::string token_file;
+  // Names that clients may use for this host, besides its own.
+  std::vector<std::string> hosts;
+};
+
+// gRPC over TCP. The last three are paths of PEM files.
+struct TlsOptions {
+  // Empty if it is off.
+  std::string address;
+  std::string ca;
+  std::string cert;
+  std::string key;
+};
+
+// One value of one setting, as it was given.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
 struct Options {
   ProfilerOptions profiler;
   std::vector<pid_t> pids;
   std::vector<std::string> command;
+  SelectorOptions selectors;
   std::string socket;
   // Empty if no profile is to be written.
   std::string output;
-  // The flags that were given and that only a new daemon can honour.
-  std::vector<std::string> daemon_flags;
-};
+  ProfileDirOptions profile_dir;
+  HttpOptions http;
+  TlsOptions tls;
 
-// The options or, once help or an error has been printed, the exit status.
-std::variant<Options, int> ParseOptions(int argc, char** argv);
+  std::string config;
+  bool service = false;
+  bool check_only = false;
+  bool reads_filters = false;
+
+  // What the above was made from.
+  std::vector<Assignment> flags;
+  std::vector<Assignment> from_config;
+};
 
 }  // namespace profd

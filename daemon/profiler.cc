@@ -4,17 +4,18 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <ctime>
+#include <thread>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "base/version.h"
-#include "daemon/advice.h"
 #include "daemon/allocation_report.h"
 #include "daemon/build_profile.h"
+#include "daemon/status_report.h"
 
 namespace profd {
 namespace {
+
+constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
 
 // How long a fetch watches what it has just turned on.
 Duration WatchTime(const v1::FetchRequest& request) {
@@ -22,54 +23,8 @@ Duration WatchTime(const v1::FetchRequest& request) {
                                    : std::chrono::seconds(5);
 }
 
-v1::Target::State ToProto(TargetFacts::State state) {
-  if (state == TargetFacts::State::kRunning) return v1::Target::RUNNING;
-  return state == TargetFacts::State::kDetached ? v1::Target::DETACHED : v1::Target::EXITED;
-}
-
-v1::Target ToProto(const TargetFacts& facts) {
-  v1::Target target;
-  target.set_pid(facts.pid);
-  target.set_root_pid(facts.root_pid);
-  target.set_name(ValidUtf8(facts.name));
-  target.set_command_line(ValidUtf8(facts.command_line));
-  target.set_state(ToProto(facts.state));
-  target.set_samples(facts.samples);
-  target.set_complete_stacks(facts.complete_stacks);
-  target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
-  return target;
-}
-
-v1::CodeMap ToProto(const CodeFileReport& report) {
-  v1::CodeMap map;
-  map.set_path(ValidUtf8(report.path));
-  map.set_lines(report.entries);
-  map.set_malformed_lines(report.malformed);
-  map.set_refusal(ValidUtf8(report.refusal));
-  map.set_skipped_bytes(report.skipped_bytes);
-  return map;
-}
-
-v1::Target ToProto(const TargetView& view) {
-  v1::Target target = ToProto(view.facts);
-  if (view.runtime.kind != nullptr) target.set_runtime(std::string(view.runtime.kind->name()));
-  view.runtime.CatchUp();
-  const CodeReport code = view.runtime.Report();
-  if (code.perf_map) *target.mutable_code_map() = ToProto(*code.perf_map);
-  if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);
-  for (const std::string& advice : AdviceOn(view)) target.add_advice(ValidUtf8(advice));
-  return target;
-}
-
-Duration OwnCpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
-
-uint64_t OwnResidentBytes() {
-  const absl::StatusOr<ProcDir> self = ProcDir::Open(getpid());
-  return self.ok() ? self->Status().value_or(ProcStatus()).resident_bytes : 0;
+absl::Status OnlyForOperators(const char* what) {
+  return Denied(std::string("no permission: ") + what + " would affect every user of this daemon");
 }
 
 }  // namespace
@@ -84,16 +39,17 @@ v1::Settings Profiler::Settings() {
   return ingest_.Call([](Ingest& ingest) { return ingest.Settings(); });
 }
 
-absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id) {
-  ASSIGN_OR_RETURN(const auto attached,
-                   ingest_.Call([&](Ingest& ingest) { return ingest.Attach(id, /*held=*/false); }));
+absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id, const Caller& caller) {
+  ASSIGN_OR_RETURN(const auto attached, ingest_.Call([&](Ingest& ingest) {
+    return ingest.Attach(id, /*held=*/false, caller);
+  }));
   v1::AttachResponse response;
-  v1::Target& target = *response.mutable_target() = ToProto(attached.facts);
+  v1::Target& target = *response.mutable_target() = DescribeTarget(attached.facts);
   response.set_already_attached(attached.already);
   if (!Settings().native_alloc()) return response;
   if (const auto started = heaps_.Start({attached.facts.pid}, /*restart=*/true); !started.ok()) {
-    *target.mutable_heap() = profd::ToProto(
-        {.status = {.phase = HeapStatus::Phase::kFailed, .error = started.status()}});
+    *target.mutable_heap() = ToProto(
+        HeapView{.status = {.phase = HeapStatus::Phase::kFailed, .error = started.status()}});
   }
   return response;
 }
@@ -103,15 +59,22 @@ absl::Status Profiler::AttachAtLaunch(pid_t pid, const std::string& command) {
   return Settings().native_alloc() ? heaps_.StartAtLaunch(pid, command) : absl::OkStatus();
 }
 
-absl::Status Profiler::Detach(pid_t id) {
+absl::Status Profiler::Detach(pid_t id, const Caller& caller) {
   const absl::StatusOr<ProcDir> process = ProcDir::Open(id);
   const pid_t pid = process.ok() ? process->pid() : id;
-  heaps_.Stop(pid);
+  const auto is_theirs = [&](const TargetFacts& it) {
+    return it.pid == pid && it.state == TargetFacts::State::kRunning;
+  };
+  if (caller.restricted() &&
+      std::ranges::none_of(Pick(Scope(caller)).value_or(std::vector<TargetFacts>()), is_theirs)) {
+    return NotYours(id);
+  }
+  heaps_.Stop([&](const Ingest::Heap& heap) { return heap.root_pid == pid; });
   return ingest_.Call([&](Ingest& ingest) { return ingest.Detach(pid); });
 }
 
 bool Profiler::DetachAll() {
-  heaps_.Stop(std::nullopt);
+  heaps_.Stop([](const Ingest::Heap&) { return true; });
   return ingest_.Call([](Ingest& ingest) {
     const bool had_targets = ingest.any_running();
     ingest.DetachAll();
@@ -119,12 +82,29 @@ bool Profiler::DetachAll() {
   });
 }
 
-uint64_t Profiler::Clear() {
-  return ingest_.Call([](Ingest& ingest) { return ingest.Clear(); });
+absl::StatusOr<v1::ClearResponse> Profiler::Clear(const Caller& caller) {
+  if (caller.restricted()) return OnlyForOperators("clearing the samples");
+  v1::ClearResponse response;
+  response.set_samples_dropped(ingest_.Call([](Ingest& ingest) { return ingest.Clear(); }));
+  return response;
 }
 
-absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request) {
+absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request, const Caller& caller) {
   v1::SetResponse response;
+  if (caller.restricted()) {
+    // Whoever can turn the tracking of their own heaps on can turn it off.
+    v1::SetRequest off;
+    off.set_native_alloc(false);
+    if (request.SerializeAsString() != off.SerializeAsString()) {
+      return OnlyForOperators("changing a setting");
+    }
+    ASSIGN_OR_RETURN(const std::vector<TargetFacts> theirs, Pick(Scope(caller)));
+    heaps_.Stop([&](const Ingest::Heap& heap) {
+      return std::ranges::count(theirs, heap.key, &TargetFacts::key) > 0;
+    });
+    *response.mutable_settings() = Settings();
+    return response;
+  }
   ASSIGN_OR_RETURN(*response.mutable_settings(),
                    ingest_.Call([&](Ingest& ingest) { return ingest.Set(request); }));
   heaps_.set_interval(response.settings().alloc_interval_bytes());
@@ -132,74 +112,145 @@ absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request) {
     ASSIGN_OR_RETURN(const HeapControl::Started started, heaps_.Start({}, /*restart=*/true));
     for (const std::string& refusal : started.refusals) response.add_notes(ValidUtf8(refusal));
   } else if (request.has_native_alloc()) {
-    heaps_.Stop(std::nullopt);
+    heaps_.Stop([](const Ingest::Heap&) { return true; });
   }
   return response;
 }
 
-v1::GetStatusResponse Profiler::Status() {
+void Profiler::Advise(const std::string& subject, const std::string& sentence) {
+  const std::lock_guard lock(advising_);
+  advice_[subject] = ValidUtf8(sentence);
+}
+
+v1::GetStatusResponse Profiler::Status(const Caller& caller) {
   v1::GetStatusResponse status;
-  Capture all = ingest_.Call([&](Ingest& ingest) { return ingest.Report(status); });
-  std::ranges::sort(all.targets, {}, [](const TargetView& target) { return target.facts.key; });
-  for (const TargetView& view : all.targets) {
-    v1::Target& target = *status.add_targets() = ToProto(view);
-    const auto heap = all.heaps.find(view.facts.key);
-    if (heap != all.heaps.end()) *target.mutable_heap() = profd::ToProto(heap->second);
+  FinishStatus(ingest_.Call([&](Ingest& ingest) { return ingest.Report(status, Scope(caller)); }),
+               started_, status);
+  if (caller.restricted()) {
+    RestrictStatus(status);
+    return status;
   }
-  for (const std::string& advice : AdviceOn(status.losses())) status.add_advice(advice);
-  status.set_version(kVersion);
-  status.set_pid(getpid());
-  status.set_uptime_ns((Now() - started_).count());
-  status.set_cpu_ns(OwnCpuTime().count());
-  status.set_resident_bytes(OwnResidentBytes());
+  const std::lock_guard lock(advising_);
+  for (const auto& [subject, sentence] : advice_) {
+    if (!sentence.empty()) status.add_advice(sentence);
+  }
   return status;
 }
 
-absl::StatusOr<TimeRange> Profiler::WatchAsAsked(const v1::FetchRequest& request,
-                                                 FetchObserver& observer) {
-  return request.has_duration_ns() ? Watch(ingest_, WatchTime(request), observer) : TimeRange();
+absl::StatusOr<std::vector<TargetFacts>> Profiler::Pick(const Scope& scope) {
+  return ingest_.Call([&](Ingest& ingest) { return ingest.Pick(scope); });
 }
 
-absl::StatusOr<TimeRange> Profiler::WatchHeaps(const v1::FetchRequest& request,
-                                               FetchObserver& observer) {
-  const MonoTime before = Now();
-  ASSIGN_OR_RETURN(const auto started, heaps_.Start(request.filter().pids(), /*restart=*/false));
-  if (started.pids.empty()) return WatchAsAsked(request, observer);
-  observer.Notice(
-      absl::StrCat("Now tracking the heap of process ", absl::StrJoin(started.pids, ", "),
-                   ", until `profctl set --native-alloc=off`."),
-      WatchTime(request));
-  ASSIGN_OR_RETURN(const TimeRange watched, Watch(ingest_, WatchTime(request), observer));
-  return request.has_duration_ns() ? TimeRange{before, watched.until} : TimeRange();
+absl::Status Profiler::Authorize(const Scope& scope) {
+  return scope.caller().restricted() || scope.picks() ? Pick(scope).status() : absl::OkStatus();
 }
 
-absl::StatusOr<TimeRange> Profiler::WatchClasses(const v1::FetchRequest& request,
-                                                 FetchObserver& observer) {
-  const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
-  if (is_of_the_past || Settings().class_alloc()) return WatchAsAsked(request, observer);
-  RETURN_IF_ERROR(ingest_.Call([](Ingest& ingest) { return ingest.AddClassWatcher(); }));
-  observer.Notice("Watching allocations by class for " + FormatDuration(WatchTime(request)) + ".",
-                  WatchTime(request));
-  absl::StatusOr<TimeRange> watched = Watch(ingest_, WatchTime(request), observer);
-  ingest_.Call([](Ingest& ingest) { ingest.RemoveClassWatcher(); });
-  return watched;
+absl::StatusOr<Profiler::Armed> Profiler::ArmHeaps(const Scope& scope) {
+  ASSIGN_OR_RETURN(const std::vector<TargetFacts> picked, Pick(scope));
+  // Hooking every child of a server is not something to do unasked.
+  std::vector<pid_t> pids;
+  for (const TargetFacts& target : picked) {
+    const bool is_named = !scope.pids().empty() || target.pid == target.series->pid;
+    if (is_named && target.state == TargetFacts::State::kRunning) pids.push_back(target.pid);
+  }
+  if (pids.empty()) return Armed();
+  if (attaches_by_pattern_ && !scope.picks() && pids.size() > 1 && !Settings().native_alloc()) {
+    if (heaps_.AnyTracked(pids)) return Armed();
+    return absl::FailedPreconditionError(
+        absl::StrCat("this would hook the allocators of ", pids.size(),
+                     " processes. Pick yours with --pid, --service or --unit"));
+  }
+  if (scope.caller().restricted() && YamaRestrictsPtrace()) {
+    if (heaps_.AnyTracked(pids)) return Armed();
+    return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
+  }
+  ASSIGN_OR_RETURN(const auto started, heaps_.Start(pids, /*restart=*/false));
+  if (started.pids.empty()) return Armed();
+  return Armed{absl::StrCat("Now tracking the heap of process ", absl::StrJoin(started.pids, ", "),
+                            ", until `profctl set --native-alloc=off`.")};
 }
 
-absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request,
+absl::StatusOr<Profiler::Armed> Profiler::ArmClasses(const v1::FetchRequest& request,
+                                                     const Scope& scope) {
+  if (Settings().class_alloc()) return Armed();
+  RETURN_IF_ERROR(ingest_.Call([&](Ingest& ingest) { return ingest.AddClassWatcher(scope); }));
+  const auto remove = [this, &scope](void*) {
+    ingest_.Call([&](Ingest& ingest) { ingest.RemoveClassWatcher(scope); });
+  };
+  return Armed{"Watching allocations by class for " + FormatDuration(WatchTime(request)) + ".",
+               std::shared_ptr<void>(this, remove)};
+}
+
+absl::StatusOr<Profiler::Armed> Profiler::Arm(const v1::FetchRequest& request, const Scope& scope) {
+  RETURN_IF_ERROR(Authorize(scope));
+  if (request.kind() == v1::KIND_NATIVE_ALLOC) return ArmHeaps(scope);
+  if (request.kind() == v1::KIND_CLASS_ALLOC) return ArmClasses(request, scope);
+  return Armed();
+}
+
+absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request, const Caller& caller,
                                             FetchObserver& observer) {
-  absl::StatusOr<TimeRange> window =
-      absl::UnimplementedError("this daemon has no such kind of profile. Upgrade it");
-  if (request.kind() == v1::KIND_CPU) window = WatchAsAsked(request, observer);
-  if (request.kind() == v1::KIND_NATIVE_ALLOC) window = WatchHeaps(request, observer);
-  if (request.kind() == v1::KIND_CLASS_ALLOC) window = WatchClasses(request, observer);
-  RETURN_IF_ERROR(window.status());
-  window->Intersect(RequestedWindow(request));
-  return Build(request, *window);
+  // What is on only during a fetch would add nothing to the past.
+  const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
+  if (is_of_the_past && request.kind() != v1::KIND_NATIVE_ALLOC) {
+    return FetchStored(request, caller, observer);
+  }
+  const Scope scope(caller, request);
+  const MonoTime before = Now();
+  ASSIGN_OR_RETURN(Armed armed, Arm(request, scope));
+  if (armed.notice.empty()) return FetchStored(request, caller, observer);
+  observer.Notice(armed.notice, WatchTime(request));
+  ASSIGN_OR_RETURN(TimeRange window, profd::Watch(ingest_, WatchTime(request), observer));
+  if (armed.hold == nullptr) {
+    window = request.has_duration_ns() ? TimeRange{before, window.until} : TimeRange();
+  }
+  armed.hold.reset();
+  return Build(request, window, scope);
 }
 
-absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, TimeRange window) {
+absl::StatusOr<v1::Profile> Profiler::FetchStored(const v1::FetchRequest& request,
+                                                  const Caller& caller,
+                                                  const FetchObserver& observer) {
+  const Scope scope(caller, request);
+  RETURN_IF_ERROR(Authorize(scope));
+  TimeRange window;
+  if (request.has_duration_ns()) {
+    ASSIGN_OR_RETURN(window, profd::Watch(ingest_, WatchTime(request), observer));
+  }
+  return Build(request, window, scope);
+}
+
+absl::Status Profiler::Watch(const v1::WatchRequest& request, const Caller& caller,
+                             FetchObserver& observer,
+                             absl::FunctionRef<bool(const v1::Profile&)> send) {
+  const Duration interval = request.interval_ns() == 0
+                                ? std::chrono::seconds(1)
+                                : FromNanos(request.interval_ns()).time_since_epoch();
+  if (request.fetch().has_duration_ns() || interval < kShortestInterval) {
+    return absl::InvalidArgumentError(
+        "a watch needs an interval of at least 100 ms, and a window other than a duration");
+  }
+  const Scope scope(caller, request.fetch());
+  ASSIGN_OR_RETURN(const Armed armed, Arm(request.fetch(), scope));
+  while (true) {
+    const MonoTime started = Now();
+    ASSIGN_OR_RETURN(const v1::Profile profile, Build(request.fetch(), {}, scope));
+    if (!send(profile)) return {};
+    for (Duration left; (left = interval - (Now() - started)) > Duration();) {
+      if (observer.cancelled()) return {};
+      std::this_thread::sleep_for(std::min(left, kShortestInterval));
+    }
+  }
+}
+
+absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, TimeRange window,
+                                            const Scope& scope) {
+  if (!v1::Kind_IsValid(request.kind())) {
+    return absl::UnimplementedError("this daemon has no such kind of profile. Upgrade it");
+  }
+  window.Intersect(RequestedWindow(request));
   const std::lock_guard lock(building_);
-  Capture capture = ingest_.Call([&](Ingest& ingest) { return ingest.Take(request, window); });
+  Capture capture = ingest_.Call([&](Ingest& it) { return it.Take(request, window, scope); });
   return BuildProfile(std::move(capture), request.filter(), request.shape());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -11,44 +13,71 @@
 
 namespace profd {
 
-// The calls of the API, without its transport. Thread-safe.
+// The calls of the API, without its transport. Each shows or changes only what its caller reaches.
+// Thread-safe.
 class Profiler {
  public:
   static absl::StatusOr<std::unique_ptr<Profiler>> Create(const ProfilerOptions& options);
 
   // If heaps are tracked and this one is refused, the process is attached all the same, and the
   // target says why.
-  absl::StatusOr<v1::AttachResponse> Attach(pid_t id);
+  absl::StatusOr<v1::AttachResponse> Attach(pid_t id, const Caller& caller);
   // For a command that is held before its exec.
   absl::Status AttachAtLaunch(pid_t pid, const std::string& command);
-  absl::Status Detach(pid_t id);
+  absl::Status Detach(pid_t id, const Caller& caller);
   // Returns whether there was any target.
   bool DetachAll();
-  uint64_t Clear();
-  absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request);
-  v1::GetStatusResponse Status();
+  absl::StatusOr<v1::ClearResponse> Clear(const Caller& caller);
+  absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request, const Caller& caller);
+  v1::GetStatusResponse Status(const Caller& caller);
 
-  absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request, FetchObserver& observer);
-  // What is stored now. It turns nothing on, and waits for nothing.
-  absl::StatusOr<v1::Profile> Build(const v1::FetchRequest& request, TimeRange window = {});
+  absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request, const Caller& caller,
+                                    FetchObserver& observer);
+  // Hands over one profile after another, until `send` returns false or the observer cancels.
+  absl::Status Watch(const v1::WatchRequest& request, const Caller& caller, FetchObserver& observer,
+                     absl::FunctionRef<bool(const v1::Profile&)> send);
+  // As Fetch, but it turns nothing on.
+  absl::StatusOr<v1::Profile> FetchStored(const v1::FetchRequest& request,
+                                          const Caller& caller = {},
+                                          const FetchObserver& observer = {});
 
-  int targets_ended_fd() const { return ingest_.targets_ended_fd(); }
+  // While targets are attached by a pattern, a fetch must say whose heap it wants hooked.
+  void set_attaches_by_pattern(bool value) { attaches_by_pattern_ = value; }
+  // Adds a sentence to the status, in place of the last on that subject. "" removes it.
+  void Advise(const std::string& subject, const std::string& sentence);
+
+  IngestThread& ingest() { return ingest_; }
 
  private:
+  // What a call has turned on.
+  struct Armed {
+    // Empty if it was on already.
+    std::string notice;
+    // If it is set, its end turns that off again.
+    std::shared_ptr<void> hold;
+  };
+
   Profiler(std::unique_ptr<Ingest> ingest, const HeapOptions& heap_options)
       : ingest_(std::move(ingest)), heaps_(ingest_, heap_options) {}
 
   v1::Settings Settings();
-  // Turn on what the kind needs, and return the window that passed meanwhile.
-  absl::StatusOr<TimeRange> WatchHeaps(const v1::FetchRequest& request, FetchObserver& observer);
-  absl::StatusOr<TimeRange> WatchClasses(const v1::FetchRequest& request, FetchObserver& observer);
-  absl::StatusOr<TimeRange> WatchAsAsked(const v1::FetchRequest& request, FetchObserver& observer);
+  absl::StatusOr<std::vector<TargetFacts>> Pick(const Scope& scope);
+  absl::Status Authorize(const Scope& scope);
+  // `scope` must outlast the result.
+  absl::StatusOr<Armed> Arm(const v1::FetchRequest& request, const Scope& scope);
+  absl::StatusOr<Armed> ArmHeaps(const Scope& scope);
+  absl::StatusOr<Armed> ArmClasses(const v1::FetchRequest& request, const Scope& scope);
+  absl::StatusOr<v1::Profile> Build(const v1::FetchRequest& request, TimeRange window,
+                                    const Scope& scope);
 
   const MonoTime started_ = Now();
   IngestThread ingest_;
   HeapControl heaps_;
+  std::atomic<bool> attaches_by_pattern_ = false;
   // One profile is built at a time, which bounds the memory and the CPU that fetches take.
   std::mutex building_;
+  std::mutex advising_;
+  std::map<std::string, std::string> advice_;
 };
 
 }  // namespace profd

@@ -8,14 +8,17 @@
 // The daemon's side of gRPC, whose slow headers stay out of all its other files.
 namespace profd {
 
-// Serves the API, health checks and reflection on the connections that it is handed. When it is
-// destroyed, calls in progress get a moment to finish.
+// Serves the API, health checks and reflection, on the Unix connections that it is handed and over
+// TLS. When it is destroyed, calls in progress get a moment to finish. To be used from one thread.
 class RpcServer {
  public:
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Profiler& profiler);
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Profiler& profiler,
+                                                          const TlsOptions& tls);
   virtual ~RpcServer() = default;
 
-  virtual void Serve(ScopedFd connection) = 0;
+  virtual void Serve(ScopedFd connection, const Caller& caller) = 0;
+  // Where it listens for TLS, or "".
+  virtual std::string tls_address() const = 0;
 };
 
 // Asks the daemon at the other end of `connection` to attach to a process.

@@ -130,15 +130,16 @@ TEST_F(ErrorsTest, AnotherUsersProcess) {
 
 TEST_F(ErrorsTest, AnotherUsersDaemon) {
   REQUIRE_ROOT();
+  DropPrivilege();
+  if (IsSkipped()) return;
   StartDaemon();
   struct stat info{};
   ASSERT_EQ(stat(socket_.c_str(), &info), 0);
   EXPECT_EQ(info.st_mode & 0777, 0600);
-  spawn_options_.user = kNobody;
+  spawn_options_.user = kNobody - 1;
   ExpectError(Profctl({"status"}), 1, {"another user's", "sudo"});
-  // The daemon checks for itself too.
   ASSERT_EQ(chmod(socket_.c_str(), 0666), 0);
-  ExpectError(Profctl({"status"}), 1, {});
+  ExpectError(Profctl({"status"}), 1, {"not you or root"});
 }
 
 class UnprivilegedTest : public ErrorsTest {

@@ -85,12 +85,14 @@ cc_library(
 cc_library(
     name = "seccomp",
     srcs = [
+        "filter_service.cc",
         "seccomp_check.cc",
         "seccomp_filter.cc",
         "x86_64/filter_reader.cc",
         "x86_64/filter_reader.h",
     ],
     hdrs = [
+        "filter_service.h",
         "ptrace_stop.h",
         "seccomp_check.h",
         "seccomp_filter.h",

@@ -53,7 +53,7 @@ TEST(AddressSetTest, MatchesAnOrdinarySetEvenWhenFull) {
   const auto storage = std::make_unique<Storage>();
   agent::AddressSet set(storage->filter, storage->table, 8);
   std::set<uint64_t> model;
-  std::mt19937_64 random(1);: repeatable.
+  std::mt19937_64 random(1);
   int refused = 0;
   for (int step = 0; step < 50'000; ++step) {
     const uint64_t address = 16 * (1 + random() % 700);
@@ -137,7 +137,7 @@ TEST_F(RingTest, PassesOverAnIncompleteRecordAndComesBack) {
 }
 
 TEST_F(RingTest, StaysInBoundsWhateverTheTargetWrites) {
-  std::mt19937_64 random(1);: repeatable.
+  std::mt19937_64 random(1);
   int records = 0;
   for (int round = 0; round < 20'000; ++round) {
     const uint64_t tail = reader_.read_position();

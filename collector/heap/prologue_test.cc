@@ -182,7 +182,7 @@ TEST(TrampolineTest, RandomFunctionsGiveTheSameResultOnceHooked) {
   };
   // Stands in for the agent. mov %rdi,seen(%rip); mov %rsi,seen+8(%rip); jmp *%r11
   place(1024, FromHex("48893df9030000 488935fa030000 41ffe3"));
-  std::mt19937 random(1);: repeatable.
+  std::mt19937 random(1);
   int hooked = 0;
   for (int round = 0; round < 5000; ++round) {
     const std::vector<uint8_t> bytes = RandomFunction(random);

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "collector/heap/bootstrap_script.h"
+#include "collector/heap/filter_service.h"
 #include "collector/heap/refusal.h"
 #include "collector/heap/status_field.h"
 #include "collector/heap/x86_64/filter_reader.h"
@@ -127,13 +128,18 @@ absl::Status SeccompCheck::RefuseStrictMode() const {
   return strict_ ? Refusal("the process is in seccomp's strict mode") : absl::OkStatus();
 }
 
+FilterReading SeccompCheck::Read(const ProcDir& process) const {
+  FilterCollector collector(process, filter_counts_);
+  const absl::Status status = collector.Run();
+  return {collector.filters(), status};
+}
+
 absl::Status SeccompCheck::Verify(const ProcDir& process,
                                   const std::vector<agent::ScriptStep>& calls,
                                   VirtualAddress caller, bool trust_unread) const {
   if (filter_counts_.empty()) return {};
-  FilterCollector collector(process, filter_counts_);
-  const absl::Status read = collector.Run();
-  for (const SeccompFilter& filter : collector.filters()) {
+  const auto [filters, read] = HasFilterService() ? AskFilterService(process.pid()) : Read(process);
+  for (const SeccompFilter& filter : filters) {
     for (const agent::ScriptStep& call : calls) {
       if (SeccompAllows(filter, call, caller)) continue;
       return Refusal(

@@ -7,9 +7,16 @@
 
 #include "agent/heap/layout.h"
 #include "base/status.h"
+#include "collector/heap/seccomp_filter.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
+
+struct FilterReading {
+  // What was read is here even if not all could be.
+  std::vector<SeccompFilter> filters;
+  absl::Status status;
+};
 
 // Which threads of a process are under seccomp. Any of them may be the one to start the agent.
 class SeccompCheck {
@@ -19,6 +26,9 @@ class SeccompCheck {
 
   // Strict mode forbids even the agent's clock.
   absl::Status RefuseStrictMode() const;
+
+  // Stops each thread that has any for a moment, when it will not notice.
+  FilterReading Read(const ProcDir& process) const;
 
   // Reads the filters, and refuses unless they allow each of `calls` from the code at `caller`.
   // A filter that cannot be read is refused unless `trust_unread`.

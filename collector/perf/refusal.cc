@@ -37,7 +37,9 @@ absl::Status PerfRefusal(int error) {
       paranoia > kParanoiaForOwnProcesses) {
     return absl::PermissionDeniedError(
         absl::StrCat("kernel.perf_event_paranoid is ", paranoia,
-                     ", which forbids sampling without CAP_PERFMON. Run profd with sudo, or allow "
+                     ", which forbids sampling without CAP_SYS_ADMIN. ",
+                     geteuid() == 0 ? "Give profd that capability" : "Run profd with sudo",
+                     ", or allow "
                      "it with `sudo sysctl kernel.perf_event_paranoid=2`"));
   }
   if (error != EACCES && error != EPERM && error != ENOSYS) {

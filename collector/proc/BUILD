@@ -51,3 +51,13 @@ unit(
         ":process_memory",
     ],
 )
+
+unit(
+    name = "owner",
+    deps = [":proc_dir"],
+)
+
+unit(
+    name = "cgroup",
+    deps = [":proc_dir"],
+)

@@ -1,37 +1,26 @@
-#include "daemon/options.h"
+#include "daemon/settings/setting_table.h"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_cat.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 
 #include "base/setting_limits.h"
 #include "base/units.h"
 #include "base/unix_socket.h"
-#include "base/version.h"
-#include "daemon/log.h"
+#include "daemon/service/selector.h"
+#include "daemon/settings/address.h"
 #include "export/export.h"
 
 namespace profd {
 namespace {
-
-constexpr const char* kDescription =
-    "Samples running programs from outside, and serves their profiles to profctl.\n";
-
-constexpr const char* kExamples = R"(Examples:
-  profd --pid 1234                 attach to a process; then run `profctl fetch`
-  profd -- make -j4                profile a command and its children, and print the result
-  profd -o out.folded -- ./server  write the profile to a file instead
-  profd --native-alloc -- ./app    show what a command allocates and never frees
-  profd                            wait for `profctl attach PID`)";
 
 // A perf record's size is a 16-bit number. The kernel trims the largest copies to fit it.
 constexpr uint64_t kLargestStackCopy = 64 * 1024;
 constexpr uint64_t kSmallestStackCopy = 512;
 constexpr uint64_t kSmallestBuffer = 64 * 1024;
 
-using Setter = absl::Status (*)(const std::string& value, Options& options);
+using Use = Setting::Use;
 
 absl::Status Invalid(const std::string& message) { return absl::InvalidArgumentError(message); }
 
@@ -101,95 +90,136 @@ absl::Status SetEvents(const std::string& value, Options& options) {
   return Invalid("'" + value + "' is not one of auto, per-cpu and per-thread");
 }
 
-void AddFlags(CLI::App& app, Options& options) {
-  const auto add = [&](const std::string& name, const char* type, Setter set, const char* help) {
-    const auto each = [&options, name, set](const std::string& value) {
-      const absl::Status status = set(value, options);
-      if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
-    };
-    app.add_option(name, CLI::callback_t([](const CLI::results_t&) { return true; }), help)
-        ->type_name(type)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->each(each);
-  };
-  add("--pid", "PID", AddPid, "A running process to attach to; may be repeated");
-  add("-o", "FILE", SetOutput,
-      "Write the profile when the targets end; its extension picks the format");
-  add("--socket", "PATH", SetSocket, "Where to listen [$PROFD_SOCKET, or a path for this user]");
-  add("--period", "TIME", SetPeriod, "Time between samples of a running thread [1ms]");
-  add("--depth", "N", SetDepth, "Frames kept per sample [512]");
-  add("--stack-copy", "SIZE", SetStackCopy, "Stack copied per sample, up to 64K [auto: 32K]");
-  add("--buffer", "SIZE", SetBuffer, "Memory for stored samples; the oldest leave first [64M]");
-  add("--events", "KIND", SetEvents, "auto, per-cpu (needs privilege) or per-thread [auto]");
-  add("--sampler", "NAME", SetSampler, "How to sample [perf]");
-  app.add_flag_callback(
-      "--no-children", [&options] { options.profiler.sampler.follow_children = false; },
-      "Do not follow forks");
-  app.add_flag("--native-alloc", options.profiler.native_alloc,
-               "Track the heap from the start; -o then writes what is live");
-  add("--alloc-interval", "SIZE", SetAllocInterval,
-      "Mean bytes between allocation samples; 1 takes every call [512K]");
-  app.add_flag_callback(
-      "--no-inject", [&options] { options.profiler.heap.inject = false; },
-      "Never write into a running target, or signal it");
-  app.add_flag("--allow-seccomp", options.profiler.heap.allow_seccomp,
-               "Hook a target whose seccomp filter cannot be shown to allow it");
-  app.set_version_flag("--version", absl::StrCat("profd ", kVersion));
+absl::Status AddName(const std::string& value, Options& options) {
+  options.selectors.names.push_back(value);
+  return CheckNamePattern(value);
 }
 
-class HelpFormatter : public CLI::Formatter {
- public:
-  HelpFormatter() { column_width(23); }
-
-  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return "Usage: profd [OPTIONS] [--pid PID]...\n       profd [OPTIONS] -- COMMAND [ARGS]\n";
-  }
-};
-
-absl::Status CheckWhole(const CLI::App& app, const Options& options, bool has_separator) {
-  if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
-    const std::string& first = extras.front();
-    if (first.starts_with('-')) return Invalid("unknown option " + first + ". See `profd --help`");
-    return Invalid("unexpected '" + first + "'. Use `profd --pid PID` or `profd -- COMMAND`");
-  }
-  if (has_separator && options.command.empty()) return Invalid("a command must follow --");
-  if (has_separator && !options.pids.empty()) return Invalid("give --pid or a command, not both");
+absl::Status AddCgroup(const std::string& value, Options& options) {
+  constexpr std::string_view kMountPoint = "/sys/fs/cgroup";
+  if (value.empty()) return Invalid("the path is empty. See one with `cat /proc/PID/cgroup`");
+  const std::string path =
+      value.starts_with(kMountPoint) ? value.substr(kMountPoint.size()) : value;
+  options.selectors.cgroups.push_back(path.starts_with('/') ? path : "/" + path);
   return absl::OkStatus();
 }
 
+absl::Status AddUnit(const std::string& value, Options& options) {
+  options.selectors.units.push_back(value);
+  if (!value.empty() && value.find('/') == std::string::npos) return absl::OkStatus();
+  return Invalid("'" + value + "' is not a unit's name. `systemctl list-units` shows them");
+}
+
+absl::Status SetProfileEvery(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profile_dir.every, ParseDuration(value));
+  if (options.profile_dir.every >= std::chrono::seconds(1)) return absl::OkStatus();
+  return Invalid("it must be at least 1s");
+}
+
+absl::Status SetProfileDirSize(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profile_dir.most_bytes, ParseSize(value));
+  return options.profile_dir.most_bytes > 0 ? absl::OkStatus() : Invalid("it must be more than 0");
+}
+
+absl::Status AddHttpHost(const std::string& value, Options& options) {
+  options.http.hosts.push_back(value);
+  return value.empty() ? Invalid("the name is empty") : absl::OkStatus();
+}
+
+// The templates below take the members that lead from Options to the one that they set.
+template <auto... Members>
+absl::Status SetPath(const std::string& value, Options& options) {
+  (options.*....*Members) = value;
+  return value.empty() ? Invalid("the path is empty") : absl::OkStatus();
+}
+
+template <auto... Members>
+absl::Status SetAddress(const std::string& value, Options& options) {
+  (options.*....*Members) = value;
+  return ListenAddress::Parse(value).status();
+}
+
+template <bool WhenGiven, auto... Members>
+absl::Status SetSwitch(const std::string& value, Options& options) {
+  (options.*....*Members) = (value == "true") == WhenGiven;
+  return absl::OkStatus();
+}
+
+constexpr auto kProfiler = &Options::profiler;
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"pid", "PID", AddPid, Use::kAtStart, "A running process to attach to; may be repeated", true},
+    {"name", "REGEX", AddName, Use::kLive, "Attach to processes by name, now and later", true},
+    {"unit", "NAME", AddUnit, Use::kLive, "The same for a systemd unit or slice", true},
+    {"cgroup", "PATH", AddCgroup, Use::kLive, "The same for a cgroup and those below it", true},
+    {"all", nullptr, SetSwitch<true, &Options::selectors, &SelectorOptions::all>, Use::kLive,
+     "The same for every process"},
+    {"no-children", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::follow_children>,
+     Use::kAtStart, "Do not follow forks"},
+
+    {"period", "TIME", SetPeriod, Use::kLive, "Time between samples of a running thread [1ms]"},
+    {"depth", "N", SetDepth, Use::kLive, "Frames kept per sample [512]"},
+    {"stack-copy", "SIZE", SetStackCopy, Use::kAtStart,
+     "Stack copied per sample, up to 64K [auto: 32K]"},
+    {"buffer", "SIZE", SetBuffer, Use::kAtStart,
+     "Memory for stored samples; the oldest leave first [64M]"},
+    {"events", "KIND", SetEvents, Use::kAtStart,
+     "auto, per-cpu (needs privilege) or per-thread [auto]"},
+    {"sampler", "NAME", SetSampler, Use::kAtStart, "How to sample [perf]"},
+
+    {"native-alloc", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::native_alloc>,
+     Use::kLive, "Track the heap from the start; -o then writes what is live"},
+    {"alloc-interval", "SIZE", SetAllocInterval, Use::kLive,
+     "Mean bytes between allocation samples; 1 takes every call [512K]"},
+    {"no-inject", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::heap, &HeapOptions::inject>, Use::kAtStart,
+     "Never write into a running target, or signal it"},
+    {"allow-seccomp", nullptr,
+     SetSwitch<true, kProfiler, &ProfilerOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
+     "Hook a target whose seccomp filter cannot be shown to allow it"},
+
+    {"output", "FILE", SetOutput, Use::kAtStart,
+     "Write the profile when the targets end; its extension picks the format"},
+    {"profile-dir", "DIR", SetPath<&Options::profile_dir, &ProfileDirOptions::path>, Use::kLive,
+     "Save a profile here now and then, and when a target ends"},
+    {"profile-every", "TIME", SetProfileEvery, Use::kLive, "How often [1m]"},
+    {"profile-dir-size", "SIZE", SetProfileDirSize, Use::kLive,
+     "The oldest profiles there are deleted beyond this [1G]"},
+
+    {"socket", "PATH", SetSocket, Use::kAtStart,
+     "Where to listen [$PROFD_SOCKET, or a path for this user]"},
+    {"http", "ADDR", SetAddress<&Options::http, &HttpOptions::address>, Use::kAtStart,
+     "Serve pages, pprof and metrics, as at 127.0.0.1:7070 [off]"},
+    {"http-token-file", "FILE", SetPath<&Options::http, &HttpOptions::token_file>, Use::kLive,
+     "The token that HTTP clients must send; needed off loopback"},
+    {"http-host", "NAME", AddHttpHost, Use::kLive,
+     "Another name that HTTP clients use for this host", true},
+    {"listen", "ADDR", SetAddress<&Options::tls, &TlsOptions::address>, Use::kAtStart,
+     "Serve gRPC over TCP too, with mutual TLS [off]"},
+    {"tls-cert", "FILE", SetPath<&Options::tls, &TlsOptions::cert>, Use::kAtStart,
+     "For --listen: this host's certificate"},
+    {"tls-key", "FILE", SetPath<&Options::tls, &TlsOptions::key>, Use::kAtStart, "Its private key"},
+    {"tls-ca", "FILE", SetPath<&Options::tls, &TlsOptions::ca>, Use::kAtStart,
+     "Who signs the certificates of clients"},
+
+    {"config", "FILE", SetPath<&Options::config>, Use::kFlagOnly,
+     "These settings in TOML; flags win, and SIGHUP reloads it"},
+    {"check", nullptr, SetSwitch<true, &Options::check_only>, Use::kFlagOnly,
+     "Check the settings, and exit"},
+    {"service", nullptr, SetSwitch<true, &Options::service>, Use::kFlagOnly,
+     "Default to what suits always on: a period of 10ms"},
+    {"read-filters", nullptr, SetSwitch<true, &Options::reads_filters>, Use::kFlagOnly,
+     "For profd-filters@.service: answer one request on stdin"},
+});
+
 }  // namespace
 
-std::variant<Options, int> ParseOptions(int argc, char** argv) {
-  char** const end = argv + argc;
-  char** const separator = std::find(argv, end, std::string_view("--"));
-  Options options{.socket = DefaultSocketPath()};
-  if (separator != end) options.command.assign(separator + 1, end);
+std::span<const Setting> AllSettings() { return kSettings; }
 
-  CLI::App app(kDescription, "profd");
-  app.formatter(std::make_shared<HelpFormatter>())->footer(kExamples)->allow_extras();
-  AddFlags(app, options);
-  absl::Status status;
-  try {
-    app.parse(static_cast<int>(separator - argv), argv);
-    status = CheckWhole(app, options, separator != end);
-  } catch (const CLI::Success& done) {
-    return app.exit(done);
-  } catch (const CLI::ValidationError& error) {
-    status = Invalid(error.what());
-  } catch (const CLI::ParseError& error) {
-    status = Invalid(absl::StrCat(error.what(), ". See `profd --help`"));
-  }
-  if (!status.ok()) {
-    Log(status);
-    return kExitUsage;
-  }
-  for (const CLI::Option* option : app.get_options()) {
-    const std::string name = option->get_name();
-    if (option->count() > 0 && name != "--pid" && name != "--socket") {
-      options.daemon_flags.push_back(name);
-    }
-  }
-  return options;
+const Setting* FindSetting(const std::string& name) {
+  const auto* found = std::ranges::find(kSettings, name, &Setting::name);
+  return found == kSettings.end() ? nullptr : found;
 }
 
 }  // namespace profd

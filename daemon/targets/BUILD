@@ -116,6 +116,7 @@ unit(
 unit(
     name = "target",
     deps = [
+        ":identity",
         ":dart_link",
         ":mapping_loader",
         ":runtime_link",
@@ -166,5 +167,14 @@ unit(
     deps = [
         ":allocation_table",
         "//collector:sampler",
+    ],
+)
+
+unit(
+    name = "identity",
+    deps = [
+        "//collector/proc:cgroup",
+        "//collector/proc:owner",
+        "//profile/store:sample_store",
     ],
 )

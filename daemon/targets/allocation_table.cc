@@ -35,13 +35,18 @@ void AllocationTable::WatchDart(Target& target, bool on) {
 void AllocationTable::CatchUp(Target& target, MonoTime until) {
   if (TrackedHeap* heap = HeapOf(target)) heap->CatchUp(target, until);
   CatchUpClasses(target, until);
-  WatchDart(target, class_interval_ != 0);
+  WatchDart(target, ClassInterval(target) != 0);
+}
+
+uint64_t AllocationTable::ClassInterval(Target& target) const {
+  const bool on = class_interval_ != 0 && ReportsClasses(target) && wants_classes_(target);
+  return on ? class_interval_ : 0;
 }
 
 void AllocationTable::CatchUpClasses(Target& target, MonoTime until) {
   SdkFollower* sdk = target.sdk();
   if (sdk == nullptr) return;
-  sdk->DrainObjects(until, class_interval_, [&](const ClassAllocation& object) {
+  sdk->DrainObjects(until, ClassInterval(target), [&](const ClassAllocation& object) {
     const std::optional<pid_t> tid = sdk->ThreadOf(object);
     SampleContext context = tid ? target.ContextOf(*tid) : target.ContextOfUnknownThread();
     context.period = {};

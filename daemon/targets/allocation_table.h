@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <functional>
 #include <memory>
 
 #include "daemon/targets/dart_objects.h"
@@ -22,8 +23,12 @@ class AllocationTable {
   TrackedHeap* HeapOf(const Target& target);
 
   static bool ReportsClasses(Target& target);
-  // The mean bytes between samples of objects, or 0 to stop watching.
-  void WatchClasses(uint64_t interval) { class_interval_ = interval; }
+  // Samples the objects of the targets that are `wanted`, at a mean of `interval` bytes apart. With
+  // 0, it stops.
+  void WatchClasses(uint64_t interval, std::function<bool(Target&)> wanted) {
+    class_interval_ = interval;
+    wants_classes_ = std::move(wanted);
+  }
   // What the samples of a Dart program's objects miss. Empty for other programs.
   std::vector<std::string> NotesOnClasses(const Target& target) const;
   // Samples of objects that were dropped.
@@ -41,6 +46,7 @@ class AllocationTable {
   bool busy() const;
 
  private:
+  uint64_t ClassInterval(Target& target) const;
   void CatchUpClasses(Target& target, MonoTime until);
   void WatchDart(Target& target, bool on);
 
@@ -48,6 +54,7 @@ class AllocationTable {
   absl::flat_hash_map<ProcessKey, std::unique_ptr<TrackedHeap>> heaps_;
   absl::flat_hash_map<ProcessKey, std::unique_ptr<DartObjects>> dart_objects_;
   uint64_t class_interval_ = 0;
+  std::function<bool(Target&)> wants_classes_;
   uint64_t dropped_objects_ = 0;
 };
 

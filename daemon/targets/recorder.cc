@@ -79,12 +79,19 @@ uint64_t Recorder::Clear(MonoTime now) {
   return dropped;
 }
 
-MonoTime Recorder::oldest_sample() const {
-  MonoTime oldest = store(SampleKind::kCpu).complete_since();
+MonoTime Recorder::OldestSample(SeriesKey series) const {
+  MonoTime earliest_held = MonoTime::max();
+  MonoTime latest_evicted;
   for (const SampleStore& each : stores_) {
-    if (each.stored() > 0) oldest = std::min(oldest, each.complete_since());
+    const MonoTime since = each.HistoryOf(series).complete_since;
+    if (each.Holds(series)) earliest_held = std::min(earliest_held, since);
+    latest_evicted = std::max(latest_evicted, since);
   }
-  return oldest;
+  return std::min(earliest_held, latest_evicted);
+}
+
+void Recorder::KeepHistories(const absl::flat_hash_set<SeriesKey>& known) {
+  for (SampleStore& store : stores_) store.KeepHistories(known);
 }
 
 size_t Recorder::stored_bytes() const {

@@ -45,8 +45,9 @@ class Recorder {
   uint64_t Clear(MonoTime now);
 
   const SampleStore& store(SampleKind kind) const { return stores_[static_cast<size_t>(kind)]; }
-  // No store holds a sample from before this.
-  MonoTime oldest_sample() const;
+  // No store holds a sample of the series from before this.
+  MonoTime OldestSample(SeriesKey series) const;
+  void KeepHistories(const absl::flat_hash_set<SeriesKey>& known);
   size_t stored_bytes() const;
   // CPU samples that were recorded with a lost tag.
   uint64_t unknown_tags() const { return unknown_tags_; }

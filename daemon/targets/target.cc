@@ -21,9 +21,11 @@ Target::Target(TargetServices& services, ProcDir dir, pid_t root_pid)
              .name = dir.ThreadName(dir.pid()),
              .command_line = dir.CommandLine(),
              .watched = {.from = Now()}},
+      identity_(facts_.key, dir),
       started_(dir.StartTime().value_or(Now())),
       access_{.dir = std::make_shared<const ProcDir>(std::move(dir))},
       code_(std::make_shared<CodeTimeline>()) {
+  facts_.series = identity_.series();
   runtime_.Attach(AsProgram());
 }
 
@@ -32,7 +34,9 @@ Target::Target(const Target& origin, pid_t pid, MonoTime time)
       facts_{.key = ++services_.last_key,
              .pid = pid,
              .root_pid = origin.facts_.root_pid,
+             .series = origin.facts_.series,
              .watched = {.from = time}},
+      identity_(origin.identity_),
       started_(time),
       access_(origin.access_) {}
 
@@ -57,6 +61,10 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name) {
   std::unique_ptr<Target> next(new Target(*this, facts_.pid, time));
   next->code_ = std::make_shared<CodeTimeline>();
   next->in_exec_ = true;
+  identity_.NoteReplacement(time);
+  next->identity_ =
+      identity_.AfterExec(next->facts_.key, facts_.pid, std::string(name), next->dir());
+  next->facts_.series = next->identity_.series();
   next->NameThread(facts_.pid, name);
   return next;
 }
@@ -148,7 +156,10 @@ void Target::ForgetThread(pid_t tid) {
 }
 
 void Target::NameThread(pid_t tid, std::string_view name) {
-  threads_[tid] = {.process = facts_.key, .tid = tid, .thread_name = std::string(name)};
+  threads_[tid] = {.process = facts_.key,
+                   .series = facts_.series->key,
+                   .tid = tid,
+                   .thread_name = std::string(name)};
   if (tid == facts_.pid) facts_.name = name;
 }
 
@@ -161,7 +172,11 @@ SampleContext& Target::ContextOf(pid_t tid) {
 
 SampleContext Target::ContextOfUnknownThread() const {
   const std::string tag = sdk_.in_use() ? kLostTagName : "";
-  return {.process = facts_.key, .thread_name = "[unknown]", .vm_tag = tag, .user_tag = tag};
+  return {.process = facts_.key,
+          .series = facts_.series->key,
+          .thread_name = "[unknown]",
+          .vm_tag = tag,
+          .user_tag = tag};
 }
 
 bool Target::Tag(SampleContext& context, const SampleEvent& sample) {

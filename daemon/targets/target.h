@@ -8,6 +8,7 @@
 
 #include "collector/events.h"
 #include "daemon/targets/dart_link.h"
+#include "daemon/targets/identity.h"
 #include "daemon/targets/mapping_loader.h"
 #include "daemon/targets/runtime_link.h"
 #include "daemon/targets/sdk_link.h"
@@ -25,6 +26,7 @@ struct TargetFacts {
   pid_t pid = 0;
   // The attached process that it descends from, or its own pid.
   pid_t root_pid = 0;
+  std::shared_ptr<const Series> series;
   std::string name;
   std::string command_line;
   State state = State::kRunning;
@@ -101,6 +103,8 @@ class Target {
   void ForgetBefore(MonoTime time);
 
   const TargetFacts& facts() const { return facts_; }
+  // Empty if only privilege reaches it. It reads /proc.
+  std::optional<Owner> CheckOwner() { return identity_.CheckOwner(dir()); }
   // Null unless it uses the SDK.
   SdkFollower* sdk() { return sdk_.follower(); }
   const DartLink& dart() const { return dart_; }
@@ -120,6 +124,7 @@ class Target {
 
   TargetServices& services_;
   TargetFacts facts_;
+  Identity identity_;
   // When this program began, which may be before it was watched.
   MonoTime started_;
   ProcessAccess access_;

@@ -11,6 +11,8 @@ using State = TargetFacts::State;
 constexpr auto kSettlingTime = std::chrono::seconds(2);
 // An attached process with no samples stays listed for this long after it ends.
 constexpr auto kEmptyRootMemory = std::chrono::minutes(10);
+// Nobody may be asking for them.
+constexpr size_t kMostEndedSeries = 64;
 
 bool IsWorthKeeping(const TargetFacts& facts, MonoTime oldest_sample) {
   if (facts.last_sample != MonoTime() && facts.last_sample >= oldest_sample) return true;
@@ -65,6 +67,10 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   Target& target = *node.mapped();
   allocations_.OnEnd(target);
   target.End(state, time);
+  if (state == State::kExited && pid == target.facts().series->pid &&
+      ended_series_.size() < kMostEndedSeries) {
+    ended_series_.push_back(target.facts().series);
+  }
   if (IsWorthKeeping(target.facts(), {})) {
     ended_.push_back(std::move(node.mapped()));
   } else {
@@ -138,16 +144,22 @@ bool TargetTable::FinishBatch(MonoTime until) {
   return std::exchange(active_, false);
 }
 
-void TargetTable::ForgetBefore(MonoTime time) {
+void TargetTable::ForgetUnneeded() {
+  const auto oldest_sample = [&](const Target& target) {
+    return recorder_.OldestSample(target.facts().series->key);
+  };
   std::erase_if(ended_, [&](const auto& target) {
-    if (IsWorthKeeping(target->facts(), time)) return false;
+    if (IsWorthKeeping(target->facts(), oldest_sample(*target))) return false;
     allocations_.Forget(*target);
     return true;
   });
   for (const auto& [pid, target] : running_) {
     // Live blocks never age out, and need the code of their day.
-    if (allocations_.HeapOf(*target) == nullptr) target->ForgetBefore(time);
+    if (allocations_.HeapOf(*target) == nullptr) target->ForgetBefore(oldest_sample(*target));
   }
+  absl::flat_hash_set<SeriesKey> known;
+  ForEach([&](Target& target) { known.insert(target.facts().series->key); });
+  recorder_.KeepHistories(known);
 }
 
 void TargetTable::OnSample(const SampleEvent& sample) {

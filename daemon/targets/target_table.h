@@ -47,8 +47,12 @@ class TargetTable final : public EventSink {
 
   // To be called after the events before `until`. Returns whether any was a target's.
   bool FinishBatch(MonoTime until);
-  // Forgets all that only samples from before `time` needed.
-  void ForgetBefore(MonoTime time);
+  // Forgets all that only samples that have left the stores needed.
+  void ForgetUnneeded();
+  // The series whose first process has exited since the last call.
+  std::vector<std::shared_ptr<const Series>> TakeEndedSeries() {
+    return std::exchange(ended_series_, {});
+  }
 
   void OnSample(const SampleEvent& sample) override;
   void OnMapping(const EventOrigin& origin, const MapsEntry& mapping) override;
@@ -70,6 +74,7 @@ class TargetTable final : public EventSink {
   TargetServices services_;
   absl::flat_hash_map<pid_t, std::unique_ptr<Target>> running_;
   std::vector<std::unique_ptr<Target>> ended_;
+  std::vector<std::shared_ptr<const Series>> ended_series_;
   absl::flat_hash_set<pid_t> held_;
   // The processes whose first thread has exited, and when.
   absl::flat_hash_map<pid_t, MonoTime> leaderless_;

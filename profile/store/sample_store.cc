@@ -9,6 +9,8 @@ namespace {
 // smoothly, and keep the writer's index in the cache.
 constexpr size_t kLargestSegment = size_t{2} << 20;
 constexpr size_t kFewestSegments = 16;
+// What is left of neighbouring segments is joined, up to this part of a full one.
+constexpr size_t kRemnantsPerSegment = 4;
 
 bool Overlaps(const Segment& segment, TimeRange window) {
   return !segment.samples.empty() && segment.samples.front().time < window.until &&
@@ -17,39 +19,153 @@ bool Overlaps(const Segment& segment, TimeRange window) {
 
 }  // namespace
 
+SampleStore::Part& SampleStore::OpenParts::Of(SeriesKey series, MonoTime now) {
+  if (parts_.empty() || parts_[latest_].series != series) {
+    latest_ = index_.try_emplace(series, parts_.size()).first->second;
+    if (latest_ == parts_.size()) parts_.push_back({.series = series, .span = {.from = now}});
+  }
+  return parts_[latest_];
+}
+
+void SampleStore::OpenParts::ChargeLatest(size_t bytes) {
+  parts_[latest_].charged_bytes += bytes;
+  charged_bytes_ += bytes;
+}
+
+size_t SampleStore::segment_bytes() const {
+  return std::min(capacity_bytes_ / kFewestSegments, kLargestSegment);
+}
+
 void SampleStore::Add(const NewSample& sample) {
-  const size_t segment_bytes = std::min(capacity_bytes_ / kFewestSegments, kLargestSegment);
-  if (stored() > sealed_samples_ && writer_.bytes() + charged_bytes_ >= segment_bytes) Seal();
+  if (!open_.all().empty() && writer_.bytes() + open_.charged_bytes() >= segment_bytes()) Seal();
+  const size_t bytes_before = writer_.bytes();
   writer_.Add(sample);
+  latest_ = writer_.segment().samples.back().time;
+  Part& part = open_.Of(sample.context.series, latest_);
+  part.span.until = latest_ + Duration(1);
+  ++part.samples;
+  part.bytes += writer_.bytes() - bytes_before;
   Fit();
 }
+
+void SampleStore::Charge(size_t bytes) { open_.ChargeLatest(bytes); }
 
 void SampleStore::SetCapacity(size_t capacity_bytes) {
   capacity_bytes_ = capacity_bytes;
   Fit();
 }
 
-void SampleStore::Fit() {
-  while (bytes() > capacity_bytes_ && !sealed_.empty()) DropOldest();
+SampleStore::Sealed SampleStore::SealedFrom(const SegmentWriter& writer, std::vector<Part> parts) {
+  size_t bytes = writer.bytes() + parts.size() * sizeof(Part);
+  for (const Part& part : parts) bytes += part.charged_bytes;
+  // A copy has no spare room, and leaves the writer its memory.
+  return {std::make_shared<const Segment>(writer.segment()), std::move(parts), bytes};
 }
 
 void SampleStore::Seal() {
-  // A copy has no spare room, and leaves the writer its memory.
-  sealed_.push_back(
-      {std::make_shared<const Segment>(writer_.segment()), writer_.bytes() + charged_bytes_});
-  sealed_bytes_ += sealed_.back().bytes;
-  sealed_samples_ += writer_.segment().samples.size();
+  Replace(sealed_.size(), 0, SealedFrom(writer_, open_.all()));
   writer_.Reset();
-  charged_bytes_ = 0;
+  open_ = {};
 }
 
-void SampleStore::DropOldest() {
-  const std::vector<StoredSample>& samples = sealed_.front().segment->samples;
-  complete_since_ = samples.back().time + Duration(1);
-  aged_out_ += samples.size();
-  sealed_samples_ -= samples.size();
-  sealed_bytes_ -= sealed_.front().bytes;
-  sealed_.pop_front();
+void SampleStore::Replace(size_t first, size_t count, Sealed replacement) {
+  const auto start = sealed_.begin() + first;
+  for (const Sealed& old : std::span(start, count)) {
+    sealed_bytes_ -= old.bytes;
+    for (const Part& part : old.parts) {
+      sealed_samples_ -= part.samples;
+      uint64_t& left = sealed_samples_by_series_[part.series];
+      left -= part.samples;
+      if (left == 0) sealed_samples_by_series_.erase(part.series);
+    }
+  }
+  const auto gap = sealed_.erase(start, start + count);
+  if (replacement.parts.empty()) return;
+  sealed_bytes_ += replacement.bytes;
+  for (const Part& part : replacement.parts) {
+    sealed_samples_ += part.samples;
+    sealed_samples_by_series_[part.series] += part.samples;
+  }
+  sealed_.insert(gap, std::move(replacement));
+}
+
+void SampleStore::Fit() {
+  while (bytes() > capacity_bytes_ && !sealed_.empty()) {
+    const auto [index, victims] = ChooseVictims();
+    Evict(index, victims);
+    MergeIfSmall(index);
+    if (index > 0) MergeIfSmall(index - 1);
+  }
+}
+
+std::pair<size_t, absl::flat_hash_set<SeriesKey>> SampleStore::ChooseVictims() const {
+  struct Holding {
+    size_t oldest_segment;
+    double age;
+    size_t bytes = 0;
+
+    double score() const { return age * static_cast<double>(bytes); }
+  };
+  absl::flat_hash_map<SeriesKey, Holding> holdings;
+  for (size_t i = 0; i < sealed_.size(); ++i) {
+    for (const Part& part : sealed_[i].parts) {
+      const Holding first{i, static_cast<double>((latest_ - part.span.from).count() + 1)};
+      holdings.try_emplace(part.series, first).first->second.bytes +=
+          part.bytes + part.charged_bytes;
+    }
+  }
+  const Holding top = std::ranges::max_element(holdings, {}, [](const auto& it) {
+                        return it.second.score();
+                      })->second;
+  // Thinning costs as much for one series as for many, so those that would be next go too.
+  absl::flat_hash_set<SeriesKey> victims;
+  for (const auto& [series, holding] : holdings) {
+    if (holding.oldest_segment == top.oldest_segment && 2 * holding.score() >= top.score()) {
+      victims.insert(series);
+    }
+  }
+  return {top.oldest_segment, std::move(victims)};
+}
+
+void SampleStore::Evict(size_t index, const absl::flat_hash_set<SeriesKey>& victims) {
+  std::vector<Part> kept;
+  for (const Part& part : sealed_[index].parts) {
+    if (!victims.contains(part.series)) {
+      kept.push_back(part);
+      continue;
+    }
+    History& history = histories_[part.series];
+    history = {part.span.until, history.aged_out + part.samples};
+    aged_out_ += part.samples;
+  }
+  SegmentWriter rest;
+  if (!kept.empty()) {
+    rest.Copy(*sealed_[index].segment, [&](SeriesKey series) { return !victims.contains(series); });
+  }
+  Replace(index, 1, SealedFrom(rest, std::move(kept)));
+}
+
+// A quiet series would otherwise store its few stacks again in each of a great many segments.
+void SampleStore::MergeIfSmall(size_t first) {
+  if (first + 1 >= sealed_.size() ||
+      sealed_[first].bytes + sealed_[first + 1].bytes > segment_bytes() / kRemnantsPerSegment) {
+    return;
+  }
+  SegmentWriter both;
+  OpenParts parts;
+  for (const Sealed& sealed : std::span(sealed_).subspan(first, 2)) {
+    both.Copy(*sealed.segment, [](SeriesKey) { return true; });
+    for (const Part& part : sealed.parts) {
+      Part& sum = parts.Of(part.series, part.span.from);
+      sum.span.until = part.span.until;
+      sum.samples += part.samples;
+      // Its stacks are most likely the same in both.
+      const size_t sample_bytes = sum.samples * sizeof(StoredSample);
+      sum.bytes = std::max({sum.bytes, part.bytes, sample_bytes});
+      sum.charged_bytes += part.charged_bytes;
+    }
+  }
+  Replace(first, 2, SealedFrom(both, parts.all()));
 }
 
 Snapshot SampleStore::TakeSnapshot(TimeRange window) const {
@@ -63,11 +179,22 @@ Snapshot SampleStore::TakeSnapshot(TimeRange window) const {
   return snapshot;
 }
 
+SampleStore::History SampleStore::HistoryOf(SeriesKey series) const {
+  const auto known = histories_.find(series);
+  return known != histories_.end() ? known->second : History{cleared_at_};
+}
+
+bool SampleStore::Holds(SeriesKey series) const {
+  return open_.Has(series) || sealed_samples_by_series_.contains(series);
+}
+
+void SampleStore::KeepHistories(const absl::flat_hash_set<SeriesKey>& known) {
+  absl::erase_if(histories_, [&](const auto& it) { return !known.contains(it.first); });
+}
+
 void SampleStore::Clear(MonoTime now) {
-  sealed_.clear();
-  writer_ = SegmentWriter();
-  sealed_bytes_ = sealed_samples_ = charged_bytes_ = aged_out_ = 0;
-  complete_since_ = now;
+  *this = SampleStore(capacity_bytes_);
+  cleared_at_ = now;
 }
 
 }  // namespace profd

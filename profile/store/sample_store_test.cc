@@ -18,6 +18,14 @@ Frames RandomStack(uint64_t seed) {
   return frames;
 }
 
+Frames NodesOf(const Segment& segment, const StoredSample& sample) {
+  Frames nodes;
+  for (uint32_t stack = sample.stack; stack != 0; stack = segment.stacks.CallersOf(stack)) {
+    nodes.push_back(segment.stacks.LeafOf(stack));
+  }
+  return nodes;
+}
+
 TEST(StackInterner, EqualStacksShareANumberAndOthersDoNot) {
   StackTree tree;
   StackInterner interner;
@@ -46,21 +54,62 @@ TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {
   EXPECT_GT(store.stored(), 500);
 
   uint64_t time = store.aged_out();
-  EXPECT_EQ(store.complete_since(), FromNanos(time));
+  EXPECT_EQ(store.HistoryOf(0).complete_since, FromNanos(time));
   for (const auto& segment : store.TakeSnapshot({})) {
     for (const StoredSample& sample : segment->samples) {
-      Frames nodes;
-      for (uint32_t stack = sample.stack; stack != 0; stack = segment->stacks.CallersOf(stack)) {
-        nodes.push_back(segment->stacks.LeafOf(stack));
-      }
       Frames expected = RandomStack(time);
       expected.push_back(time % 3);
-      ASSERT_EQ(nodes, expected);
+      ASSERT_EQ(NodesOf(*segment, sample), expected);
       ASSERT_EQ(segment->contexts[sample.context].process, time % 3);
       ASSERT_EQ(sample.time, FromNanos(time++));
     }
   }
   EXPECT_EQ(time, kCount);
+}
+
+// Series 0 takes a sample at every tick, 1 at every 10th, and 2 to 9 at every 10,000th.
+TEST(SampleStore, ABusySeriesLeavesTheOthersTheirHistory) {
+  constexpr size_t kCapacity = 512 * 1024;
+  SampleStore store(kCapacity);
+  std::map<SeriesKey, std::vector<uint64_t>> added;
+  for (uint64_t time = 0; time < 100'000; ++time) {
+    const SeriesKey series = time % 10 == 1 ? 1 : (time % 10'000 < 10 ? time % 10 : 0);
+    store.Add({{.process = series, .series = series}, FromNanos(time), RandomStack(time)});
+    added[series].push_back(time);
+    ASSERT_LE(store.bytes(), kCapacity);
+  }
+  std::map<SeriesKey, std::vector<uint64_t>> kept;
+  MonoTime previous;
+  for (const auto& segment : store.TakeSnapshot({})) {
+    for (const StoredSample& sample : segment->samples) {
+      ASSERT_GE(sample.time, std::exchange(previous, sample.time));
+      const SeriesKey series = segment->contexts[sample.context].series;
+      Frames expected = RandomStack(ToNanos(sample.time));
+      expected.push_back(series);
+      ASSERT_EQ(NodesOf(*segment, sample), expected);
+      kept[series].push_back(ToNanos(sample.time));
+    }
+  }
+  for (auto& [series, times] : added) {
+    const SampleStore::History history = store.HistoryOf(series);
+    EXPECT_EQ(
+        std::erase_if(times, [&](uint64_t it) { return it < ToNanos(history.complete_since); }),
+        history.aged_out);
+    EXPECT_EQ(kept[series], times);
+    EXPECT_EQ(history.aged_out == 0, series >= 2) << series;
+  }
+  EXPECT_LT(store.HistoryOf(1).complete_since, store.HistoryOf(0).complete_since);
+  EXPECT_EQ(store.stored() + store.aged_out(), 100'000);
+}
+
+TEST(SampleStore, AnEndedSeriesLeavesInTheEnd) {
+  SampleStore store(64 * 1024);
+  uint64_t time = 0;
+  for (; time < 100; ++time) store.Add({{.series = 1}, FromNanos(time), Frames{1}});
+  for (; time < 10'000; ++time) store.Add({{.series = 2}, FromNanos(time), Frames{1}});
+  EXPECT_TRUE(store.Holds(1));
+  for (; time < 200'000; ++time) store.Add({{.series = 2}, FromNanos(time), Frames{1}});
+  EXPECT_FALSE(store.Holds(1));
 }
 
 TEST(SampleStore, ASnapshotDoesNotChange) {

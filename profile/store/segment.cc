@@ -9,8 +9,7 @@ constexpr size_t kNodeBytes = sizeof(uint64_t) + sizeof(uint32_t);
 
 }  // namespace
 
-void SegmentWriter::Add(const NewSample& sample) {
-  const SampleContext& context = sample.context;
+uint32_t SegmentWriter::Intern(const SampleContext& context) {
   const auto [known, is_new] = contexts_.try_emplace(context, segment_.contexts.size());
   if (is_new) {
     segment_.contexts.push_back(context);
@@ -18,14 +17,49 @@ void SegmentWriter::Add(const NewSample& sample) {
                       context.vm_entry.size() + context.user_tag.size() + context.task.size() +
                       context.class_name.size();
   }
-  uint32_t stack = stacks_.Push(segment_.stacks, 0, context.process);
+  return known->second;
+}
+
+void SegmentWriter::Append(StoredSample sample) {
+  // A sample can reach its ring a moment after a later one from another CPU was read.
+  if (!segment_.samples.empty()) sample.time = std::max(sample.time, segment_.samples.back().time);
+  segment_.samples.push_back(sample);
+}
+
+void SegmentWriter::Add(const NewSample& sample) {
+  uint32_t stack = stacks_.Push(segment_.stacks, 0, sample.context.process);
   for (auto frame = sample.frames.rbegin(); frame != sample.frames.rend(); ++frame) {
     stack = stacks_.Push(segment_.stacks, stack, *frame);
   }
-  // A sample can reach its ring a moment after a later one from another CPU was read.
-  const MonoTime previous = segment_.samples.empty() ? MonoTime() : segment_.samples.back().time;
-  segment_.samples.push_back({std::max(sample.time, previous), stack, known->second, sample.end});
+  Append({sample.time, stack, Intern(sample.context), sample.end});
   if (sample.allocation) segment_.allocations.push_back(*sample.allocation);
+}
+
+void SegmentWriter::Copy(const Segment& from, absl::FunctionRef<bool(SeriesKey)> wanted) {
+  std::vector<std::optional<uint32_t>> contexts;
+  contexts.reserve(from.contexts.size());
+  for (const SampleContext& context : from.contexts) {
+    contexts.push_back(wanted(context.series) ? std::optional(Intern(context)) : std::nullopt);
+  }
+  // The new number of each stack, or 0 until it has one.
+  std::vector<uint32_t> stacks(from.stacks.size() + 1);
+  std::vector<uint32_t> uncopied;
+  for (size_t i = 0; i < from.samples.size(); ++i) {
+    StoredSample sample = from.samples[i];
+    if (!contexts[sample.context]) continue;
+    for (uint32_t at = sample.stack; at != 0 && stacks[at] == 0; at = from.stacks.CallersOf(at)) {
+      uncopied.push_back(at);
+    }
+    for (; !uncopied.empty(); uncopied.pop_back()) {
+      const uint32_t at = uncopied.back();
+      stacks[at] =
+          stacks_.Push(segment_.stacks, stacks[from.stacks.CallersOf(at)], from.stacks.LeafOf(at));
+    }
+    sample.stack = stacks[sample.stack];
+    sample.context = *contexts[sample.context];
+    Append(sample);
+    if (!from.allocations.empty()) segment_.allocations.push_back(from.allocations[i]);
+  }
 }
 
 size_t SegmentWriter::bytes() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 #include <sys/types.h>
 
 #include <memory>
@@ -19,9 +20,13 @@ namespace profd {
 // Stands for one program in one process, and is never used again.
 using ProcessKey = uint64_t;
 
+// Stands for the processes that get one share of a store between them.
+using SeriesKey = uint64_t;
+
 // What many samples share, apart from their stack.
 struct SampleContext {
   ProcessKey process = 0;
+  SeriesKey series = 0;
   pid_t tid = 0;
   Duration period{};
   std::string thread_name;
@@ -88,6 +93,8 @@ using Snapshot = std::vector<std::shared_ptr<const Segment>>;
 class SegmentWriter {
  public:
   void Add(const NewSample& sample);
+  // Adds those of a later segment's samples whose series is wanted.
+  void Copy(const Segment& from, absl::FunctionRef<bool(SeriesKey)> wanted);
 
   // The segment so far.
   const Segment& segment() const { return segment_; }
@@ -100,6 +107,9 @@ class SegmentWriter {
   void Reset();
 
  private:
+  uint32_t Intern(const SampleContext& context);
+  void Append(StoredSample sample);
+
   Segment segment_;
   StackInterner stacks_;
   absl::flat_hash_map<SampleContext, uint32_t> contexts_;

@@ -1,0 +1,17 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:cli"])
+
+unit(
+    name = "doctor",
+    deps = [
+        ":probes",
+        "//export:page",
+        "//proto:service",
+    ],
+)
+
+unit(
+    name = "probes",
+    deps = ["//base"],
+)

@@ -1,0 +1,46 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+unit(
+    name = "http_server",
+    deps = [
+        ":gate",
+        ":routes",
+        "//third_party:microhttpd",
+        "//third_party:tcmalloc",
+    ],
+)
+
+unit(
+    name = "exchange",
+    deps = ["//base"],
+)
+
+unit(
+    name = "gate",
+    deps = [
+        ":exchange",
+        "//daemon:options",
+        "//daemon/access:peer",
+        "//daemon/settings:address",
+    ],
+)
+
+unit(
+    name = "routes",
+    deps = [
+        ":exchange",
+        ":prometheus",
+        "//daemon:profiler",
+        "//export",
+    ],
+)
+
+unit(
+    name = "prometheus",
+    deps = [
+        "//export:json_writer",
+        "//proto:service",
+    ],
+)

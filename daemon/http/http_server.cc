@@ -1,0 +1,123 @@
+#include "daemon/http/http_server.h"
+
+#include <gperftools/malloc_extension.h>
+#include <microhttpd.h>
+#include <poll.h>
+
+#include "daemon/http/routes.h"
+
+namespace profd {
+namespace {
+
+constexpr unsigned kMostConnections = 1024;
+// A client that neither sends nor reads for this long is dropped.
+constexpr unsigned kIdleSeconds = 120;
+
+class Client final : public FetchObserver {
+ public:
+  explicit Client(int connection) : connection_(connection) {}
+
+  bool cancelled() const override {
+    pollfd state{.fd = connection_, .events = POLLRDHUP};
+    return poll(&state, 1, 0) > 0;
+  }
+
+ private:
+  int connection_;
+};
+
+HttpRequest ReadRequest(MHD_Connection* connection, const char* path) {
+  const auto header = [&](const char* name) {
+    const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return std::string(value != nullptr ? value : "");
+  };
+  HttpRequest request{
+      .path = path,
+      .host = header(MHD_HTTP_HEADER_HOST),
+      .authorization = header(MHD_HTTP_HEADER_AUTHORIZATION),
+      .connection =
+          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
+  const auto add = [](void* into, MHD_ValueKind, const char* key, const char* value) {
+    static_cast<HttpRequest*>(into)->parameters[key] = value != nullptr ? value : "";
+    return MHD_YES;
+  };
+  MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &request);
+  return request;
+}
+
+MHD_Result Send(MHD_Connection* connection, HttpResponse response) {
+  response.headers.insert({{"Content-Type", response.content_type},
+                           {"Cache-Control", "no-store"},
+                           {"X-Content-Type-Options", "nosniff"},
+                           {"X-Frame-Options", "DENY"}});
+  const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> message(
+      MHD_create_response_from_buffer(response.body.size(), response.body.data(),
+                                      MHD_RESPMEM_MUST_COPY),
+      MHD_destroy_response);
+  for (const auto& [name, value] : response.headers) {
+    MHD_add_response_header(message.get(), name.c_str(), value.c_str());
+  }
+  return MHD_queue_response(connection, response.status, message.get());
+}
+
+MHD_Result OnRequest(void* server, MHD_Connection* connection, const char* path, const char* method,
+                     const char* /*version*/, const char* /*upload*/, size_t* upload_size,
+                     void** state) {
+  if (std::string_view(method) != MHD_HTTP_METHOD_GET &&
+      std::string_view(method) != MHD_HTTP_METHOD_HEAD) {
+    HttpResponse refusal = HttpResponse::Error(405, "this server takes only GET");
+    refusal.headers["Allow"] = "GET, HEAD";
+    return Send(connection, std::move(refusal));
+  }
+  // An answer before the end of the request would close the connection.
+  if (std::exchange(*state, server) == nullptr || std::exchange(*upload_size, 0) != 0)
+    return MHD_YES;
+  return Send(connection, static_cast<HttpServer*>(server)->Answer(ReadRequest(connection, path)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Profiler& profiler,
+                                                              const HttpOptions& options,
+                                                              ScopedFd socket) {
+  if (!socket) {
+    ASSIGN_OR_RETURN(const ListenAddress address, ListenAddress::Parse(options.address));
+    ASSIGN_OR_RETURN(socket, address.Listen());
+  }
+  std::unique_ptr<HttpServer> server(
+      new HttpServer(profiler, ListenAddress::OfSocket(socket.get())));
+  ASSIGN_OR_RETURN(HttpGate gate, server->GateFor(options));
+  server->set_gate(std::move(gate));
+  // Without its own channel to wake it, it would shut down a socket that may be systemd's.
+  constexpr unsigned kMode =
+      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+  server->daemon_ = MHD_start_daemon(kMode, 0, nullptr, nullptr, OnRequest, server.get(),
+                                     MHD_OPTION_LISTEN_SOCKET, socket.Release(),
+                                     MHD_OPTION_CONNECTION_LIMIT, kMostConnections,
+                                     MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  if (server->daemon_ == nullptr) return ErrnoError("cannot start the HTTP server");
+  return server;
+}
+
+HttpServer::~HttpServer() {
+  if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
+}
+
+void HttpServer::set_gate(HttpGate gate) {
+  const std::lock_guard lock(mutex_);
+  gate_ = std::make_shared<const HttpGate>(std::move(gate));
+}
+
+HttpResponse HttpServer::Answer(const HttpRequest& request) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const HttpGate> gate = gate_;
+  lock.unlock();
+  const std::variant<Caller, HttpResponse> admitted = gate->Admit(request);
+  if (const auto* refusal = std::get_if<HttpResponse>(&admitted)) return *refusal;
+  Client client(request.connection);
+  HttpResponse response = Route(profiler_, request, std::get<Caller>(admitted), client);
+  MallocExtension::instance()->ReleaseFreeMemory();
+  return response;
+}
+
+}  // namespace profd

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "daemon/http/gate.h"
+#include "daemon/profiler.h"
+#include "daemon/settings/address.h"
+
+struct MHD_Daemon;
+
+namespace profd {
+
+// Serves the routes, with a thread for each connection: a scraper holds one open for each target.
+// Thread-safe.
+class HttpServer {
+ public:
+  // With no `socket`, it listens at the options' address.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Profiler& profiler,
+                                                           const HttpOptions& options,
+                                                           ScopedFd socket);
+  ~HttpServer();
+
+  std::string address() const { return address_.ToString(); }
+
+  absl::StatusOr<HttpGate> GateFor(const HttpOptions& options) const {
+    return HttpGate::Create(options, address_.is_loopback());
+  }
+  void set_gate(HttpGate gate);
+
+  HttpResponse Answer(const HttpRequest& request);
+
+ private:
+  HttpServer(Profiler& profiler, const ListenAddress& address)
+      : profiler_(profiler), address_(address) {}
+
+  Profiler& profiler_;
+  const ListenAddress address_;
+  std::mutex mutex_;
+  std::shared_ptr<const HttpGate> gate_;
+  MHD_Daemon* daemon_ = nullptr;
+};
+
+}  // namespace profd

@@ -1,0 +1,136 @@
+#include "daemon/http/routes.h"
+
+#include <absl/strings/numbers.h>
+
+#include "base/units.h"
+#include "daemon/http/prometheus.h"
+#include "export/export.h"
+#include "export/pprof.h"
+#include "profile/near_matches.h"
+
+namespace profd {
+namespace {
+
+// As in Go's net/http/pprof.
+constexpr auto kDefaultWindow = std::chrono::seconds(30);
+constexpr auto kLongestWindow = std::chrono::hours(1);
+
+absl::Status BadParameter(const std::string& name, const std::string& problem) {
+  return absl::InvalidArgumentError("the parameter " + name + ": " + problem);
+}
+
+absl::StatusOr<uint64_t> Nanos(const std::string& name, const std::string& text) {
+  const absl::StatusOr<Duration> time = ParseDuration(name == "seconds" ? text + "s" : text);
+  if (time.ok() && *time > Duration() && (name == "last" || *time <= kLongestWindow)) {
+    return time->count();
+  }
+  return BadParameter(name, name == "seconds" ? "give a number above 0 and up to 3600"
+                                              : "give a time such as 30s, of at most 1h ahead");
+}
+
+absl::Status Read(const std::string& name, const std::string& value, v1::FetchRequest& request) {
+  if (name == "seconds" || name == "duration" || name == "last") {
+    ASSIGN_OR_RETURN(const uint64_t nanos, Nanos(name, value));
+    name == "last" ? request.set_last_ns(nanos) : request.set_duration_ns(nanos);
+  } else if (name == "pid" || name == "target") {
+    int32_t pid = 0;
+    if (!absl::SimpleAtoi(value, &pid)) return BadParameter(name, "give a process id");
+    name == "pid" ? request.mutable_filter()->add_pids(pid)
+                  : request.mutable_targets()->add_series(pid);
+  } else if (name == "service") {
+    request.mutable_targets()->add_services(ValidUtf8(value));
+  } else if (name == "unit") {
+    request.mutable_targets()->add_units(ValidUtf8(value));
+  } else if (name == "container") {
+    request.mutable_targets()->add_containers(ValidUtf8(value));
+  }
+  // Go's clients send others, such as gc and debug.
+  return absl::OkStatus();
+}
+
+int HttpStatusOf(const absl::Status& error) {
+  if (absl::IsInvalidArgument(error)) return 400;
+  if (absl::IsPermissionDenied(error)) return 403;
+  if (absl::IsNotFound(error)) return 404;
+  return absl::IsFailedPrecondition(error) ? 409 : 500;
+}
+
+HttpResponse Download(std::string body, const std::string& name) {
+  return {.body = std::move(body),
+          .content_type = "application/octet-stream",
+          .headers = {{"Content-Disposition", "attachment; filename=\"" + name + "\""}}};
+}
+
+class Router {
+ public:
+  Router(Profiler& profiler, const HttpRequest& request, const Caller& caller,
+         FetchObserver& client)
+      : profiler_(profiler), request_(request), caller_(caller), client_(client) {}
+
+  absl::StatusOr<HttpResponse> Answer() {
+    const std::string& path = request_.path;
+    if (path == "/debug/pprof/profile") return Cpu();
+    if (path == "/debug/pprof/heap") return Heap(v1::Allocations::LIVE);
+    if (path == "/debug/pprof/allocs") return Heap(v1::Allocations::TOTAL);
+    if (path == "/metrics") {
+      return HttpResponse{.body = Metrics(profiler_.Status(caller_)),
+                          .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+    }
+    if (path == "/targets") {
+      return HttpResponse{.body = DiscoveryJson(profiler_.Status(caller_), request_.host),
+                          .content_type = "application/json"};
+    }
+    return absl::NotFoundError("there is no page " + Quoted(path) +
+                               ". Try /, /debug/pprof/profile, /debug/pprof/heap, "
+                               "/debug/pprof/allocs, /metrics or /targets");
+  }
+
+ private:
+  absl::StatusOr<v1::FetchRequest> RequestFor(v1::Kind kind, Format format) const {
+    v1::FetchRequest request;
+    request.set_kind(kind);
+    request.mutable_shape()->set_detail(DetailFor(format, kind));
+    for (const auto trie : TriesFor(format, {})) request.mutable_shape()->add_tries(trie);
+    for (const auto& [name, value] : request_.parameters) {
+      if (!value.empty()) RETURN_IF_ERROR(Read(name, value, request));
+    }
+    return request;
+  }
+
+  absl::StatusOr<HttpResponse> Cpu() {
+    ASSIGN_OR_RETURN(v1::FetchRequest request, RequestFor(v1::KIND_CPU, Format::kPprof));
+    if (request.window_case() == v1::FetchRequest::WINDOW_NOT_SET) {
+      request.set_duration_ns(Duration(kDefaultWindow).count());
+    }
+    ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.FetchStored(request, caller_, client_));
+    return Download(ExportPprof(profile), "profile");
+  }
+
+  absl::StatusOr<HttpResponse> Heap(v1::Allocations::View shown_first) {
+    ASSIGN_OR_RETURN(v1::FetchRequest request, RequestFor(v1::KIND_NATIVE_ALLOC, Format::kPprof));
+    ASSIGN_OR_RETURN(const v1::Profile live, profiler_.FetchStored(request, caller_, client_));
+    request.set_alloc(v1::Allocations::TOTAL);
+    request.clear_window();
+    request.mutable_filter()->set_from_ns(live.header().start_ns());
+    request.mutable_filter()->set_to_ns(live.header().end_ns());
+    ASSIGN_OR_RETURN(const v1::Profile total, profiler_.FetchStored(request, caller_, client_));
+    return Download(ExportPprofHeap(total, live, shown_first), "heap");
+  }
+
+  Profiler& profiler_;
+  const HttpRequest& request_;
+  const Caller& caller_;
+  FetchObserver& client_;
+};
+
+}  // namespace
+
+HttpResponse Route(Profiler& profiler, const HttpRequest& request, const Caller& caller,
+                   FetchObserver& client) {
+  absl::StatusOr<HttpResponse> response = Router(profiler, request, caller, client).Answer();
+  if (response.ok()) return *std::move(response);
+  return HttpResponse::Error(HttpStatusOf(response.status()),
+                             std::string(response.status().message()));
+}
+
+}  // namespace profd

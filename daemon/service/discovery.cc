@@ -1,0 +1,110 @@
+#include "daemon/service/discovery.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <dirent.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "daemon/log.h"
+
+namespace profd {
+namespace {
+
+constexpr auto kPause = std::chrono::seconds(1);
+// A process can come to match by an exec, a new name or a move. That mostly happens early, so a new
+// one is examined in this many scans, and later in one of this many.
+constexpr uint64_t kEagerScans = 10;
+// A start time is converted between clocks, so two readings differ a little.
+constexpr auto kSameStart = std::chrono::milliseconds(5);
+
+}  // namespace
+
+void Discovery::Select(const SelectorOptions& options) {
+  if (options == selector_.options()) return;
+  scanner_.reset();
+  selector_ = Selector(options);
+  for (auto& [pid, seen] : seen_) {
+    if (seen.outcome == Outcome::kAttached) {
+      const absl::StatusOr<ProcDir> process = ProcDir::Open(pid);
+      if (!process.ok() || selector_.Matches(*process)) continue;
+      profiler_.Detach(pid, {}).IgnoreError();
+    }
+    seen.outcome = Outcome::kUnmatched;
+  }
+  profiler_.set_attaches_by_pattern(!options.empty());
+  Scan(/*everything=*/true);
+  attached_at_first_ = Count(Outcome::kAttached);
+  if (!options.empty()) scanner_.emplace("profd-discover", kPause, [this] { Scan(false); });
+}
+
+bool Discovery::IsDue(pid_t pid, const Seen& seen) const {
+  return seen.outcome == Outcome::kUnmatched &&
+         (scans_ - seen.first_scan < kEagerScans || (scans_ + pid) % kEagerScans == 0);
+}
+
+void Discovery::Scan(bool everything) {
+  ++scans_;
+  const auto close_directory = [](DIR* directory) { closedir(directory); };
+  const std::unique_ptr<DIR, decltype(close_directory)> proc(opendir("/proc"));
+  if (proc == nullptr) return;
+  while (const dirent* entry = readdir(proc.get())) {
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(entry->d_name, &pid) || pid == getpid()) continue;
+    Seen& seen = seen_[pid];
+    seen.last_scan = scans_;
+    const bool may_be_new = std::exchange(seen.inode, entry->d_ino) != entry->d_ino;
+    if (may_be_new || everything || IsDue(pid, seen)) Examine(pid, seen);
+  }
+  absl::erase_if(seen_, [&](const auto& it) { return it.second.last_scan != scans_; });
+  Report();
+}
+
+void Discovery::Examine(pid_t pid, Seen& seen) {
+  const absl::StatusOr<ProcDir> process = ProcDir::Open(pid);
+  const std::optional<MonoTime> started = process.ok() ? process->StartTime() : std::nullopt;
+  if (!started) return;
+  // The kernel also renumbers a directory that it has dropped from its cache.
+  if (!seen.started || std::chrono::abs(*started - *seen.started) > kSameStart) {
+    seen = {seen.inode, started, scans_, scans_};
+    const ProcStatus status = process->Status().value_or(ProcStatus());
+    const bool is_kernel_thread = !status.has_memory && status.threads <= 1;
+    if (is_kernel_thread) seen.outcome = Outcome::kNotOurs;
+  }
+  if (seen.outcome != Outcome::kUnmatched || !selector_.Matches(*process)) return;
+  const absl::StatusOr<v1::AttachResponse> attached = profiler_.Attach(pid, {});
+  if (attached.ok()) {
+    seen.outcome = attached->already_attached() ? Outcome::kNotOurs : Outcome::kAttached;
+  } else if (absl::IsNotFound(attached.status()) || absl::IsFailedPrecondition(attached.status())) {
+    seen.outcome = Outcome::kNotOurs;
+  } else {
+    seen.outcome = Outcome::kRefused;
+    // The status counts the rest.
+    if (last_refusal_.empty()) Warn(ToStd(attached.status().message()));
+    last_refusal_ = std::string(attached.status().message());
+  }
+}
+
+size_t Discovery::Count(Outcome outcome) const {
+  return std::ranges::count(seen_, outcome, [](const auto& it) { return it.second.outcome; });
+}
+
+void Discovery::Report() {
+  std::string advice;
+  if (const size_t refused = Count(Outcome::kRefused); refused > 0) {
+    advice = absl::StrCat("Of what matches ", selector_.ToString(), ", ",
+                          CountOf(refused, "process", "processes"),
+                          " cannot be sampled. The latest: ", last_refusal_, ".");
+  } else if (!selector_.options().empty() && !profiler_.ingest().any_running()) {
+    advice = "No process matches " + selector_.ToString() + " at present.";
+  }
+  profiler_.Advise("discovery", advice);
+}
+
+std::string Discovery::Describe() const {
+  return absl::StrCat("what matches ", selector_.ToString(), " (",
+                      CountOf(attached_at_first_, "process", "processes"), " so far)");
+}
+
+}  // namespace profd

@@ -1,0 +1,43 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+# CLI11 and toml++ take three times as long to optimize, and run once.
+QUICK_TO_COMPILE = [
+    "-O0",
+    "-U_FORTIFY_SOURCE",
+]
+
+unit(
+    name = "setting_table",
+    deps = [
+        ":address",
+        "//daemon:options",
+        "//daemon/service:selector",
+        "//export",
+    ],
+)
+
+unit(
+    name = "address",
+    deps = ["//base"],
+)
+
+unit(
+    name = "config_file",
+    copts = QUICK_TO_COMPILE,
+    test_data = ["//packaging:profd.toml"],
+    deps = [
+        ":setting_table",
+        "//third_party:toml",
+    ],
+)
+
+unit(
+    name = "load_options",
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        ":config_file",
+        "//daemon:log",
+    ],
+)

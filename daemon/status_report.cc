@@ -1,0 +1,100 @@
+#include "daemon/status_report.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "daemon/advice.h"
+#include "daemon/allocation_report.h"
+
+namespace profd {
+namespace {
+
+v1::Target::State ToProto(TargetFacts::State state) {
+  if (state == TargetFacts::State::kRunning) return v1::Target::RUNNING;
+  return state == TargetFacts::State::kDetached ? v1::Target::DETACHED : v1::Target::EXITED;
+}
+
+v1::CodeMap ToProto(const CodeFileReport& report) {
+  v1::CodeMap map;
+  map.set_path(ValidUtf8(report.path));
+  map.set_lines(report.entries);
+  map.set_malformed_lines(report.malformed);
+  map.set_refusal(ValidUtf8(report.refusal));
+  map.set_skipped_bytes(report.skipped_bytes);
+  return map;
+}
+
+v1::Target ToProto(const TargetView& view) {
+  v1::Target target = DescribeTarget(view.facts);
+  if (view.runtime.kind != nullptr) target.set_runtime(std::string(view.runtime.kind->name()));
+  view.runtime.CatchUp();
+  const CodeReport code = view.runtime.Report();
+  if (code.perf_map) *target.mutable_code_map() = ToProto(*code.perf_map);
+  if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);
+  for (const std::string& advice : AdviceOn(view)) target.add_advice(ValidUtf8(advice));
+  return target;
+}
+
+Duration OwnCpuTime() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+uint64_t OwnResidentBytes() {
+  const absl::StatusOr<ProcDir> self = ProcDir::Open(getpid());
+  return self.ok() ? self->Status().value_or(ProcStatus()).resident_bytes : 0;
+}
+
+}  // namespace
+
+v1::Target DescribeTarget(const TargetFacts& facts) {
+  v1::Target target;
+  target.set_pid(facts.pid);
+  target.set_root_pid(facts.root_pid);
+  target.set_name(ValidUtf8(facts.name));
+  target.set_command_line(ValidUtf8(facts.command_line));
+  target.set_state(ToProto(facts.state));
+  target.set_samples(facts.samples);
+  target.set_complete_stacks(facts.complete_stacks);
+  target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
+  v1::Series& series = *target.mutable_series();
+  series.set_pid(facts.series->pid);
+  series.set_service(facts.series->service);
+  series.set_unit(facts.series->unit);
+  series.set_container(facts.series->container);
+  return target;
+}
+
+void FinishStatus(Capture all, MonoTime started, v1::GetStatusResponse& status) {
+  std::ranges::sort(all.targets, {}, [](const TargetView& target) { return target.facts.key; });
+  for (const TargetView& view : all.targets) {
+    v1::Target& target = *status.add_targets() = ToProto(view);
+    const auto heap = all.heaps.find(view.facts.key);
+    if (heap != all.heaps.end()) *target.mutable_heap() = profd::ToProto(heap->second);
+  }
+  for (const std::string& advice : AdviceOn(status.losses())) status.add_advice(advice);
+  status.set_version(kVersion);
+  status.set_pid(getpid());
+  status.set_uptime_ns((Now() - started).count());
+  status.set_cpu_ns(OwnCpuTime().count());
+  status.set_resident_bytes(OwnResidentBytes());
+  status.set_now_ns(ToNanos(Now()));
+  status.set_wall_clock_offset_ns(WallClockOffset().count());
+}
+
+void RestrictStatus(v1::GetStatusResponse& status) {
+  uint64_t samples = 0;
+  for (const v1::Target& target : status.targets()) samples += target.samples();
+  status.set_restricted(true);
+  status.set_samples_taken(samples);
+  status.clear_samples_stored();
+  status.clear_stored_bytes();
+  status.mutable_losses()->clear_aged_out();
+  status.mutable_losses()->clear_unknown_tags();
+  status.add_advice("You see only your own processes. For all, use sudo or join the group profd.");
+}
+
+}  // namespace profd

@@ -1,0 +1,6 @@
+package(default_visibility = [
+    "//:daemon",
+    "//:tests",
+])
+
+exports_files(["profd.toml"])
