@@ -13,3 +13,9 @@
     "symbolizer",
     "tests",
 ]]
+
+filegroup(
+    name = "manual",
+    srcs = glob(["docs/**"]) + ["README.md"],
+    visibility = ["//packaging:__pkg__"],
+)

@@ -82,7 +82,7 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
       {{}, "a command is missing"},
       {{"fecth"}, "Did you mean 'fetch'?"},
-      {{"doctor"}, "this version has no command 'doctor'"},
+      {{"docter"}, "no command 'docter'. Did you mean 'doctor'"},
       {{"fetch", "--formt=json"}, "Did you mean '--format'?"},
       {{"fetch", "-x"}, "See `profctl fetch --help`"},
       {{"fetch", "extra"}, "unexpected argument 'extra'"},
@@ -162,7 +162,7 @@ TEST_F(WithDaemon, FetchSendsTheQueryAndPrintsTheResult) {
       state_.fetch.ShortDebugString(),
       R"(last_ns: 2000000 filter { pids: 100 threads: "main" tasks: "mutator" )"
       R"(vm_tags: "alloc" vm_tags: "Native" user_tags: "req" } shape { tags: USER_VM )"
-      R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true detail: TRIES_ONLY })");
+      R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true detail: TRIES_ONLY } targets { })");
 }
 
 TEST_F(WithDaemon, AFileGetsTheFormatOfItsExtension) {

@@ -166,7 +166,7 @@ void Daemon::OnConnection() {
 void Daemon::OnTargetsEnded() {
   eventfd_t unused = 0;
   eventfd_read(profiler_->ingest().targets_ended_fd(), &unused);
-  Log("no target is left; their samples can still be fetched");
+  if (live_options_.selectors.empty()) Log("no target is left; their samples can still be fetched");
   if (options_.output.empty()) return;
   const absl::Status status = WriteProfile();
   wrote_ = status.ok();

@@ -4,3 +4,14 @@ package(default_visibility = [
 ])
 
 exports_files(["profd.toml"])
+
+# All that `assemble` reads, apart from the programs.
+filegroup(
+    name = "inputs",
+    srcs = glob(["**"]) + [
+        "//:manual",
+        "//agent/sdk:profd.h",
+        "//proto:profile.proto",
+        "//proto:service.proto",
+    ],
+)

@@ -6,6 +6,11 @@ package(default_visibility = [
     "//:tests",
 ])
 
+exports_files(
+    glob(["*.proto"]),
+    visibility = ["//visibility:public"],
+)
+
 # One action for each file, so that a change to the service leaves the profile's users built.
 genrule(
     name = "profile_sources",

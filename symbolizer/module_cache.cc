@@ -19,11 +19,11 @@ std::string VersionOf(const ObjectFile& file) {
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, ".", info.st_mtim.tv_nsec);
 }
 
-// Stripping keeps the build id and changes the size. Anyone can forge an id, so one user's file
-// never stands in for another's.
+// Stripping keeps the build id, and so does a rebuild that only renames a function. Copies from one
+// package or image keep their time too. Anyone can forge an id, so one user's file never stands in
+// for another's.
 std::string BuildOf(const ObjectFile& file) {
-  const struct stat info = InfoOf(file.fd());
-  return absl::StrCat(file.build_id(), " ", info.st_size, " ", info.st_uid, " ",
+  return absl::StrCat(file.build_id(), " ", VersionOf(file), " ", InfoOf(file.fd()).st_uid, " ",
                       ToAbsl(BaseName(file.path())));
 }
 

@@ -20,6 +20,10 @@ std::vector<std::string> InnermostFirst(const std::string& path) {
   return names;
 }
 
+bool IsUnit(const std::string& name) {
+  return name.ends_with(".service") || name.ends_with(".scope");
+}
+
 }  // namespace
 
 Cgroup Cgroup::Of(const ProcDir& process) {
@@ -41,19 +45,18 @@ Cgroup Cgroup::Parse(std::string_view text) {
 
 std::string Cgroup::Unit() const {
   for (const std::string& name : InnermostFirst(path)) {
-    if (name.ends_with(".service") || name.ends_with(".scope")) return name;
+    if (IsUnit(name)) return name;
   }
   return "";
 }
 
 std::string Cgroup::Container() const {
   for (std::string name : InnermostFirst(path)) {
-    if (name.ends_with(".scope")) name.erase(name.rfind('.'));
+    if (IsUnit(name)) name.erase(name.rfind('.'));
     const std::string id = name.substr(name.find_last_of("-:") + 1);
     if (id.size() == kIdDigits && std::ranges::all_of(id, absl::ascii_isxdigit)) {
       return id.substr(0, kShortIdDigits);
     }
-    if (name.ends_with(".service")) name.erase(name.rfind('.'));
     for (const std::string_view prefix : {"lxc.payload.", "machine-", "systemd-nspawn@"}) {
       if (name.starts_with(prefix)) return name.substr(prefix.size());
     }

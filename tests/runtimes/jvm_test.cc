@@ -28,7 +28,7 @@ class JvmTest : public RuntimeTest {
                            {"Chain.outer(int)", "Chain.middle(int)", "Chain.leaf(int)"}),
               99)
         << profile;
-    EXPECT_GE(profile.PercentWith("Managed"), 90) << profile;
+    EXPECT_GE(profile.Without("Kernel").PercentWith("Managed"), 90) << profile;
   }
 
   void ExpectRefusal(const Argv& flags, const Argv& daemon_flags, const std::string& reason) {

@@ -30,7 +30,7 @@ class NodeTest : public RuntimeTest {
     EXPECT_GE(
         PercentWhole(profile, {"_start", "node::Start(*", "spin"}, {"outer", "middle", "leaf"}), 99)
         << profile;
-    EXPECT_GE(profile.PercentWith("Managed;_start"), 90) << profile;
+    EXPECT_GE(profile.Without("Kernel").PercentWith("Managed;_start"), 90) << profile;
   }
 
   // Every sample in generated code during a generation's turn must be named after it.

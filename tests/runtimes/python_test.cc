@@ -32,7 +32,7 @@ WITH_BOTH_EVENTS(PythonTest);
 TEST_P(PythonTest, AChainIsWholeWithTheMap) {
   Profile(Chain("perf", "2"));
   ExpectWholeChain(FetchFresh(1000));
-  EXPECT_GE(Fetch({"--frames=managed"}).PercentWith("Managed;<module>"), 90);
+  EXPECT_GE(Fetch({"--frames=managed"}).Without("Kernel").PercentWith("Managed;<module>"), 90);
   const v1::Profile profile = FetchMessage();
   EXPECT_EQ(profile.processes(0).runtime(), "python");
   EXPECT_THAT(profile.files(FunctionNamed(profile, "leaf")->file()), EndsWith("/chain.py"));

@@ -1,0 +1,35 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_testonly = True)
+
+unit(
+    name = "service_test_base",
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    data = ["//tests/programs"],
+    deps = ["//tests/support:harness"],
+)
+
+# Each name, with what it needs besides the programs.
+[cc_test(
+    name = name,
+    srcs = [name + ".cc"],
+    data = data,
+    deps = [":service_test_base"],
+) for name, data in {
+    "access_test": [
+        "client.py",
+        "//proto:profile.proto",
+        "//proto:service.proto",
+    ],
+    "config_test": [],
+    "http_test": ["//tests/heap:target"],
+    "package_test": [
+        "boot",
+        "//packaging:inputs",
+    ],
+    "saving_test": glob(["testdata/*"]),
+    "selector_test": [],
+}.items()]

@@ -1,0 +1,187 @@
+// Who may see and change what, on the Unix socket and over TLS.
+
+#include <sys/stat.h>
+
+#include "tests/service/service_test_base.h"
+
+namespace profd::testing {
+namespace {
+
+constexpr uid_t kStranger = kNobody - 2;
+// Debian's own, which has its gRPC modules.
+constexpr const char* kPython = "/usr/bin/python3";
+
+class AccessTest : public ServiceTest {
+ protected:
+  void SetUp() override {
+    ServiceTest::SetUp();
+    REQUIRE_ROOT();
+  }
+
+  void Become(std::optional<uid_t> user) { spawn_options_.user = user; }
+
+  Subprocess& StartBusyAs(std::optional<uid_t> user) {
+    Become(user);
+    Subprocess& program = StartProgram("split", {"100000"});
+    program.Tell();
+    Become({});
+    return program;
+  }
+
+  std::string CallEverything(const Subprocess& target) {
+    Install("proto/profile.proto", "proto/profile.proto");
+    Install("proto/service.proto", "proto/service.proto");
+    OutputOf({"protoc", "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin", "--python_out=.",
+              "--grpc_out=.", "proto/profile.proto", "proto/service.proto"},
+             {.directory = scratch_.path()});
+    return OutputOf({kPython, Install("tests/service/client.py"), socket_, Id(target)},
+                    spawn_options_);
+  }
+};
+
+TEST_F(AccessTest, AClientInAnotherLanguageCanMakeEveryCall) {
+  const Subprocess& target = StartBusyAs(kNobody);
+  AttachTo(target);
+  AwaitSamples(100);
+  const std::string results = CallEverything(target);
+  EXPECT_THAT(results, Not(HasSubstr("DENIED")));
+  for (const char* part :
+       {"GetStatus OK listed", " sixty ", "Watch OK", "Set OK 100", "Clear OK"}) {
+    EXPECT_THAT(results, HasSubstr(part));
+  }
+}
+
+TEST_F(AccessTest, ASecondUserIsRefusedOnEveryCall) {
+  const Subprocess& target = StartBusyAs(kNobody);
+  const Subprocess& own = StartBusyAs(kStranger);
+  AttachTo(target, {"--pid", Id(own)});
+  AwaitSamples(200);
+  Become(kStranger);
+  const std::string results = CallEverything(target);
+  EXPECT_TRUE(results.starts_with("GetStatus OK unlisted\n")) << results;
+  EXPECT_THAT(results.substr(results.find('\n')), Not(HasSubstr(" OK")));
+  for (const char* kind : {"cpu", "native-alloc", "class-alloc"}) {
+    EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind", kind, "--pid", Id(target)})),
+                HasSubstr("is not one of yours"));
+  }
+  EXPECT_THAT(ErrorOf(Profctl({"attach", "1"})), HasSubstr("sudo usermod -aG profd"));
+  EXPECT_THAT(Ctl({"fetch", "--format=json"}), Not(HasSubstr("\"pid\":" + Id(target))));
+  Become({});
+  const v1::GetStatusResponse status = Status();
+  EXPECT_EQ(status.targets(0).state(), v1::Target::RUNNING);
+  EXPECT_FALSE(status.targets(0).has_heap());
+  EXPECT_EQ(status.settings().depth(), 512);
+}
+
+TEST_F(AccessTest, AUserProfilesTheirOwnProcessAndNoOtherHeapIsHooked) {
+  const Subprocess& other = StartBusyAs({});
+  const Subprocess& own = StartBusyAs(kStranger);
+  AttachTo(other);
+  Become(kStranger);
+  EXPECT_THAT(ErrorOf(Profctl({"fetch"})), HasSubstr("none of this daemon's targets is yours"));
+  Ctl({"attach", Id(own)});
+  AwaitSamples(100);
+  EXPECT_GT(Fetch().PercentWith("main;round_of_work"), 95);
+  EXPECT_THAT(Ctl({"doctor", Id(own)}), HasSubstr("only your own processes"));
+  if (access("/proc/sys/kernel/yama", F_OK) != 0) {
+    Ctl({"fetch", "--kind=native-alloc", "--duration=1ms"});
+    Ctl({"set", "--native-alloc=off"});
+    EXPECT_EQ(Status().targets(0).heap().state(), v1::Heap::STOPPED);
+  }
+  Ctl({"detach", Id(own)});
+  Become({});
+  EXPECT_FALSE(Status().targets(0).has_heap());
+}
+
+TEST_F(AccessTest, ASetuidProgramIsNotItsCallers) {
+  const std::string privileged = Install("tests/programs/named_b");
+  ASSERT_EQ(chmod(privileged.c_str(), 04755), 0);
+  Become(kStranger);
+  Subprocess& own = StartProgram("named_a", {"exec", privileged});
+  Subprocess& running = Spawn({privileged});
+  running.Await("ready");
+  Become({});
+  AttachTo(own);
+  Finish(own);
+  EXPECT_GT(Fetch().With("in_b").total(), 100);
+  Become(kStranger);
+  EXPECT_GT(Fetch().With("in_a").total(), 100);
+  EXPECT_EQ(Fetch().With("in_b").total(), 0);
+  EXPECT_THAT(Ctl({"fetch"}), HasSubstr("leaves out 1 related process"));
+  EXPECT_THAT(ErrorOf(Profctl({"attach", Id(running)})), HasSubstr("is not one of yours"));
+}
+
+TEST_F(AccessTest, TheGroupReachesEverything) {
+  const Subprocess& target = StartBusyAs({});
+  const std::string groups = scratch_.Write("group", "profd:x:4242:\n");
+  Spawn(Argv{"unshare", "--mount", "sh", "-c", R"(mount --bind "$0" /etc/group && exec "$@")",
+             groups} +
+        Profd({"--pid", Id(target)}))
+      .Await("profd: ready");
+  const auto as_member_of = [&](const std::string& group) {
+    return RunToEnd(Argv{"setpriv", "--reuid=4000", "--regid=4000", "--groups", group} +
+                    Profctl({"clear"}));
+  };
+  EXPECT_EQ(as_member_of("4242").status, 0);
+  EXPECT_EQ(as_member_of("4243").status, 1);
+}
+
+class TlsTest : public ServiceTest {
+ protected:
+  // Makes NAME.crt and NAME.key. With no `signer`, it is an authority.
+  void Certify(const std::string& name, const std::string& signer = "") {
+    Argv command = {"openssl", "req",         "-x509",    "-nodes",
+                    "-newkey", "ec",          "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-subj",   "/CN=" + name, "-out",     name + ".crt",
+                    "-keyout", name + ".key", "-addext",  "subjectAltName=IP:127.0.0.1"};
+    if (!signer.empty())
+      command = command + Argv{"-CA", signer + ".crt", "-CAkey", signer + ".key"};
+    OutputOf(command, spawn_options_);
+  }
+
+  static Argv Files(const std::string& name, const std::string& authority = "ca") {
+    return {"--tls-ca",    authority + ".crt", "--tls-cert",
+            name + ".crt", "--tls-key",        name + ".key"};
+  }
+};
+
+TEST_F(TlsTest, OnlyAClientThatTheAuthoritySignedIsServed) {
+  Certify("ca");
+  Certify("rogue");
+  Certify("host", "ca");
+  Certify("client", "ca");
+  Subprocess& program = StartProgram("named_a");
+  const std::string address =
+      AddressOf(AttachTo(program, Argv{"--listen=127.0.0.1:0"} + Files("host")), "tls");
+  Finish(program);
+  const Argv fetch = {Profctl({})[0], "fetch", "--format=folded", "--connect", address};
+  EXPECT_GT(Folded(OutputOf(fetch + Files("client"), spawn_options_)).PercentWith("in_a"), 95);
+  EXPECT_THAT(ErrorOf(fetch + Files("rogue")), HasSubstr("cannot connect"));
+  EXPECT_THAT(ErrorOf(fetch + Files("client", "rogue")), HasSubstr("cannot connect"));
+  const Argv curl = {"curl",   "--noproxy",         "*", "--silent", "--cacert",
+                     "ca.crt", "https://" + address};
+  EXPECT_NE(RunToEnd(curl, spawn_options_).status, 0);
+}
+
+TEST_F(TlsTest, ThereIsNoTcpWithoutIt) {
+  const Outcome outcome = Spawn(Profd({"--listen=127.0.0.1:0"})).Wait();
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("requires mutual TLS"));
+  scratch_.Write("bad.crt", "x");
+  scratch_.Write("bad.key", "x");
+  EXPECT_THAT(ErrorOf(Profd(Argv{"--listen=127.0.0.1:0"} + Files("bad", "bad"))), HasSubstr("PEM"));
+}
+
+TEST_F(AccessTest, TheDoctorSaysWhatWouldAllowMore) {
+  const Subprocess& target = StartProgram("named_a");
+  EXPECT_THAT(Ctl({"doctor", Id(target)}), Not(HasSubstr("sudo")));
+  Become(kStranger);
+  const Outcome outcome = Spawn(Profctl({"doctor", Id(target)})).Wait();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("it runs as user 0"));
+  EXPECT_THAT(outcome.out, HasSubstr("$ sudo profd --pid " + Id(target)));
+  EXPECT_THAT(ErrorOf(Profctl({"doctor", "99999999"})), HasSubstr("no process has the id"));
+}
+
+}  // namespace
+}  // namespace profd::testing

@@ -1,0 +1,150 @@
+// The HTTP routes, with curl, `go tool pprof` and Prometheus as clients.
+
+#include "tests/service/service_test_base.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::EndsWith;
+
+constexpr const char* kToken = "0123456789abcdef0123";
+
+class HttpTest : public ServiceTest {
+ protected:
+  void Serve(const Subprocess& target, const Argv& arguments = {}) {
+    url_ = "http://" + AddressOf(AttachTo(target, Argv{"--http=127.0.0.1:0"} + arguments), "http");
+  }
+
+  // The body, and then the status.
+  std::string Get(const std::string& path, const Argv& arguments = {}) {
+    return Curl(url_ + path, arguments);
+  }
+
+  std::string Curl(const std::string& url, const Argv& arguments = {}) {
+    const Argv curl = {"curl",      "--noproxy",   "*",           "--silent",
+                       "--globoff", "--write-out", "%{http_code}"};
+    return RunToEnd(curl + arguments + Argv{url}, spawn_options_).out;
+  }
+
+  std::string Pprof(const Argv& arguments) {
+    return OutputOf(Argv{"go", "tool", "pprof", "-top"} + arguments,
+                    {.environment = {"HOME=" + scratch_.path(), "NO_PROXY=*"}});
+  }
+
+  std::string url_;
+};
+
+TEST_F(HttpTest, ItIsOffByDefaultAndNeedsATokenOffLoopback) {
+  EXPECT_THAT(StartDaemon().err(), Not(HasSubstr("http")));
+  const Outcome outcome = Spawn(Profd({"--http=0.0.0.0:0", "--check"})).Wait();
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("--http-token-file"));
+}
+
+TEST_F(HttpTest, GoToolPprofScrapesTheCpuOfOneTarget) {
+  const Subprocess& a = StartProgram("split", {"100000"});
+  const Subprocess& b = Spawn({"sh", "-c", "while :; do :; done"});
+  Serve(a, {"--pid", Id(b), "--http-token-file",
+            scratch_.Write("token", std::string(kToken) + "\r\n")});
+  a.Tell();
+  const std::string with_token = "http://any:" + std::string(kToken) + "@" + url_.substr(7);
+  const std::string top = Pprof({with_token + "/debug/pprof/profile?seconds=1&target=" + Id(a)});
+  EXPECT_THAT(top, HasSubstr("Duration: 1s"));
+  EXPECT_THAT(top, ContainsRegex("(100|9[89][.0-9]*)%  round_of_work\n"));
+}
+
+TEST_F(HttpTest, HeapRoutesShowWhatIsTrackedAndStartNothing) {
+  Subprocess& target = Spawn({Install("tests/heap/target")});
+  target.Await("ready");
+  Serve(target);
+  for (const char* path : {"/debug/pprof/heap", "/debug/pprof/allocs?seconds=0.1"}) {
+    EXPECT_THAT(Get(path), EndsWith("--kind=native-alloc --pid " + Id(target) + "`\n409"));
+  }
+  EXPECT_FALSE(Status().targets(0).has_heap());
+  Ctl({"set", "--alloc-interval=1", "--native-alloc=on"});
+  target.Tell("leak 100 1000");
+  target.Tell("churn 300 1000");
+  target.Await("done 2.");
+  const std::string heap = Pprof({"-unit=B", url_ + "/debug/pprof/heap"});
+  EXPECT_THAT(heap, HasSubstr("Type: inuse_space"));
+  EXPECT_THAT(heap, ContainsRegex("100000B +100%  [^\n]*LeakOne"));
+  EXPECT_THAT(Pprof({"-unit=B", url_ + "/debug/pprof/allocs"}), HasSubstr("of 400000B total"));
+  EXPECT_THAT(Pprof({"-sample_index=alloc_objects", url_ + "/debug/pprof/heap"}),
+              HasSubstr("of 400 total"));
+  EXPECT_THAT(Get("/targets"), HasSubstr(R"("__meta_profd_heap":"true")"));
+}
+
+TEST_F(HttpTest, BadRequestsAreRefused) {
+  Serve(StartProgram("named_a"), {"--http-host=web1.test"});
+  EXPECT_THAT(Get("/metrics", {"-H", "Host: attacker.test"}), EndsWith("--http-host\n403"));
+  EXPECT_THAT(Get("/metrics", {"-H", "Host:"}), EndsWith("403"));
+  EXPECT_THAT(Get("/metrics", {"-H", "Host: WEB1.test:80"}), EndsWith("200"));
+  EXPECT_THAT(Get("/metrics", {"-X", "POST"}), EndsWith("405"));
+  EXPECT_THAT(Get("/../etc/passwd", {"--path-as-is"}), EndsWith("404"));
+  EXPECT_THAT(Get("/debug/pprof/profile?seconds=1&target=1"), EndsWith("404"));
+  for (const std::string seconds : {"0", "-1", "x", "1e9", "3601"}) {
+    EXPECT_THAT(Get("/debug/pprof/profile?seconds=" + seconds), EndsWith("3600\n400"));
+  }
+}
+
+TEST_F(HttpTest, WithATokenNothingElseWillDo) {
+  Serve(StartProgram("named_a"), {"--http-token-file", scratch_.Write("token", kToken)});
+  const std::string header = "Authorization: Bearer ";
+  EXPECT_THAT(Get("/metrics"), EndsWith("401"));
+  EXPECT_THAT(Get("/metrics", {"-H", header}), EndsWith("401"));
+  EXPECT_THAT(Get("/metrics", {"-H", header + kToken + kToken}), EndsWith("401"));
+  EXPECT_THAT(Get("/metrics", {"-H", header + kToken}), EndsWith("200"));
+}
+
+TEST_F(HttpTest, WithoutATokenALocalUserSeesOnlyTheirOwn) {
+  REQUIRE_ROOT();
+  const Subprocess& roots = StartProgram("named_a");
+  spawn_options_.user = kNobody;
+  const Subprocess& own = StartProgram("named_b");
+  spawn_options_.user.reset();
+  Serve(roots, {"--pid", Id(own)});
+  spawn_options_.user = kNobody;
+  for (const char* path : {"/targets", "/metrics"}) {
+    EXPECT_THAT(Get(path), ::testing::AllOf(HasSubstr("named_b"), Not(HasSubstr("named_a"))));
+  }
+  EXPECT_THAT(Get("/debug/pprof/profile?last=1s&pid=" + Id(roots)), EndsWith("403"));
+  EXPECT_THAT(Get("/debug/pprof/heap?pid=" + Id(roots)), EndsWith("403"));
+}
+
+TEST_F(HttpTest, PrometheusScrapesMetricsAndDiscoversEachTarget) {
+  const Subprocess& a = StartAs("odd\"na\\me\n\xff", "split", {"100000"});
+  const Subprocess& b = StartProgram("named_b");
+  Serve(a, {"--pid", Id(b)});
+  a.Tell();
+  const std::string metrics = scratch_.PathOf("metrics");
+  Get("/metrics", {"-o", metrics});
+  OutputOf({"sh", "-c", R"(promtool check metrics < "$0")", metrics});
+
+  const std::string config =
+      "global: {scrape_interval: 200ms}\nscrape_configs:\n"
+      "- {job_name: daemon, static_configs: [{targets: ['" +
+      url_.substr(7) +
+      "']}]}\n"
+      "- {job_name: found, http_sd_configs: [{url: '" +
+      url_ + "/targets'}]}\n";
+  const Subprocess& prometheus =
+      Spawn({"prometheus", "--config.file", scratch_.Write("prometheus.yml", config),
+             "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"});
+  const std::string api =
+      "http://" + prometheus.Await("msg=\"Listening on\" address=") + "/api/v1/";
+  const auto answers = [&](const std::string& query) {
+    return Curl(api + "query", {"--data-urlencode", "query=" + query}).find("\"value\"") !=
+           std::string::npos;
+  };
+  WaitUntil("a scrape", [&] {
+    return answers("profd_target_samples_total{job='daemon',pid='" + Id(a) + "'} > 100") &&
+           answers("sum(up{job='found'}) == 2");
+  });
+  const std::string targets = Curl(api + "targets");
+  EXPECT_THAT(targets, HasSubstr("\"pid\":\"" + Id(b) + "\",\"service\":\"named_b\""));
+  EXPECT_THAT(targets, HasSubstr("?target=" + Id(a) + "\""));
+}
+
+}  // namespace
+}  // namespace profd::testing
