@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = [
     "//:cli",
     "//:daemon",
+    "//:export",
     "//:tests",
 ])
 
@@ -77,6 +78,11 @@ unit(
         "//profile:filter",
         "//profile:weight",
     ],
+)
+
+unit(
+    name = "summary_lines",
+    deps = [":summary"],
 )
 
 unit(

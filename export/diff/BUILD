@@ -1,0 +1,29 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = [
+    "//:cli",
+    "//:export",
+    "//:tests",
+])
+
+unit(
+    name = "change",
+    deps = [
+        "//export/frames:measure",
+        "//third_party:absl",
+    ],
+)
+
+unit(
+    name = "comparison",
+    deps = [
+        ":change",
+        "//export:summary",
+        "//export/frames:totals",
+    ],
+)
+
+unit(
+    name = "diff_text",
+    deps = [":comparison"],
+)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "export/frames/labels.h"
+#include "export/frames/measure.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// The shown stacks of one profile, or of two in one numbering, with inlined functions as frames of
+// their own. Tags are kept beside the stacks, so that any order of them can follow. There are no
+// transitions.
+struct FrameTree {
+  struct Frame {
+    // Both index `labels`. They are the same for a tag.
+    uint32_t function = 0;
+    uint32_t code = 0;
+    // Index in `files`, and the line that was running or 0.
+    uint32_t file = 0;
+    uint32_t line = 0;
+    bool inlined = false;
+  };
+
+  // Node 0 is the root and has no frame. A parent always comes before its children.
+  struct Node {
+    uint32_t frame = 0;
+    uint32_t parent = 0;
+  };
+
+  struct Context {
+    size_t side = kBefore;
+    // In a comparison these are names alone, because ids differ from run to run.
+    std::string process;
+    std::string thread;
+    std::string class_name;
+    // Indexes in `frames`.
+    uint32_t vm_tag = 0;
+    std::optional<uint32_t> vm_entry;
+    uint32_t user_tag = 0;
+  };
+
+  // The samples of one stack and context.
+  struct Group {
+    uint32_t leaf = 0;
+    // In an allocation profile, the node that asked for the memory. Otherwise the leaf.
+    uint32_t site = 0;
+    uint32_t context = 0;
+    Measure measure;
+  };
+
+  const Label& FunctionAt(uint32_t node) const {
+    return labels[frames[nodes[node].frame].function];
+  }
+
+  std::vector<Label> labels;
+  std::vector<std::string> files;
+  std::vector<Frame> frames;
+  std::vector<Node> nodes;
+  std::vector<Context> contexts;
+  std::vector<Group> groups;
+  // The samples of the second profile follow those of the first.
+  std::vector<uint32_t> group_of_sample;
+};
+
+// The profiles come from BuildView, with their stacks.
+FrameTree BuildFrameTree(const v1::Profile& profile);
+FrameTree BuildFrameTree(const v1::Profile& before, const v1::Profile& after);
+
+}  // namespace profd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace profd {
+
+// Any bytes as printable text for an element, or for an attribute in quotes.
+std::string EscapeHtml(std::string_view text);
+
+enum class PageKind {
+  // Runs the viewer's script, and submits nothing.
+  kViewer,
+  // Runs no script, and may submit a form to its own server.
+  kForm,
+};
+
+// A whole page around `body`, which is markup. Its Content-Security-Policy admits the built-in
+// style and script by their hashes and nothing else, so that even markup that slipped into a name
+// could neither run nor reach the network.
+std::string HtmlDocument(PageKind kind, std::string_view title, std::string_view body);
+
+// The viewer's body, with {{slots}} to fill.
+std::string_view ViewerTemplate();
+
+}  // namespace profd

@@ -1,0 +1,180 @@
+import { byId, freshContext } from './dom.js';
+import { Painter, ROW_HEIGHT } from './painter.js';
+import { lineageOf } from './tree.js';
+
+/** @typedef {import('./tree.js').Box} Box */
+/** @typedef {import('./tree.js').Tree} Tree */
+/** @typedef {{box: Box | null, x: number, width: number}} Placed Null is several thin boxes. */
+
+const THINNEST_BOX = 1.5;
+const FEWEST_ROWS = 10;
+// After a zoom, this many of the callers stay in sight.
+const CALLERS_IN_SIGHT = 3;
+
+/** The flame graph on the screen. Its root is at the top. */
+export class Flame {
+  /** @param {Tree} tree */
+  constructor(tree) {
+    this.scroller = byId('flame');
+    this.canvas = /** @type {HTMLCanvasElement} */ (this.scroller.querySelector('canvas'));
+    this.tree = tree;
+    /** @private */
+    this.painter = new Painter(tree);
+    /** The box that fills the width. */
+    this.focus = tree.root;
+    /** @type {Box | null} The box under the pointer, or where the arrow keys have led. */
+    this.cursor = null;
+    /** @type {Uint8Array | null} By label: what the search found. */
+    this.found = null;
+    /** @private @type {Placed[][]} */
+    this.rows = [];
+    /** @private */
+    this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+    this.scroller.addEventListener('scroll', () => this.paint());
+    new ResizeObserver(() => this.refresh()).observe(this.scroller);
+  }
+
+  /**
+   * @param {Tree} tree
+   * @param {Box} focus
+   */
+  show(tree, focus) {
+    this.tree = tree;
+    this.cursor = null;
+    this.restyle();
+    this.zoom(focus);
+  }
+
+  /** Makes it as tall as the graph, within reason. A zoom leaves the height, so nothing jumps. */
+  fitHeight() {
+    const most = Math.floor((0.62 * innerHeight) / ROW_HEIGHT);
+    const rows = Math.max(FEWEST_ROWS, Math.min(this.rows.length, most));
+    this.scroller.style.height = `${rows * ROW_HEIGHT}px`;
+    this.refresh();
+  }
+
+  /** Takes up the current theme, from the next paint on. */
+  restyle() {
+    this.painter = new Painter(this.tree);
+    byId('code-legend').replaceChildren(...this.painter.legend());
+  }
+
+  /** @param {Box} box */
+  zoom(box) {
+    this.focus = box;
+    byId('reset-zoom').hidden = !box.parent;
+    this.layOut();
+    this.scroller.scrollTop = (box.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+    this.paint();
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y Both in the window's coordinates.
+   */
+  boxAt(x, y) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const row = this.rows[Math.floor((y - top + this.scroller.scrollTop) / ROW_HEIGHT)] || [];
+    const placed = row.find((it) => x - left >= it.x && x - left < it.x + it.width);
+    return placed ? placed.box : null;
+  }
+
+  /**
+   * Scrolls to a box, and returns its lower left corner in the window's coordinates.
+   * @param {Box} box
+   */
+  reveal(box) {
+    const { scroller } = this;
+    const bottom = (box.depth + 1) * ROW_HEIGHT;
+    scroller.scrollTop = Math.min(
+      Math.max(scroller.scrollTop, bottom - scroller.clientHeight),
+      bottom - ROW_HEIGHT,
+    );
+    const { left, top } = this.canvas.getBoundingClientRect();
+    return { x: left + this.extentOf(box).x, y: top + bottom - scroller.scrollTop };
+  }
+
+  paint() {
+    const { clientWidth, clientHeight, scrollTop } = this.scroller;
+    this.canvas.style.height = `${clientHeight}px`;
+    const context = freshContext(this.canvas, clientWidth, clientHeight);
+    context.font = this.font;
+    const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
+    for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {
+      for (const placed of this.rows[depth]) {
+        const isFound = Boolean(this.found && placed.box && this.found[placed.box.label]);
+        const isFaded = depth < this.focus.depth || (this.found && !isFound);
+        context.globalAlpha = isFaded ? 0.5 : 1;
+        this.painter.draw(context, placed, depth * ROW_HEIGHT - scrollTop, isFound);
+      }
+    }
+    if (!this.cursor) return;
+    const { x, width } = this.extentOf(this.cursor);
+    context.globalAlpha = 1;
+    context.strokeStyle = this.painter.palette.text;
+    const y = this.cursor.depth * ROW_HEIGHT - scrollTop;
+    context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
+  }
+
+  /** @private */
+  refresh() {
+    this.layOut();
+    this.paint();
+  }
+
+  /**
+   * Where a box is, even one that is too thin to draw. It must be in line with the focus.
+   * @private
+   * @param {Box} box
+   */
+  extentOf(box) {
+    const pixelsPerSize = this.scroller.clientWidth / this.focus.size;
+    let before = 0;
+    for (let it = box; it.parent && it.depth > this.focus.depth; it = it.parent) {
+      const siblings = this.tree.childrenOf(it.parent);
+      for (let i = 0; siblings[i] !== it; i++) before += siblings[i].size;
+    }
+    const width = Math.min(box.size, this.focus.size) * pixelsPerSize;
+    return { x: before * pixelsPerSize, width };
+  }
+
+  /** @private */
+  layOut() {
+    const width = this.scroller.clientWidth;
+    const pixelsPerSize = width / this.focus.size;
+    this.rows = lineageOf(this.focus).map((box) => [{ box, x: 0, width }]);
+    for (;;) {
+      const row = [];
+      for (const { box, x } of this.rows[this.rows.length - 1]) {
+        if (box) row.push(...placeChildren(this.tree.childrenOf(box), x, pixelsPerSize));
+      }
+      if (row.length === 0) break;
+      this.rows.push(row);
+    }
+    const sheet = /** @type {HTMLElement} */ (this.canvas.parentElement);
+    sheet.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, this.scroller.clientHeight)}px`;
+  }
+}
+
+/**
+ * Thin children become one bar. Left out, they would look like their parent's own weight.
+ * @param {Box[]} children
+ * @param {number} x
+ * @param {number} pixelsPerSize
+ */
+function placeChildren(children, x, pixelsPerSize) {
+  /** @type {Placed[]} */
+  const placed = [];
+  let thin = 0;
+  for (const box of children) {
+    const width = box.size * pixelsPerSize;
+    if (width < THINNEST_BOX) {
+      thin += width;
+    } else {
+      placed.push({ box, x, width });
+      x += width;
+    }
+  }
+  if (thin >= 0.5) placed.push({ box: null, x, width: thin });
+  return placed;
+}

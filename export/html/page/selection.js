@@ -1,0 +1,100 @@
+import { changeOf } from './change.js';
+
+/** @typedef {import('./data.js').Data} Data */
+/** @typedef {{samples: number, weight: number, variance: number, objects: number}} Measure */
+
+/**
+ * @typedef {object} Filter
+ * @property {(context: number) => boolean} admits
+ * @property {number[] | null} window Half-open, in microseconds since the start.
+ * @property {string} widths In a comparison, whose weights set them: both, before or after.
+ */
+
+/** @return {Measure[]} By side. A lone profile is all on the first. */
+export function noMeasures() {
+  return [
+    { samples: 0, weight: 0, variance: 0, objects: 0 },
+    { samples: 0, weight: 0, variance: 0, objects: 0 },
+  ];
+}
+
+/** The samples that a filter keeps, summed by group. */
+export class Selection {
+  /**
+   * @param {Data} data
+   * @param {Filter} filter
+   */
+  constructor(data, filter) {
+    const { groups, contexts } = data;
+    this.data = data;
+    this.samples = new Float64Array(groups.samples);
+    this.weight = new Float64Array(groups.weight);
+    this.variance = new Float64Array(groups.variance);
+    this.objects = new Float64Array(groups.context.length);
+    this.side = new Uint8Array(groups.context.map((context) => contexts.side[context]));
+    if (data.samples) this.sumWindow(data.samples, filter.window || [0, Infinity]);
+
+    const admitted = contexts.side.map((_, context) => filter.admits(context));
+    /** The groups that have samples, in any order. */
+    this.members = new Int32Array(groups.context.keys()).filter(
+      (group) => this.samples[group] > 0 && admitted[groups.context[group]],
+    );
+    this.whole = this.measure(this.members);
+
+    const factors = ['after', 'before'].map((other, side) => {
+      if (filter.widths === other) return 0;
+      return data.scale === 'share' ? 1 / (this.whole[side].weight || 1) : 1;
+    });
+    /** What each group adds to the width of a box. */
+    this.size = this.weight.map((weight, group) => weight * factors[this.side[group]]);
+  }
+
+  /**
+   * @private
+   * @param {import('./data.js').Samples} samples
+   * @param {number[]} window
+   */
+  sumWindow(samples, [from, to]) {
+    for (const column of [this.samples, this.weight, this.variance]) column.fill(0);
+    for (let i = 0, time = 0; i < samples.group.length; i++) {
+      time += samples.gapMicros[i];
+      if (time < from || time >= to) continue;
+      const group = samples.group[i];
+      const weight = samples.weight[i];
+      this.samples[group]++;
+      this.weight[group] += weight;
+      if (!this.data.inBytes) continue;
+      this.objects[group] += samples.objects[i];
+      this.variance[group] += weight * weight * (1 - 1 / Math.max(samples.objects[i], 1));
+    }
+  }
+
+  /**
+   * @param {Measure[]} measures
+   * @param {number} group
+   */
+  addTo(measures, group) {
+    const measure = measures[this.side[group]];
+    measure.samples += this.samples[group];
+    measure.weight += this.weight[group];
+    measure.variance += this.variance[group];
+    measure.objects += this.objects[group];
+  }
+
+  /** @param {Int32Array} members */
+  measure(members) {
+    const measures = noMeasures();
+    for (let i = 0; i < members.length; i++) this.addTo(measures, members[i]);
+    return measures;
+  }
+
+  /** @param {Measure[]} part */
+  share(part) {
+    return part[0].weight / this.whole[0].weight;
+  }
+
+  /** @param {Measure[]} part */
+  change(part) {
+    return changeOf(part, this.whole, this.data.scale === 'absolute');
+  }
+}

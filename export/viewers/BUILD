@@ -1,0 +1,21 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:export"])
+
+unit(
+    name = "speedscope",
+    deps = [
+        "//export:json_writer",
+        "//export:summary_lines",
+        "//export:table",
+        "//profile:paths",
+    ],
+)
+
+unit(
+    name = "devtools",
+    deps = [
+        "//export:json_writer",
+        "//export/frames:frame_tree",
+    ],
+)
