@@ -16,6 +16,10 @@ unit(
 
 unit(
     name = "comparison",
+    test_deps = [
+        ":diff_text",
+        "//profile/testing:profile_maker",
+    ],
     deps = [
         ":change",
         "//export:summary",

@@ -16,7 +16,7 @@ namespace {
 
 // The flags that fetch such a profile.
 std::string KindFlags(const v1::Header& header) {
-  std::string kind = v1::Kind_Name(header.kind()).erase(0, std::string_view("KIND_").size());
+  std::string kind = v1::Kind_Name(header.kind()).substr(std::string_view("KIND_").size());
   for (char& letter : kind) letter = letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
   if (header.kind() != v1::KIND_NATIVE_ALLOC) return "--kind=" + kind;
   const bool is_live = header.allocations().view() == v1::Allocations::LIVE;

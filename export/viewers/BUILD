@@ -19,3 +19,13 @@ unit(
         "//export/frames:frame_tree",
     ],
 )
+
+cc_test(
+    name = "viewers_test",
+    srcs = ["viewers_test.cc"],
+    deps = [
+        "//export",
+        "//profile/testing:profile_maker",
+        "//third_party:gtest",
+    ],
+)

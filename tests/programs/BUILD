@@ -26,6 +26,7 @@ PROGRAMS = dict({
     "named_a": ("named.c", "-no-pie -DNAME=in_a"),
     "named_b": ("named.c", "-no-pie -DNAME=in_b"),
     "named_static": ("named.c", "-static -DNAME=in_a"),
+    "service": ("service.c", ""),
     "split": ("split.c", ""),
     "stacks": ("stacks.c", ""),
     "stacks_debug_frame": ("stacks.c", "-g -fno-asynchronous-unwind-tables"),

@@ -1,7 +1,6 @@
 // How a part of a profile changed. export/diff/change.cc has the same rule, and derives it.
 
 /** @typedef {import('./selection.js').Measure} Measure */
-/** @typedef {{before: number, after: number, amount: number, noise: number, isNoise: boolean}} Change */
 
 const STANDARD_ERRORS = 3;
 
@@ -9,7 +8,6 @@ const STANDARD_ERRORS = 3;
  * @param {Measure[]} part By side.
  * @param {Measure[]} whole
  * @param {boolean} absolute
- * @return {Change}
  */
 export function changeOf(part, whole, absolute) {
   const [before, after] = [0, 1].map((side) => {

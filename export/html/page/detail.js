@@ -58,7 +58,8 @@ export function showDetail(tree, label, onChoice) {
       makeChoosable(rows, (position) => onChoice(Number(shown[position].key)));
     }
     const remarks = data.scale ? [] : ['shares of its total'];
-    if (sums.size > shown.length) remarks.push(`${formatCount(sums.size - shown.length, 'other')} not shown`);
+    const unshown = sums.size - shown.length;
+    if (unshown > 0) remarks.push(`${formatCount(unshown, 'other')} not shown`);
     const table = element('table', element('caption', title, element('span', remarks.join('; '))));
     table.append(element('tbody', ...rows));
     table.id = title.toLowerCase();

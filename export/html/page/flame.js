@@ -29,6 +29,8 @@ export class Flame {
     /** @private @type {Placed[][]} */
     this.rows = [];
     /** @private */
+    this.request = 0;
+    /** @private */
     this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
     this.scroller.addEventListener('scroll', () => this.paint());
     new ResizeObserver(() => this.refresh()).observe(this.scroller);
@@ -94,7 +96,14 @@ export class Flame {
     return { x: left + this.extentOf(box).x, y: top + bottom - scroller.scrollTop };
   }
 
+  /** Asks for one drawing before the next frame, however often it is called. */
   paint() {
+    cancelAnimationFrame(this.request);
+    this.request = requestAnimationFrame(() => this.draw());
+  }
+
+  /** @private */
+  draw() {
     const { clientWidth, clientHeight, scrollTop } = this.scroller;
     this.canvas.style.height = `${clientHeight}px`;
     const context = freshContext(this.canvas, clientWidth, clientHeight);

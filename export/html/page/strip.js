@@ -27,8 +27,9 @@ function layersOf({ contexts, frames, groups, labels }, samples, filter, barCoun
   const layerOfContext = contexts.vmTag.map((tag, context) => {
     if (!filter.admits(context)) return undefined;
     const name = labels.name[frames.function[tag]];
-    if (!layers.has(tag)) layers.set(tag, { name, bars: new Float64Array(barCount), all: 0, weight: 0 });
-    return layers.get(tag);
+    const layer = layers.get(tag) || { name, bars: new Float64Array(barCount), all: 0, weight: 0 };
+    layers.set(tag, layer);
+    return layer;
   });
   const span = samples.endMicros - samples.startMicros;
   const [from, to] = filter.window || [0, span];
@@ -51,9 +52,9 @@ function layersOf({ contexts, frames, groups, labels }, samples, filter, barCoun
 function drawAxis(span, width) {
   const least = (span * PIXELS_PER_MARK) / width;
   const unit = least > 1800e6 ? 3600e6 : least > 30e6 ? 60e6 : 10 ** Math.floor(Math.log10(least));
-  const step = unit * ([1, 2, 5, 10, 30].find((it) => it * unit >= least) || Math.ceil(least / unit));
+  const multiple = [1, 2, 5, 10, 30].find((it) => it * unit >= least) || Math.ceil(least / unit);
   const marks = [];
-  for (let time = 0; time < span * (1 - 50 / width); time += step) {
+  for (let time = 0; time < span * (1 - 50 / width); time += multiple * unit) {
     marks.push(element('span', formatTime(1000 * time)));
     marks[marks.length - 1].style.left = `${(100 * time) / span}%`;
   }
@@ -87,10 +88,11 @@ export function drawStrip(data, filter) {
   }
 
   const whole = layers.reduce((sum, { weight }) => sum + weight, 0);
-  const entries = layers
-    .slice(0, MOST_TAGS_IN_LEGEND)
-    .map(({ name, weight }) => legendEntry(palette.ofVmTag(name), `${name} ${formatShare(weight / whole)}`));
-  if (layers.length > entries.length) entries.push(element('span', `${layers.length - entries.length} more`));
+  const entries = layers.slice(0, MOST_TAGS_IN_LEGEND).map(({ name, weight }) => {
+    return legendEntry(palette.ofVmTag(name), `${name} ${formatShare(weight / whole)}`);
+  });
+  const unlisted = layers.length - entries.length;
+  if (unlisted > 0) entries.push(element('span', `${unlisted} more`));
   byId('tag-legend').replaceChildren(...entries);
   drawAxis(samples.endMicros - samples.startMicros, width);
 }

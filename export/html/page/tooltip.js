@@ -73,15 +73,18 @@ function figuresOf({ data, paths, selection }, box) {
 function originsOf(tree, box) {
   const { data } = tree;
   const kind = data.labels.kind[box.label];
-  if (kind === TRUNCATED_KIND) return [['Meaning', 'The outer frames of these stacks are unknown.']];
-  if (!box.parent || kind === TAG_KIND) return [];
+  if (kind === TRUNCATED_KIND) return [['Meaning', 'These stacks lack their outer frames.']];
+  // Lines move from one build to the next, and a comparison has no regions.
+  if (!box.parent || kind === TAG_KIND || data.scale) return [];
+  /** @param {number} size */
+  const shareOf = (size) => `(${formatShare(size / box.size)})`;
   /** @type {(keyOf: (frame: number) => string, offset?: number) => string} */
   const list = (keyOf, offset) =>
     tree
       .breakDown(box, keyOf, offset)
       .filter(([key]) => key)
       .slice(0, MOST_PARTS)
-      .map(([key, size]) => (size < 0.9995 * box.size ? `${key} ${formatShare(size / box.size)}` : key))
+      .map(([key, size]) => key + (size < 0.9995 * box.size ? ` ${shareOf(size)}` : ''))
       .join(' · ');
   /** @param {number} frame */
   const kindOf = (frame) =>
@@ -90,8 +93,6 @@ function originsOf(tree, box) {
   /** @param {number} frame */
   const lineOf = (frame) => placeOfFrame(data, frame);
   const hasCaller = !tree.paths.shape.inverted && box.depth > 1;
-  // Lines move from one build to the next, and a comparison has no regions.
-  if (data.scale) return [];
   return [
     ['Code', list(kindOf)],
     ['Lines', list(lineOf)],
@@ -112,7 +113,7 @@ export function showTooltip(tree, box, { x, y }) {
     tooltip.replaceChildren(
       element('h3', box.parent ? tree.data.labels.name[box.label] : 'All'),
       element('code', box.parent ? placeOfLabel(tree.data, box.label) : ''),
-      element('dl', ...terms.flatMap(([term, value]) => [element('dt', term), element('dd', value)])),
+      element('dl', ...terms.flatMap(([term, text]) => [element('dt', term), element('dd', text)])),
     );
   }
   tooltip.hidden = false;

@@ -47,8 +47,9 @@ export class Viewer {
     document.onkeydown = (event) => {
       const isTyping = event.target === byId('search') || event.target instanceof HTMLSelectElement;
       if (isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
+      const otherDirection = this.tree.paths.shape.inverted ? 'top-down' : 'inverted';
       if (event.key === '/') byId('search').focus();
-      else if (event.key === 'i') byId(this.tree.paths.shape.inverted ? 'top-down' : 'inverted').click();
+      else if (event.key === 'i') byId(otherDirection).click();
       else if (event.key === 'd') byId('theme').click();
       else return;
       event.preventDefault();

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "export/options.h"
+#include "proto/profile.pb.h"
+
+namespace profd {
+
+// The summary and the five heaviest functions, for when the profile itself goes to a file.
+// `profile` has its stacks.
+std::string ExportDigest(const v1::Profile& profile, const ExportOptions& options);
+
+}  // namespace profd

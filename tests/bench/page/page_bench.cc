@@ -1,0 +1,135 @@
+// How fast the page draws and zooms in headless Chromium. Exits with 1 if it misses a target.
+// Usage: page_bench [SAVED_PROFILE]    by default, a made-up one of 200,000 trie nodes
+
+#include <algorithm>
+#include <cstdio>
+#include <random>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "export/html/viewer_page.h"
+#include "export/saved.h"
+#include "profile/testing/profile_maker.h"
+#include "profile/view.h"
+#include "tests/views/browser.h"
+
+namespace profd::testing {
+namespace {
+
+constexpr double kMostDrawMs = 1000;
+constexpr double kMostZoomMs = 50;
+constexpr int kNodes = 200'000;
+constexpr int kFunctions = 10'000;
+constexpr int kSamples = 100'000;
+constexpr int kLoads = 5;
+constexpr int kZooms = 40;
+
+// Times end in the task after the frame that shows the result. The page asks for that frame in its
+// own handlers, so these must run after them.
+constexpr const char* kStopwatch = R"js({"source": "
+  const painted = () => new Promise((done) =>
+      requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
+  window.drawn = new Promise((done) => new MutationObserver(() => {
+      if (document.querySelector('.ready')) done(painted());
+    }).observe(document, {subtree: true, attributeFilter: ['class']}));
+  addEventListener('click', ({timeStamp}) => {
+    window.reacted = painted().then((now) => now - timeStamp);
+  });"})js";
+
+// Branches grow from the callers of earlier samples, so that hot paths get hotter and bushier.
+v1::Profile MadeUpProfile() {
+  ProfileMaker maker;
+  for (int i = 0; i < kFunctions; ++i) {
+    const std::string name = "app::Module" + std::to_string(i / 20) + "::Step" + std::to_string(i);
+    maker.Define(name, {.function = name + "(std::vector<int, std::allocator<int> > const&)",
+                        .kind = v1::Code::NATIVE,
+                        .file = "/src/module" + std::to_string(i / 20) + ".cc",
+                        .line = 10});
+    if (i == 0) maker.Add({.stack = {name}, .count = kSamples});
+  }
+  v1::Profile profile = maker.base();
+  v1::Stacks& stacks = *profile.mutable_stacks();
+  auto& samples = *profile.mutable_samples()->mutable_stack();
+  std::mt19937 random(1);
+  for (int i = 1; i < kSamples; ++i) {
+    uint32_t stack = samples[random() % i];
+    // A few branches turn out alike and merge.
+    if (stacks.location_size() < kNodes + kNodes / 500) {
+      for (int up = random() % 3; up > 0 && stack > 1; --up) stack = stacks.callers(stack - 1);
+      for (int down = 1 + random() % 6; down > 0; --down) {
+        stacks.add_location(random() % kFunctions);
+        stacks.add_callers(std::exchange(stack, stacks.location_size()));
+      }
+    }
+    samples[i] = stack;
+  }
+  return profile;
+}
+
+bool Report(const char* label, std::vector<double> times, double target = 0) {
+  std::ranges::sort(times);
+  std::printf("%-22s median %4.0f ms, slowest of %zu %4.0f ms", label, times[times.size() / 2],
+              times.size(), times.back());
+  std::printf(target > 0 ? " (target %.0f ms)\n" : "\n", target);
+  return times.back() < target;
+}
+
+double TimeClick(Browser& browser, Browser::Point point) {
+  browser.Click(point);
+  return std::stod(browser.Evaluate("reacted"));
+}
+
+// Every other click goes back to the whole, which has the most to draw.
+std::vector<double> TimeZooms(Browser& browser) {
+  std::mt19937 random(1);
+  std::uniform_real_distribution fraction(0.01, 0.99);
+  std::vector<double> times;
+  while (times.size() < kZooms) {
+    const double ms =
+        TimeClick(browser, browser.PointIn("#flame", {fraction(random), fraction(random) / 2}));
+    if (browser.Evaluate("document.getElementById('reset-zoom').hidden") == "true") continue;
+    times.push_back(ms);
+    times.push_back(TimeClick(browser, browser.PointIn("#reset-zoom", {0.5, 0.5})));
+  }
+  return times;
+}
+
+bool Run(const v1::Profile& profile) {
+  const Scratch scratch;
+  const MonoTime start = Now();
+  const std::string page = ExportHtml(profile, {});
+  std::printf("%s, %s trie nodes, %s: a page of %s, written in %s\n",
+              CountOf(profile.header().sample_count(), "sample").c_str(),
+              FormatCount(profile.inclusive_function_trie().index_size()).c_str(),
+              CountOf(profile.functions_size(), "function").c_str(),
+              FormatSize(page.size()).c_str(), FormatDuration(Now() - start).c_str());
+  const std::string url = "file://" + scratch.Write("page.html", page);
+
+  Browser browser;
+  std::string stopwatch = kStopwatch;
+  std::erase(stopwatch, '\n');
+  browser.Send("Page.addScriptToEvaluateOnNewDocument", stopwatch);
+  std::vector<double> draws;
+  for (int i = 0; i < kLoads; ++i) {
+    browser.Open(url);
+    draws.push_back(std::stod(browser.Evaluate("drawn")));
+  }
+  bool met = Report("Open and draw", draws, kMostDrawMs);
+  met &= Report("Zoom", TimeZooms(browser), kMostZoomMs);
+  Report("Invert", {TimeClick(browser, browser.PointIn("#inverted + span", {0.5, 0.5}))});
+  met &= Report("Zoom, inverted", TimeZooms(browser), kMostZoomMs);
+  return met && browser.errors().empty();
+}
+
+}  // namespace
+}  // namespace profd::testing
+
+int main(int argc, char** argv) {
+  using namespace profd;  // NOLINT(google-build-using-namespace)
+  v1::Shape shape;
+  shape.add_tries(v1::Shape::INCLUSIVE_FUNCTION);
+  absl::StatusOr<v1::Profile> profile = argc > 1 ? ReadSaved(argv[1]) : testing::MadeUpProfile();
+  if (profile.ok()) profile = BuildView(*std::move(profile), {}, shape);
+  if (!profile.ok()) std::puts(profile.status().ToString().c_str());
+  return profile.ok() && testing::Run(*profile) ? 0 : 1;
+}

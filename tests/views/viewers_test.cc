@@ -1,0 +1,61 @@
+// Other people's viewers open what profd writes for them, and show the numbers of the folded
+// output.
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/support/harness.h"
+#include "tests/views/browser.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ContainsRegex;
+
+class Viewers : public ProfdTest {
+ protected:
+  void SetUp() override {
+    ProfdTest::SetUp();
+    SKIP_UNLESS(Browser::IsInstalled(), "needs Chromium: run `tools/install-packages test`");
+  }
+
+  // Empty unless tools/install-runtimes has installed it.
+  static std::string Installed(const std::string& path) {
+    const char* prefix = getenv("PROFD_TEST_RUNTIMES");
+    const std::string whole = std::string(prefix == nullptr ? "" : prefix) + "/" + path;
+    return prefix != nullptr && std::filesystem::exists(whole) ? whole : "";
+  }
+
+  // Two threads, so that samples of both lie between one another.
+  Folded RecordAs(const std::string& file) {
+    OutputOf(
+        Profd({"-o", "run.profd", "--", Install("tests/programs/service"), "150", "50", "100"}),
+        spawn_options_);
+    Ctl({"show", "run.profd", "-o", file});
+    return Folded(Ctl({"show", "run.profd", "--format=folded"}));
+  }
+};
+
+TEST_F(Viewers, Speedscope) {
+  const std::string app = Installed("npm/node_modules/speedscope/dist/release/index.html");
+  SKIP_UNLESS(!app.empty(), "needs speedscope: run the tests with tools/run-tests");
+  const Folded folded = RecordAs("run.speedscope.json");
+  Browser browser(/*with_webgl=*/true);
+  browser.Open("file://" + app);
+  browser.AwaitTrue("document.querySelector('input[type=file]')");
+  browser.DropFile(scratch_.PathOf("run.speedscope.json"));
+  browser.AwaitTrue("document.body.innerText.includes('All threads')");
+  // Its table of functions.
+  browser.Press("3");
+  browser.AwaitTrue("document.querySelector('tbody tr')");
+  for (const std::string function : {"parse", "render", "build_index"}) {
+    const std::string total = std::to_string(folded.With(function).total());
+    EXPECT_THAT(browser.Texts("tbody tr"),
+                Contains(ContainsRegex("^" + total + "\\.00ms .*[^_a-z]" + function + "$")));
+  }
+}
+
+}  // namespace
+}  // namespace profd::testing
