@@ -22,10 +22,12 @@ unit(
         ":command_line",
         ":message_json",
         ":progress_bar",
+        ":saved_diff",
         ":saved_view",
         ":source_file",
         ":status_text",
         "//cli/doctor",
+        "//cli/top",
         "//export:annotate",
         "//export:callers",
         "//export:find_function",
@@ -42,6 +44,15 @@ unit(
 )
 
 unit(
+    name = "saved_diff",
+    deps = [
+        ":saved_view",
+        "//export/diff:diff_text",
+        "//export/html:viewer_page",
+    ],
+)
+
+unit(
     name = "endpoint",
     visibility = ["//:cli"],
 )
@@ -50,6 +61,7 @@ unit(
     name = "invocation",
     deps = [
         ":endpoint",
+        "//cli/top:top_options",
         "//export",
         "//proto:service",
     ],
@@ -80,6 +92,10 @@ unit(
 unit(
     name = "client",
     copts = QUICK_TO_COMPILE,
+    visibility = [
+        "//:cli",
+        "//:tests",
+    ],
     deps = [
         ":endpoint",
         ":ticker",

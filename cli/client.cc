@@ -26,6 +26,7 @@ using Stub = v1::Profiler::Stub;
 // For a daemon that answers health checks but never finishes. A fetch may download debug files.
 constexpr Duration kLongestCall = std::chrono::minutes(1);
 constexpr Duration kLongestFetch = std::chrono::minutes(15);
+constexpr Duration kLongestWatch = std::chrono::years(3);
 
 void SetTimeout(Duration timeout, grpc::ClientContext& context) {
   context.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
@@ -61,6 +62,25 @@ class GrpcClient final : public Client {
     }));
     RETURN_IF_ERROR(ValidateView(profile));
     return profile;
+  }
+
+  absl::Status Watch(const v1::WatchRequest& request, const std::stop_token& stop,
+                     const std::function<void(v1::Profile)>& on_profile) override {
+    absl::Status valid;
+    const absl::Status status = Watched(kLongestWatch, [&](auto& context) {
+      const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+      const auto reader = stub_->Watch(&context, request);
+      v1::Profile profile;
+      for (v1::WatchResponse response; valid.ok() && reader->Read(&response);) {
+        profile.MergeFrom(response.part());
+        if (!response.complete()) continue;
+        valid = ValidateView(profile);
+        if (valid.ok()) on_profile(std::exchange(profile, {}));
+      }
+      if (!valid.ok()) context.TryCancel();
+      return reader->Finish();
+    });
+    return !valid.ok() || stop.stop_requested() ? valid : status;
   }
 
   absl::StatusOr<v1::GetStatusResponse> GetStatus() override { return Call(&Stub::GetStatus, {}); }

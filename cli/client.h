@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "base/clock.h"
@@ -27,6 +28,9 @@ class Client {
   // The whole profile, with every index checked.
   virtual absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
                                             const NoticeHandler& on_notice) = 0;
+  // Passes on each profile, checked alike, until a stop is requested or the daemon ends the call.
+  virtual absl::Status Watch(const v1::WatchRequest& request, const std::stop_token& stop,
+                             const std::function<void(v1::Profile)>& on_profile) = 0;
   virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
   virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
   virtual absl::Status Detach(int32_t pid) = 0;

@@ -20,7 +20,8 @@ using Command = Invocation::Command;
 constexpr const char* kExamples = R"(Examples:
   profd --pid 1234 &                 start the daemon on a running process
   profctl fetch --duration 10s       where its CPU time goes in the next 10 s
-  profctl fetch -o out.folded        all that is stored, for a flame graph
+  profctl fetch -o flame.html        all that is stored, as a flame graph
+  profctl top                        what is hot right now
   profctl fetch --kind=native-alloc  who allocated the memory that is not freed
   profctl callers malloc             who calls malloc
 
@@ -38,6 +39,19 @@ constexpr const char* kFetchExamples = R"(Examples:
 constexpr const char* kShowExamples = R"(Examples:
   profctl show incident.profd --tree=exclusive
   profctl show incident.profd --last 30s -o incident.pprof)";
+
+constexpr const char* kTopExamples = R"(Keys:
+  f function   c code   t VM tag   u user tag   h thread   p process   l class
+  arrows move   Enter callers   Esc back   s sort   Space pause   q quit
+
+Examples:
+  profctl top --by=thread --last 30s
+  profctl top --kind=native-alloc      who holds memory now)";
+
+constexpr const char* kDiffExamples = R"(Examples:
+  profctl diff old.profd new.profd
+  profctl diff old.profd new.profd -o diff.html               as a flame graph
+  profctl diff old.profd new.profd --absolute --fail-above 5  in CI)";
 
 constexpr const char* kCallersExamples = R"(Examples:
   profctl callers malloc
@@ -62,6 +76,8 @@ class Grammar {
     CLI::App& show = AddCommand(Command::kShow, "show", "Print a saved profile", kShowExamples);
     AddValue(show, "FILE", "", flags_.file, "From `profctl fetch -o NAME.profd`, or - for stdin");
     AddExport(show);
+    AddTop();
+    AddDiff();
     AddFunctionView(Command::kCallers, "callers", "Show a function's callers and callees",
                     kCallersExamples);
     AddFunctionView(Command::kAnnotate, "annotate", "Show a function's time by line and address",
@@ -132,7 +148,7 @@ class Grammar {
 
   void AddQuery(CLI::App& command) {
     // A saved profile has no use for some of these.
-    const bool has_daemon = command.get_name() != "show";
+    const bool has_daemon = command.get_name() != "show" && command.get_name() != "diff";
     if (!has_daemon) command.option_defaults()->group("");
     AddValue(command, "--kind", "KIND", flags_.kind,
              "cpu (default), native-alloc for malloc, or\nclass-alloc for a runtime's objects");
@@ -171,14 +187,46 @@ class Grammar {
 
   void AddExport(CLI::App& fetch) {
     AddValue(fetch, "--format", "FORMAT", flags_.format,
-             "text (default), folded, json, timeline, pprof,\nor profd to save it");
+             "text (default), html, folded, json, timeline, pprof,\nspeedscope, devtools, or profd "
+             "to save it");
     AddValue(fetch, "-o,--output", "FILE", flags_.output,
-             "Write a file; an extension such as .folded,\n.pprof or .profd picks the format");
+             "Write a file; an extension such as .html,\n.pprof or .profd picks the format");
     AddQuery(fetch);
     AddValue(fetch, "--tags", "ORDER", flags_.tags, "vm, user, vm-user, user-vm or none");
     AddValue(fetch, "--tree", "TREE", flags_.tree, "inclusive (callers first) or exclusive");
     AddValue(fetch, "--by", "UNIT", flags_.by, "function, or code for each compiled region");
     fetch.add_flag("--transitions", flags_.transitions, "Mark inlining, and changes of code kind");
+  }
+
+  void AddTop() {
+    CLI::App& top = AddCommand(Command::kTop, "top", "Show what is hot, live", kTopExamples);
+    AddValue(top, "--by", "ROWS", flags_.by,
+             "function (default), code, tag, user-tag, thread,\nprocess or class");
+    AddValue(top, "--interval", "TIME", flags_.interval, "Between updates; 1s by default");
+    AddValue(top, "-n,--count", "N", flags_.count, "Print N tables as plain text, and end");
+    AddQuery(top);
+    for (const char* flag : {"--duration", "--from", "--to"}) top.get_option(flag)->group("");
+    top.get_option("--last")->group("Options")->description(
+        "The window: 5s by default, and all for a live heap");
+  }
+
+  void AddDiff() {
+    CLI::App& diff =
+        AddCommand(Command::kDiff, "diff", "Compare two saved profiles", kDiffExamples);
+    AddValue(diff, "BEFORE", "", flags_.file, "From `profctl fetch -o NAME.profd`");
+    AddValue(diff, "AFTER", "", flags_.after, "Another of the same kind");
+    diff.add_flag("--absolute", flags_.absolute,
+                  "Compare amounts and not shares, for runs that\ndid the same work");
+    AddValue(diff, "--fail-above", "PERCENT", flags_.fail_above,
+             "Exit with 1 if a function grew by more than this\nmuch of the profile, and beyond "
+             "the noise");
+    AddValue(diff, "--format", "FORMAT", flags_.format, "text (default) or html");
+    AddValue(diff, "-o,--output", "FILE", flags_.output,
+             "Write a file; .txt or .html picks the format");
+    AddQuery(diff);
+    AddValue(diff, "--tags", "ORDER", flags_.tags,
+             "In the graph: vm, user, vm-user, user-vm or none");
+    AddValue(diff, "--tree", "TREE", flags_.tree, "Of the graph: inclusive or exclusive");
   }
 
   void AddFunctionView(Command command, const char* name, const char* help, const char* examples) {

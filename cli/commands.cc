@@ -12,10 +12,12 @@
 #include "cli/doctor/doctor.h"
 #include "cli/message_json.h"
 #include "cli/progress_bar.h"
+#include "cli/saved_diff.h"
 #include "cli/saved_view.h"
 #include "cli/source_file.h"
 #include "cli/status_text.h"
 #include "cli/time_flag.h"
+#include "cli/top/top.h"
 #include "export/annotate.h"
 #include "export/callers.h"
 #include "export/find_function.h"
@@ -103,6 +105,17 @@ absl::Status Query(const Invocation& invocation, Streams streams) {
   return {};
 }
 
+absl::Status Diff(const Invocation& invocation, Streams streams) {
+  const bool to_file = !invocation.output.empty();
+  const ExportOptions options =
+      to_file ? invocation.options : OptionsForTerminal(streams.out, invocation.options);
+  ASSIGN_OR_RETURN(const SavedDiff diff, DiffSaved(invocation, options));
+  RETURN_IF_ERROR(to_file ? WriteFileAtomically(invocation.output, diff.report)
+                          : Print(streams, diff.report));
+  if (to_file) Say(streams, "wrote " + Printable(invocation.output));
+  return diff.verdict;
+}
+
 absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
   ASSIGN_OR_RETURN(v1::GetStatusResponse status, client.GetStatus());
   if (!json) return StatusText(status, OptionsForTerminal(streams.out));
@@ -155,6 +168,10 @@ absl::Status Run(const Invocation& invocation, Streams streams) {
   if (invocation.command == Command::kPrint) return Print(streams, invocation.text);
   if (invocation.command == Command::kDoctor) return Doctor(invocation, streams);
   if (invocation.is_query()) return Query(invocation, streams);
+  if (invocation.command == Command::kDiff) return Diff(invocation, streams);
+  if (invocation.command == Command::kTop) {
+    return RunTop(invocation.daemon, invocation.fetch, invocation.top, streams.out);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
   ASSIGN_OR_RETURN(const std::string result, Control(*client, invocation, streams));
   return Print(streams, result);

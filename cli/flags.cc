@@ -1,6 +1,10 @@
 #include "cli/flags.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
 #include <charconv>
+#include <cmath>
 #include <initializer_list>
 
 #include "base/setting_limits.h"
@@ -189,6 +193,66 @@ absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
   return ReadShape(flags, invocation);
 }
 
+absl::Status ReadTop(Flags flags, Invocation& invocation) {
+  if (flags.duration || flags.from || flags.to) {
+    return Usage("top shows the time just past. Set how much of it with --last");
+  }
+  ASSIGN_OR_RETURN(const int by,
+                   Choose("--by", std::exchange(flags.by, std::nullopt),
+                          {"function", "code", "tag", "user-tag", "thread", "process", "class"}));
+  invocation.top.by = static_cast<TopBy>(by);
+  ASSIGN_OR_RETURN(const uint64_t interval,
+                   PositiveNanos("--interval", flags.interval.value_or("1s")));
+  invocation.top.interval = Duration(interval);
+  if (invocation.top.interval < std::chrono::milliseconds(100))
+    return Usage("--interval must be at least 100ms");
+  const int32_t count = WholeNumber(flags.count.value_or("0")).value_or(0);
+  if (flags.count && count <= 0) return Usage("--count takes a number of tables, such as 1");
+  invocation.top.count = count;
+
+  v1::FetchRequest& fetch = invocation.fetch;
+  RETURN_IF_ERROR(ReadKind(flags, fetch));
+  if (invocation.top.by == TopBy::kClass && fetch.kind() != v1::KIND_CLASS_ALLOC) {
+    return Usage("--by=class is for a runtime's objects. Use it with --kind=class-alloc");
+  }
+  // A leak is in the old blocks.
+  const bool is_live_heap =
+      fetch.kind() == v1::KIND_NATIVE_ALLOC && fetch.alloc() == v1::Allocations::LIVE;
+  if (!flags.last && !is_live_heap) flags.last = "5s";
+  RETURN_IF_ERROR(ReadSource(flags, invocation));
+  RETURN_IF_ERROR(ReadWindow(flags, fetch));
+  RETURN_IF_ERROR(ReadFilter(flags, *fetch.mutable_filter()));
+  fetch.mutable_shape()->set_detail(DetailFor(Format::kText, fetch.kind()));
+  return ReadShape(flags, invocation);
+}
+
+absl::Status ReadDiff(const Flags& flags, Invocation& invocation) {
+  invocation.diff = {.after = flags.after.value_or(""), .absolute = flags.absolute};
+  if (invocation.diff.after.empty()) {
+    return Usage("diff takes two saved profiles. Save each with `profctl fetch -o NAME.profd`");
+  }
+  if (flags.fail_above) {
+    double percent = -1;
+    if (!absl::SimpleAtod(absl::StripSuffix(*flags.fail_above, "%"), &percent) ||
+        !std::isfinite(percent) || percent < 0) {
+      return Usage("--fail-above takes a percentage such as 5, not " + Quoted(*flags.fail_above));
+    }
+    invocation.diff.fail_above = percent;
+  }
+  RETURN_IF_ERROR(ReadSource(flags, invocation));
+  RETURN_IF_ERROR(ReadWindow(flags, invocation.fetch));
+  RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
+  RETURN_IF_ERROR(ReadOutput(flags, invocation));
+  const absl::StatusOr<Format> format =
+      flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output);
+  if (!format.ok() || (*format != Format::kText && *format != Format::kHtml)) {
+    return Usage(
+        "a difference is text or html. Give --format, or a file that ends in .txt or .html");
+  }
+  invocation.format = *format;
+  return ReadShape(flags, invocation);
+}
+
 absl::Status ReadAllocationSettings(const Flags& flags, v1::SetRequest& request) {
   if (flags.native_alloc) {
     ASSIGN_OR_RETURN(const int choice, Choose("--native-alloc", flags.native_alloc, {"on", "off"}));
@@ -234,6 +298,10 @@ absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
   }
   if (invocation.is_query()) {
     RETURN_IF_ERROR(ReadQuery(flags, invocation));
+  } else if (command == Command::kTop) {
+    RETURN_IF_ERROR(ReadTop(flags, invocation));
+  } else if (command == Command::kDiff) {
+    RETURN_IF_ERROR(ReadDiff(flags, invocation));
   } else if (command == Command::kAttach || command == Command::kDetach) {
     if (!flags.pid)
       return Usage("the process id is missing. Give one, as in `profctl attach 1234`");

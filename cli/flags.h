@@ -22,6 +22,8 @@ struct Flags {
   bool transitions = false;
   bool show_invisible = false;
   Value format, output, function;
+  Value interval, count, after, fail_above;
+  bool absolute = false;
   bool json = false;
   Value pid, period, depth, native_alloc, class_alloc, alloc_interval;
 };

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/endpoint.h"
+#include "cli/top/top_options.h"
 #include "export/export.h"
 #include "proto/service.pb.h"
 
@@ -15,6 +16,8 @@ struct Invocation {
     kPrint,
     kFetch,
     kShow,
+    kTop,
+    kDiff,
     kCallers,
     kAnnotate,
     kStatus,
@@ -23,6 +26,14 @@ struct Invocation {
     kClear,
     kSet,
     kDoctor,
+  };
+
+  // `file` is the profile from before.
+  struct Diff {
+    std::string after;
+    bool absolute = false;
+    // In percent.
+    std::optional<double> fail_above;
   };
 
   Command command = Command::kPrint;
@@ -40,6 +51,8 @@ struct Invocation {
   // Empty for stdout.
   std::string output;
   std::string function;
+  TopOptions top;
+  Diff diff;
 
   bool json = false;
   int32_t pid = 0;

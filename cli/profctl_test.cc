@@ -93,7 +93,7 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"set", "--alloc-interval=0"}, "between 1 (every allocation) and 1G"},
       {{"fetch", "--alloc=live"}, "--alloc is for allocation profiles"},
       {{"fetch", "--format", "xml"}, "Use text, folded, json, timeline, "},
-      {{"fetch", "-o", "a.html"}, "extension '.html'"},
+      {{"fetch", "-o", "a.svg"}, "extension '.svg'"},
       {{"fetch", "--duration", "10"}, "--duration: '10' is not a duration"},
       {{"fetch", "--last=0s"}, "--last must be longer than 0"},
       {{"fetch", "--last=1s", "--duration=1s"}, "one window"},

@@ -86,6 +86,14 @@ unit(
 )
 
 unit(
+    name = "digest",
+    deps = [
+        ":summary",
+        "//export/frames:totals",
+    ],
+)
+
+unit(
     name = "call_tree",
     deps = [
         ":allocation_sites",
@@ -175,6 +183,7 @@ cc_library(
     srcs = ["export.cc"],
     hdrs = ["export.h"],
     deps = [
+        ":digest",
         ":folded",
         ":json",
         ":pprof",
@@ -182,6 +191,9 @@ cc_library(
         ":terminal",
         ":text",
         ":timeline",
+        "//export/html:viewer_page",
+        "//export/viewers:devtools",
+        "//export/viewers:speedscope",
         "//profile:near_matches",
     ],
 )

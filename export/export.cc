@@ -7,12 +7,15 @@
 
 #include "base/text.h"
 #include "export/folded.h"
+#include "export/html/viewer_page.h"
 #include "export/json.h"
 #include "export/pprof.h"
 #include "export/saved.h"
 #include "export/table.h"
 #include "export/text.h"
 #include "export/timeline.h"
+#include "export/viewers/devtools.h"
+#include "export/viewers/speedscope.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -24,12 +27,17 @@ struct FormatName {
   std::string_view extension;
 };
 
-constexpr auto kFormats = std::to_array<FormatName>({{Format::kText, "text", ".txt"},
-                                                     {Format::kFolded, "folded", ".folded"},
-                                                     {Format::kJson, "json", ".json"},
-                                                     {Format::kTimeline, "timeline", ".timeline"},
-                                                     {Format::kPprof, "pprof", ".pprof"},
-                                                     {Format::kSaved, "profd", ".profd"}});
+constexpr auto kFormats = std::to_array<FormatName>({
+    {Format::kText, "text", ".txt"},
+    {Format::kFolded, "folded", ".folded"},
+    {Format::kJson, "json", ".json"},
+    {Format::kTimeline, "timeline", ".timeline"},
+    {Format::kPprof, "pprof", ".pprof"},
+    {Format::kSaved, "profd", ".profd"},
+    {Format::kHtml, "html", ".html"},
+    {Format::kSpeedscope, "speedscope", ".speedscope"},
+    {Format::kDevTools, "devtools", ".devtools"},
+});
 
 std::string ListOf(std::string_view FormatName::* column) {
   std::string list;
@@ -54,8 +62,12 @@ absl::StatusOr<Format> FormatForPath(const std::string& path) {
   const std::string name = absl::AsciiStrToLower(ToAbsl(BaseName(path)));
   const size_t dot = name.rfind('.');
   if (dot == std::string::npos || dot == 0) return Format::kText;
-  if (name.ends_with(".timeline.json")) return Format::kTimeline;
   if (name.ends_with(".pb.gz")) return Format::kPprof;
+  for (const FormatName& format : kFormats) {
+    const bool is_json = format.format == Format::kTimeline ||
+                         format.format == Format::kSpeedscope || format.format == Format::kDevTools;
+    if (is_json && name.ends_with(std::string(format.extension) + ".json")) return format.format;
+  }
   for (const FormatName& format : kFormats) {
     if (name.ends_with(format.extension)) return format.format;
   }
@@ -77,6 +89,9 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
     // These read none, and this is the smallest.
     case Format::kPprof:
     case Format::kSaved:
+    case Format::kHtml:
+    case Format::kSpeedscope:
+    case Format::kDevTools:
       return {v1::Shape::INCLUSIVE_CODE};
     case Format::kJson:
       break;
@@ -88,6 +103,7 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
 // The text view of allocations names the line of each site.
 v1::Shape::Detail DetailFor(Format format, v1::Kind kind) {
   if (format == Format::kFolded) return v1::Shape::TRIES_ONLY;
+  if (format == Format::kSpeedscope || format == Format::kDevTools) return v1::Shape::BRIEF;
   const bool is_brief =
       format == Format::kTimeline || (format == Format::kText && kind == v1::KIND_CPU);
   return is_brief ? v1::Shape::BRIEF : v1::Shape::FULL;
@@ -106,6 +122,12 @@ void Export(const v1::Profile& profile, Format format, const ExportOptions& opti
       return sink(ExportPprof(profile));
     case Format::kSaved:
       return ExportSaved(profile, sink);
+    case Format::kHtml:
+      return sink(ExportHtml(profile, options));
+    case Format::kSpeedscope:
+      return sink(ExportSpeedscope(profile, options));
+    case Format::kDevTools:
+      return sink(ExportDevTools(profile));
     case Format::kText:
       return sink(ExportText(profile, options));
   }

@@ -10,7 +10,17 @@
 
 namespace profd {
 
-enum class Format { kText, kFolded, kJson, kTimeline, kPprof, kSaved };
+enum class Format {
+  kText,
+  kFolded,
+  kJson,
+  kTimeline,
+  kPprof,
+  kSaved,
+  kHtml,
+  kSpeedscope,
+  kDevTools
+};
 
 // By the value of --format, and by a file's extension. A path without one is text. Either error is
 // INVALID_ARGUMENT, and lists what exists.

@@ -33,7 +33,7 @@ TEST(Format, ComesFromTheExtension) {
   EXPECT_EQ(*FormatForPath("out.1.folded"), Format::kFolded);
   EXPECT_EQ(*FormatForPath("out.json"), Format::kJson);
   EXPECT_EQ(*FormatForPath("out.timeline.json"), Format::kTimeline);
-  EXPECT_THAT(FormatForPath("out.html").status().ToString(), HasSubstr(".txt, .folded, .json"));
+  EXPECT_THAT(FormatForPath("out.svg").status().ToString(), HasSubstr(".txt, .folded, .json"));
   EXPECT_THAT(FormatNamed("xml").status().ToString(), HasSubstr("text, folded, json"));
 }
 
