@@ -48,7 +48,8 @@ std::string FormatFraction(double fraction) {
 }
 
 std::string FormatSignedFraction(double fraction) {
-  return fraction == 0 ? "0%" : absl::StrFormat("%+.1f%%", 100 * fraction);
+  if (fraction == 0) return "0%";
+  return std::abs(fraction) < 0.0005 ? "0.0%" : absl::StrFormat("%+.1f%%", 100 * fraction);
 }
 
 }  // namespace profd

@@ -72,6 +72,17 @@ TEST(Comparison, MatchesFunctionsAcrossBuilds) {
                     ContainsRegex("10.0% +10.0% +0% [^\n]* same +.Collected.\n")));
 }
 
+TEST(Comparison, ARenamedFileIsNoChange) {
+  const auto build = [](const char* file) {
+    return ProfileMaker()
+        .Define("loader's", {.function = "_start", .file = "loader.c"})
+        .Define("own", {.function = "_start", .file = file})
+        .Add({.stack = {"loader's"}})
+        .Add({.stack = {"own"}, .count = 1000});
+  };
+  EXPECT_TRUE(CheckGrowth(*Compared(build("old.c"), build("new.c")), 0).ok());
+}
+
 TEST(Comparison, WeighsSamplesByTheirPeriod) {
   const ProfileMaker before = ProfileMaker().Add({.stack = {"f"}, .count = 1000});
   const ProfileMaker after =

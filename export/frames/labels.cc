@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
 #include <string_view>
 #include <tuple>
 
@@ -55,7 +56,7 @@ class Labeller {
  public:
   explicit Labeller(std::span<const v1::Profile* const> profiles) : merges_(profiles.size() > 1) {
     for (const v1::Profile* profile : profiles) {
-      if (merges_) FindAmbiguousNames(*profile);
+      if (merges_) Survey(*profile);
     }
     for (const v1::Profile* profile : profiles) {
       Labelling::OfProfile& numbers = result_.profiles.emplace_back();
@@ -67,15 +68,25 @@ class Labeller {
   Labelling Finish() && { return std::move(result_); }
 
  private:
-  void FindAmbiguousNames(const v1::Profile& profile) {
+  void Survey(const v1::Profile& profile) {
+    absl::flat_hash_set<std::string_view>& known = origins_.emplace_back();
     absl::flat_hash_map<std::string_view, std::string_view> origins;
     for (const v1::Function& function : profile.functions()) {
       if (function.kind() == v1::Function::TAG) continue;
       const std::string_view origin = OriginOf(profile, function);
+      known.insert(origin);
       if (origins.try_emplace(function.name(), origin).first->second != origin) {
         ambiguous_.insert(function.name());
       }
     }
+  }
+
+  // An origin that only one profile has may have been renamed, so it tells nothing apart.
+  std::string_view Distinction(const v1::Profile& profile, const v1::Function& function) const {
+    const std::string_view origin = OriginOf(profile, function);
+    const bool in_all =
+        std::ranges::all_of(origins_, [&](const auto& it) { return it.contains(origin); });
+    return in_all && ambiguous_.contains(function.name()) ? origin : "";
   }
 
   std::vector<uint32_t> LabelFunctions(const v1::Profile& profile) {
@@ -91,8 +102,7 @@ class Labeller {
                   .kind = index == truncated ? Kind::kTruncated : KindOf(function)};
       uint32_t number = result_.labels.size();
       if (merges_) {
-        const std::string_view origin =
-            ambiguous_.contains(function.name()) ? OriginOf(profile, function) : "";
+        const std::string_view origin = Distinction(profile, function);
         const Kind family = label.is_tag() ? label.kind : Kind::kProgram;
         number =
             functions_.try_emplace({family, StableName(function), origin}, number).first->second;
@@ -128,6 +138,8 @@ class Labeller {
 
   bool merges_;
   Labelling result_;
+  // By profile.
+  std::vector<absl::flat_hash_set<std::string_view>> origins_;
   absl::flat_hash_set<std::string_view> ambiguous_;
   absl::flat_hash_map<std::tuple<Kind, std::string_view, std::string_view>, uint32_t> functions_;
 };

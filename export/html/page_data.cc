@@ -8,6 +8,7 @@
 #include <functional>
 #include <new>
 #include <ranges>
+#include <span>
 
 #include "base/text.h"
 #include "export/json_writer.h"
@@ -57,7 +58,7 @@ class DataWriter {
       json_.Key("frames").Object([&] { WriteFrames(); });
       json_.Key("nodes").Object([&] { WriteNodes(); });
       json_.Key("contexts").Object([&] { WriteContexts(); });
-      json_.Key("groups").Object([&] { WriteGroups(); });
+      json_.Key("groups").Object([&] { WriteGroups(/*with_measures=*/scale.has_value()); });
       if (!scale) json_.Key("samples").Object([&] { WriteSamples(); });
     });
     return std::move(json_).Finish();
@@ -111,14 +112,15 @@ class DataWriter {
     Column("userTag", tree_.contexts, &Context::user_tag);
   }
 
-  void WriteGroups() {
+  void WriteGroups(bool with_measures) {
     using Group = FrameTree::Group;
     Column("leaf", tree_.groups, &Group::leaf);
     Column("siteBack", tree_.groups, [](const Group& it) { return it.leaf - it.site; });
     Column("context", tree_.groups, &Group::context);
-    Column("samples", tree_.groups, [](const Group& it) { return it.measure.samples; });
-    Column("weight", tree_.groups, [](const Group& it) { return it.measure.weight; });
-    Column("variance", tree_.groups, [](const Group& it) { return it.measure.variance; });
+    const std::span measured(tree_.groups.data(), with_measures ? tree_.groups.size() : 0);
+    Column("samples", measured, [](const Group& it) { return it.measure.samples; });
+    Column("weight", measured, [](const Group& it) { return it.measure.weight; });
+    Column("variance", measured, [](const Group& it) { return it.measure.variance; });
   }
 
   void WriteSamples() {

@@ -42,7 +42,7 @@ Browser& PageTest::browser() {
 
 void PageTest::Open(const std::string& path) {
   browser().Open("file://" + path);
-  browser().AwaitTrue("document.querySelector('.ready, #failure:not([hidden])')");
+  browser().AwaitTrue("document.querySelector('#detail *, #failure:not([hidden])')");
   ASSERT_EQ(browser().Text("#failure"), "");
 }
 

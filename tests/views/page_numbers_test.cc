@@ -15,6 +15,7 @@
 namespace profd::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::EndsWith;

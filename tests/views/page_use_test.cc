@@ -13,11 +13,11 @@
 namespace profd::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::StartsWith;
 
 // Row 0 is All, row 1 main, and row 2 has hot (to 0.6), warm (to 0.9) and library.
@@ -50,7 +50,7 @@ TEST_F(PageUse, AClickZoomsAndEscapeResets) {
     EXPECT_THAT(TooltipAt(2, x), AllOf(StartsWith("warm"), HasSubstr("30.0%")));
     EXPECT_EQ(ColourAt(2, x), warm);
   }
-  EXPECT_EQ(browser().Text("#detail h2"), "warm");
+  browser().AwaitTrue("document.querySelector('#detail h2').innerText === 'warm'");
   browser().Press("Escape");
   EXPECT_THAT(TooltipAt(2, 0.1), StartsWith("hot"));
 }
@@ -89,6 +89,7 @@ TEST_F(PageUse, WorksByKeyboardAlone) {
   }
   EXPECT_THAT(browser().Text("#tooltip"), AllOf(StartsWith("library"), HasSubstr("500 samples")));
 
+  browser().AwaitTrue("document.querySelector('#detail h2').innerText === 'main'");
   tab_to("#functions tr");
   browser().Press("Enter");
   tab_to("#callers tr");
@@ -127,7 +128,7 @@ TEST_F(PageUse, TruncatedAndLostSamplesAreInPlainSight) {
 
 TEST_F(PageUse, AnEmptyProfileSaysWhy) {
   Open(Write(ProfileMaker()));
-  EXPECT_THAT(browser().Text(".facts .warning"), HasSubstr("No samples"));
+  EXPECT_THAT(browser().Text(".facts .warning"), HasSubstr("No sample was taken"));
   EXPECT_THAT(TooltipAt(0, 0.5), HasSubstr("0 samples"));
   browser().Press("i");
   Search("a");
@@ -186,10 +187,11 @@ TEST_F(PageUse, ADifferenceIsColouredOnlyBeyondTheNoise) {
   EXPECT_EQ(ColourAt(2, 0.8), noise);
   EXPECT_EQ(std::set({noise, ColourAt(2, 0.2), ColourAt(2, 0.5)}).size(), 3);
 
-  EXPECT_THAT(ReadFlame(),
-              AllOf(Contains(::testing::Key("main;old")), Contains(::testing::Key("main;new"))));
+  EXPECT_THAT((std::set{TooltipAt(2, 0.92).substr(0, 3), TooltipAt(2, 0.97).substr(0, 3)}),
+              ElementsAre("new", "old"));
   Choose("widths", "After");
-  EXPECT_THAT(ReadFlame(), Not(Contains(::testing::Key("main;old"))));
+  EXPECT_THAT(TooltipAt(2, 0.91), StartsWith("new"));
+  EXPECT_THAT(TooltipAt(2, 0.99), StartsWith("new"));
 }
 
 TEST_F(PageUse, TheIndexAsksForOneViewWithoutScript) {

@@ -49,7 +49,7 @@ TEST_F(Viewers, Speedscope) {
   browser.AwaitTrue("document.body.innerText.includes('All threads')");
   // Its table of functions.
   browser.Press("3");
-  browser.AwaitTrue("document.querySelector('tbody tr')");
+  browser.AwaitTrue("document.body.innerText.includes('build_index')");
   for (const std::string function : {"parse", "render", "build_index"}) {
     const std::string total = std::to_string(folded.With(function).total());
     EXPECT_THAT(browser.Texts("tbody tr"),

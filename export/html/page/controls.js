@@ -19,17 +19,18 @@ function offer(id, applies) {
 /**
  * Lists the values heaviest first. An option's value is a context that has it.
  * @param {Data} data
+ * @param {Float64Array} weights By context.
  * @param {typeof FACETS[number]} facet
  */
-function fillFacet({ contexts, groups, scale }, facet) {
+function fillFacet({ contexts, scale }, weights, facet) {
   /** @type {Map<string, {context: number, weight: number}>} */
   const values = new Map();
   let whole = 0;
-  groups.context.forEach((context, group) => {
+  weights.forEach((weight, context) => {
     const value = values.get(contexts[facet][context]) || { context, weight: 0 };
     values.set(contexts[facet][context], value);
-    value.weight += groups.weight[group];
-    whole += groups.weight[group];
+    value.weight += weight;
+    whole += weight;
   });
   byId(facet).append(new Option('All', ''));
   for (const [name, { context, weight }] of [...values].sort((a, b) => b[1].weight - a[1].weight)) {
@@ -40,18 +41,20 @@ function fillFacet({ contexts, groups, scale }, facet) {
 }
 
 /**
- * @param {Data} data
+ * @param {import('./selection.js').Selection} all
  * @param {() => void} onShape
  * @param {() => void} onFilter
  */
-export function setUpControls(data, onShape, onFilter) {
+export function setUpControls({ data, weight }, onShape, onFilter) {
   fieldById(data.inverted ? 'inverted' : 'top-down').checked = true;
   fieldById(data.byCode ? 'by-code' : 'by-function').checked = true;
   fieldById('tags').value = data.tags;
   byId('units').hidden = Boolean(data.scale);
   offer('widths', Boolean(data.scale));
   offer('allocators', data.inBytes);
-  for (const facet of FACETS) fillFacet(data, facet);
+  const weights = new Float64Array(data.contexts.side.length);
+  data.groups.context.forEach((context, group) => (weights[context] += weight[group]));
+  for (const facet of FACETS) fillFacet(data, weights, facet);
   for (const id of ['top-down', 'inverted', 'by-function', 'by-code', 'tags', 'allocators']) {
     byId(id).onchange = onShape;
   }

@@ -16,7 +16,7 @@
  * @property {{side: number[], process: string[], thread: string[], className: string[],
  *     vmTag: number[], vmEntry: number[], userTag: number[]}} contexts Tags are frames, or -1.
  * @property {{leaf: number[], siteBack: number[], context: number[], samples: number[],
- *     weight: number[], variance: number[]}} groups
+ *     weight: number[], variance: number[]}} groups The last three are empty if there are samples.
  * @property {Samples} [samples] A comparison has none.
  */
 

@@ -39,11 +39,22 @@ export function legendEntry(colour, text) {
  * @param {number} height
  */
 export function freshContext(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [columns, rows] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+  // Setting either allocates the pixels anew, even if it has not changed.
+  if (canvas.width !== columns) canvas.width = columns;
+  if (canvas.height !== rows) canvas.height = rows;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-  context.scale(devicePixelRatio, devicePixelRatio);
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, width + 1, height + 1);
   return context;
+}
+
+/**
+ * Runs it once the next frame has been shown.
+ * @param {() => void} task
+ */
+export function afterNextFrame(task) {
+  requestAnimationFrame(() => requestAnimationFrame(task));
 }
 
 /**

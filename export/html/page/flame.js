@@ -1,4 +1,5 @@
 import { byId, freshContext } from './dom.js';
+import { formatCount } from './format.js';
 import { Painter, ROW_HEIGHT } from './painter.js';
 import { lineageOf } from './tree.js';
 
@@ -108,7 +109,11 @@ export class Flame {
     this.canvas.style.height = `${clientHeight}px`;
     const context = freshContext(this.canvas, clientWidth, clientHeight);
     context.font = this.font;
+    // Any spacing turns ligatures off. Some fonts draw the x of "0x40" as a multiplication sign.
+    context.letterSpacing = '0.05px';
     const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
+    const below = this.rows.length - end;
+    byId('below').textContent = below > 0 ? `↓ ${formatCount(below, 'more row')}` : '';
     for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {
       for (const placed of this.rows[depth]) {
         const isFound = Boolean(this.found && placed.box && this.found[placed.box.label]);

@@ -24,6 +24,7 @@ export function formatShare(fraction) {
 /** @param {number} fraction */
 export function formatSigned(fraction) {
   if (!fraction) return '0%';
+  if (Math.abs(fraction) < 0.0005) return '0.0%';
   return `${fraction > 0 ? '+' : '-'}${Math.abs(100 * fraction).toFixed(1)}%`;
 }
 

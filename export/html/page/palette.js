@@ -23,7 +23,8 @@ const TAG_HUES = new Map([
   ['Dart', 140],
   ['Kernel', 268],
   ['Runtime', 48],
-  ['VM', 222],
+  ['VM', 232],
+  ['Embedder', 84],
   ['GCNewSpace', 352],
   ['GCOldSpace', 322],
   ['CompileOptimized', 182],
@@ -81,8 +82,8 @@ export class Palette {
   ofCode(kind, inlined, name) {
     const [, hue, saturation] = KINDS[kind];
     const offset = name === undefined || kind >= TAG_KIND ? 0 : scatter(name) - 0.5;
-    const strength = inlined || kind === TAG_KIND ? 0.32 : 0.8;
-    return this.shade(hue + 12 * offset, saturation, strength - 0.24 * offset);
+    const strength = inlined ? 0.22 : kind === TAG_KIND ? 0.32 : 0.8;
+    return this.shade(hue + 10 * offset, saturation, strength - 0.14 * offset);
   }
 
   /**
@@ -92,7 +93,7 @@ export class Palette {
   ofChange({ before, after, isNoise }) {
     if (isNoise) return this.neutral;
     const strength = Math.min(1, (2 * Math.abs(after - before)) / Math.max(before, after));
-    return this.shade(after > before ? 4 : 214, 88, 0.2 + 0.8 * strength);
+    return this.shade(after > before ? 4 : 214, 88, 0.2 + 0.7 * strength);
   }
 
   /** @param {string} name */

@@ -27,18 +27,22 @@ export class Selection {
   constructor(data, filter) {
     const { groups, contexts } = data;
     this.data = data;
-    this.samples = new Float64Array(groups.samples);
-    this.weight = new Float64Array(groups.weight);
-    this.variance = new Float64Array(groups.variance);
-    this.objects = new Float64Array(groups.context.length);
+    const count = groups.context.length;
+    this.samples = new Float64Array(count);
+    this.weight = new Float64Array(count);
+    this.variance = new Float64Array(count);
+    this.objects = new Float64Array(count);
+    this.samples.set(groups.samples);
+    this.weight.set(groups.weight);
+    this.variance.set(groups.variance);
     this.side = new Uint8Array(groups.context.map((context) => contexts.side[context]));
     if (data.samples) this.sumWindow(data.samples, filter.window || [0, Infinity]);
 
     const admitted = contexts.side.map((_, context) => filter.admits(context));
     /** The groups that have samples, in any order. */
-    this.members = new Int32Array(groups.context.keys()).filter(
-      (group) => this.samples[group] > 0 && admitted[groups.context[group]],
-    );
+    this.members = new Int32Array(count)
+      .map((_, group) => group)
+      .filter((group) => this.samples[group] > 0 && admitted[groups.context[group]]);
     this.whole = this.measure(this.members);
 
     const factors = ['after', 'before'].map((other, side) => {
@@ -55,7 +59,6 @@ export class Selection {
    * @param {number[]} window
    */
   sumWindow(samples, [from, to]) {
-    for (const column of [this.samples, this.weight, this.variance]) column.fill(0);
     for (let i = 0, time = 0; i < samples.group.length; i++) {
       time += samples.gapMicros[i];
       if (time < from || time >= to) continue;

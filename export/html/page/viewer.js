@@ -1,6 +1,6 @@
 import { chosenFilter, chosenShape, setUpControls } from './controls.js';
 import { showDetail } from './detail.js';
-import { byId, fieldById } from './dom.js';
+import { afterNextFrame, byId, fieldById } from './dom.js';
 import { Flame } from './flame.js';
 import { listenToFlame, moveCursor } from './flame_input.js';
 import { isDark, onThemeChange, TAG_KIND } from './palette.js';
@@ -18,15 +18,18 @@ export class Viewer {
   /** @param {import('./data.js').Data} data */
   constructor(data) {
     this.data = data;
-    setUpControls(data, () => this.reshape(), () => this.refilter());
+    const all = new Selection(data, chosenFilter(data, null));
+    setUpControls(all, () => this.reshape(), () => this.refilter());
     byId('activity').hidden = !data.samples || data.samples.group.length === 0;
     this.picker = data.samples && new WindowPicker(data.samples, () => this.refilter());
-    this.tree = new Tree(new Paths(data, chosenShape()), new Selection(data, this.filter()));
+    this.tree = new Tree(new Paths(data, chosenShape()), all);
     this.flame = new Flame(this.tree);
     this.table = new FunctionTable(this.tree, (label) => this.choose(label));
     this.listen();
-    this.show(this.tree, this.tree.root);
+    this.flame.show(this.tree, this.tree.root);
     this.flame.fitHeight();
+    // The graph comes first. Until then the table has the rows that the page came with.
+    afterNextFrame(() => this.showTable());
   }
 
   listen() {
@@ -86,6 +89,10 @@ export class Viewer {
     this.tree = tree;
     hideTooltip();
     this.flame.show(tree, focus);
+    this.showTable();
+  }
+
+  showTable() {
     this.search();
     const { totals, chosen } = this.table;
     const row = totals.find(({ label }) => label === chosen) || totals[0];
@@ -110,7 +117,8 @@ export class Viewer {
   /** @param {import('./tree.js').Box} box */
   zoom(box) {
     this.flame.zoom(box);
-    if (box.parent && this.data.labels.kind[box.label] !== TAG_KIND) this.choose(box.label);
+    if (!box.parent || this.data.labels.kind[box.label] === TAG_KIND) return;
+    afterNextFrame(() => box === this.flame.focus && this.choose(box.label));
   }
 
   /** @param {number} label */

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <random>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -29,9 +30,13 @@ constexpr int kZooms = 40;
 constexpr const char* kStopwatch = R"js({"source": "
   const painted = () => new Promise((done) =>
       requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
-  window.drawn = new Promise((done) => new MutationObserver(() => {
-      if (document.querySelector('.ready')) done(painted());
-    }).observe(document, {subtree: true, attributeFilter: ['class']}));
+  const shown = (selector) => new Promise((done) => new MutationObserver((_, observer) => {
+      if (!document.querySelector(selector)) return;
+      observer.disconnect();
+      done(painted());
+    }).observe(document, {subtree: true, attributeFilter: ['class', 'aria-sort']}));
+  window.drawn = shown('.ready');
+  window.complete = shown('[aria-sort]');
   addEventListener('click', ({timeStamp}) => {
     window.reacted = painted().then((now) => now - timeStamp);
   });"})js";
@@ -106,15 +111,20 @@ bool Run(const v1::Profile& profile) {
   const std::string url = "file://" + scratch.Write("page.html", page);
 
   Browser browser;
+  // A browser goes on starting for a while after it first answers, which is not the page's time.
+  std::this_thread::sleep_for(std::chrono::seconds(3));
   std::string stopwatch = kStopwatch;
   std::erase(stopwatch, '\n');
   browser.Send("Page.addScriptToEvaluateOnNewDocument", stopwatch);
   std::vector<double> draws;
+  std::vector<double> completions;
   for (int i = 0; i < kLoads; ++i) {
     browser.Open(url);
     draws.push_back(std::stod(browser.Evaluate("drawn")));
+    completions.push_back(std::stod(browser.Evaluate("complete")));
   }
   bool met = Report("Open and draw", draws, kMostDrawMs);
+  Report("  with the callers", completions);
   met &= Report("Zoom", TimeZooms(browser), kMostZoomMs);
   Report("Invert", {TimeClick(browser, browser.PointIn("#inverted + span", {0.5, 0.5}))});
   met &= Report("Zoom, inverted", TimeZooms(browser), kMostZoomMs);
