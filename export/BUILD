@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = [
     "//:cli",
     "//:daemon",
+    "//:export",
     "//:tests",
 ])
 
@@ -76,6 +77,19 @@ unit(
         ":page",
         "//profile:filter",
         "//profile:weight",
+    ],
+)
+
+unit(
+    name = "summary_lines",
+    deps = [":summary"],
+)
+
+unit(
+    name = "digest",
+    deps = [
+        ":summary",
+        "//export/frames:totals",
     ],
 )
 
@@ -169,6 +183,7 @@ cc_library(
     srcs = ["export.cc"],
     hdrs = ["export.h"],
     deps = [
+        ":digest",
         ":folded",
         ":json",
         ":pprof",
@@ -176,6 +191,9 @@ cc_library(
         ":terminal",
         ":text",
         ":timeline",
+        "//export/html:viewer_page",
+        "//export/viewers:devtools",
+        "//export/viewers:speedscope",
         "//profile:near_matches",
     ],
 )

@@ -1,0 +1,31 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = ["//:export"])
+
+unit(
+    name = "speedscope",
+    deps = [
+        "//export:json_writer",
+        "//export:summary_lines",
+        "//export:table",
+        "//profile:paths",
+    ],
+)
+
+unit(
+    name = "devtools",
+    deps = [
+        "//export:json_writer",
+        "//export/frames:frame_tree",
+    ],
+)
+
+cc_test(
+    name = "viewers_test",
+    srcs = ["viewers_test.cc"],
+    deps = [
+        "//export",
+        "//profile/testing:profile_maker",
+        "//third_party:gtest",
+    ],
+)
