@@ -24,6 +24,7 @@ unit(
         ":progress_bar",
         ":source_file",
         ":status_text",
+        "//cli/stacks:stacks_text",
         "//export:annotate",
         "//export:callers",
         "//export:find_function",

@@ -66,6 +66,10 @@ class GrpcClient final : public Client {
 
   absl::StatusOr<v1::GetStatusResponse> GetStatus() override { return Call(&Stub::GetStatus, {}); }
 
+  absl::StatusOr<v1::GetStacksResponse> GetStacks(const v1::GetStacksRequest& request) override {
+    return Call(&Stub::GetStacks, request);
+  }
+
   absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) override {
     v1::AttachRequest request;
     request.set_pid(pid);

@@ -28,6 +28,7 @@ class Client {
   virtual absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
                                             const NoticeHandler& on_notice) = 0;
   virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
+  virtual absl::StatusOr<v1::GetStacksResponse> GetStacks(const v1::GetStacksRequest& request) = 0;
   virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
   virtual absl::Status Detach(int32_t pid) = 0;
   virtual absl::StatusOr<v1::ClearResponse> Clear() = 0;

@@ -117,7 +117,8 @@ class Grammar {
 
   void AddQuery(CLI::App& command) {
     AddValue(command, "--kind", "KIND", flags_.kind,
-             "cpu (default), native-alloc for malloc, or\nclass-alloc for a runtime's objects");
+             "cpu (default), wall, off-cpu, native-alloc for\nmalloc, or class-alloc for a "
+             "runtime's objects");
     AddValue(command, "--alloc", "WHICH", flags_.alloc,
              "Of native allocations: live (default) or total");
 
@@ -169,6 +170,10 @@ class Grammar {
     AddCommand(Command::kStatus, "status", "Show targets, samples, losses and advice",
                "Example:\n  profctl status --json | jq .losses")
         .add_flag("--json", flags_.json, "Print every field and every target as JSON");
+    CLI::App& stacks = AddCommand(Command::kStacks, "stacks", "Show every thread's stack now",
+                                  "Example:\n  profctl stacks --pid 1234");
+    AddValues(stacks, "--pid", "PID", flags_.pids, "Only this process")->delimiter(',');
+    stacks.add_flag("--json", flags_.json, "Print every thread as JSON");
     AddValue(AddCommand(Command::kAttach, "attach", "Start to sample a process",
                         "Example:\n  profctl attach $(pgrep -n node)"),
              "PID", "", flags_.pid, "A process, or one of its threads");
@@ -183,6 +188,7 @@ class Grammar {
     AddValue(set, "--period", "TIME", flags_.period,
              "Between samples of a running thread, from 50us");
     AddValue(set, "--depth", "N", flags_.depth, "The most frames that a sample keeps");
+    AddValue(set, "--off-cpu,--wall", "on|off", flags_.off_cpu, "Keep watching where threads wait");
     AddValue(set, "--native-alloc", "on|off", flags_.native_alloc,
              "Track malloc and free in every target");
     AddValue(set, "--class-alloc", "on|off", flags_.class_alloc,

@@ -12,6 +12,7 @@
 #include "cli/message_json.h"
 #include "cli/progress_bar.h"
 #include "cli/source_file.h"
+#include "cli/stacks/stacks_text.h"
 #include "cli/status_text.h"
 #include "export/annotate.h"
 #include "export/callers.h"
@@ -110,6 +111,13 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
       RETURN_IF_ERROR(client.Detach(invocation.pid));
       return "Detached from pid " + std::to_string(invocation.pid) +
              ". Its samples can still be fetched.\n";
+    case Command::kStacks: {
+      v1::GetStacksRequest request;
+      *request.mutable_pids() = invocation.fetch.filter().pids();
+      ASSIGN_OR_RETURN(const v1::GetStacksResponse stacks, client.GetStacks(request));
+      if (invocation.json) return MessageToJson(stacks);
+      return StacksText(stacks, OptionsForTerminal(streams.out));
+    }
     case Command::kClear: {
       ASSIGN_OR_RETURN(const v1::ClearResponse response, client.Clear());
       return "Dropped " + CountOf(response.samples_dropped(), "sample") + ".\n";

@@ -133,12 +133,13 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
 }
 
 absl::Status ReadKind(const Flags& flags, v1::FetchRequest& request) {
-  ASSIGN_OR_RETURN(const int kind,
-                   Choose("--kind", flags.kind, {"cpu", "native-alloc", "class-alloc"}));
+  ASSIGN_OR_RETURN(
+      const int kind,
+      Choose("--kind", flags.kind, {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"}));
   ASSIGN_OR_RETURN(const int view, Choose("--alloc", flags.alloc, {"live", "total"}));
   request.set_kind(static_cast<v1::Kind>(kind));
   request.set_alloc(static_cast<v1::Allocations::View>(view));
-  if (flags.alloc && kind == v1::KIND_CPU) {
+  if (flags.alloc && kind != v1::KIND_NATIVE_ALLOC && kind != v1::KIND_CLASS_ALLOC) {
     return Usage("--alloc is for allocation profiles. Add --kind=native-alloc");
   }
   if (flags.alloc == "live" && kind == v1::KIND_CLASS_ALLOC) {
@@ -193,10 +194,15 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
     RETURN_IF_ERROR(InFlag("--depth", CheckDepth(depth)));
     request.set_depth(depth);
   }
+  if (flags.off_cpu) {
+    ASSIGN_OR_RETURN(const int choice, Choose("--off-cpu", flags.off_cpu, {"on", "off"}));
+    request.set_off_cpu(choice == 0);
+  }
   RETURN_IF_ERROR(ReadAllocationSettings(flags, request));
   if (request.ByteSizeLong() > 0) return {};
   return Usage(
-      "nothing to set. Give --period, --depth, --native-alloc, --class-alloc or --alloc-interval");
+      "nothing to set. Give --period, --depth, --off-cpu, --native-alloc, --class-alloc or "
+      "--alloc-interval");
 }
 
 }  // namespace
@@ -211,6 +217,8 @@ absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
     if (!flags.pid)
       return Usage("the process id is missing. Give one, as in `profctl attach 1234`");
     ASSIGN_OR_RETURN(invocation.pid, ParsePid(*flags.pid));
+  } else if (command == Command::kStacks) {
+    RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
   } else if (command == Command::kSet) {
     RETURN_IF_ERROR(ReadSettings(flags, invocation.set));
   }

@@ -22,7 +22,7 @@ struct Flags {
   bool show_invisible = false;
   Value format, output, function;
   bool json = false;
-  Value pid, period, depth, native_alloc, class_alloc, alloc_interval;
+  Value pid, period, depth, off_cpu, native_alloc, class_alloc, alloc_interval;
 };
 
 // Gives the values their meaning. An error names the flag, and what it takes.

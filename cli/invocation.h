@@ -15,6 +15,7 @@ struct Invocation {
     kCallers,
     kAnnotate,
     kStatus,
+    kStacks,
     kAttach,
     kDetach,
     kClear,

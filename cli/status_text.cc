@@ -23,12 +23,16 @@ void WriteDaemon(const v1::GetStatusResponse& status, Page& page) {
   const v1::Settings& settings = status.settings();
   page.Title("profd " + status.version() + ", pid " + std::to_string(status.pid()),
              "up " + FormatDuration(Duration(status.uptime_ns())));
-  page.Field("Sampler", status.sampler() + " with " + status.events() + " events, in " +
-                            (status.samples_kernel() ? "user and kernel code" : "user code only") +
-                            (settings.follow_children() ? ", following forks" : ""));
-  page.Field("Settings", DescribeSettings(settings) + ", " +
-                             FormatSize(settings.stack_copy_bytes()) + " stack copies, " +
-                             FormatSize(status.ring_bytes()) + " rings");
+  page.Field("Sampler",
+             status.sampler() +
+                 (status.events().empty() ? "" : " with " + status.events() + " events") + ", in " +
+                 (status.samples_kernel() ? "user and kernel code" : "user code only") +
+                 (settings.follow_children() ? ", following forks" : ""));
+  page.Field(
+      "Settings",
+      DescribeSettings(settings) + ", " + FormatSize(settings.stack_copy_bytes()) +
+          " stack copies" + (settings.auto_stack_copy() ? " (auto)" : "") +
+          (status.ring_bytes() == 0 ? "" : ", " + FormatSize(status.ring_bytes()) + " rings"));
   page.Field("Allocs", DescribeAllocationSettings(settings));
   page.Field("Samples", FormatCount(status.samples_taken()) + " taken, " +
                             FormatCount(status.samples_stored()) + " stored in " +
@@ -174,7 +178,7 @@ std::string DescribeAllocationSettings(const v1::Settings& settings) {
 
 std::string DescribeSettings(const v1::Settings& settings) {
   return "every " + FormatDuration(Duration(settings.period_ns())) + ", up to " +
-         CountOf(settings.depth(), "frame");
+         CountOf(settings.depth(), "frame") + (settings.off_cpu() ? ", watching waits" : "");
 }
 
 }  // namespace profd

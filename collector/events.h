@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string_view>
 
 #include "base/clock.h"
@@ -26,6 +27,8 @@ struct SampleEvent {
   // False if the thread has no 64-bit user-mode state. `state` is then empty.
   bool has_state = false;
   ThreadState state;
+  // Where the kernel was, innermost first: a program counter, then return addresses.
+  std::span<const uint64_t> kernel_stack;
   // Null unless the sampler was reading this process's Dart tags.
   const DartThreadWords* dart = nullptr;
 };

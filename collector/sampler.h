@@ -11,10 +11,15 @@
 
 namespace profd {
 
+// A perf record's size is a 16-bit number. The kernel trims the largest copies to fit it.
+inline constexpr uint32_t kLargestPerfStackCopy = 64 * 1024 - 8;
+
 struct SamplerConfig {
   Duration period = std::chrono::milliseconds(1);
   uint32_t stack_copy_bytes = 32 * 1024;
   bool follow_children = true;
+  // Where the sampler can see them.
+  bool kernel_frames = true;
 };
 
 // What a sampler could not deliver since it was created.
@@ -32,6 +37,8 @@ struct SamplerInfo {
   std::string events;
   bool samples_kernel = false;
   size_t ring_bytes = 0;
+  // The largest stack copy that it can take at its period without losing samples.
+  uint32_t affordable_stack_copy = 0;
   // Sentences on what limits this sampler, and how to lift it.
   std::vector<std::string> advice;
 };
@@ -42,7 +49,7 @@ struct ProcessFamily {
   std::vector<const ProcDir*> members;
 };
 
-// Samples the threads of attached processes, present and future, and never stops one.
+// Samples the threads of attached processes, present and future.
 // Owned by the ingest thread.
 class Sampler {
  public:
@@ -52,8 +59,10 @@ class Sampler {
   virtual absl::Status Attach(const ProcDir& process) = 0;
   // Also to be called once a family has no members left. It may be repeated, with new members.
   virtual void Detach(const ProcessFamily& family) = 0;
-  // `families` must be all that are attached. On failure nothing has changed.
-  virtual absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> families) = 0;
+  // Takes a new period or size of copy. `families` must be all that are attached. On failure
+  // nothing has changed.
+  virtual absl::Status Reconfigure(const SamplerConfig& config,
+                                   std::span<const ProcessFamily> families) = 0;
 
   // Has the samples of an attached process carry its Dart tags, until it is told to stop.
   virtual absl::Status StartReadingDartTags(pid_t /*pid*/, const DartProbe& /*probe*/) {

@@ -75,6 +75,15 @@ unit(
         ":build_profile",
         ":fetch_window",
         ":heap_control",
+        ":thread_stacks",
+    ],
+)
+
+unit(
+    name = "thread_stacks",
+    deps = [
+        ":build_profile",
+        ":ingest_thread",
     ],
 )
 
@@ -106,7 +115,9 @@ unit(
     deps = [
         ":capture",
         ":choose_sampler",
-        "//daemon/targets:target_table",
+        "//daemon/targets:thread_census",
+        "//daemon/targets:wait_watcher",
+        "//profile:weight",
         "//profile/store:loss_log",
         "//proto:service",
     ],
@@ -116,8 +127,10 @@ unit(
     name = "choose_sampler",
     deps = [
         ":options",
+        "//collector/kernel:kernel_symbols",
         "//collector/perf:per_cpu_sampler",
         "//collector/perf:per_thread_sampler",
+        "//collector/ptrace:ptrace_sampler",
     ],
 )
 
@@ -154,6 +167,7 @@ unit(
     name = "resolver",
     deps = [
         ":stack_inference",
+        "//collector/kernel:kernel_symbols",
         "//daemon/targets:recorder",
         "//profile/store:assemble",
         "//symbolizer:meaning",
@@ -162,5 +176,8 @@ unit(
 
 unit(
     name = "advice",
-    deps = [":capture"],
+    deps = [
+        ":capture",
+        "//profile:weight",
+    ],
 )

@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/units.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -94,6 +95,11 @@ std::string WhyEmpty(const Capture& capture) {
                ? "No stored sample lies in this window. `profctl status` shows what there is."
                : "No process is attached. Run `profctl attach PID`.";
   }
+  if (HasWaits(capture.header)) {
+    return "No wait was seen in this window. They are watched only on request: now with "
+           "--duration, or from now on with "
+           "`profctl set --off-cpu=on`.";
+  }
   if (capture.header.kind() != v1::KIND_CPU) {
     return capture.header.allocations().view() == v1::Allocations::LIVE
                ? "No sampled block from this window is still live. --alloc=total shows the freed."
@@ -111,7 +117,7 @@ std::string WhyEmpty(const Capture& capture) {
   }
   return absl::StrCat(who, " used next to no CPU time in these ", during,
                       ", and only running threads are sampled. Put it under load, then run "
-                      "`profctl fetch --duration 10s`.",
+                      "`profctl fetch --duration 10s`, or see where it waits with --kind=wall.",
                       HintAtChildren(capture));
 }
 

@@ -25,6 +25,7 @@ struct Capture {
   // Whether there are any others.
   bool has_other_targets = false;
   absl::flat_hash_map<ProcessKey, HeapView> heaps;
+  std::shared_ptr<const NamedKernelFrames> kernel_frames;
 };
 
 }  // namespace profd

@@ -13,9 +13,11 @@ struct ChosenSampler {
   std::unique_ptr<Sampler> sampler;
   // What a better one would add, and how to get it.
   std::vector<std::string> advice;
+  // What was asked for, less what this user cannot have.
+  SamplerConfig config;
 };
 
-// Per-CPU events where they are allowed, unless `choice` says otherwise.
-absl::StatusOr<ChosenSampler> ChooseSampler(EventChoice choice, const SamplerConfig& config);
+// Per-CPU events where they are allowed, unless the options say otherwise. Never ptrace unasked.
+absl::StatusOr<ChosenSampler> ChooseSampler(const ProfilerOptions& options);
 
 }  // namespace profd

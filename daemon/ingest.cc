@@ -6,6 +6,7 @@
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -19,10 +20,13 @@ constexpr auto kSleepWhileBusy = milliseconds(100);
 // Nothing wakes it for allocations, whose rings are in the target.
 constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kSleepWhileIdle = milliseconds(1000);
+// A stack can be continued only from a read just after its sample.
+constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
 
 static_assert(static_cast<int>(SampleKind::kNativeAlloc) == v1::KIND_NATIVE_ALLOC);
 static_assert(static_cast<int>(SampleKind::kClassAlloc) == v1::KIND_CLASS_ALLOC);
+static_assert(static_cast<int>(SampleKind::kWall) == v1::KIND_WALL);
 
 absl::Status CheckIsProgram(const ProcDir& dir) {
   if (dir.HasExited()) return TargetRefusal(dir, ESRCH);
@@ -38,8 +42,11 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
     : options_(options),
       sampler_(std::move(sampler.sampler)),
       sampler_advice_(std::move(sampler.advice)),
-      recorder_(options.buffer_bytes, options.depth),
-      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject) {}
+      recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
+      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject),
+      sighter_(recorder_, options.sampler.kernel_frames) {
+  options_.sampler = sampler.config;
+}
 
 void Ingest::Drain() {
   const MonoTime until = Now();
@@ -58,7 +65,9 @@ void Ingest::Drain() {
 
 std::optional<Duration> Ingest::Tick() {
   Drain();
+  const std::optional<MonoTime> next_look = waits_.Poll();
   const MonoTime now = Now();
+  FitStackCopy(now);
   if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
     RecordLosses(now);
     targets_.ForgetBefore(recorder_.oldest_sample());
@@ -68,8 +77,44 @@ std::optional<Duration> Ingest::Tick() {
     });
   }
   if (!any_running()) return std::nullopt;
-  if (targets_.allocations().busy()) return kSleepWhileAllocating;
-  return now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
+  return std::clamp(next_look.value_or(MonoTime::max()) - Now(), Duration(), SleepTime(now));
+}
+
+Duration Ingest::SleepTime(MonoTime now) {
+  const Duration period = options_.sampler.period;
+  Duration sleep = now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
+  if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
+  if (recorder_.walker().is_continuing(now, period)) sleep = std::min(sleep, period);
+  // A new target may need larger copies at once.
+  return std::max(std::min(sleep, (now - last_attach_) / 8), kShortestSleep);
+}
+
+absl::Status Ingest::Reconfigure(const SamplerConfig& config) {
+  // A child that is forked meanwhile may inherit only the old events, which are then closed.
+  constexpr int kMostAttempts = 4;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const uint64_t forks = targets_.forks();
+    RETURN_IF_ERROR(sampler_->Reconfigure(config, targets_.Families()));
+    options_.sampler = config;
+    if (attempt > 0) targets_.OnEventsMissed();
+    Drain();
+    if (targets_.forks() == forks || sampler_->Info().events != "per-thread") break;
+  }
+  return absl::OkStatus();
+}
+
+void Ingest::FitStackCopy(MonoTime now) {
+  CopySize& size = recorder_.walker().copy_size();
+  if (!options_.auto_stack_copy || !size.may_change(now)) return;
+  SamplerConfig config = options_.sampler;
+  config.stack_copy_bytes =
+      size.Choose(config.stack_copy_bytes, sampler_->Info().affordable_stack_copy, now);
+  if (config.stack_copy_bytes == options_.sampler.stack_copy_bytes) return;
+  if (const absl::Status status = Reconfigure(config); !status.ok()) {
+    options_.auto_stack_copy = false;
+    sampler_advice_.push_back(
+        absl::StrCat("Stack copies no longer follow the targets: ", status.message(), "."));
+  }
 }
 
 MonoTime Ingest::Sync() {
@@ -105,7 +150,7 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held) {
     return target.status();
   }
   roots_.insert(pid);
-  last_activity_ = Now();
+  last_attach_ = last_activity_ = Now();
   return Attached{(*target)->facts()};
 }
 
@@ -148,6 +193,8 @@ void Ingest::DetachFamily(pid_t root) {
 }
 
 uint64_t Ingest::Clear() {
+  Drain();
+  waits_.Flush();
   cleared_at_ = Sync();
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
@@ -164,9 +211,11 @@ absl::StatusOr<v1::Settings> Ingest::Set(const v1::SetRequest& request) {
     RETURN_IF_ERROR(CheckAllocInterval(request.alloc_interval_bytes()));
   }
   Sync();
+  if (request.has_off_cpu()) RETURN_IF_ERROR(KeepWatchingWaits(request.off_cpu()));
   if (request.has_period_ns() && period != options_.sampler.period) {
-    RETURN_IF_ERROR(sampler_->SetPeriod(period, targets_.Families()));
-    options_.sampler.period = period;
+    SamplerConfig config = options_.sampler;
+    config.period = period;
+    RETURN_IF_ERROR(Reconfigure(config));
   }
   if (request.has_depth()) recorder_.set_depth(request.depth());
   if (request.has_alloc_interval_bytes()) options_.heap.interval = request.alloc_interval_bytes();
@@ -230,8 +279,47 @@ void Ingest::UpdateClassWatch() {
   Drain();
 }
 
+absl::StatusOr<int> Ingest::AddWaitWatcher(WaitWatcher::Scope scope) {
+  Drain();
+  return waits_.Add(std::move(scope));
+}
+
+void Ingest::RemoveWaitWatcher(int number) {
+  Drain();
+  waits_.Remove(number);
+}
+
+absl::Status Ingest::KeepWatchingWaits(bool on) {
+  if (on && !lasting_wait_watcher_) {
+    ASSIGN_OR_RETURN(lasting_wait_watcher_, waits_.Add([](auto&) { return true; }));
+  } else if (!on && lasting_wait_watcher_) {
+    waits_.Remove(*std::exchange(lasting_wait_watcher_, std::nullopt));
+  }
+  return absl::OkStatus();
+}
+
+std::unique_ptr<ThreadCensus> Ingest::StartCensus(const std::vector<pid_t>& pids) {
+  Drain();
+  return std::make_unique<ThreadCensus>(pids, targets_, recorder_, sighter_);
+}
+
+ThreadCensus::Progress Ingest::Advance(ThreadCensus& census) {
+  Drain();
+  return census.Advance();
+}
+
+Capture Ingest::TakeTargets(absl::FunctionRef<bool(const TargetFacts&)> wanted) {
+  Capture capture{.kernel_frames = recorder_.kernel_frames()};
+  targets_.ForEach([&](Target& target) {
+    if (wanted(target.facts())) capture.targets.push_back(target.View());
+  });
+  return capture;
+}
+
 v1::Settings Ingest::Settings() const {
   v1::Settings settings;
+  settings.set_off_cpu(lasting_wait_watcher_.has_value());
+  settings.set_auto_stack_copy(options_.auto_stack_copy);
   settings.set_period_ns(options_.sampler.period.count());
   settings.set_depth(recorder_.depth());
   settings.set_stack_copy_bytes(options_.sampler.stack_copy_bytes);
@@ -257,8 +345,14 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
   const v1::Kind kind = request.kind();
   const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
   const MonoTime now = Sync();
-  const SampleStore& store = recorder_.store(static_cast<SampleKind>(kind));
-  Capture capture{.window = window};
+  const bool has_waits = HasWaits(kind);
+  const SampleStore& store =
+      recorder_.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
+  Capture capture{.window = window, .kernel_frames = recorder_.kernel_frames()};
+  if (has_waits) {
+    waits_.Flush();
+    if (window.Overlaps(waits_.watched())) capture.window.Intersect(waits_.watched());
+  }
   capture.window.Intersect({live ? cleared_at_ : store.complete_since(), now});
   TimeRange watched{.from = MonoTime::max(), .until = {}};
   targets_.ForEach([&](Target& target) {
@@ -268,7 +362,7 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
     AddTarget(target, capture);
     // A VM's own tags are read only with CPU samples.
     TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
-    if (kind != v1::KIND_CPU && tags == TargetFacts::TagSource::kVm) {
+    if (kind != v1::KIND_CPU && !has_waits && tags == TargetFacts::TagSource::kVm) {
       tags = TargetFacts::TagSource::kStack;
     }
     watched = {std::min(watched.from, life.from), std::max(watched.until, life.until)};
@@ -284,7 +378,7 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
     // The last record of an ended target's losses comes after its end.
     *header.mutable_losses() =
         losses_.Within({std::max(capture.window.from, watched.from), capture.window.until});
-  } else {
+  } else if (!has_waits) {
     const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
     header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options_.heap.interval);
@@ -295,7 +389,10 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window) {
   }
   if (!capture.targets.empty()) capture.window.Intersect(watched);
   if (capture.targets.empty()) capture.window.from = capture.window.until;
-  if (!live) capture.samples = store.TakeSnapshot(capture.window);
+  const Duration reach = has_waits ? WaitWatcher::kReach : Duration();
+  if (!live)
+    capture.samples =
+        store.TakeSnapshot({capture.window.from - reach, capture.window.until + reach});
   return capture;
 }
 

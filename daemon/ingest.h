@@ -8,7 +8,8 @@
 
 #include "daemon/capture.h"
 #include "daemon/choose_sampler.h"
-#include "daemon/targets/target_table.h"
+#include "daemon/targets/thread_census.h"
+#include "daemon/targets/wait_watcher.h"
 #include "profile/store/loss_log.h"
 #include "proto/service.pb.h"
 
@@ -61,7 +62,21 @@ class Ingest {
   absl::Status AddClassWatcher();
   void RemoveClassWatcher();
 
+  // See WaitWatcher.
+  absl::StatusOr<int> AddWaitWatcher(WaitWatcher::Scope scope);
+  void RemoveWaitWatcher(int number);
+
+  // The census must also be destroyed on this thread.
+  std::unique_ptr<ThreadCensus> StartCensus(const std::vector<pid_t>& pids);
+  ThreadCensus::Progress Advance(ThreadCensus& census);
+  // Without samples.
+  Capture TakeTargets(absl::FunctionRef<bool(const TargetFacts&)> wanted);
+
  private:
+  absl::Status Reconfigure(const SamplerConfig& config);
+  void FitStackCopy(MonoTime now);
+  absl::Status KeepWatchingWaits(bool on);
+  Duration SleepTime(MonoTime now);
   void Drain();
   void RecordLosses(MonoTime time);
   void DetachFamily(pid_t root);
@@ -73,12 +88,17 @@ class Ingest {
   std::vector<std::string> sampler_advice_;
   Recorder recorder_;
   TargetTable targets_;
+  ThreadSighter sighter_;
+  WaitWatcher waits_{targets_, recorder_, sighter_};
+  // The watcher that Set keeps, if any.
+  std::optional<int> lasting_wait_watcher_;
   // The families that the sampler is attached to.
   absl::flat_hash_set<pid_t> roots_;
   LossLog losses_;
   MonoTime losses_recorded_at_;
   MonoTime cleared_at_;
   MonoTime last_activity_;
+  MonoTime last_attach_;
   bool keep_classes_on_ = false;
   int class_watchers_ = 0;
 };

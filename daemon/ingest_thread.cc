@@ -1,5 +1,6 @@
 #include "daemon/ingest_thread.h"
 
+#include <absl/time/time.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -48,8 +49,8 @@ void IngestThread::Run() {
     if (!ingest_->any_running() && std::exchange(had_targets_, false)) {
       eventfd_write(targets_ended_.get(), 1);
     }
-    poll(waits.data(), waits.size(),
-         sleep ? std::chrono::ceil<std::chrono::milliseconds>(*sleep).count() : -1);
+    const timespec timeout = absl::ToTimespec(absl::FromChrono(sleep.value_or(Duration())));
+    ppoll(waits.data(), waits.size(), sleep ? &timeout : nullptr, nullptr);
     if (waits.front().revents != 0) RunTasks();
   }
 }

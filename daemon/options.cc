@@ -26,7 +26,6 @@ constexpr const char* kExamples = R"(Examples:
   profd --native-alloc -- ./app    show what a command allocates and never frees
   profd                            wait for `profctl attach PID`)";
 
-// A perf record's size is a 16-bit number. The kernel trims the largest copies to fit it.
 constexpr uint64_t kLargestStackCopy = 64 * 1024;
 constexpr uint64_t kSmallestStackCopy = 512;
 constexpr uint64_t kSmallestBuffer = 64 * 1024;
@@ -67,12 +66,14 @@ absl::Status SetDepth(const std::string& value, Options& options) {
 }
 
 absl::Status SetStackCopy(const std::string& value, Options& options) {
+  options.profiler.auto_stack_copy = value == "auto";
   if (value == "auto") return absl::OkStatus();
   ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(value));
   if (bytes < kSmallestStackCopy || bytes > kLargestStackCopy) {
     return Invalid("the size must be between 512 and 64K, the most that the kernel copies");
   }
-  options.profiler.sampler.stack_copy_bytes = std::min(bytes, kLargestStackCopy - 8) / 8 * 8;
+  options.profiler.sampler.stack_copy_bytes =
+      std::min<uint64_t>(bytes, kLargestPerfStackCopy) / 8 * 8;
   return absl::OkStatus();
 }
 
@@ -87,8 +88,11 @@ absl::Status SetAllocInterval(const std::string& value, Options& options) {
   return CheckAllocInterval(options.profiler.heap.interval);
 }
 
-absl::Status SetSampler(const std::string& value, Options& /*options*/) {
-  return value == "perf" ? absl::OkStatus() : Invalid("this version has only the sampler perf");
+absl::Status SetSampler(const std::string& value, Options& options) {
+  options.profiler.sampler_choice =
+      value == "ptrace" ? SamplerChoice::kPtrace : SamplerChoice::kPerf;
+  if (value == "perf" || value == "ptrace") return absl::OkStatus();
+  return Invalid("'" + value + "' is not one of perf and ptrace");
 }
 
 absl::Status SetEvents(const std::string& value, Options& options) {
@@ -118,10 +122,16 @@ void AddFlags(CLI::App& app, Options& options) {
   add("--socket", "PATH", SetSocket, "Where to listen [$PROFD_SOCKET, or a path for this user]");
   add("--period", "TIME", SetPeriod, "Time between samples of a running thread [1ms]");
   add("--depth", "N", SetDepth, "Frames kept per sample [512]");
-  add("--stack-copy", "SIZE", SetStackCopy, "Stack copied per sample, up to 64K [auto: 32K]");
+  add("--stack-copy", "SIZE", SetStackCopy, "Stack copied per sample, up to 64K [auto]");
   add("--buffer", "SIZE", SetBuffer, "Memory for stored samples; the oldest leave first [64M]");
   add("--events", "KIND", SetEvents, "auto, per-cpu (needs privilege) or per-thread [auto]");
-  add("--sampler", "NAME", SetSampler, "How to sample [perf]");
+  add("--sampler", "NAME", SetSampler, "perf, or ptrace where perf is forbidden [perf]");
+  app.add_flag_callback(
+      "--no-continue-stacks", [&options] { options.profiler.continue_stacks = false; },
+      "Cut a stack where its copy ends");
+  app.add_flag_callback(
+      "--no-kernel-frames", [&options] { options.profiler.sampler.kernel_frames = false; },
+      "Leave the kernel's frames out of stacks");
   app.add_flag_callback(
       "--no-children", [&options] { options.profiler.sampler.follow_children = false; },
       "Do not follow forks");

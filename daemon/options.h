@@ -16,8 +16,14 @@ inline constexpr int kExitUsage = 2;
 
 enum class EventChoice { kAuto, kPerCpu, kPerThread };
 
+enum class SamplerChoice { kPerf, kPtrace };
+
 struct ProfilerOptions {
   SamplerConfig sampler;
+  SamplerChoice sampler_choice = SamplerChoice::kPerf;
+  // Whether the size of stack copies follows the targets, and deeper stacks are continued.
+  bool auto_stack_copy = true;
+  bool continue_stacks = true;
   EventChoice events = EventChoice::kAuto;
   size_t depth = 512;
   size_t buffer_bytes = size_t{64} << 20;

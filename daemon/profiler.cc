@@ -12,6 +12,8 @@
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
 #include "daemon/build_profile.h"
+#include "daemon/thread_stacks.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -36,6 +38,7 @@ v1::Target ToProto(const TargetFacts& facts) {
   target.set_state(ToProto(facts.state));
   target.set_samples(facts.samples);
   target.set_complete_stacks(facts.complete_stacks);
+  target.set_continued_stacks(facts.continued_stacks);
   target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
   return target;
 }
@@ -75,7 +78,7 @@ uint64_t OwnResidentBytes() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Profiler>> Profiler::Create(const ProfilerOptions& options) {
-  ASSIGN_OR_RETURN(ChosenSampler sampler, ChooseSampler(options.events, options.sampler));
+  ASSIGN_OR_RETURN(ChosenSampler sampler, ChooseSampler(options));
   return std::unique_ptr<Profiler>(
       new Profiler(std::make_unique<Ingest>(options, std::move(sampler)), options.heap));
 }
@@ -185,6 +188,30 @@ absl::StatusOr<TimeRange> Profiler::WatchClasses(const v1::FetchRequest& request
   return watched;
 }
 
+absl::StatusOr<TimeRange> Profiler::WatchWaits(const v1::FetchRequest& request,
+                                               FetchObserver& observer) {
+  const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
+  if (is_of_the_past || Settings().off_cpu()) return WatchAsAsked(request, observer);
+  ASSIGN_OR_RETURN(const int number, ingest_.Call([](Ingest& ingest) {
+    return ingest.AddWaitWatcher([](auto&) { return true; });
+  }));
+  observer.Notice("Watching where threads wait for " + FormatDuration(WatchTime(request)) + ".",
+                  WatchTime(request));
+  absl::StatusOr<TimeRange> watched = Watch(ingest_, WatchTime(request), observer);
+  ingest_.Call([&](Ingest& ingest) { ingest.RemoveWaitWatcher(number); });
+  return watched;
+}
+
+absl::StatusOr<v1::GetStacksResponse> Profiler::Stacks(const v1::GetStacksRequest& request) {
+  std::vector<pid_t> pids(request.pids().begin(), request.pids().end());
+  if (pids.empty())
+    for (const auto& heap : ingest_.Call([](Ingest& it) { return it.Heaps(); }))
+      pids.push_back(heap.pid);
+  ASSIGN_OR_RETURN(ThreadStacks stacks, FindThreadStacks(ingest_, pids));
+  const std::lock_guard lock(building_);
+  return NameThreadStacks(std::move(stacks));
+}
+
 absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request,
                                             FetchObserver& observer) {
   absl::StatusOr<TimeRange> window =
@@ -192,6 +219,7 @@ absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request,
   if (request.kind() == v1::KIND_CPU) window = WatchAsAsked(request, observer);
   if (request.kind() == v1::KIND_NATIVE_ALLOC) window = WatchHeaps(request, observer);
   if (request.kind() == v1::KIND_CLASS_ALLOC) window = WatchClasses(request, observer);
+  if (HasWaits(request.kind())) window = WatchWaits(request, observer);
   RETURN_IF_ERROR(window.status());
   window->Intersect(RequestedWindow(request));
   return Build(request, *window);

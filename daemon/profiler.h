@@ -27,6 +27,7 @@ class Profiler {
   uint64_t Clear();
   absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request);
   v1::GetStatusResponse Status();
+  absl::StatusOr<v1::GetStacksResponse> Stacks(const v1::GetStacksRequest& request);
 
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request, FetchObserver& observer);
   // What is stored now. It turns nothing on, and waits for nothing.
@@ -42,6 +43,7 @@ class Profiler {
   // Turn on what the kind needs, and return the window that passed meanwhile.
   absl::StatusOr<TimeRange> WatchHeaps(const v1::FetchRequest& request, FetchObserver& observer);
   absl::StatusOr<TimeRange> WatchClasses(const v1::FetchRequest& request, FetchObserver& observer);
+  absl::StatusOr<TimeRange> WatchWaits(const v1::FetchRequest& request, FetchObserver& observer);
   absl::StatusOr<TimeRange> WatchAsAsked(const v1::FetchRequest& request, FetchObserver& observer);
 
   const MonoTime started_ = Now();

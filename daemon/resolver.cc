@@ -38,7 +38,9 @@ std::string ModuleName(const Meaning& meaning) {
 }
 
 Meaning Placeholder(VirtualAddress address) {
-  const std::string name = address == kDroppedFrame ? "[Dropped Samples]" : "[No User Stack]";
+  const std::string name = address == kDroppedFrame     ? "[Dropped Samples]"
+                           : address == kUnsampledFrame ? "[Unsampled]"
+                                                        : "[No User Stack]";
   return {.region = NamedRegion{.range = {address, address + 1}, .name = name},
           .frames = {{.function = name}},
           .valid_until = MonoTime::max()};
@@ -58,8 +60,9 @@ v1::Function::Kind FunctionKindOf(v1::Code::Kind code, JitCode::Tier tier) {
 
 }  // namespace
 
-Resolver::Resolver(std::span<const TargetView> targets, bool brief, ProfileBuilder& builder)
-    : brief_(brief), builder_(builder) {
+Resolver::Resolver(std::span<const TargetView> targets, const NamedKernelFrames& kernel_frames,
+                   bool brief, ProfileBuilder& builder)
+    : kernel_frames_(kernel_frames), brief_(brief), builder_(builder) {
   for (const TargetView& target : targets) processes_[target.facts.key].target = &target;
 }
 
@@ -88,12 +91,12 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
 
 ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, MonoTime time) {
   Process& process = processes_.at(key);
+  if (IsKernelFrame(address)) return {LocateInKernel(process, address), "Kernel"};
   if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
   const TargetView& target = *process.target;
-  const Meaning meaning =
-      address == kNoUserStackFrame || address == kDroppedFrame
-          ? Placeholder(address)
-          : MeaningOf(address, time, target.space, *target.code, target.runtime.kind);
+  const Meaning meaning = address <= kUnsampledFrame ? Placeholder(address)
+                                                     : MeaningOf(address, time, target.space,
+                                                                 *target.code, target.runtime.kind);
   v1::Code code = CodeIn(process, meaning.piece);
   const ResolvedFrame frame{.location = meaning.region
                                             ? LocateNamed(address, meaning, std::move(code))
@@ -187,6 +190,29 @@ uint32_t Resolver::LocateNamed(VirtualAddress address, const Meaning& meaning, v
     frame.set_line(source.line);
   }
   location.set_code(builder_.InternCode(std::move(code), ToNanos(region.since)));
+  return builder_.InternLocation(std::move(location));
+}
+
+// Its addresses would undo the randomization that protects the kernel, so only the name is kept.
+uint32_t Resolver::LocateInKernel(const Process& process, VirtualAddress frame) {
+  std::string name;
+  if (const std::optional<std::string> given = kernel_frames_.NameOf(frame)) {
+    name = KernelSymbols::PlainName(*given);
+  } else {
+    if (!kernel_symbols_) kernel_symbols_.emplace();
+    name = kernel_symbols_->FunctionAt(frame);
+  }
+  v1::Function function;
+  function.set_kind(v1::Function::NATIVE);
+  function.set_name(name.empty() ? "[Unnamed Kernel Code]" : ValidUtf8(name));
+  function.set_module("[kernel]");
+  v1::Code code = CodeIn(process, nullptr);
+  code.set_kind(v1::Code::NATIVE);
+  code.set_name(function.name());
+  code.set_function(builder_.InternFunction(std::move(function)));
+  v1::Location location;
+  location.add_frames()->set_function(code.function());
+  location.set_code(builder_.InternCode(std::move(code), /*lifetime=*/0));
   return builder_.InternLocation(std::move(location));
 }
 

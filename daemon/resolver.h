@@ -7,7 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "collector/kernel/kernel_symbols.h"
 #include "daemon/stack_inference.h"
+#include "daemon/targets/kernel_frames.h"
 #include "daemon/targets/target.h"
 #include "profile/store/assemble.h"
 #include "symbolizer/meaning.h"
@@ -17,9 +19,10 @@ namespace profd {
 // Writes what the symbolizer says of each address into a profile's tables.
 class Resolver final : public FrameResolver {
  public:
-  // `targets` must outlive it. Samples of other processes are left out. If it is to be `brief`,
+  // Its arguments must outlive it. Samples of other processes are left out. If it is to be `brief`,
   // addresses that have the same region and functions share a location.
-  Resolver(std::span<const TargetView> targets, bool brief, ProfileBuilder& builder);
+  Resolver(std::span<const TargetView> targets, const NamedKernelFrames& kernel_frames, bool brief,
+           ProfileBuilder& builder);
 
   std::optional<uint32_t> ResolveProcess(ProcessKey key) override;
   ResolvedFrame ResolveFrame(ProcessKey key, VirtualAddress address, MonoTime time) override;
@@ -52,8 +55,12 @@ class Resolver final : public FrameResolver {
   v1::Code CodeIn(const Process& process, const AddressSpace::Piece* piece);
   uint32_t MappingOf(const Process& process, const Mapping& mapping);
   uint32_t LocateNamed(VirtualAddress address, const Meaning& meaning, v1::Code code);
+  uint32_t LocateInKernel(const Process& process, VirtualAddress frame);
   uint32_t LocateUnnamed(VirtualAddress address, const Meaning& meaning, v1::Code code);
 
+  const NamedKernelFrames& kernel_frames_;
+  // Opened at the first address of the kernel.
+  std::optional<KernelSymbols> kernel_symbols_;
   const bool brief_;
   ProfileBuilder& builder_;
   StackInference inference_{builder_.profile()};

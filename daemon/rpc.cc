@@ -68,6 +68,11 @@ class Service final : public v1::Profiler::Service {
     return grpc::Status::OK;
   }
 
+  grpc::Status GetStacks(grpc::ServerContext* /*context*/, const v1::GetStacksRequest* request,
+                         v1::GetStacksResponse* response) override {
+    return Reply(profiler_.Stacks(*request), response);
+  }
+
   grpc::Status Attach(grpc::ServerContext* /*context*/, const v1::AttachRequest* request,
                       v1::AttachResponse* response) override {
     return Reply(profiler_.Attach(request->pid()), response);

@@ -78,7 +78,8 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
 v1::Shape::Detail DetailFor(Format format, v1::Kind kind) {
   if (format == Format::kFolded) return v1::Shape::TRIES_ONLY;
   const bool is_brief =
-      format == Format::kTimeline || (format == Format::kText && kind == v1::KIND_CPU);
+      format == Format::kTimeline ||
+      (format == Format::kText && kind != v1::KIND_NATIVE_ALLOC && kind != v1::KIND_CLASS_ALLOC);
   return is_brief ? v1::Shape::BRIEF : v1::Shape::FULL;
 }
 

@@ -35,6 +35,7 @@ void WriteCounters(const v1::Header& header, JsonWriter& json) {
   json.Key("samples").Number(header.sample_count());
   json.Key("truncated").Number(header.sample_count() - ends[v1::WALK_END_COMPLETE]);
   for (size_t i = 0; i < ends.size(); ++i) json.Key(kWalkEnds[i]).Number(ends[i]);
+  json.Key("continued").Number(header.continued_stacks());
   const v1::Losses& losses = header.losses();
   json.Key("ringFull").Number(losses.ring_full());
   json.Key("throttles").Number(losses.throttles());

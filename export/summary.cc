@@ -4,6 +4,8 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -20,6 +22,8 @@ std::string Time(uint64_t nanos) { return FormatDuration(Duration(nanos)); }
 
 std::string Subject(const v1::Header& header) {
   if (header.kind() == v1::KIND_CPU) return "CPU profile";
+  if (header.kind() == v1::KIND_WALL) return "Wall-clock profile";
+  if (header.kind() == v1::KIND_OFF_CPU) return "Off-CPU profile";
   if (header.kind() == v1::KIND_CLASS_ALLOC) return "Object allocations";
   return header.allocations().view() == v1::Allocations::LIVE ? "Live heap" : "Heap allocations";
 }
@@ -74,6 +78,27 @@ std::string DescribeSamples(const v1::Profile& profile) {
     text += ", " + Percent(header.total_weight(), WindowNanos(header)) + " of one core";
   }
   return text;
+}
+
+void WriteThreadTime(const v1::Profile& profile, Page& page) {
+  const v1::Header& header = profile.header();
+  if (header.sample_count() == 0) return page.Field("Samples", "none");
+  std::array<uint64_t, v1::Context::State_ARRAYSIZE> times{};
+  std::set<uint32_t> threads;
+  for (int i = 0; i < profile.samples().context_size(); ++i) {
+    const v1::Context& context = profile.contexts(profile.samples().context(i));
+    if (v1::Context::State_IsValid(context.state()))
+      times[context.state()] += SampleWeight(profile, i);
+    threads.insert(context.thread());
+  }
+  std::vector<std::string> parts;
+  for (const auto& [state, words] :
+       {std::pair{v1::Context::RUNNING, " running"}, std::pair{v1::Context::BLOCKED, " blocked"},
+        std::pair{v1::Context::PREEMPTED, " runnable but preempted"}}) {
+    if (times[state] > 0) parts.push_back(Percent(times[state], header.total_weight()) + words);
+  }
+  page.Field("Time", Time(header.total_weight()) + " in " + CountOf(threads.size(), "thread") +
+                         ": " + absl::StrJoin(parts, ", "));
 }
 
 std::string DescribeTracking(const v1::Header& header) {
@@ -132,7 +157,7 @@ void WriteUnexplainedGrowth(const v1::Header& header, Page& page) {
 const char* DescribeEnd(v1::WalkEnd reason) {
   switch (reason) {
     case v1::WALK_END_COPY_LIMIT:
-      return "larger than the copy (raise profd's --stack-copy)";
+      return "larger than the copy, with callers in doubt";
     case v1::WALK_END_DEPTH_LIMIT:
       return "deeper than the limit (raise it with `profctl set --depth`)";
     case v1::WALK_END_NO_RULE:
@@ -146,6 +171,11 @@ const char* DescribeEnd(v1::WalkEnd reason) {
   }
 }
 
+std::string DescribeContinued(const v1::Header& header) {
+  if (header.continued_stacks() == 0) return "";
+  return "; " + FormatCount(header.continued_stacks()) + " continued beyond the copy";
+}
+
 void WriteCompleteness(const v1::Header& header, Page& page) {
   uint64_t complete = 0;
   std::vector<std::string> cuts;
@@ -156,10 +186,32 @@ void WriteCompleteness(const v1::Header& header, Page& page) {
       cuts.push_back(FormatCount(end.samples()) + " " + DescribeEnd(end.reason()));
     }
   }
-  std::string text = Percent(complete, header.sample_count()) + " complete";
+  std::string text =
+      Percent(complete, header.sample_count()) + " complete" + DescribeContinued(header);
   if (!cuts.empty()) text += "; truncated: " + absl::StrJoin(cuts, ", ");
   const bool many_cut = complete * 100 < header.sample_count() * 95;
   page.Field("Stacks", text, many_cut ? Style::kWarning : Style::kPlain);
+}
+
+// Waits differ so much in length that a count of them would say nothing.
+void WriteCompletenessByTime(const v1::Profile& profile, Page& page) {
+  std::map<v1::WalkEnd, uint64_t> times;
+  for (int i = 0; i < profile.samples().walk_end_size(); ++i) {
+    times[profile.samples().walk_end(i)] += SampleWeight(profile, i);
+  }
+  const uint64_t whole = profile.header().total_weight();
+  const uint64_t complete = times[v1::WALK_END_COMPLETE];
+  std::vector<std::string> cuts;
+  for (const auto& [end, time] : times) {
+    if (end == v1::WALK_END_COMPLETE) continue;
+    cuts.push_back(Time(time) + " " +
+                   (end == v1::WALK_END_NO_USER_STACK ? "measured, but with no stack seen"
+                                                      : DescribeEnd(end)));
+  }
+  std::string text =
+      Percent(complete, whole) + " complete, by time" + DescribeContinued(profile.header());
+  if (!cuts.empty()) text += "; truncated: " + absl::StrJoin(cuts, ", ");
+  page.Field("Stacks", text, complete < whole / 100 * 95 ? Style::kWarning : Style::kPlain);
 }
 
 }  // namespace
@@ -173,10 +225,14 @@ void WriteSummary(const v1::Profile& profile, Page& page) {
   }
   if (IsAllocation(header)) {
     WriteAllocated(profile, page);
+  } else if (HasWaits(header)) {
+    WriteThreadTime(profile, page);
   } else {
     page.Field("Samples", DescribeSamples(profile));
   }
-  if (header.sample_count() > 0) WriteCompleteness(header, page);
+  if (header.sample_count() > 0) {
+    HasWaits(header) ? WriteCompletenessByTime(profile, page) : WriteCompleteness(header, page);
+  }
   WriteLosses(DescribeLosses(header.losses(), header.allocations()), page);
   WriteUnexplainedGrowth(header, page);
   for (const std::string& note : header.notes()) page.Field("Note", note, Style::kWarning);

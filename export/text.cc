@@ -106,7 +106,11 @@ std::string DescribeTagSource(const v1::Profile& profile) {
 }
 
 void WriteTags(const v1::Profile& profile, const Shares& shares) {
-  shares.Write("VM tags", DescribeTagSource(profile), [](const v1::Context& context) {
+  const bool has_waits = HasWaits(profile.header());
+  const std::string remark =
+      has_waits ? "with the system call, or the VM tag if running; select with --vm-tag"
+                : DescribeTagSource(profile);
+  shares.Write(has_waits ? "States" : "VM tags", remark, [](const v1::Context& context) {
     return context.vm_tag() + (context.vm_entry().empty() ? "" : ": " + context.vm_entry());
   });
   const auto is_labelled = [](const v1::Context& context) {
@@ -154,6 +158,7 @@ void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
     return std::pair(~table.Ticks(index).exclusive_weight(), index);
   });
   const uint64_t whole = profile.header().total_weight();
+  const bool has_waits = HasWaits(profile.header());
   uint64_t rest = whole;
   std::vector<Row> rows;
   for (size_t i = 0; i < std::min(leaves.size(), kMostFunctions); ++i) {
@@ -162,7 +167,8 @@ void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
     if (table.IsTag(leaves[i])) rows.back().remark = "exit frame";
     rows.back().figures = {ShareCell(ticks.exclusive_weight(), whole),
                            {Percent(ticks.inclusive_weight(), whole)},
-                           {FormatCount(ticks.exclusive())}};
+                           {has_waits ? FormatWeight(profile.header(), ticks.exclusive_weight())
+                                      : FormatCount(ticks.exclusive())}};
     rest -= ticks.exclusive_weight();
   }
   if (rest > 0) {
@@ -172,7 +178,7 @@ void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
   const bool by_code = by == ExportOptions::By::kCode;
   page.Section(by_code ? "Top code" : "Top functions",
                "Self is its own time; Total adds its callees'");
-  page.Table({"Self", "Total", "Samples"}, std::move(rows));
+  page.Table({"Self", "Total", has_waits ? "Time" : "Samples"}, std::move(rows));
 }
 
 }  // namespace

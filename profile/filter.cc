@@ -20,9 +20,9 @@ using Names = google::protobuf::RepeatedPtrField<std::string>;
 // These are never unknown: asking for one that has no samples is a fair question.
 constexpr auto kTasks =
     std::to_array({"mutator", "compiler", "marker", "sweeper", "scavenger", "other"});
-constexpr auto kVmTags = std::to_array({"Managed", "Native", "Kernel", "Runtime", "VM",
-                                        "CompileOptimized", "CompileUnoptimized", "GCNewSpace",
-                                        "GCOldSpace", "Idle", "Embedder", kUnknownTag});
+constexpr auto kVmTags = std::to_array(
+    {"Managed", "Native", "Kernel", "Runtime", "VM", "CompileOptimized", "CompileUnoptimized",
+     "GCNewSpace", "GCOldSpace", "Idle", "Embedder", kBlockedTag, kPreemptedTag, kUnknownTag});
 constexpr auto kUserTags = std::to_array({"Default", kUnknownTag});
 
 template <typename List, typename Value>
@@ -146,6 +146,8 @@ Census RemoveUnselected(const v1::Filter& filter, v1::Profile& profile) {
   KeepRows(kept, *samples.mutable_bytes());
   KeepRows(kept, *samples.mutable_objects());
   KeepRows(kept, *samples.mutable_address());
+  KeepRows(kept, *samples.mutable_duration_ns());
+  KeepRows(kept, *samples.mutable_continued());
   return census;
 }
 

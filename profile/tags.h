@@ -10,6 +10,9 @@
 namespace profd {
 
 inline constexpr const char* kUnknownTag = "[Unknown Tag]";
+// The VM tags of a thread that is not on a CPU.
+inline constexpr const char* kBlockedTag = "Blocked";
+inline constexpr const char* kPreemptedTag = "Preempted";
 
 // "sdk", "vm" or "stack".
 inline const char* NameOf(v1::TagSource source) {

@@ -94,12 +94,14 @@ absl::Status ValidateSamples(const v1::Profile& profile) {
   const v1::Samples& samples = profile.samples();
   const int size = samples.time_ns_size();
   const int allocations = IsAllocation(profile.header()) ? size : 0;
-  RETURN_IF_ERROR(Require(samples.stack_size() == size && samples.context_size() == size &&
-                              samples.walk_end_size() == size &&
-                              samples.bytes_size() == allocations &&
-                              samples.objects_size() == allocations &&
-                              (samples.address().empty() || samples.address_size() == size),
-                          "the columns of the samples differ in length"));
+  RETURN_IF_ERROR(
+      Require(samples.stack_size() == size && samples.context_size() == size &&
+                  samples.walk_end_size() == size && samples.bytes_size() == allocations &&
+                  samples.objects_size() == allocations &&
+                  (samples.address().empty() || samples.address_size() == size) &&
+                  samples.duration_ns_size() == (HasWaits(profile.header()) ? size : 0) &&
+                  (samples.continued().empty() || samples.continued_size() == size),
+              "the columns of the samples differ in length"));
   const auto is_count = [](double objects) { return std::isfinite(objects) && objects >= 0; };
   RETURN_IF_ERROR(Require(std::ranges::all_of(samples.objects(), is_count),
                           "a sample has no count of objects"));

@@ -26,6 +26,7 @@ void CountInHeader(v1::Profile& profile) {
   }
   header.set_sample_count(total.count);
   header.set_total_weight(total.weight);
+  header.set_continued_stacks(std::ranges::count(profile.samples().continued(), true));
   header.clear_walk_ends();
   for (const auto& [reason, samples] : walk_ends) {
     v1::WalkEndCount& count = *header.add_walk_ends();

@@ -26,6 +26,12 @@ Module::Names Module::NamesAt(FileAddress address) {
   const std::lock_guard lock(mutex_);
   Names names{names_.RegionAt(address), names_.FramesAt(address), names_.has_debug_info()};
   if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
+  if (go_ && (!names.region || !names.region->has_symbol)) {
+    if (std::optional<GoFunction> function = go_->At(address);
+        function && !function->name.empty()) {
+      names.region = {.range = function->range, .name = std::move(function->name)};
+    }
+  }
   if (!is_dart_snapshot_) return names;
   for (SourceFrame& frame : names.frames) {
     frame.file = dart::PathOfUri(frame.file);

@@ -57,6 +57,7 @@ class Module {
   const bool is_dart_snapshot_;
   const std::unique_ptr<const dart::Vm> dart_vm_;
   std::shared_ptr<Module> appended_;
+  const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
   UnwindTable unwind_table_;
   std::mutex mutex_;
   ObjectNames names_;

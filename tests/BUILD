@@ -5,7 +5,7 @@
     data = ["//tests/programs"],
     deps = [
         "//collector/proc:proc_dir",
-        "//tests/support:harness",
+        "//tests/support:samplers",
     ],
 ) for name in [
     "api_test",

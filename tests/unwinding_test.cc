@@ -1,16 +1,12 @@
 // Stacks are right, or marked as truncated.
 
-#include "tests/support/harness.h"
+#include "tests/support/samplers.h"
 
 namespace profd::testing {
 namespace {
 
 using UnwindingTest = BothEventsTest;
 WITH_BOTH_EVENTS(UnwindingTest);
-
-std::string Repeated(const std::string& frame, int count) {
-  return count == 0 ? "" : frame + ";" + Repeated(frame, count - 1);
-}
 
 uint64_t WalksEndedBy(const v1::Profile& profile, v1::WalkEnd reason) {
   return std::ranges::count(profile.samples().walk_end(), reason);
@@ -24,8 +20,8 @@ TEST_P(UnwindingTest, AStackWithinTheCopyIsWhole) {
       << profile;
 }
 
-TEST_P(UnwindingTest, AStackBeyondTheCopyIsTruncatedAndHasNoFalseRoot) {
-  RunAttached("stacks", {"deep"});
+TEST_P(UnwindingTest, UnlessContinuedAStackBeyondTheCopyIsTruncated) {
+  RunAttached("stacks", {"deep"}, {"--no-continue-stacks"});
   const Folded deep = Fetch({"--tags=none"}).With("leaf");
   EXPECT_GE(deep.total(), 100);
   EXPECT_EQ(deep.PercentWith("[Truncated];recurse"), 100) << deep;
@@ -33,8 +29,8 @@ TEST_P(UnwindingTest, AStackBeyondTheCopyIsTruncatedAndHasNoFalseRoot) {
   EXPECT_GE(WalksEndedBy(FetchMessage(), v1::WALK_END_COPY_LIMIT), deep.total());
 }
 
-TEST_P(UnwindingTest, OneFrameBeyondTheCopyIsTruncated) {
-  RunAttached("stacks", {"huge"});
+TEST_P(UnwindingTest, UnlessContinuedOneFrameBeyondTheCopyIsTruncated) {
+  RunAttached("stacks", {"huge"}, {"--no-continue-stacks"});
   const Folded huge = Fetch({"--tags=none"}).With("leaf");
   EXPECT_EQ(huge.PercentWith("[Truncated];huge;leaf"), 100) << huge;
 }

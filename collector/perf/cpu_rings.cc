@@ -63,6 +63,13 @@ absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus,
 
 size_t RingBytes(const CpuRing& ring) { return ring.memory.size() - PageBytes(); }
 
+uint32_t AffordableStackCopy(const CpuRing& ring, Duration period) {
+  constexpr auto kTimeToCover = std::chrono::milliseconds(30);
+  const size_t samples = std::max<size_t>(kTimeToCover / period, 8);
+  return std::clamp<size_t>(std::bit_floor(RingBytes(ring) / samples),
+                            SamplerConfig().stack_copy_bytes, kLargestPerfStackCopy);
+}
+
 std::vector<std::string> RingAdvice(const CpuRing& ring) {
   if (RingBytes(ring) >= kComfortableRing) return {};
   return {"The limit on locked memory leaves only " + FormatSize(RingBytes(ring)) +

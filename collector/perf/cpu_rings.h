@@ -30,6 +30,9 @@ absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus, size
 
 size_t RingBytes(const CpuRing& ring);
 
+// The largest copy with which the ring still covers the time that profd may wait for a CPU.
+uint32_t AffordableStackCopy(const CpuRing& ring, Duration period);
+
 // A sentence for `profctl status` if the rings are so small that they cost samples, else none.
 std::vector<std::string> RingAdvice(const CpuRing& ring);
 

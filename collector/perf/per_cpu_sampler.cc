@@ -70,9 +70,8 @@ class PerCpuSampler final : public Sampler {
     if (roots_.empty()) StopEvents();
   }
 
-  absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> /*families*/) override {
-    SamplerConfig config = config_;
-    config.period = period;
+  absl::Status Reconfigure(const SamplerConfig& config,
+                           std::span<const ProcessFamily> /*families*/) override {
     if (!roots_.empty()) RETURN_IF_ERROR(Replace(samples_, SamplingAttributes(config, true)));
     config_ = config;
     return absl::OkStatus();
@@ -131,6 +130,7 @@ class PerCpuSampler final : public Sampler {
             .events = "per-cpu",
             .samples_kernel = true,
             .ring_bytes = RingBytes(samples_.rings.front()),
+            .affordable_stack_copy = AffordableStackCopy(samples_.rings.front(), config_.period),
             .advice = RingAdvice(samples_.rings.front())};
   }
 

@@ -55,9 +55,8 @@ class PerThreadSampler final : public Sampler {
 
   // The kernel does not pass a new period on to inherited events, so all are opened anew. The old
   // ones run until then, so that no fork or mapping is missed.
-  absl::Status SetPeriod(Duration period, std::span<const ProcessFamily> families) override {
-    SamplerConfig config = config_;
-    config.period = period;
+  absl::Status Reconfigure(const SamplerConfig& config,
+                           std::span<const ProcessFamily> families) override {
     EventsById opened;
     for (const ProcessFamily& family : families) {
       for (const ProcDir* member : family.members) {
@@ -116,6 +115,7 @@ class PerThreadSampler final : public Sampler {
             .events = "per-thread",
             .samples_kernel = samples_kernel_,
             .ring_bytes = RingBytes(rings_.front()),
+            .affordable_stack_copy = AffordableStackCopy(rings_.front(), config_.period),
             .advice = RingAdvice(rings_.front())};
   }
 
@@ -191,7 +191,7 @@ class PerThreadSampler final : public Sampler {
   std::vector<PerfRingReader*> readers_;
   std::vector<DoubleDetector> detectors_;
   EventsById events_;
-  // The events of the previous period, whose last samples may still be in the rings.
+  // The events of the previous configuration, whose last samples may still be in the rings.
   absl::flat_hash_set<uint64_t> replaced_ids_;
   MonoTime replaced_at_;
   EventTotals retired_;

@@ -35,7 +35,10 @@ perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kern
   attributes.sample_period = config.period.count();
   attributes.exclude_kernel = !sample_kernel;
   attributes.exclude_idle = 1;
-  attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_type |=
+      PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.exclude_callchain_user = 1;
+  attributes.exclude_callchain_kernel = !sample_kernel || !config.kernel_frames;
   attributes.sample_stack_user = config.stack_copy_bytes;
   for (const SampledRegister& sampled : kSampledRegisters) {
     attributes.sample_regs_user |= uint64_t{1} << sampled.perf_number;

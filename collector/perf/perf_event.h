@@ -13,7 +13,7 @@ namespace profd {
 
 // Counts nothing and takes no samples.
 perf_event_attr SilentAttributes();
-// Samples CPU time, with the user-mode registers and a copy of the stack.
+// Samples CPU time, with the kernel's frames, the user-mode registers and a copy of the stack.
 perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel);
 // Carries the records that a BPF program writes.
 perf_event_attr BpfOutputAttributes();

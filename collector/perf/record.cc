@@ -69,6 +69,12 @@ SampleEvent Record::ToSample() const {
       .period = Duration(reader.Read<uint64_t>()),
       .in_kernel = (header_.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
   };
+  // Records are aligned. A chain starts with a marker that says whose it is.
+  const Bytes chain = reader.Take(reader.Read<uint64_t>() * sizeof(uint64_t));
+  if (!chain.empty()) {
+    sample.kernel_stack = {reinterpret_cast<const uint64_t*>(chain.data()) + 1,
+                           chain.size() / sizeof(uint64_t) - 1};
+  }
   if (reader.Read<uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return sample;
   for (const SampledRegister& sampled : kSampledRegisters) {
     sample.state.registers[sampled.name] = reader.Read<uint64_t>();

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <ctime>
@@ -32,6 +33,10 @@ absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
     if (key == "Tgid") status.process = Number(Words(line).back());
     if (key == "Pid" || key == "NSpid") status.inner_id = Number(Words(line).back());
     if (key == "Threads") status.threads = Number(Words(line).back());
+    if (key == "TracerPid") status.tracer = Number(Words(line).back());
+    if (key == "Seccomp") status.has_seccomp_filter = Number(Words(line).back()) != 0;
+    if (key == "voluntary_ctxt_switches") status.voluntary_switches = Number(Words(line).back());
+    if (key == "nonvoluntary_ctxt_switches") status.forced_switches = Number(Words(line).back());
     if (key == "Uid") {
       status.real_uid = Number(Words(line).at(1));
       status.effective_uid = Number(Words(line).at(2));
@@ -98,6 +103,11 @@ std::vector<pid_t> ProcDir::Threads() const {
     if (const pid_t tid = Number(entry->d_name)) threads.push_back(tid);
   }
   return threads;
+}
+
+size_t ProcDir::ThreadCount() const {
+  struct stat tasks{};
+  return fstatat(fd(), "task", &tasks, 0) == 0 ? tasks.st_nlink - 2 : 0;
 }
 
 std::vector<pid_t> ProcDir::Children() const {

@@ -26,6 +26,12 @@ struct ProcStatus {
   uint64_t resident_bytes = 0;
   // The part of that which is neither a file nor shared.
   uint64_t anonymous_bytes = 0;
+  // The thread that traces it, or 0.
+  pid_t tracer = 0;
+  bool has_seccomp_filter = false;
+  // How often it has left a CPU to wait, and how often it was made to.
+  uint64_t voluntary_switches = 0;
+  uint64_t forced_switches = 0;
 };
 
 // One process's directory in /proc. It stays bound to that process: once the process is gone every
@@ -46,6 +52,8 @@ class ProcDir {
 
   // These are empty once the process or the thread is gone.
   std::vector<pid_t> Threads() const;
+  // Far cheaper than the list.
+  size_t ThreadCount() const;
   std::vector<pid_t> Children() const;
   std::string ThreadName(pid_t tid) const;
   std::string CommandLine() const;

@@ -127,11 +127,33 @@ unit(
 )
 
 unit(
-    name = "recorder",
+    name = "kernel_frames",
+    deps = ["//base"],
+)
+
+unit(
+    name = "copy_size",
+    deps = ["//base"],
+)
+
+unit(
+    name = "stack_walker",
     deps = [
+        ":copy_size",
         ":target",
         "//collector/proc:process_memory",
+        "//symbolizer/unwind:stack_continuer",
+    ],
+)
+
+unit(
+    name = "recorder",
+    deps = [
+        ":kernel_frames",
+        ":stack_walker",
+        "//profile:tags",
         "//profile/store:sample_store",
+        "//profile/store:time_sheet",
     ],
 )
 
@@ -166,5 +188,37 @@ unit(
     deps = [
         ":allocation_table",
         "//collector:sampler",
+    ],
+)
+
+unit(
+    name = "thread_sighter",
+    deps = [
+        ":recorder",
+        "//collector/threads:blocked_thread",
+    ],
+)
+
+unit(
+    name = "watched_thread",
+    deps = [":thread_sighter"],
+)
+
+unit(
+    name = "wait_watcher",
+    deps = [
+        ":target_table",
+        ":watched_thread",
+        "//collector/threads:pace",
+        "//collector/threads:trace_refusal",
+    ],
+)
+
+unit(
+    name = "thread_census",
+    deps = [
+        ":target_table",
+        ":thread_sighter",
+        "//collector/threads:trace_refusal",
     ],
 )

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/proc/process_memory.h"
+#include "profile/tags.h"
 
 namespace profd {
 namespace {
@@ -12,30 +12,44 @@ constexpr size_t kTargetBytes = 2048;
 
 }  // namespace
 
-Recorder::Recorder(size_t buffer_bytes, size_t depth)
+Recorder::Recorder(size_t buffer_bytes, size_t depth, bool continue_stacks)
     : buffer_bytes_(buffer_bytes),
-      stores_{SampleStore(buffer_bytes), SampleStore(buffer_bytes), SampleStore(buffer_bytes)},
-      depth_(depth) {}
+      stores_{SampleStore(buffer_bytes), SampleStore(buffer_bytes), SampleStore(buffer_bytes),
+              SampleStore(buffer_bytes)},
+      walker_(depth, continue_stacks) {}
 
 void Recorder::Record(Target& target, const SampleEvent& sample) {
-  Walk walk;
-  if (sample.has_state && target.OwnsRegisters(sample)) {
-    walk = Unwind(target, sample.state, sample.origin.time);
+  StackWalker::Result result;
+  if (sample.has_state && target.OwnsRegisters(sample) &&
+      IsUserCode(sample.state.registers[kProgramCounter])) {
+    result = walker_.UnwindSample(target, sample, frames_);
   } else {
     frames_.assign(1, kNoUserStackFrame);
-    if (!sample.in_kernel) target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
+    if (!sample.in_kernel && !sample.has_state)
+      target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
   }
+  if (!sample.kernel_stack.empty()) AddKernelFrames(sample.kernel_stack);
   SampleContext& context = target.ContextOf(sample.origin.tid);
   context.period = sample.period;
   unknown_tags_ += !target.Tag(context, sample);
   if (sample.in_kernel && context.vm_tag.empty()) context.vm_tag = "Kernel";
-  Store(SampleKind::kCpu, target, {context, sample.origin.time, frames_, walk.end}, walk);
-  target.CountCpuSample(walk.end);
+  const NewSample stored{.context = context,
+                         .time = sample.origin.time,
+                         .frames = frames_,
+                         .end = result.walk.end,
+                         .continued = result.continued};
+  Store(SampleKind::kCpu, target, stored, result.walk);
+  target.CountCpuSample(stored.end, stored.continued);
+  for (CpuSampleListener* listener : listeners_) listener->OnCpuSample(target, stored);
 }
 
 NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
   frames_.assign(1, kDroppedFrame);
-  const Walk walk = sample.state != nullptr ? Unwind(target, *sample.state, sample.time) : Walk();
+  // The agent's memory is the target's to write.
+  const bool has_stack =
+      sample.state != nullptr && IsUserCode(sample.state->registers[kProgramCounter]);
+  const Walk walk =
+      has_stack ? walker_.Unwind(target, *sample.state, sample.time, frames_) : Walk();
   frames_.erase(frames_.begin(),
                 frames_.begin() + std::min(sample.allocator_frames, frames_.size() - 1));
   const NewSample stored{sample.context, sample.time, frames_, walk.end, sample.allocation};
@@ -43,27 +57,41 @@ NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
   return stored;
 }
 
-Walk Recorder::Unwind(Target& target, const ThreadState& state, MonoTime time) {
-  const ProcessMemory memory(target.facts().pid);
-  GeneratedCode generated{.memory = memory,
-                          .program = target.facts().key,
-                          .time = time,
-                          .published = target.code().get(),
-                          .keeps_frame_pointers = target.runtime().keeps_frame_pointers()};
-  if (SdkFollower* sdk = target.sdk()) {
-    generated.replaced_leaf = sdk->ReplacedCodeAt(state.registers[kProgramCounter], time);
-    // ReplacedCodeAt speaks of this very instant, so an earlier look at the code will not do.
-    if (sdk->has_published_code()) unwinder_.FinishBatch();
+void Recorder::Record(const TimeSheet::Entry& entry) {
+  const Sighting& seen = *entry.seen;
+  SampleContext context = seen.context;
+  context.state = entry.state;
+  // The span is the weight, so waits need not differ by the period of the day.
+  context.period = std::chrono::microseconds(1);
+  std::span<const VirtualAddress> frames = seen.frames;
+  if (entry.state == RunState::kBlocked) context.vm_tag = kBlockedTag;
+  if (entry.state == RunState::kPreempted) {
+    context.vm_tag = kPreemptedTag;
+    context.vm_entry.clear();
+    frames = {std::ranges::find_if_not(frames, IsKernelFrame), frames.end()};
   }
-  return unwinder_.Unwind(state, target.space(), generated, depth_, frames_);
+  Use(SampleKind::kWall)
+      .Add({context, entry.time, frames, seen.end, {}, entry.span, seen.continued});
 }
 
-void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk) {
+// All or none, since a part of them would be given a wrong caller.
+void Recorder::AddKernelFrames(std::span<const uint64_t> stack) {
+  if (frames_.size() + stack.size() > depth() || !std::ranges::all_of(stack, IsKernelFrame)) return;
+  frames_.insert(frames_.begin(), stack.begin(), stack.end());
+  for (size_t caller = 1; caller < stack.size(); ++caller) --frames_[caller];
+}
+
+SampleStore& Recorder::Use(SampleKind kind) {
   SampleStore& store = stores_[static_cast<size_t>(kind)];
   if (store.stored() == 0) {
     const size_t in_use = 1 + std::ranges::count_if(stores_, &SampleStore::stored);
     for (SampleStore& each : stores_) each.SetCapacity(buffer_bytes_ / in_use);
   }
+  return store;
+}
+
+void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk) {
+  SampleStore& store = Use(kind);
   store.Add(sample);
   if (target.facts().last_sample == MonoTime()) store.Charge(kTargetBytes);
   target.NoteSample(sample.time, walk.passed_generated_code);

@@ -3,9 +3,10 @@
 #include <array>
 #include <vector>
 
-#include "daemon/targets/target.h"
+#include "daemon/targets/kernel_frames.h"
+#include "daemon/targets/stack_walker.h"
 #include "profile/store/sample_store.h"
-#include "symbolizer/unwind/unwinder.h"
+#include "profile/store/time_sheet.h"
 
 namespace profd {
 
@@ -13,9 +14,17 @@ namespace profd {
 inline constexpr VirtualAddress kNoUserStackFrame = 0;
 // The one frame of a sample that stands for allocation samples that were dropped.
 inline constexpr VirtualAddress kDroppedFrame = 1;
+// The one frame of time that was measured while no stack was seen.
+inline constexpr VirtualAddress kUnsampledFrame = 2;
 
-// The values are those of profd.v1.Kind.
-enum class SampleKind { kCpu, kNativeAlloc, kClassAlloc };
+// The values are those of profd.v1.Kind. An off-CPU profile is a part of the wall samples.
+enum class SampleKind { kCpu, kNativeAlloc, kClassAlloc, kWall };
+
+class CpuSampleListener {
+ public:
+  virtual ~CpuSampleListener() = default;
+  virtual void OnCpuSample(Target& target, const NewSample& sample) = 0;
+};
 
 struct AllocationSample {
   SampleKind kind;
@@ -33,13 +42,17 @@ struct AllocationSample {
 // Owned by the ingest thread.
 class Recorder {
  public:
-  Recorder(size_t buffer_bytes, size_t depth);
+  Recorder(size_t buffer_bytes, size_t depth, bool continue_stacks);
 
   void Record(Target& target, const SampleEvent& sample);
   // Returns what was stored, which is valid until the next call.
   NewSample Record(Target& target, const AllocationSample& sample);
+  void Record(const TimeSheet::Entry& entry);
 
-  void FinishBatch() { unwinder_.FinishBatch(); }
+  void AddListener(CpuSampleListener& listener) { listeners_.push_back(&listener); }
+  void RemoveListener(CpuSampleListener& listener) { std::erase(listeners_, &listener); }
+
+  void FinishBatch() { walker_.FinishBatch(); }
 
   // Drops the samples of every kind, and returns how many there were.
   uint64_t Clear(MonoTime now);
@@ -50,18 +63,22 @@ class Recorder {
   size_t stored_bytes() const;
   // CPU samples that were recorded with a lost tag.
   uint64_t unknown_tags() const { return unknown_tags_; }
-  size_t depth() const { return depth_; }
-  void set_depth(size_t depth) { depth_ = depth; }
+  size_t depth() const { return walker_.depth(); }
+  void set_depth(size_t depth) { walker_.set_depth(depth); }
+  StackWalker& walker() { return walker_; }
+  const std::shared_ptr<NamedKernelFrames>& kernel_frames() const { return kernel_frames_; }
 
  private:
-  Walk Unwind(Target& target, const ThreadState& state, MonoTime time);
+  void AddKernelFrames(std::span<const uint64_t> stack);
+  SampleStore& Use(SampleKind kind);
   void Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk);
 
   const size_t buffer_bytes_;
-  std::array<SampleStore, 3> stores_;
-  size_t depth_;
+  std::array<SampleStore, 4> stores_;
   uint64_t unknown_tags_ = 0;
-  Unwinder unwinder_;
+  StackWalker walker_;
+  const std::shared_ptr<NamedKernelFrames> kernel_frames_ = std::make_shared<NamedKernelFrames>();
+  std::vector<CpuSampleListener*> listeners_;
   std::vector<VirtualAddress> frames_;
 };
 

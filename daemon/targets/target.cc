@@ -191,7 +191,8 @@ void Target::NoteSample(MonoTime time, bool ran_generated_code) {
   runtime_.NoteSample(time, ran_generated_code, AsProgram());
 }
 
-void Target::CountCpuSample(WalkEnd end) {
+void Target::CountCpuSample(WalkEnd end, bool continued) {
+  facts_.continued_stacks += continued;
   ++facts_.samples;
   if (end == WalkEnd::kComplete) ++facts_.complete_stacks;
 }

@@ -33,6 +33,7 @@ struct TargetFacts {
   // CPU samples, since the attach or the last clear.
   uint64_t samples = 0;
   uint64_t complete_stacks = 0;
+  uint64_t continued_stacks = 0;
   // Of any kind. The clock's zero if there has been none.
   MonoTime last_sample;
   // Set in a view.
@@ -93,8 +94,8 @@ class Target {
   bool OwnsRegisters(const SampleEvent& sample);
   // For samples of every kind.
   void NoteSample(MonoTime time, bool ran_generated_code);
-  void CountCpuSample(WalkEnd end);
-  void ResetCounts() { facts_.samples = facts_.complete_stacks = 0; }
+  void CountCpuSample(WalkEnd end, bool continued);
+  void ResetCounts() { facts_.samples = facts_.complete_stacks = facts_.continued_stacks = 0; }
   void Advise(std::string sentence);
 
   // Forgets code that was gone by `time`, which no stored sample precedes.
@@ -109,6 +110,7 @@ class Target {
   const std::shared_ptr<CodeTimeline>& code() const { return code_; }
   // Null once the process has gone. Most children never need it, so it is opened late.
   const ProcDir* dir() { return Access().dir.get(); }
+  std::shared_ptr<const ProcDir> shared_dir() { return Access().dir; }
   TargetView View() const;
 
  private:

@@ -117,6 +117,12 @@ std::vector<ProcessFamily> TargetTable::Families() {
   return families;
 }
 
+void TargetTable::ForEachStarted(absl::FunctionRef<void(Target&)> visit) {
+  for (const auto& [pid, target] : running_) {
+    if (!held_.contains(pid)) visit(*target);
+  }
+}
+
 void TargetTable::ForEach(absl::FunctionRef<void(Target&)> visit) {
   for (const auto& target : ended_) visit(*target);
   for (const auto& [pid, target] : running_) visit(*target);
@@ -179,6 +185,7 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
     target->StartThread(parent.tid, child.tid);
   } else if (follow_children_) {
     running_[child.pid] = target->Fork(parent, child);
+    ++forks_;
   }
 }
 

@@ -41,7 +41,11 @@ class TargetTable final : public EventSink {
   // In ascending order.
   std::vector<pid_t> Members(pid_t root) const;
   AllocationTable& allocations() { return allocations_; }
+  // How many children have been followed.
+  uint64_t forks() const { return forks_; }
   bool any_running() const { return !running_.empty(); }
+  // Those that are running, and not held.
+  void ForEachStarted(absl::FunctionRef<void(Target&)> visit);
   // Those that have ended too, for as long as they are kept.
   void ForEach(absl::FunctionRef<void(Target&)> visit);
 
@@ -75,6 +79,7 @@ class TargetTable final : public EventSink {
   absl::flat_hash_map<pid_t, MonoTime> leaderless_;
   // A thread is sampled for a moment after its exit event, so it is forgotten late.
   std::deque<EventOrigin> exited_threads_;
+  uint64_t forks_ = 0;
   bool active_ = false;
 };
 

@@ -49,3 +49,8 @@ unit(
         "//proto:profile",
     ],
 )
+
+unit(
+    name = "time_sheet",
+    deps = [":segment"],
+)

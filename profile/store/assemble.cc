@@ -14,6 +14,17 @@ static_assert(static_cast<int>(WalkEnd::kNoRule) == v1::WALK_END_NO_RULE);
 static_assert(static_cast<int>(WalkEnd::kBadFrame) == v1::WALK_END_BAD_FRAME);
 static_assert(static_cast<int>(WalkEnd::kNoUserStack) == v1::WALK_END_NO_USER_STACK);
 
+static_assert(static_cast<int>(RunState::kBlocked) == v1::Context::BLOCKED);
+static_assert(static_cast<int>(RunState::kPreempted) == v1::Context::PREEMPTED);
+
+// The ends are rounded, and not the length, so that spans which adjoin still add up.
+Duration TimeInside(TimeRange span, TimeRange window) {
+  using std::chrono::floor;
+  using std::chrono::microseconds;
+  span.Intersect(window);
+  return floor<microseconds>(span.until) - floor<microseconds>(span.from);
+}
+
 // Samples come in time order, so whatever is remembered here holds until its `valid_until`.
 class Assembler {
  public:
@@ -25,8 +36,12 @@ class Assembler {
     contexts_.clear();
     v1::Samples& out = *builder_.profile().mutable_samples();
     for (const StoredSample& sample : segment.samples) {
-      if (!window.Contains(sample.time)) continue;
+      const size_t row = &sample - segment.samples.data();
+      const bool has_span = !segment.spans.empty();
+      const Duration duration = has_span ? TimeInside(segment.spans[row], window) : Duration();
+      if (has_span ? duration <= Duration() : !window.Contains(sample.time)) continue;
       const SampleContext& context = segment.contexts[sample.context];
+      if (kind_ == v1::KIND_OFF_CPU && context.state == RunState::kRunning) continue;
       const std::optional<uint32_t> process = resolver_.ResolveProcess(context.process);
       if (!process) continue;
 
@@ -38,20 +53,27 @@ class Assembler {
           contexts_.try_emplace({+sample.context, inferred.vm_tag.data(), inferred.vm_entry.data(),
                                  inferred.task.data()});
       if (is_new) known->second = AddContext(context, *process, inferred);
-      out.add_time_ns(ToNanos(sample.time));
+      out.add_time_ns(ToNanos(std::clamp(sample.time, window.from, window.until - Duration(1))));
       out.add_stack(stack);
       out.add_context(known->second);
       out.add_walk_end(static_cast<v1::WalkEnd>(sample.end));
+      if (sample.continued) {
+        out.mutable_continued()->Resize(out.stack_size() - 1, false);
+        out.add_continued(true);
+      }
+      if (has_span) out.add_duration_ns(duration.count());
       if (segment.allocations.empty()) continue;
-      const Allocation& allocation = segment.allocations[&sample - segment.samples.data()];
+      const Allocation& allocation = segment.allocations[row];
       out.add_bytes(allocation.bytes);
       out.add_objects(allocation.objects);
-      if (builder_.profile().header().kind() == v1::KIND_NATIVE_ALLOC)
-        out.add_address(allocation.address);
+      if (kind_ == v1::KIND_NATIVE_ALLOC) out.add_address(allocation.address);
     }
   }
 
   void Finish() {
+    v1::Samples& samples = *builder_.profile().mutable_samples();
+    if (!samples.continued().empty())
+      samples.mutable_continued()->Resize(samples.stack_size(), false);
     v1::Stacks& out = *builder_.profile().mutable_stacks();
     out.mutable_location()->Add(stacks_.leaves.begin(), stacks_.leaves.end());
     out.mutable_callers()->Add(stacks_.parents.begin(), stacks_.parents.end());
@@ -107,12 +129,14 @@ class Assembler {
     context.set_user_tag(text_or(stored.user_tag, "Default"));
     context.set_task(text_or(stored.task, inferred.task.empty() ? "other" : inferred.task));
     context.set_class_name(ValidUtf8(stored.class_name));
+    context.set_state(static_cast<v1::Context::State>(stored.state));
     context.set_period_ns(stored.period.count());
     return builder_.InternContext(std::move(context));
   }
 
   FrameResolver& resolver_;
   ProfileBuilder& builder_;
+  const v1::Kind kind_ = builder_.profile().header().kind();
   absl::flat_hash_map<std::pair<ProcessKey, VirtualAddress>, Resolved> frames_;
   // By location.
   std::vector<std::string_view> leaf_tags_;

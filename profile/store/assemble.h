@@ -42,7 +42,7 @@ class FrameResolver {
 
 // The builder's header must have its kind. Adds the window's samples, with their stacks, threads
 // and contexts. The resolver is asked once for each distinct address, and again only when its
-// answer has run out.
+// answer has run out. A sample that has a span counts with the part of it that is in the window.
 void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
               ProfileBuilder& builder);
 

@@ -24,25 +24,29 @@ void SegmentWriter::Add(const NewSample& sample) {
   }
   // A sample can reach its ring a moment after a later one from another CPU was read.
   const MonoTime previous = segment_.samples.empty() ? MonoTime() : segment_.samples.back().time;
-  segment_.samples.push_back({std::max(sample.time, previous), stack, known->second, sample.end});
+  segment_.samples.push_back(
+      {std::max(sample.time, previous), stack, known->second, sample.continued, sample.end});
   if (sample.allocation) segment_.allocations.push_back(*sample.allocation);
+  if (sample.span) segment_.spans.push_back(*sample.span);
 }
 
 size_t SegmentWriter::bytes() const {
   return segment_.samples.size() * sizeof(StoredSample) + segment_.stacks.size() * kNodeBytes +
-         segment_.allocations.size() * sizeof(Allocation) + context_bytes_;
+         segment_.allocations.size() * sizeof(Allocation) +
+         segment_.spans.size() * sizeof(TimeRange) + context_bytes_;
 }
 
 size_t SegmentWriter::reserved_bytes() const {
   return segment_.samples.capacity() * sizeof(StoredSample) +
          segment_.stacks.leaves.capacity() * kNodeBytes +
-         segment_.allocations.capacity() * sizeof(Allocation) + stacks_.bytes() +
-         2 * context_bytes_;
+         segment_.allocations.capacity() * sizeof(Allocation) +
+         segment_.spans.capacity() * sizeof(TimeRange) + stacks_.bytes() + 2 * context_bytes_;
 }
 
 void SegmentWriter::Reset() {
   segment_.samples.clear();
   segment_.allocations.clear();
+  segment_.spans.clear();
   segment_.contexts.clear();
   segment_.stacks.leaves.clear();
   segment_.stacks.parents.clear();

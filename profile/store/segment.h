@@ -19,6 +19,9 @@ namespace profd {
 // Stands for one program in one process, and is never used again.
 using ProcessKey = uint64_t;
 
+// The values are those of profd.v1.Context.State.
+enum class RunState : uint8_t { kRunning, kBlocked, kPreempted };
+
 // What many samples share, apart from their stack.
 struct SampleContext {
   ProcessKey process = 0;
@@ -32,6 +35,7 @@ struct SampleContext {
   std::string user_tag;
   std::string task;
   std::string class_name;
+  RunState state = RunState::kRunning;
 
   bool operator==(const SampleContext&) const = default;
 
@@ -45,7 +49,8 @@ struct SampleContext {
 struct StoredSample {
   MonoTime time;
   uint32_t stack;
-  uint32_t context : 24;
+  uint32_t context : 23;
+  bool continued : 1;
   WalkEnd end : 8;
 };
 static_assert(sizeof(StoredSample) == 16);
@@ -65,16 +70,21 @@ struct NewSample {
   // The leaf first. Not empty.
   std::span<const VirtualAddress> frames;
   WalkEnd end = WalkEnd::kComplete;
-  // In one store, either all samples have this or none has.
+  // In one store, either all samples have one of these or none has.
   std::optional<Allocation> allocation;
+  // The part of its thread's time that it stands for, which lies near `time`.
+  std::optional<TimeRange> span;
+  // Whether its outer frames come from beyond the copy of the stack.
+  bool continued = false;
 };
 
 // A run of samples in time order, with the stacks and contexts that they use. It refers to nothing
 // outside itself, so it is shared with a fetch or dropped as a whole.
 struct Segment {
   std::vector<StoredSample> samples;
-  // One for each sample, or none.
+  // Each has one for each sample, or none.
   std::vector<Allocation> allocations;
+  std::vector<TimeRange> spans;
   std::vector<SampleContext> contexts;
   // Of addresses. The outermost node of each stack is not a frame: it holds the ProcessKey, so that
   // no node is shared between address spaces.

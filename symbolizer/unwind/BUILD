@@ -36,6 +36,7 @@ cc_library(
     name = "instructions",
     srcs = [
         "x86_64/decoder.h",
+        "x86_64/frame_depth.cc",
         "x86_64/instructions.cc",
         "x86_64/value_tracker.h",
     ],
@@ -47,10 +48,25 @@ cc_library(
 )
 
 unit(
+    name = "go_rules",
+    deps = [
+        ":frame",
+        "//symbolizer/go:go_functions",
+    ],
+)
+
+unit(
+    name = "stack_continuer",
+    visibility = ["//:daemon"],
+    deps = ["//base"],
+)
+
+unit(
     name = "unwind_table",
     visibility = ["//:symbolizer"],
     deps = [
         ":cfi",
+        ":go_rules",
         ":instructions",
     ],
 )
@@ -79,7 +95,10 @@ unit(
 
 cc_test(
     name = "instructions_test",
-    srcs = ["x86_64/instructions_test.cc"],
+    srcs = [
+        "x86_64/frame_depth_test.cc",
+        "x86_64/instructions_test.cc",
+    ],
     deps = [
         ":instructions",
         "//third_party:gtest",

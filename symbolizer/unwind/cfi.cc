@@ -187,13 +187,39 @@ Cfi::~Cfi() {
   dwarf_end(dwarf_);
 }
 
-std::variant<Rule, GeneralRule> Cfi::RowAt(FileAddress address) {
+Dwarf_Frame* Cfi::Decode(FileAddress address) {
   Dwarf_Frame* frame = nullptr;
   if (dwarf_cfi_addrframe(eh_frame_, address.value, &frame) != 0 &&
       dwarf_cfi_addrframe(DebugFrame(), address.value, &frame) != 0) {
-    return Rule{};
+    return nullptr;
   }
-  return Row(frame).ToRule();
+  return frame;
+}
+
+std::variant<Rule, GeneralRule> Cfi::RowAt(FileAddress address) {
+  Dwarf_Frame* frame = Decode(address);
+  return frame != nullptr ? Row(frame).ToRule() : Rule{};
+}
+
+// Going back row by row, only the prologue has one in which just the frame pointer is pushed.
+std::optional<FileAddress> Cfi::WhereFramePointerIsSet(FileAddress address) {
+  constexpr int kMostRows = 256;
+  for (int rows = 0; rows < kMostRows; ++rows) {
+    Dwarf_Frame* frame = Decode(address);
+    if (frame == nullptr) break;
+    AddressRange range;
+    dwarf_frame_info(frame, &range.start, &range.end, nullptr);
+    const std::variant<Rule, GeneralRule> row = Row(frame).ToRule();
+    const Rule* rule = std::get_if<Rule>(&row);
+    if (rule == nullptr || rule->kind != Rule::Kind::kOffset) break;
+    if (rule->base == kStackPointer && rule->offset == kFramePointerStep.offset) {
+      if (rule->saved != kFramePointerStep.saved) break;
+      return FileAddress{range.end};
+    }
+    if (rule->base == kStackPointer && rule->offset > kFramePointerStep.offset) break;
+    address.value = range.start - 1;
+  }
+  return std::nullopt;
 }
 
 Dwarf_CFI* Cfi::DebugFrame() {

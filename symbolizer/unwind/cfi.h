@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -9,7 +10,8 @@
 #include "symbolizer/unwind/rule.h"
 
 struct Dwarf;
-struct Dwarf_CFI_s;  // NOLINT(readability-identifier-naming)
+struct Dwarf_Frame_s;  // NOLINT(readability-identifier-naming)
+struct Dwarf_CFI_s;    // NOLINT(readability-identifier-naming)
 
 namespace profd {
 
@@ -26,7 +28,13 @@ class Cfi {
   // A rule of kind kNone if no entry covers the address.
   std::variant<Rule, GeneralRule> RowAt(FileAddress address);
 
+  // For code that finds its frame through the frame pointer: the address just after the prologue
+  // has set that.
+  std::optional<FileAddress> WhereFramePointerIsSet(FileAddress address);
+
  private:
+  // Null if no entry covers the address. The caller frees it.
+  Dwarf_Frame_s* Decode(FileAddress address);
   // Few files have .debug_frame, and libdw reads all their debug sections to reach it.
   Dwarf_CFI_s* DebugFrame();
 

@@ -12,10 +12,14 @@ namespace profd {
 // The registers of the frame that a walk has reached, over the copy of the stack.
 class Frame {
  public:
-  explicit Frame(const ThreadState& state)
+  static constexpr uint32_t kAllRegisters = (uint32_t{1} << kRegisterCount) - 1;
+
+  // `known` has a bit for each register of `state` that holds its true value.
+  explicit Frame(const ThreadState& state, uint32_t known = kAllRegisters)
       : stack_(state.stack),
         stack_start_(state.registers[kStackPointer]),
-        values_(state.registers) {}
+        values_(state.registers),
+        known_(known) {}
 
   VirtualAddress pc() const { return values_[kProgramCounter]; }
   VirtualAddress sp() const { return values_[kStackPointer]; }
@@ -59,14 +63,13 @@ class Frame {
   }
 
   static constexpr uint32_t Bit(Register name) { return uint32_t{1} << name; }
-  static constexpr uint32_t kAllRegisters = (uint32_t{1} << kRegisterCount) - 1;
 
  private:
   Bytes stack_;
   VirtualAddress stack_start_;
   // A register's value or, if its bit is set in `in_memory_`, the address of its value.
   Registers values_;
-  uint32_t known_ = kAllRegisters;
+  uint32_t known_;
   uint32_t in_memory_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/memory_reader.h"
 #include "symbolizer/unwind/rule.h"
 
@@ -14,6 +16,14 @@ Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site,
 
 // Whether the instruction before `address` is a call, as it is before a return address.
 bool FollowsCall(const MemoryReader& code, uint64_t address);
+
+// How far the stack pointer is below the frame pointer on reaching `pc`, in a function that has
+// just set the frame pointer at `start`. Empty if that is not fixed, as after alloca.
+std::optional<int32_t> DepthBelowFramePointer(const MemoryReader& code, uint64_t start,
+                                              uint64_t pc);
+
+// Whether `address` holds the code that a signal handler returns to.
+bool ReturnsFromSignal(const MemoryReader& code, uint64_t address);
 
 // Whether `address` starts as the first code of a process does. The dynamic linker's has no unwind
 // entry to say that nothing called it.

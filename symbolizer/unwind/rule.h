@@ -27,6 +27,10 @@ struct Rule {
     // The return address is in `base`, if that holds the address after a call, and otherwise as
     // kFramePointer. The caller's stack pointer is not known, so its own rule must not need it.
     kInRegister,
+    // As kFramePointer, in a function whose frame may be on another stack.
+    kFramePointerInCopy,
+    // No call precedes this return address: whoever made a fiber's stack has put it there.
+    kPlanted,
   };
 
   Kind kind = Kind::kNone;

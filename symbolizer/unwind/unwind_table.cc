@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "symbolizer/unwind/go_rules.h"
 #include "symbolizer/unwind/instructions.h"
 
 namespace profd {
@@ -37,6 +38,33 @@ bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
   return known->second;
 }
 
+std::optional<int32_t> UnwindTable::FrameDepthAt(FileAddress address, FrameSite site,
+                                                 uint64_t address_to_offset) {
+  if (frame_depths_.size() >= kMostRules) frame_depths_.clear();
+  const uint64_t next = address.value + address_to_offset + (site == FrameSite::kAfterCall ? 1 : 0);
+  const auto [known, is_new] = frame_depths_.try_emplace(next);
+  if (!is_new) return known->second;
+  if (const std::optional<FileAddress> start = Tables().WhereFramePointerIsSet(address)) {
+    known->second =
+        DepthBelowFramePointer(FileReader(file_->fd()), start->value + address_to_offset, next);
+  }
+  return known->second;
+}
+
+Cfi& UnwindTable::Tables() {
+  if (cfi_ == nullptr) cfi_ = std::make_unique<Cfi>(*file_);
+  return *cfi_;
+}
+
+// A planted address follows padding, or the end of another function. So the code is read only where
+// the tables are silent, or give a frame that no call could be made from.
+bool UnwindTable::IsPlanted(const Rule& rule, uint64_t return_offset) {
+  const bool is_odd =
+      rule.kind == Rule::Kind::kOffset && rule.base == kStackPointer && rule.offset % 16 != 0;
+  return (rule.kind == Rule::Kind::kNone || is_odd) && !FollowsCallAt(return_offset) &&
+         !ReturnsFromSignal(FileReader(file_->fd()), return_offset);
+}
+
 Rule UnwindTable::Remember(uint32_t key, FileAddress address, FrameSite site,
                            uint64_t address_to_offset) {
   if (rules_.size() >= kMostRules || general_rules_.size() >= kMostGeneralRules) {
@@ -52,14 +80,18 @@ Rule UnwindTable::Remember(uint32_t key, FileAddress address, FrameSite site,
 
 Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_to_offset) {
   if (source_ == Source::kInstructions) return ScanManaged(address.value + address_to_offset, site);
-  if (cfi_ == nullptr) cfi_ = std::make_unique<Cfi>(*file_);
-  std::variant<Rule, GeneralRule> row = cfi_->RowAt(address);
+  if (const std::optional<Rule> rule = go_ ? GoRuleAt(*go_, address, site) : std::nullopt)
+    return *rule;
+  std::variant<Rule, GeneralRule> row = Tables().RowAt(address);
   if (auto* general = std::get_if<GeneralRule>(&row)) {
     general_rules_.push_back(std::move(*general));
     return {.kind = Rule::Kind::kGeneral,
             .offset = static_cast<int32_t>(general_rules_.size() - 1)};
   }
   const Rule& rule = std::get<Rule>(row);
+  if (site == FrameSite::kAfterCall && IsPlanted(rule, address.value + 1 + address_to_offset)) {
+    return {.kind = Rule::Kind::kPlanted};
+  }
   return rule.kind != Rule::Kind::kNone ? rule : Derive(address, site, address_to_offset);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/memory_reader.h"
 #include "symbolizer/elf/object_file.h"
+#include "symbolizer/go/go_functions.h"
 #include "symbolizer/unwind/cfi.h"
 #include "symbolizer/unwind/rule_cache.h"
 
@@ -41,7 +42,14 @@ class UnwindTable {
   // Whether the instruction that ends at this offset in the file is a call.
   bool FollowsCallAt(uint64_t file_offset);
 
+  // For a frame whose rule needs the frame pointer: how far above the stack pointer that is. The
+  // arguments are those of RuleAt.
+  std::optional<int32_t> FrameDepthAt(FileAddress address, FrameSite site,
+                                      uint64_t address_to_offset);
+
  private:
+  Cfi& Tables();
+  bool IsPlanted(const Rule& rule, uint64_t return_offset);
   Rule Remember(uint32_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Decode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
@@ -49,11 +57,14 @@ class UnwindTable {
 
   std::shared_ptr<const ObjectFile> file_;
   Source source_;
+  const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
   // Most mapped files are never sampled, so this is opened late.
   std::unique_ptr<Cfi> cfi_;
   RuleCache rules_;
   std::vector<GeneralRule> general_rules_;
   absl::flat_hash_map<uint64_t, bool> follows_call_;
+  // By the offset of the next instruction.
+  absl::flat_hash_map<uint64_t, std::optional<int32_t>> frame_depths_;
 };
 
 }  // namespace profd

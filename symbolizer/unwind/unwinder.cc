@@ -20,14 +20,17 @@ constexpr uint64_t kLongestPrologue = 8;
 class Unwinder::Walker {
  public:
   Walker(GeneratedRules& rules, const ThreadState& state, CodeLayout& layout,
-         const GeneratedCode& generated)
+         const GeneratedCode& generated, const WalkOptions& options)
       : generated_rules_(rules),
         state_(state),
         layout_(layout),
         generated_(generated),
-        frame_(state) {}
+        stack_pointers_(options.stack_pointers),
+        frame_(state, options.known_registers) {}
 
   bool passed_generated_code() const { return passed_generated_code_; }
+
+  uint64_t stack_bytes() const { return frame_.sp() - state_.registers[kStackPointer]; }
 
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
     // The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
@@ -35,9 +38,18 @@ class Unwinder::Walker {
       __builtin_prefetch(&state_.stack[at]);
     }
     frames.assign(1, frame_.pc());
+    if (stack_pointers_ != nullptr) stack_pointers_->assign(1, frame_.sp());
     if (!Enter(frame_.pc())) return WalkEnd::kNoRule;
+    // Whether unwind tables led to this frame, from where a call leaves the stack pointer.
+    bool is_certain = false;
     while (true) {
       const Rule rule = RuleAt(frames.back());
+      if (rule.kind == Rule::Kind::kPlanted) [[unlikely]] {
+        ++frames.back();
+        return is_certain ? WalkEnd::kComplete : WalkEnd::kBadFrame;
+      }
+      if (rule.base == kFramePointer && !frame_.Get(kFramePointer))
+        FindFramePointer(rule, frames.back());
       const bool after_call = site_ == FrameSite::kAfterCall;
       site_ = FrameSite::kAfterCall;
       if (const std::optional<WalkEnd> end = Step(rule)) return *end;
@@ -45,9 +57,16 @@ class Unwinder::Walker {
       if (site_ == FrameSite::kInterrupted && after_call) ++frames.back();
 
       const VirtualAddress caller = frame_.pc() - (site_ == FrameSite::kAfterCall ? 1 : 0);
-      if (!Enter(caller)) return WalkEnd::kBadFrame;
+      is_certain = rule.kind == Rule::Kind::kOffset && frame_.sp() % 16 == 0;
+      if (!Enter(caller)) {
+        // A null return address ends a fiber's stack. But a leaf in assembly may push a zero that
+        // its table does not mention.
+        const bool is_first = frame_.pc() == 0 && is_certain && (after_call || rule.offset > 8);
+        return is_first ? WalkEnd::kComplete : WalkEnd::kBadFrame;
+      }
       if (frames.size() == depth) return WalkEnd::kDepthLimit;
       frames.push_back(caller);
+      if (stack_pointers_ != nullptr) stack_pointers_->push_back(frame_.sp());
     }
   }
 
@@ -71,6 +90,28 @@ class Unwinder::Walker {
       return RuleForReplacedCode(address, generated_.replaced_leaf);
     }
     return generated_rules_.RuleAt(generated_, address, site_);
+  }
+
+  // The kernel does not show a blocked thread's frame pointer, and no callee may have saved it.
+  void FindFramePointer(const Rule& rule, VirtualAddress address) {
+    if (rule.kind != Rule::Kind::kOffset || span_.table == nullptr) return;
+    const std::optional<int32_t> depth = span_.table->FrameDepthAt(
+        {address - span_.address_bias}, site_, span_.address_bias - span_.offset_bias);
+    if (!depth) return;
+    const VirtualAddress fp = frame_.sp() + *depth;
+    // Beyond the copy, the step itself will fail.
+    const std::optional<uint64_t> return_address = frame_.Load(fp + rule.offset - 8);
+    if (!return_address || IsReturnAddress(return_address) || StartsFiber(*return_address))
+      frame_.Set(kFramePointer, fp);
+  }
+
+  bool StartsFiber(VirtualAddress return_address) {
+    const std::optional<CodeSpan> span = layout_.SpanAt(return_address - 1);
+    if (!span || span->table == nullptr) return false;
+    return span->table
+               ->RuleAt({return_address - 1 - span->address_bias}, FrameSite::kAfterCall,
+                        span->address_bias - span->offset_bias)
+               .kind == Rule::Kind::kPlanted;
   }
 
   // Its instructions are gone, but it began by building a frame. Elsewhere the frame stands unless
@@ -112,6 +153,9 @@ class Unwinder::Walker {
       case Rule::Kind::kScanned:
         return StepByOffset(rule, Frame::Bit(kFramePointer));
       case Rule::Kind::kFramePointer:
+        return StepByFramePointer();
+      case Rule::Kind::kFramePointerInCopy:
+        if (!frame_.Load(frame_.Get(kFramePointer).value_or(0) + 8)) return WalkEnd::kNoRule;
         return StepByFramePointer();
       default:
         return WalkEnd::kNoRule;
@@ -155,6 +199,7 @@ class Unwinder::Walker {
   const ThreadState& state_;
   CodeLayout& layout_;
   const GeneratedCode& generated_;
+  std::vector<VirtualAddress>* const stack_pointers_;
   bool passed_generated_code_ = false;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;
@@ -162,10 +207,11 @@ class Unwinder::Walker {
 };
 
 Walk Unwinder::Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,
-                      size_t depth, std::vector<VirtualAddress>& frames) {
-  Walker walker(generated_rules_, state, layout, generated);
+                      size_t depth, std::vector<VirtualAddress>& frames,
+                      const WalkOptions& options) {
+  Walker walker(generated_rules_, state, layout, generated, options);
   const WalkEnd end = walker.Run(depth, frames);
-  return {end, walker.passed_generated_code()};
+  return {end, walker.passed_generated_code(), walker.stack_bytes()};
 }
 
 }  // namespace profd

@@ -34,6 +34,15 @@ struct Walk {
   WalkEnd end = WalkEnd::kNoUserStack;
   // Whether any frame lay in executable memory that maps no file.
   bool passed_generated_code = false;
+  // How much of the copy it needed.
+  uint64_t stack_bytes = 0;
+};
+
+struct WalkOptions {
+  // As for Frame. An unknown frame pointer is worked out from the code of the frame that needs it.
+  uint32_t known_registers = Frame::kAllRegisters;
+  // If set, it is replaced with each frame's stack pointer.
+  std::vector<VirtualAddress>* stack_pointers = nullptr;
 };
 
 // Walks copied stacks. It decides frame by frame: by unwind tables where they cover the address,
@@ -45,7 +54,7 @@ class Unwinder {
   // Replaces `frames` with at most `depth` addresses to look up, leaf first: a program counter, or
   // a return address minus one.
   Walk Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,
-              size_t depth, std::vector<VirtualAddress>& frames);
+              size_t depth, std::vector<VirtualAddress>& frames, const WalkOptions& options = {});
 
   // To be called when time may pass before the next walk.
   void FinishBatch() { generated_rules_.FinishBatch(); }

@@ -1,4 +1,4 @@
-load(":programs.bzl", "program")
+load(":programs.bzl", "go_program", "program")
 
 package(
     default_testonly = True,
@@ -16,7 +16,9 @@ LIBRARY = "-shared -fPIC -fno-toplevel-reorder "
 
 # Each name, with its source and its flags.
 PROGRAMS = dict({
+    "callers": ("callers.c", ""),
     "family": ("family.c", ""),
+    "fibers": ("fibers.c", ""),
     "host": ("host.c", ""),
     "jit": ("jit.c", ""),
     "liba.so": ("plugin.c", LIBRARY + "-DNAME=in_a -Wl,-soname,liba.so"),
@@ -26,9 +28,14 @@ PROGRAMS = dict({
     "named_a": ("named.c", "-no-pie -DNAME=in_a"),
     "named_b": ("named.c", "-no-pie -DNAME=in_b"),
     "named_static": ("named.c", "-static -DNAME=in_a"),
+    "signals": ("signals.c", ""),
     "split": ("split.c", ""),
     "stacks": ("stacks.c", ""),
     "stacks_debug_frame": ("stacks.c", "-g -fno-asynchronous-unwind-tables"),
+    "timeouts": ("timeouts.c", ""),
+    "waits": ("waits.c", ""),
+    "waits_frame_pointers": ("waits.c", "-fno-omit-frame-pointer"),
+    "waits_unoptimized": ("waits.c", "-O0 -g -fno-omit-frame-pointer"),
 }.items() + [
     ("named_%s_%s" % (linker, pie), ("named.c", "-DNAME=in_a -fuse-ld=%s -%s" % (linker, pie)))
     for linker in LINKERS
@@ -50,6 +57,19 @@ PROGRAMS = dict({
 filegroup(
     name = "programs",
     srcs = PROGRAMS.keys() + ["calls_" + linker for linker in LINKERS] + ["large_compile.cc"],
+)
+
+GO_PROGRAMS = {
+    "goroutines": "",
+    "goroutines_pie": "-buildmode=pie",
+    "goroutines_stripped": "'-ldflags=-s -w'",
+}
+
+[go_program(name, "goroutines.go", flags) for name, flags in GO_PROGRAMS.items()]
+
+filegroup(
+    name = "go_programs",
+    srcs = GO_PROGRAMS.keys(),
 )
 
 exports_files(["large_compile.cc"])

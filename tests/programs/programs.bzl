@@ -13,3 +13,14 @@ def program(name, src, flags = "", libraries = []):
         ] + ["$(location %s)" % library for library in libraries]),
         executable = True,
     )
+
+def go_program(name, src, flags = ""):
+    """A Go program that needs only the standard library."""
+    native.genrule(
+        name = "build_" + name,
+        srcs = [src],
+        outs = [name],
+        cmd = "cache=$$(mktemp -d) && GOCACHE=$$cache GOPATH=$$cache " +
+              "go build %s -o $@ $< && rm -r $$cache" % flags,
+        executable = True,
+    )

@@ -43,3 +43,8 @@ unit(
         ":subprocess",
     ],
 )
+
+unit(
+    name = "samplers",
+    deps = [":harness"],
+)

@@ -56,7 +56,8 @@ Subprocess& ProfdTest::StartProgram(const std::string& name, const Argv& argumen
 }
 
 Argv ProfdTest::Profd(const Argv& arguments) {
-  return Argv{Tool("daemon/profd"), "--socket", socket_, "--events", events_} + arguments;
+  const Argv sampler = sampler_ == "perf" ? Argv{"--events", events_} : Argv{"--sampler", sampler_};
+  return Argv{Tool("daemon/profd"), "--socket", socket_} + sampler + arguments;
 }
 
 Argv ProfdTest::Profctl(const Argv& arguments) {

@@ -58,8 +58,9 @@ class ProfdTest : public ::testing::Test {
   std::string socket_ = scratch_.PathOf("profd.sock");
   // For everything that the helpers above start.
   SpawnOptions spawn_options_;
-  // The value of --events.
+  // The values of --events and --sampler.
   std::string events_ = "auto";
+  std::string sampler_ = "perf";
 
  private:
   std::string Tool(const std::string& path);

@@ -224,6 +224,13 @@ bool FollowsCall(const MemoryReader& code, uint64_t address) {
   });
 }
 
+bool ReturnsFromSignal(const MemoryReader& code, uint64_t address) {
+  // mov rax, SYS_rt_sigreturn; syscall
+  constexpr std::array<uint8_t, 9> kCall = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+  std::array<uint8_t, kCall.size()> bytes{};
+  return code.Read(address, bytes) == bytes.size() && bytes == kCall;
+}
+
 bool StartsProcess(const MemoryReader& code, uint64_t address) {
   std::array<uint8_t, 8> bytes{};
   std::string_view start(reinterpret_cast<const char*>(bytes.data()), code.Read(address, bytes));

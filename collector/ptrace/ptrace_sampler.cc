@@ -1,0 +1,175 @@
+#include "collector/ptrace/ptrace_sampler.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include "collector/ptrace/polled_process.h"
+#include "collector/threads/trace_refusal.h"
+
+namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr uint32_t kLargestStackCopy = 1 << 20;
+// While nothing runs, polls slow down to a hundredth of the time since anything did.
+constexpr int kIdleSlowdown = 100;
+constexpr Duration kLongestIdlePoll = milliseconds(10);
+constexpr auto kLongestSleep = milliseconds(50);
+
+struct Family {
+  // A list, because children are added while it is walked.
+  std::list<std::unique_ptr<PolledProcess>> members;
+  Duration used{};
+  Duration sampled{};
+};
+
+class PtraceSampler final : public Sampler {
+ public:
+  explicit PtraceSampler(const SamplerConfig& config)
+      : config_(config), thread_([this] { Run(); }) {}
+
+  ~PtraceSampler() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    attached_.notify_one();
+    thread_.join();
+  }
+
+  absl::Status Attach(const ProcDir& process) override {
+    if (process.pid() == getpid()) {
+      return absl::FailedPreconditionError("profd cannot trace itself. Use a second profd");
+    }
+    RETURN_IF_ERROR(CheckMayTrace(process));
+    const std::lock_guard lock(mutex_);
+    std::unique_ptr<PolledProcess> polled = PolledProcess::Start(process.pid(), 0, events_);
+    if (polled == nullptr) {
+      return absl::NotFoundError(absl::StrCat("process ", process.pid(), " has exited"));
+    }
+    // It may be a child that has been found, and not yet announced.
+    if (!pids_.insert(process.pid()).second) return absl::OkStatus();
+    families_[process.pid()].members.push_back(std::move(polled));
+    attached_.notify_one();
+    return absl::OkStatus();
+  }
+
+  void Detach(const ProcessFamily& family) override {
+    const std::lock_guard lock(mutex_);
+    const auto detached = families_.extract(family.root);
+    if (detached.empty()) return;
+    for (const auto& member : detached.mapped().members) pids_.erase(member->dir().pid());
+    unsampled_by_detached_ += detached.mapped().used - detached.mapped().sampled;
+  }
+
+  absl::Status Reconfigure(const SamplerConfig& config,
+                           std::span<const ProcessFamily> /*families*/) override {
+    const std::lock_guard lock(mutex_);
+    config_ = config;
+    return absl::OkStatus();
+  }
+
+  void Drain(MonoTime until, EventSink& sink) override { events_.Drain(until, sink); }
+  std::vector<int> WakeDescriptors() const override { return {events_.wake_fd()}; }
+
+  SamplerLosses Losses() override {
+    return {.ring_full = events_.dropped_samples(), .unsampled = unsampled_};
+  }
+
+  SamplerInfo Info() const override {
+    return {.name = "ptrace",
+            .samples_kernel = true,
+            .affordable_stack_copy = kLargestStackCopy,
+            .advice = {absl::StrCat("The ptrace sampler ", kPtraceRisk,
+                                    ". Use --sampler=perf where it is allowed.")}};
+  }
+
+ private:
+  void Run() {
+    pthread_setname_np(pthread_self(), "profd-ptrace");
+    prctl(PR_SET_TIMERSLACK, 1);
+    Tracer tracer;
+    Pace pace(/*parts=*/2);
+    while (true) {
+      tracer.SleepUntil(std::min(pace.next(), Now() + kLongestSleep));
+      std::unique_lock lock(mutex_);
+      attached_.wait(lock, [&] { return stopping_ || !families_.empty() || tracer.holds_any(); });
+      if (stopping_) return;
+      if (!pace.due()) continue;
+      const Duration idle = std::min((Now() - last_ran_) / kIdleSlowdown, kLongestIdlePoll);
+      pace.Run(std::max(config_.period, idle), [&] { PollAll(tracer); });
+      lock.unlock();
+      // A round can take longer than the period, and the ingest thread may be waiting for the lock.
+      if (pace.due()) tracer.SleepUntil(Now() + std::chrono::microseconds(50));
+    }
+  }
+
+  void PollAll(Tracer& tracer) {
+    Duration unsampled = unsampled_by_detached_;
+    for (auto& [root, family] : families_) {
+      Poll(family, tracer);
+      unsampled += family.used - family.sampled;
+    }
+    unsampled_ = std::max(unsampled, Duration());
+  }
+
+  void Poll(Family& family, Tracer& tracer) {
+    Duration used{};
+    for (const std::unique_ptr<PolledProcess>& process : family.members) {
+      family.sampled += process->Sample(tracer, config_);
+      for (const pid_t pid : process->Survey(config_.follow_children)) {
+        if (pids_.contains(pid)) continue;
+        std::unique_ptr<PolledProcess> child =
+            PolledProcess::Start(pid, process->dir().pid(), events_);
+        if (child == nullptr) continue;
+        pids_.insert(pid);
+        family.members.push_back(std::move(child));
+      }
+      last_ran_ = std::max(last_ran_, process->last_ran());
+      if (!process->has_exited() || family.members.size() == 1) used += process->cpu_time();
+    }
+    // The time of a child that has exited comes back once its parent has waited for it.
+    family.used = std::max(family.used, used);
+    family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
+      return process->has_exited() && pids_.erase(process->dir().pid()) > 0;
+    });
+  }
+
+  EventQueue events_;
+  std::atomic<Duration> unsampled_{};
+
+  // The tracing thread holds it for each round.
+  std::mutex mutex_;
+  std::condition_variable attached_;
+  SamplerConfig config_;
+  absl::flat_hash_map<pid_t, Family> families_;
+  absl::flat_hash_set<pid_t> pids_;
+  Duration unsampled_by_detached_{};
+  MonoTime last_ran_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sampler> CreatePtraceSampler(const SamplerConfig& config) {
+  // The kernel tells of each stop with this signal, unless it is ignored.
+  signal(SIGCHLD, SIG_DFL);
+  sigset_t child;
+  sigemptyset(&child);
+  sigaddset(&child, SIGCHLD);
+  pthread_sigmask(SIG_BLOCK, &child, nullptr);
+  return std::make_unique<PtraceSampler>(config);
+}
+
+}  // namespace profd

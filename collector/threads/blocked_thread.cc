@@ -1,0 +1,65 @@
+#include "collector/threads/blocked_thread.h"
+
+#include "base/file.h"
+#include "collector/proc/process_memory.h"
+#include "collector/threads/x86_64/system_calls.h"
+
+namespace profd {
+namespace {
+
+// A wait of a few microseconds is seldom caught at once, but such waits soon recur.
+constexpr int kMostAttempts = 12;
+
+BlockedThread Describe(const WaitPoint& point) {
+  BlockedThread thread{.system_call = SystemCallName(point.system_call)};
+  const auto set = [&](Register name, uint64_t value) {
+    thread.state.registers[name] = value;
+    thread.known_registers |= uint32_t{1} << name;
+  };
+  set(kStackPointer, point.sp);
+  set(kProgramCounter, point.pc);
+  for (size_t i = 0; i < point.arguments.size() && point.system_call >= 0; ++i) {
+    set(kSystemCallArguments[i], point.arguments[i]);
+  }
+  return thread;
+}
+
+}  // namespace
+
+BlockedThreadReader::BlockedThreadReader(bool kernel_frames)
+    : kernel_frames_(kernel_frames && ReadFile("/proc/thread-self/stack").ok()) {}
+
+absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFiles& thread,
+                                                                       SchedulerCounts counts,
+                                                                       size_t stack_bytes) {
+  ASSIGN_OR_RETURN(const std::optional<WaitPoint> first, thread.Wait());
+  if (!first) return std::optional<BlockedThread>();
+  const auto has_not_run = [&] {
+    const uint64_t before = counts.turns;
+    counts = thread.Counts().value_or(SchedulerCounts());
+    return counts.turns == before;
+  };
+  if (stack_.size() < stack_bytes) stack_.resize(stack_bytes);
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    // Only a wait at the same place may stand in for the first, or long waits would be favoured.
+    const std::optional<WaitPoint> point =
+        attempt == 0 ? first : thread.Wait().value_or(std::nullopt);
+    const bool is_alike = point && point->sp == first->sp && point->pc == first->pc;
+    const std::span<uint8_t> room = std::span(stack_).first(stack_bytes);
+    const size_t size = is_alike ? ProcessMemory(thread.tid()).Read(point->sp, room) : 0;
+    if (!has_not_run() || !is_alike) continue;
+
+    BlockedThread blocked = Describe(*point);
+    blocked.state.stack = room.first(size);
+    blocked.state.stack_cut = size == stack_bytes;
+    blocked.counts = counts;
+    if (kernel_frames_) {
+      blocked.kernel_stack = thread.KernelStack();
+      if (!has_not_run()) blocked.kernel_stack.clear();
+    }
+    return std::optional(std::move(blocked));
+  }
+  return std::optional(Describe(*first));
+}
+
+}  // namespace profd

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collector/proc/proc_dir.h"
+
+namespace profd {
+
+// What the scheduler has counted for a thread. The times are exact while it is blocked. Otherwise
+// `running` lags by up to a clock tick, and `runnable` lacks the wait that is under way.
+struct SchedulerCounts {
+  Duration running{};
+  Duration runnable{};
+  // How often it was given a CPU.
+  uint64_t turns = 0;
+
+  bool operator==(const SchedulerCounts&) const = default;
+};
+
+// Where a thread that is blocked or stopped entered the kernel.
+struct WaitPoint {
+  // Negative if it was not by a system call, as for a page fault.
+  int64_t system_call = -1;
+  std::array<uint64_t, 6> arguments{};
+  VirtualAddress sp = 0;
+  VirtualAddress pc = 0;
+};
+
+// The parts of a thread's `stat` that profd uses.
+struct ThreadStat {
+  std::string name;
+  char state = '?';
+  pid_t parent = 0;
+  // False between a fork and the first exec.
+  bool has_own_program = false;
+  uint64_t page_faults = 0;
+  // The CPU time of the children that its process has waited for.
+  Duration children_time{};
+  // An exec changes these. The first is 0 until the exec is over.
+  VirtualAddress code_start = 0;
+  VirtualAddress stack_start = 0;
+
+  bool has_exited() const { return state == 'Z' || state == 'X'; }
+};
+
+// One thread's files in /proc. Reading them neither stops nor wakes it. Those that are polled stay
+// open while descriptors are plentiful, which makes a read three times as fast.
+class ThreadFiles {
+ public:
+  // `process` must outlive it.
+  ThreadFiles(const ProcDir& process, pid_t tid) : process_(&process), tid_(tid) {}
+
+  const ProcDir& process() const { return *process_; }
+  pid_t tid() const { return tid_; }
+
+  // Both are empty once the thread is gone.
+  std::optional<SchedulerCounts> Counts();
+  std::optional<ThreadStat> Stat();
+
+  // Empty if it is running or runnable. NOT_FOUND once it has exited. It needs the right to trace.
+  absl::StatusOr<std::optional<WaitPoint>> Wait();
+
+  // The kernel's functions that a blocked thread is in, innermost first. Empty without
+  // CAP_SYS_ADMIN.
+  std::vector<std::string> KernelStack() const;
+
+ private:
+  // Empty on failure, and errno then says why.
+  std::string_view Read(const char* name, ScopedFd& kept, std::span<char> buffer) const;
+
+  const ProcDir* process_;
+  pid_t tid_;
+  ScopedFd schedstat_;
+  ScopedFd syscall_;
+  ScopedFd stat_;
+};
+
+}  // namespace profd

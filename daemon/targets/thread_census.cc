@@ -1,0 +1,86 @@
+#include "daemon/targets/thread_census.h"
+
+#include "collector/threads/trace_refusal.h"
+
+namespace profd {
+namespace {
+
+constexpr auto kLongestStep = std::chrono::milliseconds(10);
+
+}  // namespace
+
+ThreadCensus::ThreadCensus(const std::vector<pid_t>& pids, TargetTable& targets, Recorder& recorder,
+                           ThreadSighter& sighter)
+    : targets_(targets), recorder_(recorder), sighter_(sighter) {
+  recorder_.AddListener(*this);
+  for (const pid_t pid : pids) {
+    if (targets_.Find(pid) == nullptr || targets_.Find(pid)->dir() == nullptr) continue;
+    Target& target = *targets_.Find(pid);
+    Process& process =
+        processes_[pid] = {target.facts(), target.shared_dir(), CheckMayReadThreads(*target.dir())};
+    if (process.facts.command_line.empty()) process.facts.command_line = process.dir->CommandLine();
+    for (const pid_t tid : process.dir->Threads()) process.threads[tid];
+  }
+}
+
+ThreadCensus::Progress ThreadCensus::Advance() {
+  const MonoTime deadline = Now() + kLongestStep;
+  bool is_done = true;
+  for (auto& [pid, process] : processes_) {
+    for (auto& [tid, thread] : process.threads) {
+      if (!thread.is_settled && std::pair(pid, tid) > resume_after_) {
+        Look(process, tid, thread);
+        if (Now() > deadline) {
+          resume_after_ = {pid, tid};
+          return Progress::kUnreadThreads;
+        }
+      }
+      is_done &= thread.is_settled;
+    }
+  }
+  resume_after_ = {};
+  return is_done ? Progress::kDone : Progress::kAwaitingSamples;
+}
+
+void ThreadCensus::Look(const Process& process, pid_t tid, Thread& thread) {
+  ThreadFiles files(*process.dir, tid);
+  Target* target = targets_.Find(process.facts.pid);
+  const SchedulerCounts counts = files.Counts().value_or(SchedulerCounts());
+  const std::optional<ThreadStat> stat = files.Stat();
+  if (stat) thread.name = stat->name;
+  if (!stat || stat->has_exited() || target == nullptr ||
+      target->facts().key != process.facts.key) {
+    if (!thread.seen) thread.state = 'X';
+    thread.is_settled = true;
+    return;
+  }
+  if (stat->state == 'R') return;
+  if (!process.refusal.ok()) {
+    if (!thread.seen) thread.state = stat->state;
+    thread.is_settled = true;
+    return;
+  }
+  size_t stack_bytes = ThreadSighter::kFirstStackBytes;
+  std::optional<ThreadSighter::Wait> wait =
+      sighter_.Look(*target, files, counts, stack_bytes).value_or(std::nullopt);
+  if (!wait) return;
+  thread.state = stat->state;
+  thread.seen = std::move(wait->sighting);
+  // Otherwise it has run meanwhile, and the state may be that of another wait.
+  thread.is_settled = wait->counts.turns == counts.turns;
+}
+
+void ThreadCensus::OnCpuSample(Target& target, const NewSample& sample) {
+  const auto process = processes_.find(target.facts().pid);
+  if (process == processes_.end() || process->second.facts.key != target.facts().key) return;
+  const auto found = process->second.threads.find(sample.context.tid);
+  if (found == process->second.threads.end() || sample.time < started_) return;
+  Thread& thread = found->second;
+  if (thread.is_settled) return;
+  thread = {.name = sample.context.thread_name,
+            .seen = SightingOf(sample),
+            // A later sample may be continued, or get a larger copy.
+            .is_settled = sample.end != WalkEnd::kCopyLimit};
+}
+
+}  // namespace profd

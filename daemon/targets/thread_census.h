@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/targets/target_table.h"
+#include "daemon/targets/thread_sighter.h"
+
+namespace profd {
+
+// Finds the stack of every thread of some targets, and stops none: a blocked thread is read from
+// outside, and a running one gives its next CPU sample. Owned by the ingest thread.
+class ThreadCensus final : public CpuSampleListener {
+ public:
+  struct Thread {
+    std::string name;
+    // The letter that /proc gives it.
+    char state = 'R';
+    std::optional<Sighting> seen;
+    bool is_settled = false;
+  };
+
+  struct Process {
+    TargetFacts facts;
+    std::shared_ptr<const ProcDir> dir;
+    // Why its blocked threads cannot be read, if so.
+    absl::Status refusal;
+    absl::btree_map<pid_t, Thread> threads;
+  };
+
+  // Those of `pids` that are not running targets are left out.
+  ThreadCensus(const std::vector<pid_t>& pids, TargetTable& targets, Recorder& recorder,
+               ThreadSighter& sighter);
+  ThreadCensus(const ThreadCensus&) = delete;
+  ThreadCensus& operator=(const ThreadCensus&) = delete;
+  ~ThreadCensus() override { recorder_.RemoveListener(*this); }
+
+  enum class Progress { kUnreadThreads, kAwaitingSamples, kDone };
+  // Works for a few milliseconds at most, so that the rings are drained in between.
+  Progress Advance();
+
+  const absl::btree_map<pid_t, Process>& processes() const { return processes_; }
+
+  void OnCpuSample(Target& target, const NewSample& sample) override;
+
+ private:
+  void Look(const Process& process, pid_t tid, Thread& thread);
+
+  TargetTable& targets_;
+  Recorder& recorder_;
+  ThreadSighter& sighter_;
+  const MonoTime started_ = Now();
+  absl::btree_map<pid_t, Process> processes_;
+  // The process and the thread that were looked at last, if Advance ran out of time.
+  std::pair<pid_t, pid_t> resume_after_;
+};
+
+}  // namespace profd

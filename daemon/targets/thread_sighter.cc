@@ -1,0 +1,59 @@
+#include "daemon/targets/thread_sighter.h"
+
+#include <algorithm>
+
+#include "profile/tags.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostStackBytes = size_t{8} << 20;
+
+}  // namespace
+
+absl::StatusOr<std::optional<ThreadSighter::Wait>> ThreadSighter::Look(Target& target,
+                                                                       ThreadFiles& thread,
+                                                                       SchedulerCounts counts,
+                                                                       size_t& stack_bytes) {
+  std::optional<Wait> wait;
+  for (;; stack_bytes *= 4) {
+    ASSIGN_OR_RETURN(const std::optional<BlockedThread> blocked,
+                     reader_.Read(thread, counts, stack_bytes));
+    if (!blocked) return wait;
+    wait = {Sight(target, thread.tid(), *blocked), counts = blocked->counts};
+    const bool needs_more = wait->sighting.end == WalkEnd::kCopyLimit && blocked->state.stack_cut;
+    if (!needs_more || stack_bytes >= kMostStackBytes) return wait;
+  }
+}
+
+Sighting ThreadSighter::Sight(Target& target, pid_t tid, const BlockedThread& thread) {
+  Sighting seen{.context = target.ContextOf(tid), .time = Now(), .frames = {kNoUserStackFrame}};
+  target.Tag(seen.context, {.origin = {target.facts().pid, tid, seen.time}});
+  seen.context.state = RunState::kBlocked;
+  seen.context.vm_tag = kBlockedTag;
+  seen.context.vm_entry = thread.system_call;
+
+  Walk walk;
+  if (IsUserCode(thread.state.registers[kProgramCounter])) {
+    walk = recorder_.walker().Unwind(target, thread.state, seen.time, seen.frames,
+                                     {.known_registers = thread.known_registers});
+  }
+  seen.end = walk.end;
+  target.NoteSample(seen.time, walk.passed_generated_code);
+  if (seen.frames.size() + thread.kernel_stack.size() > recorder_.depth()) return seen;
+  seen.frames.insert(seen.frames.begin(), thread.kernel_stack.size(), 0);
+  std::ranges::transform(thread.kernel_stack, seen.frames.begin(), [&](const std::string& name) {
+    return recorder_.kernel_frames()->FrameFor(name);
+  });
+  return seen;
+}
+
+Sighting SightingOf(const NewSample& sample) {
+  return {sample.context,
+          sample.time,
+          {sample.frames.begin(), sample.frames.end()},
+          sample.end,
+          sample.continued};
+}
+
+}  // namespace profd

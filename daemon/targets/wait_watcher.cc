@@ -1,0 +1,137 @@
+#include "daemon/targets/wait_watcher.h"
+
+#include <algorithm>
+
+#include "collector/threads/trace_refusal.h"
+
+namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr auto kLookInterval = milliseconds(4);
+// Long enough for the looks within it to give the shares of the waits.
+constexpr auto kStoreInterval = milliseconds(200);
+
+}  // namespace
+
+absl::StatusOr<int> WaitWatcher::Add(Scope scope) {
+  const int number = ++last_number_;
+  if (scopes_.empty()) recorder_.AddListener(*this);
+  scopes_[number] = scope;
+  Flush();
+  watched_ = {.from = std::min(watched_.from, Now())};
+  absl::Status refusal;
+  for (const auto& [key, process] : processes_) {
+    if (!scope(targets_.Find(process.pid)->facts())) continue;
+    if (process.refusal.ok()) return number;
+    refusal = process.refusal;
+  }
+  if (refusal.ok()) return number;
+  Remove(number);
+  return refusal;
+}
+
+void WaitWatcher::Remove(int number) {
+  Flush();
+  if (scopes_.erase(number) == 0) return;
+  absl::erase_if(processes_,
+                 [&](const auto& it) { return !IsWanted(*targets_.Find(it.second.pid)); });
+  if (!scopes_.empty()) return;
+  recorder_.RemoveListener(*this);
+  watched_.until = Now();
+}
+
+std::optional<MonoTime> WaitWatcher::Poll() {
+  if (scopes_.empty()) return std::nullopt;
+  if (!pace_.due() && targets_.any_running()) return pace_.next();
+  pace_.Run(kLookInterval, [&] {
+    const bool stores = Now() - stored_ >= kStoreInterval || !targets_.any_running();
+    LookAtThreads(/*at_all=*/stores);
+    if (stores) Store(/*whole=*/false);
+  });
+  return pace_.next();
+}
+
+void WaitWatcher::Flush() {
+  if (scopes_.empty()) return;
+  LookAtThreads(/*at_all=*/true);
+  Store(/*whole=*/true);
+}
+
+void WaitWatcher::OnCpuSample(Target& target, const NewSample& sample) {
+  const auto process = processes_.find(target.facts().key);
+  if (process == processes_.end() ? !IsWanted(target) : !process->second.refusal.ok()) return;
+  auto seen = std::make_shared<const Sighting>(SightingOf(sample));
+  if (process != processes_.end()) {
+    const auto thread = process->second.threads.find(sample.context.tid);
+    if (thread != process->second.threads.end()) {
+      return thread->second->AddCpuSample(std::move(seen), entries_);
+    }
+  }
+  entries_.push_back(WatchedThread::AtFaceValue(std::move(seen)));
+}
+
+bool WaitWatcher::IsWanted(const Target& target) const {
+  return std::ranges::any_of(scopes_, [&](const auto& it) { return it.second(target.facts()); });
+}
+
+void WaitWatcher::FollowTargets() {
+  absl::erase_if(processes_, [&](auto& entry) {
+    const Target* target = targets_.Find(entry.second.pid);
+    if (target != nullptr && target->facts().key == entry.first) return false;
+    for (const auto& [tid, thread] : entry.second.threads) thread->End(entries_);
+    return true;
+  });
+  targets_.ForEachStarted([&](Target& target) {
+    if (processes_.contains(target.facts().key) || !IsWanted(target) || target.dir() == nullptr)
+      return;
+    const absl::Status status = CheckMayReadThreads(*target.dir());
+    if (absl::IsNotFound(status)) return;
+    if (!status.ok())
+      target.Advise("Its waits are not seen: " + std::string(status.message()) + ".");
+    processes_[target.facts().key] = {target.facts().pid, target.shared_dir(), status};
+  });
+}
+
+void WaitWatcher::FollowThreads(Process& process) {
+  const std::optional<MonoTime> before = std::exchange(process.listed, Now());
+  if (!std::exchange(process.has_lost_thread, false) &&
+      process.dir->ThreadCount() == process.threads.size()) {
+    return;
+  }
+  auto unlisted = std::exchange(process.threads, {});
+  for (const pid_t tid : process.dir->Threads()) {
+    auto known = unlisted.extract(tid);
+    process.threads[tid] = known ? std::move(known.mapped())
+                                 : std::make_unique<WatchedThread>(*process.dir, tid, before);
+  }
+  for (const auto& [tid, thread] : unlisted) thread->End(entries_);
+}
+
+void WaitWatcher::LookAtThreads(bool at_all) {
+  FollowTargets();
+  const MonoTime now = Now();
+  for (auto& [key, process] : processes_) {
+    if (!process.refusal.ok()) continue;
+    FollowThreads(process);
+    Target& target = *targets_.Find(process.pid);
+    for (const auto& [tid, thread] : process.threads) {
+      if (at_all || thread->is_due(now))
+        process.has_lost_thread |= !thread->Look(target, sighter_, entries_);
+    }
+  }
+}
+
+// All threads at once, so that the store gets its samples in time order.
+void WaitWatcher::Store(bool whole) {
+  stored_ = Now();
+  for (const auto& [key, process] : processes_) {
+    for (const auto& [tid, thread] : process.threads) thread->Close(whole, entries_);
+  }
+  std::ranges::stable_sort(entries_, {}, &TimeSheet::Entry::time);
+  for (const TimeSheet::Entry& entry : entries_) recorder_.Record(entry);
+  entries_.clear();
+}
+
+}  // namespace profd

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <memory>
+
+#include "collector/threads/pace.h"
+#include "daemon/targets/target_table.h"
+#include "daemon/targets/watched_thread.h"
+
+namespace profd {
+
+// Records all of each thread's time, for wall and off-CPU profiles. It looks at the threads at
+// random times, so its cost does not depend on how often they switch, and none of it is theirs.
+// Owned by the ingest thread.
+class WaitWatcher final : public CpuSampleListener {
+ public:
+  // Which targets to watch, present and future.
+  using Scope = std::function<bool(const TargetFacts&)>;
+  // A stored sample's span lies no further than this from its time.
+  static constexpr Duration kReach = std::chrono::seconds(5);
+
+  WaitWatcher(TargetTable& targets, Recorder& recorder, ThreadSighter& sighter)
+      : targets_(targets), recorder_(recorder), sighter_(sighter) {}
+
+  // Watches the scope until the number that this returns is given to Remove. Fails if it has
+  // targets, and none of them can be read.
+  absl::StatusOr<int> Add(Scope scope);
+  void Remove(int number);
+
+  // To be called after each batch of events. Returns when the next call is due, if ever.
+  std::optional<MonoTime> Poll();
+  // Stores all the time up to this call.
+  void Flush();
+
+  // From the start of the first watch to the end of the last.
+  TimeRange watched() const { return watched_; }
+
+  void OnCpuSample(Target& target, const NewSample& sample) override;
+
+ private:
+  struct Process {
+    pid_t pid = 0;
+    std::shared_ptr<const ProcDir> dir;
+    absl::Status refusal;
+    absl::btree_map<pid_t, std::unique_ptr<WatchedThread>> threads;
+    // When the threads were last known to be all there are.
+    std::optional<MonoTime> listed;
+    bool has_lost_thread = false;
+  };
+
+  bool IsWanted(const Target& target) const;
+  void FollowTargets();
+  void FollowThreads(Process& process);
+  void LookAtThreads(bool at_all);
+  void Store(bool whole);
+
+  TargetTable& targets_;
+  Recorder& recorder_;
+  ThreadSighter& sighter_;
+  absl::flat_hash_map<int, Scope> scopes_;
+  int last_number_ = 0;
+  absl::flat_hash_map<ProcessKey, Process> processes_;
+  WatchedThread::Entries entries_;
+  Pace pace_{/*parts=*/20};
+  MonoTime stored_;
+  TimeRange watched_{.from = MonoTime::max(), .until = {}};
+};
+
+}  // namespace profd

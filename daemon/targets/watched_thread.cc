@@ -1,0 +1,105 @@
+#include "daemon/targets/watched_thread.h"
+
+namespace profd {
+namespace {
+
+// The gap between looks may grow to this part of the time that a thread has been asleep.
+constexpr int kBackoff = 32;
+// A walk that failed is tried again in the same wait: the news of a mapping may have been late.
+constexpr int kRetakes = 3;
+
+TimeSheet::Seen Unseen(Target& target, pid_t tid) {
+  const SampleContext& thread = target.ContextOf(tid);
+  return std::make_shared<const Sighting>(Sighting{
+      .context = {.process = thread.process, .tid = tid, .thread_name = thread.thread_name},
+      .frames = {kUnsampledFrame},
+      .end = WalkEnd::kNoUserStack});
+}
+
+}  // namespace
+
+TimeSheet::Entry WatchedThread::AtFaceValue(TimeSheet::Seen sample) {
+  const TimeRange span{sample->time - sample->context.period, sample->time};
+  return {std::move(sample), RunState::kRunning, span.until, span};
+}
+
+bool WatchedThread::is_due(MonoTime now) const {
+  return !sheet_ || wait_ == nullptr || now - sheet_->last_look() >= (now - last_ran_) / kBackoff;
+}
+
+bool WatchedThread::Look(Target& target, ThreadSighter& sighter, Entries& entries) {
+  if (has_ended_) return true;
+  const std::optional<SchedulerCounts> counts = files_.Counts();
+  const bool is_same_wait = wait_ != nullptr && counts == counts_;
+  if (!is_same_wait || (wait_->end != WalkEnd::kComplete && retakes_left_ > 0)) {
+    absl::StatusOr<std::optional<ThreadSighter::Wait>> wait = absl::NotFoundError("");
+    if (counts) wait = sighter.Look(target, files_, *counts, stack_bytes_);
+    if (!wait.ok()) {
+      End(entries);
+      return false;
+    }
+    retakes_left_ = is_same_wait ? retakes_left_ - 1 : kRetakes;
+    counts_ = *wait && (*wait)->counts.turns != 0 ? (*wait)->counts : *counts;
+    wait_ = *wait ? std::make_shared<const Sighting>(std::move((*wait)->sighting)) : nullptr;
+    last_ran_ = Now();
+    if (unseen_ == nullptr ||
+        unseen_->context.thread_name != target.ContextOf(files_.tid()).thread_name) {
+      unseen_ = Unseen(target, files_.tid());
+    }
+  }
+  sheet_ ? sheet_->AddLook(Now(), wait_) : Begin(target, Now(), entries);
+  return true;
+}
+
+void WatchedThread::Begin(Target& target, MonoTime now, Entries& entries) {
+  sheet_.emplace(now, wait_);
+  TakeCounts();
+  // A target is kept only while it has samples, and this one may never be seen.
+  target.NoteSample(now, /*ran_generated_code=*/false);
+  if (wait_ != nullptr && began_after_) {
+    entries.push_back({wait_, RunState::kBlocked, now, {now - (now - *began_after_) / 2, now}});
+  }
+}
+
+void WatchedThread::AddCpuSample(TimeSheet::Seen sample, Entries& entries) {
+  sheet_ ? sheet_->AddCpuSample(std::move(sample))
+         : entries.push_back(AtFaceValue(std::move(sample)));
+}
+
+TimeSheet::Counted WatchedThread::TakeCounts() {
+  if (counts_ == closed_counts_) return {};
+  const SchedulerCounts before = std::exchange(closed_counts_, counts_);
+  TimeSheet::Counted counted{counts_.running - before.running, counts_.runnable - before.runnable};
+  const absl::StatusOr<ProcStatus> status = files_.process().ThreadStatus(files_.tid());
+  if (status.ok()) {
+    counted.voluntary_switches = status->voluntary_switches - closed_status_.voluntary_switches;
+    counted.forced_switches = status->forced_switches - closed_status_.forced_switches;
+    closed_status_ = *status;
+  }
+  return counted;
+}
+
+void WatchedThread::Close(bool whole, Entries& entries) {
+  if (!sheet_) return;
+  for (TimeSheet::Entry& entry : sheet_->Close(TakeCounts(), whole)) {
+    if (entry.seen == nullptr) entry.seen = unseen_;
+    entries.push_back(std::move(entry));
+  }
+}
+
+// It is taken to have lived for half the time since, so that brief threads get their due on
+// average.
+void WatchedThread::End(Entries& entries) {
+  has_ended_ = true;
+  if (!sheet_) return;
+  Close(/*whole=*/true, entries);
+  const MonoTime last = sheet_->last_look();
+  if (wait_ != nullptr) {
+    entries.push_back({wait_, RunState::kBlocked, last, {last, last + (Now() - last) / 2}});
+  }
+  for (const TimeSheet::Seen& sample : sheet_->later_samples())
+    entries.push_back(AtFaceValue(sample));
+  sheet_.reset();
+}
+
+}  // namespace profd

@@ -1,0 +1,155 @@
+#include "daemon/thread_stacks.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "daemon/advice.h"
+#include "daemon/build_profile.h"
+
+namespace profd {
+namespace {
+
+using Progress = ThreadCensus::Progress;
+
+constexpr auto kPatience = std::chrono::milliseconds(500);
+constexpr auto kRetryInterval = std::chrono::milliseconds(2);
+
+const char* StateName(char letter) {
+  switch (letter) {
+    case 'R':
+      return "running";
+    case 'D':
+      return "uninterruptible";
+    case 'T':
+      return "stopped";
+    case 't':
+      return "traced";
+    case 'X':
+      return "exited";
+    default:
+      return "sleeping";
+  }
+}
+
+void Describe(const ThreadCensus::Process& process, v1::ProcessStacks& out) {
+  out.set_pid(process.facts.pid);
+  out.set_name(ValidUtf8(process.facts.name));
+  out.set_command_line(ValidUtf8(process.facts.command_line));
+  uint64_t unsampled = 0;
+  for (const auto& [tid, thread] : process.threads) {
+    v1::ThreadStack& stack = *out.add_threads();
+    stack.set_tid(tid);
+    stack.set_name(ValidUtf8(thread.name));
+    stack.set_state(StateName(thread.state));
+    stack.set_walk_end(v1::WALK_END_NO_USER_STACK);
+    unsampled += !thread.seen && thread.state == 'R';
+    if (thread.seen && thread.seen->context.state == RunState::kBlocked) {
+      stack.set_system_call(thread.seen->context.vm_entry);
+    }
+  }
+  if (!process.refusal.ok()) {
+    out.add_notes(ValidUtf8(
+        "Only running threads are seen: " + std::string(process.refusal.message()) + "."));
+  }
+  if (unsampled > 0) {
+    out.add_notes(
+        CountOf(unsampled, "running thread") + " gave no sample within " +
+        FormatDuration(kPatience) +
+        ". Try again, with a shorter --period, or with profd run as root if they are busy "
+        "in the kernel.");
+  }
+}
+
+absl::StatusOr<ThreadStacks> Conclude(const ThreadCensus& census, Ingest& ingest) {
+  ThreadStacks stacks;
+  std::vector<const Sighting*> sightings;
+  absl::Status refusal;
+  for (const auto& [pid, process] : census.processes()) {
+    Describe(process, *stacks.response.add_processes());
+    refusal.Update(process.refusal);
+    for (const auto& [tid, thread] : process.threads) {
+      if (thread.seen) sightings.push_back(&*thread.seen);
+    }
+  }
+  if (sightings.empty()) RETURN_IF_ERROR(refusal);
+  std::ranges::sort(sightings, {}, &Sighting::time);
+  SegmentWriter writer;
+  for (const Sighting* seen : sightings) {
+    SampleContext context = seen->context;
+    // A profile has no use for a sample without weight.
+    context.period = Duration(1);
+    writer.Add({.context = context,
+                .time = seen->time,
+                .frames = seen->frames,
+                .end = seen->end,
+                .continued = seen->continued});
+  }
+  stacks.capture = ingest.TakeTargets([&](const TargetFacts& target) {
+    const auto process = census.processes().find(target.pid);
+    return process != census.processes().end() && process->second.facts.key == target.key;
+  });
+  stacks.capture.samples = {std::make_shared<const Segment>(writer.segment())};
+  return stacks;
+}
+
+void AddFrames(const v1::Profile& profile, uint32_t stack, v1::ThreadStack& out) {
+  for (; stack != 0; stack = profile.stacks().callers(stack - 1)) {
+    const v1::Location& location = profile.locations(profile.stacks().location(stack - 1));
+    if (profile.codes(location.code()).invisible()) continue;
+    for (const v1::SourceFrame& frame : location.frames()) {
+      const v1::Function& function = profile.functions(frame.function());
+      v1::StackEntry& entry = *out.add_frames();
+      entry.set_function(function.name());
+      entry.set_module(function.module());
+      // Managed code may tell only where its function begins.
+      entry.set_file(profile.files(frame.line() != 0 ? frame.file() : function.file()));
+      entry.set_line(frame.line());
+      entry.set_inlined(&frame != &*location.frames().rbegin());
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest,
+                                              const std::vector<pid_t>& pids) {
+  std::unique_ptr<ThreadCensus> census =
+      ingest.Call([&](Ingest& it) { return it.StartCensus(pids); });
+  const auto advance = [&] { return ingest.Call([&](Ingest& it) { return it.Advance(*census); }); };
+  Progress progress = advance();
+  while (progress == Progress::kUnreadThreads) progress = advance();
+  for (const MonoTime deadline = Now() + kPatience;
+       progress != Progress::kDone && Now() < deadline;) {
+    std::this_thread::sleep_for(kRetryInterval);
+    progress = advance();
+  }
+  return ingest.Call([&](Ingest& it) { return Conclude(*std::exchange(census, nullptr), it); });
+}
+
+absl::StatusOr<v1::GetStacksResponse> NameThreadStacks(ThreadStacks stacks) {
+  const std::vector<TargetView> targets = stacks.capture.targets;
+  v1::Shape shape;
+  shape.add_tries(v1::Shape::INCLUSIVE_CODE);
+  ASSIGN_OR_RETURN(const v1::Profile profile, BuildProfile(std::move(stacks.capture), {}, shape));
+  absl::flat_hash_map<pid_t, v1::ThreadStack*> threads;
+  for (v1::ProcessStacks& process : *stacks.response.mutable_processes()) {
+    for (v1::ThreadStack& thread : *process.mutable_threads()) threads[thread.tid()] = &thread;
+    for (const TargetView& target : targets) {
+      if (target.facts.pid != process.pid()) continue;
+      for (const std::string& advice : AdviceOn(target)) process.add_notes(ValidUtf8(advice));
+    }
+  }
+  const v1::Samples& samples = profile.samples();
+  for (int i = 0; i < samples.stack_size(); ++i) {
+    const v1::Context& context = profile.contexts(samples.context(i));
+    v1::ThreadStack& thread = *threads.at(profile.threads(context.thread()).tid());
+    thread.set_walk_end(samples.walk_end(i));
+    thread.set_continued(!samples.continued().empty() && samples.continued(i));
+    AddFrames(profile, samples.stack(i), thread);
+  }
+  return std::move(stacks.response);
+}
+
+}  // namespace profd

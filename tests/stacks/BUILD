@@ -1,0 +1,15 @@
+[cc_test(
+    name = name,
+    srcs = [name + ".cc"],
+    data = [
+        "//tests/programs",
+        "//tests/programs:go_programs",
+    ],
+    deps = [
+        "//collector/proc:proc_dir",
+        "//tests/support:samplers",
+    ],
+) for name in [
+    "command_test",
+    "whole_stacks_test",
+]]
