@@ -22,8 +22,10 @@ unit(
         ":command_line",
         ":message_json",
         ":progress_bar",
+        ":saved_view",
         ":source_file",
         ":status_text",
+        "//cli/doctor",
         "//cli/stacks:stacks_text",
         "//export:annotate",
         "//export:callers",
@@ -32,8 +34,23 @@ unit(
 )
 
 unit(
+    name = "saved_view",
+    deps = [
+        ":invocation",
+        ":time_flag",
+        "//profile:view",
+    ],
+)
+
+unit(
+    name = "endpoint",
+    visibility = ["//:cli"],
+)
+
+unit(
     name = "invocation",
     deps = [
+        ":endpoint",
         "//export",
         "//proto:service",
     ],
@@ -55,13 +72,17 @@ unit(
 
 unit(
     name = "time_flag",
-    deps = ["//profile:near_matches"],
+    deps = [
+        "//profile:near_matches",
+        "//proto:profile",
+    ],
 )
 
 unit(
     name = "client",
     copts = QUICK_TO_COMPILE,
     deps = [
+        ":endpoint",
         ":ticker",
         "//profile:validate",
         "//proto:service_grpc",

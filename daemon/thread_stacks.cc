@@ -1,5 +1,7 @@
 #include "daemon/thread_stacks.h"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -62,11 +64,25 @@ void Describe(const ThreadCensus::Process& process, v1::ProcessStacks& out) {
   }
 }
 
-absl::StatusOr<ThreadStacks> Conclude(const ThreadCensus& census, Ingest& ingest) {
+absl::StatusOr<ThreadStacks> Conclude(const ThreadCensus& census, const Scope& scope,
+                                      Ingest& ingest) {
   ThreadStacks stacks;
+  // A process may have left the caller's reach meanwhile.
+  absl::flat_hash_set<pid_t> shown;
+  stacks.capture = ingest.TakeTargets([&](Target& target) {
+    const auto process = census.processes().find(target.facts().pid);
+    return process != census.processes().end() && process->second.facts.key == target.facts().key &&
+           scope.Reaches(target) && shown.insert(process->first).second;
+  });
+  for (const pid_t pid : scope.pids()) {
+    if (shown.contains(pid)) continue;
+    return absl::NotFoundError(absl::StrCat(
+        "process ", pid, " is not a running target. Add it with `profctl attach ", pid, "`"));
+  }
   std::vector<const Sighting*> sightings;
   absl::Status refusal;
   for (const auto& [pid, process] : census.processes()) {
+    if (!shown.contains(pid)) continue;
     Describe(process, *stacks.response.add_processes());
     refusal.Update(process.refusal);
     for (const auto& [tid, thread] : process.threads) {
@@ -86,10 +102,6 @@ absl::StatusOr<ThreadStacks> Conclude(const ThreadCensus& census, Ingest& ingest
                 .end = seen->end,
                 .continued = seen->continued});
   }
-  stacks.capture = ingest.TakeTargets([&](const TargetFacts& target) {
-    const auto process = census.processes().find(target.pid);
-    return process != census.processes().end() && process->second.facts.key == target.key;
-  });
   stacks.capture.samples = {std::make_shared<const Segment>(writer.segment())};
   return stacks;
 }
@@ -113,10 +125,9 @@ void AddFrames(const v1::Profile& profile, uint32_t stack, v1::ThreadStack& out)
 
 }  // namespace
 
-absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest,
-                                              const std::vector<pid_t>& pids) {
+absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest, const Scope& scope) {
   std::unique_ptr<ThreadCensus> census =
-      ingest.Call([&](Ingest& it) { return it.StartCensus(pids); });
+      ingest.Call([&](Ingest& it) { return it.StartCensus(scope); });
   const auto advance = [&] { return ingest.Call([&](Ingest& it) { return it.Advance(*census); }); };
   Progress progress = advance();
   while (progress == Progress::kUnreadThreads) progress = advance();
@@ -125,7 +136,8 @@ absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest,
     std::this_thread::sleep_for(kRetryInterval);
     progress = advance();
   }
-  return ingest.Call([&](Ingest& it) { return Conclude(*std::exchange(census, nullptr), it); });
+  return ingest.Call(
+      [&](Ingest& it) { return Conclude(*std::exchange(census, nullptr), scope, it); });
 }
 
 absl::StatusOr<v1::GetStacksResponse> NameThreadStacks(ThreadStacks stacks) {

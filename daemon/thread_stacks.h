@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "daemon/capture.h"
 #include "daemon/ingest_thread.h"
 #include "proto/service.pb.h"
@@ -18,7 +16,7 @@ struct ThreadStacks {
 
 // Waits for the next sample of each running thread, but not for long. Fails if no thread could be
 // seen for want of permission.
-absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest, const std::vector<pid_t>& pids);
+absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest, const Scope& scope);
 
 // This is the slow part, as in a fetch.
 absl::StatusOr<v1::GetStacksResponse> NameThreadStacks(ThreadStacks stacks);

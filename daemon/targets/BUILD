@@ -116,6 +116,7 @@ unit(
 unit(
     name = "target",
     deps = [
+        ":identity",
         ":dart_link",
         ":mapping_loader",
         ":runtime_link",
@@ -220,5 +221,14 @@ unit(
         ":target_table",
         ":thread_sighter",
         "//collector/threads:trace_refusal",
+    ],
+)
+
+unit(
+    name = "identity",
+    deps = [
+        "//collector/proc:cgroup",
+        "//collector/proc:owner",
+        "//profile/store:sample_store",
     ],
 )

@@ -9,15 +9,14 @@ constexpr auto kLongestStep = std::chrono::milliseconds(10);
 
 }  // namespace
 
-ThreadCensus::ThreadCensus(const std::vector<pid_t>& pids, TargetTable& targets, Recorder& recorder,
-                           ThreadSighter& sighter)
+ThreadCensus::ThreadCensus(const std::vector<Target*>& picked, TargetTable& targets,
+                           Recorder& recorder, ThreadSighter& sighter)
     : targets_(targets), recorder_(recorder), sighter_(sighter) {
   recorder_.AddListener(*this);
-  for (const pid_t pid : pids) {
-    if (targets_.Find(pid) == nullptr || targets_.Find(pid)->dir() == nullptr) continue;
-    Target& target = *targets_.Find(pid);
-    Process& process =
-        processes_[pid] = {target.facts(), target.shared_dir(), CheckMayReadThreads(*target.dir())};
+  for (Target* target : picked) {
+    if (target->dir() == nullptr) continue;
+    Process& process = processes_[target->facts().pid] = {target->facts(), target->shared_dir(),
+                                                          CheckMayReadThreads(*target->dir())};
     if (process.facts.command_line.empty()) process.facts.command_line = process.dir->CommandLine();
     for (const pid_t tid : process.dir->Threads()) process.threads[tid];
   }

@@ -31,8 +31,7 @@ class ThreadCensus final : public CpuSampleListener {
     absl::btree_map<pid_t, Thread> threads;
   };
 
-  // Those of `pids` that are not running targets are left out.
-  ThreadCensus(const std::vector<pid_t>& pids, TargetTable& targets, Recorder& recorder,
+  ThreadCensus(const std::vector<Target*>& picked, TargetTable& targets, Recorder& recorder,
                ThreadSighter& sighter);
   ThreadCensus(const ThreadCensus&) = delete;
   ThreadCensus& operator=(const ThreadCensus&) = delete;

@@ -12,18 +12,20 @@ using std::chrono::milliseconds;
 constexpr auto kLookInterval = milliseconds(4);
 // Long enough for the looks within it to give the shares of the waits.
 constexpr auto kStoreInterval = milliseconds(200);
+constexpr size_t kMostUnwanted = 65536;
 
 }  // namespace
 
-absl::StatusOr<int> WaitWatcher::Add(Scope scope) {
+absl::StatusOr<int> WaitWatcher::Add(const Wanted& wanted) {
   const int number = ++last_number_;
-  if (scopes_.empty()) recorder_.AddListener(*this);
-  scopes_[number] = scope;
+  if (watchers_.empty()) recorder_.AddListener(*this);
+  watchers_[number] = wanted;
+  unwanted_.clear();
   Flush();
   watched_ = {.from = std::min(watched_.from, Now())};
   absl::Status refusal;
   for (const auto& [key, process] : processes_) {
-    if (!scope(targets_.Find(process.pid)->facts())) continue;
+    if (!wanted(*targets_.Find(process.pid))) continue;
     if (process.refusal.ok()) return number;
     refusal = process.refusal;
   }
@@ -34,16 +36,16 @@ absl::StatusOr<int> WaitWatcher::Add(Scope scope) {
 
 void WaitWatcher::Remove(int number) {
   Flush();
-  if (scopes_.erase(number) == 0) return;
+  if (watchers_.erase(number) == 0) return;
   absl::erase_if(processes_,
                  [&](const auto& it) { return !IsWanted(*targets_.Find(it.second.pid)); });
-  if (!scopes_.empty()) return;
+  if (!watchers_.empty()) return;
   recorder_.RemoveListener(*this);
   watched_.until = Now();
 }
 
 std::optional<MonoTime> WaitWatcher::Poll() {
-  if (scopes_.empty()) return std::nullopt;
+  if (watchers_.empty()) return std::nullopt;
   if (!pace_.due() && targets_.any_running()) return pace_.next();
   pace_.Run(kLookInterval, [&] {
     const bool stores = Now() - stored_ >= kStoreInterval || !targets_.any_running();
@@ -54,7 +56,7 @@ std::optional<MonoTime> WaitWatcher::Poll() {
 }
 
 void WaitWatcher::Flush() {
-  if (scopes_.empty()) return;
+  if (watchers_.empty()) return;
   LookAtThreads(/*at_all=*/true);
   Store(/*whole=*/true);
 }
@@ -72,8 +74,13 @@ void WaitWatcher::OnCpuSample(Target& target, const NewSample& sample) {
   entries_.push_back(WatchedThread::AtFaceValue(std::move(seen)));
 }
 
-bool WaitWatcher::IsWanted(const Target& target) const {
-  return std::ranges::any_of(scopes_, [&](const auto& it) { return it.second(target.facts()); });
+bool WaitWatcher::IsWanted(Target& target) {
+  if (unwanted_.contains(target.facts().key)) return false;
+  if (std::ranges::any_of(watchers_, [&](const auto& it) { return it.second(target); }))
+    return true;
+  if (unwanted_.size() >= kMostUnwanted) unwanted_.clear();
+  unwanted_.insert(target.facts().key);
+  return false;
 }
 
 void WaitWatcher::FollowTargets() {

@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <functional>
 #include <memory>
@@ -18,16 +19,16 @@ namespace profd {
 class WaitWatcher final : public CpuSampleListener {
  public:
   // Which targets to watch, present and future.
-  using Scope = std::function<bool(const TargetFacts&)>;
+  using Wanted = std::function<bool(Target&)>;
   // A stored sample's span lies no further than this from its time.
   static constexpr Duration kReach = std::chrono::seconds(5);
 
   WaitWatcher(TargetTable& targets, Recorder& recorder, ThreadSighter& sighter)
       : targets_(targets), recorder_(recorder), sighter_(sighter) {}
 
-  // Watches the scope until the number that this returns is given to Remove. Fails if it has
-  // targets, and none of them can be read.
-  absl::StatusOr<int> Add(Scope scope);
+  // Watches those targets until the number that this returns is given to Remove. Fails if there are
+  // some, and none can be read.
+  absl::StatusOr<int> Add(const Wanted& wanted);
   void Remove(int number);
 
   // To be called after each batch of events. Returns when the next call is due, if ever.
@@ -51,7 +52,7 @@ class WaitWatcher final : public CpuSampleListener {
     bool has_lost_thread = false;
   };
 
-  bool IsWanted(const Target& target) const;
+  bool IsWanted(Target& target);
   void FollowTargets();
   void FollowThreads(Process& process);
   void LookAtThreads(bool at_all);
@@ -60,7 +61,9 @@ class WaitWatcher final : public CpuSampleListener {
   TargetTable& targets_;
   Recorder& recorder_;
   ThreadSighter& sighter_;
-  absl::flat_hash_map<int, Scope> scopes_;
+  absl::flat_hash_map<int, Wanted> watchers_;
+  // Asking may be slow.
+  absl::flat_hash_set<ProcessKey> unwanted_;
   int last_number_ = 0;
   absl::flat_hash_map<ProcessKey, Process> processes_;
   WatchedThread::Entries entries_;

@@ -10,10 +10,12 @@ constexpr int kRetakes = 3;
 
 TimeSheet::Seen Unseen(Target& target, pid_t tid) {
   const SampleContext& thread = target.ContextOf(tid);
-  return std::make_shared<const Sighting>(Sighting{
-      .context = {.process = thread.process, .tid = tid, .thread_name = thread.thread_name},
-      .frames = {kUnsampledFrame},
-      .end = WalkEnd::kNoUserStack});
+  return std::make_shared<const Sighting>(Sighting{.context = {.process = thread.process,
+                                                               .series = thread.series,
+                                                               .tid = tid,
+                                                               .thread_name = thread.thread_name},
+                                                   .frames = {kUnsampledFrame},
+                                                   .end = WalkEnd::kNoUserStack});
 }
 
 }  // namespace

@@ -1,0 +1,237 @@
+#include "daemon/settings/setting_table.h"
+
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/setting_limits.h"
+#include "base/units.h"
+#include "base/unix_socket.h"
+#include "daemon/service/selector.h"
+#include "daemon/settings/address.h"
+#include "export/export.h"
+
+namespace profd {
+namespace {
+
+constexpr uint64_t kLargestStackCopy = 64 * 1024;
+constexpr uint64_t kSmallestStackCopy = 512;
+constexpr uint64_t kSmallestBuffer = 64 * 1024;
+
+using Use = Setting::Use;
+
+absl::Status Invalid(const std::string& message) { return absl::InvalidArgumentError(message); }
+
+absl::Status AddPid(const std::string& value, Options& options) {
+  pid_t pid = 0;
+  if (!absl::SimpleAtoi(value, &pid) || pid <= 0) {
+    return Invalid("'" + value + "' is not a process id. Find one with `pgrep -a NAME`");
+  }
+  options.pids.push_back(pid);
+  return absl::OkStatus();
+}
+
+absl::Status SetSocket(const std::string& value, Options& options) {
+  options.socket = value;
+  return SocketAddress(value).status();
+}
+
+absl::Status SetOutput(const std::string& value, Options& options) {
+  options.output = value;
+  return value.empty() ? Invalid("the path is empty") : FormatForPath(value).status();
+}
+
+absl::Status SetPeriod(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profiler.sampler.period, ParseDuration(value));
+  return CheckPeriod(options.profiler.sampler.period);
+}
+
+absl::Status SetDepth(const std::string& value, Options& options) {
+  int64_t depth = 0;
+  if (!absl::SimpleAtoi(value, &depth)) return Invalid("'" + value + "' is not a whole number");
+  options.profiler.depth = depth;
+  return CheckDepth(depth);
+}
+
+absl::Status SetStackCopy(const std::string& value, Options& options) {
+  options.profiler.auto_stack_copy = value == "auto";
+  if (value == "auto") return absl::OkStatus();
+  ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(value));
+  if (bytes < kSmallestStackCopy || bytes > kLargestStackCopy) {
+    return Invalid("the size must be between 512 and 64K, the most that the kernel copies");
+  }
+  options.profiler.sampler.stack_copy_bytes =
+      std::min<uint64_t>(bytes, kLargestPerfStackCopy) / 8 * 8;
+  return absl::OkStatus();
+}
+
+absl::Status SetBuffer(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profiler.buffer_bytes, ParseSize(value));
+  if (options.profiler.buffer_bytes < kSmallestBuffer) return Invalid("it must be at least 64K");
+  return absl::OkStatus();
+}
+
+absl::Status SetAllocInterval(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profiler.heap.interval, ParseSize(value));
+  return CheckAllocInterval(options.profiler.heap.interval);
+}
+
+absl::Status SetSampler(const std::string& value, Options& options) {
+  options.profiler.sampler_choice =
+      value == "ptrace" ? SamplerChoice::kPtrace : SamplerChoice::kPerf;
+  if (value == "perf" || value == "ptrace") return absl::OkStatus();
+  return Invalid("'" + value + "' is not one of perf and ptrace");
+}
+
+absl::Status SetEvents(const std::string& value, Options& options) {
+  for (const auto& [name, choice] :
+       {std::pair{"auto", EventChoice::kAuto}, std::pair{"per-cpu", EventChoice::kPerCpu},
+        std::pair{"per-thread", EventChoice::kPerThread}}) {
+    options.profiler.events = choice;
+    if (value == name) return absl::OkStatus();
+  }
+  return Invalid("'" + value + "' is not one of auto, per-cpu and per-thread");
+}
+
+absl::Status AddName(const std::string& value, Options& options) {
+  options.selectors.names.push_back(value);
+  return CheckNamePattern(value);
+}
+
+absl::Status AddCgroup(const std::string& value, Options& options) {
+  constexpr std::string_view kMountPoint = "/sys/fs/cgroup";
+  if (value.empty()) return Invalid("the path is empty. See one with `cat /proc/PID/cgroup`");
+  const std::string path =
+      value.starts_with(kMountPoint) ? value.substr(kMountPoint.size()) : value;
+  options.selectors.cgroups.push_back(path.starts_with('/') ? path : "/" + path);
+  return absl::OkStatus();
+}
+
+absl::Status AddUnit(const std::string& value, Options& options) {
+  options.selectors.units.push_back(value);
+  if (!value.empty() && value.find('/') == std::string::npos) return absl::OkStatus();
+  return Invalid("'" + value + "' is not a unit's name. `systemctl list-units` shows them");
+}
+
+absl::Status SetProfileEvery(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profile_dir.every, ParseDuration(value));
+  if (options.profile_dir.every >= std::chrono::seconds(1)) return absl::OkStatus();
+  return Invalid("it must be at least 1s");
+}
+
+absl::Status SetProfileDirSize(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.profile_dir.most_bytes, ParseSize(value));
+  return options.profile_dir.most_bytes > 0 ? absl::OkStatus() : Invalid("it must be more than 0");
+}
+
+absl::Status AddHttpHost(const std::string& value, Options& options) {
+  options.http.hosts.push_back(value);
+  return value.empty() ? Invalid("the name is empty") : absl::OkStatus();
+}
+
+// The templates below take the members that lead from Options to the one that they set.
+template <auto... Members>
+absl::Status SetPath(const std::string& value, Options& options) {
+  (options.*....*Members) = value;
+  return value.empty() ? Invalid("the path is empty") : absl::OkStatus();
+}
+
+template <auto... Members>
+absl::Status SetAddress(const std::string& value, Options& options) {
+  (options.*....*Members) = value;
+  return ListenAddress::Parse(value).status();
+}
+
+template <bool WhenGiven, auto... Members>
+absl::Status SetSwitch(const std::string& value, Options& options) {
+  (options.*....*Members) = (value == "true") == WhenGiven;
+  return absl::OkStatus();
+}
+
+constexpr auto kProfiler = &Options::profiler;
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"pid", "PID", AddPid, Use::kAtStart, "A running process to attach to; may be repeated", true},
+    {"name", "REGEX", AddName, Use::kLive, "Attach to processes by name, now and later", true},
+    {"unit", "NAME", AddUnit, Use::kLive, "The same for a systemd unit or slice", true},
+    {"cgroup", "PATH", AddCgroup, Use::kLive, "The same for a cgroup and those below it", true},
+    {"all", nullptr, SetSwitch<true, &Options::selectors, &SelectorOptions::all>, Use::kLive,
+     "The same for every process"},
+    {"no-children", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::follow_children>,
+     Use::kAtStart, "Do not follow forks"},
+
+    {"period", "TIME", SetPeriod, Use::kLive, "Time between samples of a running thread [1ms]"},
+    {"depth", "N", SetDepth, Use::kLive, "Frames kept per sample [512]"},
+    {"stack-copy", "SIZE", SetStackCopy, Use::kAtStart,
+     "Stack copied per sample, up to 64K [auto]"},
+    {"no-continue-stacks", nullptr, SetSwitch<false, kProfiler, &ProfilerOptions::continue_stacks>,
+     Use::kAtStart, "Cut a stack where its copy ends"},
+    {"no-kernel-frames", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::kernel_frames>,
+     Use::kAtStart, "Leave the kernel's frames out of stacks"},
+    {"buffer", "SIZE", SetBuffer, Use::kAtStart,
+     "Memory for stored samples; the oldest leave first [64M]"},
+    {"events", "KIND", SetEvents, Use::kAtStart,
+     "auto, per-cpu (needs privilege) or per-thread [auto]"},
+    {"sampler", "NAME", SetSampler, Use::kAtStart,
+     "perf, or ptrace where perf is forbidden [perf]"},
+    {"off-cpu", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::off_cpu>, Use::kLive,
+     "Watch waits from the start; -o then writes wall-clock time"},
+
+    {"native-alloc", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::native_alloc>,
+     Use::kLive, "Track the heap from the start; -o then writes what is live"},
+    {"alloc-interval", "SIZE", SetAllocInterval, Use::kLive,
+     "Mean bytes between allocation samples; 1 takes every call [512K]"},
+    {"no-inject", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::heap, &HeapOptions::inject>, Use::kAtStart,
+     "Never write into a running target, or signal it"},
+    {"allow-seccomp", nullptr,
+     SetSwitch<true, kProfiler, &ProfilerOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
+     "Hook a target whose seccomp filter cannot be shown to allow it"},
+
+    {"output", "FILE", SetOutput, Use::kAtStart,
+     "Write the profile when the targets end; its extension picks the format"},
+    {"profile-dir", "DIR", SetPath<&Options::profile_dir, &ProfileDirOptions::path>, Use::kLive,
+     "Save a profile here now and then, and when a target ends"},
+    {"profile-every", "TIME", SetProfileEvery, Use::kLive, "How often [1m]"},
+    {"profile-dir-size", "SIZE", SetProfileDirSize, Use::kLive,
+     "The oldest profiles there are deleted beyond this [1G]"},
+
+    {"socket", "PATH", SetSocket, Use::kAtStart,
+     "Where to listen [$PROFD_SOCKET, or a path for this user]"},
+    {"http", "ADDR", SetAddress<&Options::http, &HttpOptions::address>, Use::kAtStart,
+     "Serve pages, pprof and metrics, as at 127.0.0.1:7070 [off]"},
+    {"http-token-file", "FILE", SetPath<&Options::http, &HttpOptions::token_file>, Use::kLive,
+     "The token that HTTP clients must send; needed off loopback"},
+    {"http-host", "NAME", AddHttpHost, Use::kLive,
+     "Another name that HTTP clients use for this host", true},
+    {"listen", "ADDR", SetAddress<&Options::tls, &TlsOptions::address>, Use::kAtStart,
+     "Serve gRPC over TCP too, with mutual TLS [off]"},
+    {"tls-cert", "FILE", SetPath<&Options::tls, &TlsOptions::cert>, Use::kAtStart,
+     "For --listen: this host's certificate"},
+    {"tls-key", "FILE", SetPath<&Options::tls, &TlsOptions::key>, Use::kAtStart, "Its private key"},
+    {"tls-ca", "FILE", SetPath<&Options::tls, &TlsOptions::ca>, Use::kAtStart,
+     "Who signs the certificates of clients"},
+
+    {"config", "FILE", SetPath<&Options::config>, Use::kFlagOnly,
+     "These settings in TOML; flags win, and SIGHUP reloads it"},
+    {"check", nullptr, SetSwitch<true, &Options::check_only>, Use::kFlagOnly,
+     "Check the settings, and exit"},
+    {"service", nullptr, SetSwitch<true, &Options::service>, Use::kFlagOnly,
+     "Default to what suits always on: a period of 10ms"},
+    {"read-filters", nullptr, SetSwitch<true, &Options::reads_filters>, Use::kFlagOnly,
+     "For profd-filters@.service: answer one request on stdin"},
+});
+
+}  // namespace
+
+std::span<const Setting> AllSettings() { return kSettings; }
+
+const Setting* FindSetting(const std::string& name) {
+  const auto* found = std::ranges::find(kSettings, name, &Setting::name);
+  return found == kSettings.end() ? nullptr : found;
+}
+
+}  // namespace profd
