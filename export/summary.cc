@@ -171,6 +171,11 @@ const char* DescribeEnd(v1::WalkEnd reason) {
   }
 }
 
+const char* DescribeEndOfWait(v1::WalkEnd reason) {
+  if (reason == v1::WALK_END_NO_USER_STACK) return "measured, but with no stack seen";
+  return reason == v1::WALK_END_COPY_LIMIT ? "too brief or too deep to copy" : DescribeEnd(reason);
+}
+
 std::string DescribeContinued(const v1::Header& header) {
   if (header.continued_stacks() == 0) return "";
   return "; " + FormatCount(header.continued_stacks()) + " continued beyond the copy";
@@ -204,9 +209,7 @@ void WriteCompletenessByTime(const v1::Profile& profile, Page& page) {
   std::vector<std::string> cuts;
   for (const auto& [end, time] : times) {
     if (end == v1::WALK_END_COMPLETE) continue;
-    cuts.push_back(Time(time) + " " +
-                   (end == v1::WALK_END_NO_USER_STACK ? "measured, but with no stack seen"
-                                                      : DescribeEnd(end)));
+    cuts.push_back(Time(time) + " " + DescribeEndOfWait(end));
   }
   std::string text =
       Percent(complete, whole) + " complete, by time" + DescribeContinued(profile.header());

@@ -8,7 +8,7 @@ namespace profd {
 namespace {
 
 // A wait of a few microseconds is seldom caught at once, but such waits soon recur.
-constexpr int kMostAttempts = 12;
+constexpr int kMostAttempts = 6;
 
 BlockedThread Describe(const WaitPoint& point) {
   BlockedThread thread{.system_call = SystemCallName(point.system_call)};
@@ -40,26 +40,30 @@ absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFil
     return counts.turns == before;
   };
   if (stack_.size() < stack_bytes) stack_.resize(stack_bytes);
-  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    // Only a wait at the same place may stand in for the first, or long waits would be favoured.
+  BlockedThread blocked;
+  for (int attempt = 0; attempt < kMostAttempts && !blocked.is_certain; ++attempt) {
     const std::optional<WaitPoint> point =
         attempt == 0 ? first : thread.Wait().value_or(std::nullopt);
-    const bool is_alike = point && point->sp == first->sp && point->pc == first->pc;
+    // Only a wait at the same place may stand in for the first, or long waits would be favoured.
+    if (!point || point->sp != first->sp || point->pc != first->pc) {
+      has_not_run();
+      continue;
+    }
     const std::span<uint8_t> room = std::span(stack_).first(stack_bytes);
-    const size_t size = is_alike ? ProcessMemory(thread.tid()).Read(point->sp, room) : 0;
-    if (!has_not_run() || !is_alike) continue;
-
-    BlockedThread blocked = Describe(*point);
+    const size_t size = ProcessMemory(thread.tid()).Read(point->sp, room);
+    const bool is_certain = has_not_run();
+    blocked = Describe(*point);
     blocked.state.stack = room.first(size);
     blocked.state.stack_cut = size == stack_bytes;
-    blocked.counts = counts;
-    if (kernel_frames_) {
-      blocked.kernel_stack = thread.KernelStack();
-      if (!has_not_run()) blocked.kernel_stack.clear();
-    }
-    return std::optional(std::move(blocked));
+    blocked.is_certain = is_certain;
   }
-  return std::optional(Describe(*first));
+  if (!blocked.is_certain) return std::optional(std::move(blocked));
+  blocked.counts = counts;
+  if (kernel_frames_) {
+    blocked.kernel_stack = thread.KernelStack();
+    if (!has_not_run()) blocked.kernel_stack.clear();
+  }
+  return std::optional(std::move(blocked));
 }
 
 }  // namespace profd

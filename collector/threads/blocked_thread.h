@@ -13,18 +13,19 @@ namespace profd {
 struct BlockedThread {
   // Empty if it is in none.
   std::string system_call;
-  // The stack is empty if the wait was over before it could be copied.
   ThreadState state;
+  // False if the thread has run during the copy of its stack, which may then be torn.
+  bool is_certain = false;
   // A bit for each register that the kernel shows. The frame pointer is not among them.
   uint32_t known_registers = 0;
   // Innermost first.
   std::vector<std::string> kernel_stack;
-  // It is in this very wait for as long as its counts equal these.
+  // If it is certain, it is in this very wait for as long as its counts equal these.
   SchedulerCounts counts;
 };
 
-// Reads blocked threads without stopping or waking them. A copy counts only if the scheduler did
-// not run the thread meanwhile, so it is never torn.
+// Reads blocked threads without stopping or waking them. The scheduler's count of a thread's turns
+// shows whether it has run meanwhile.
 class BlockedThreadReader {
  public:
   explicit BlockedThreadReader(bool kernel_frames);

@@ -8,6 +8,7 @@ namespace profd {
 namespace {
 
 constexpr size_t kMostStackBytes = size_t{8} << 20;
+constexpr size_t kMostCertainStacks = 100'000;
 
 }  // namespace
 
@@ -21,7 +22,8 @@ absl::StatusOr<std::optional<ThreadSighter::Wait>> ThreadSighter::Look(Target& t
                      reader_.Read(thread, counts, stack_bytes));
     if (!blocked) return wait;
     wait = {Sight(target, thread.tid(), *blocked), counts = blocked->counts};
-    const bool needs_more = wait->sighting.end == WalkEnd::kCopyLimit && blocked->state.stack_cut;
+    const bool needs_more = wait->sighting.end == WalkEnd::kCopyLimit && blocked->state.stack_cut &&
+                            blocked->is_certain;
     if (!needs_more || stack_bytes >= kMostStackBytes) return wait;
   }
 }
@@ -39,6 +41,10 @@ Sighting ThreadSighter::Sight(Target& target, pid_t tid, const BlockedThread& th
                                      {.known_registers = thread.known_registers});
   }
   seen.end = walk.end;
+  if (!Trusts(thread, seen)) {
+    seen.frames.resize(1);
+    seen.end = WalkEnd::kCopyLimit;
+  }
   target.NoteSample(seen.time, walk.passed_generated_code);
   if (seen.frames.size() + thread.kernel_stack.size() > recorder_.depth()) return seen;
   seen.frames.insert(seen.frames.begin(), thread.kernel_stack.size(), 0);
@@ -46,6 +52,16 @@ Sighting ThreadSighter::Sight(Target& target, pid_t tid, const BlockedThread& th
     return recorder_.kernel_frames()->FrameFor(name);
   });
   return seen;
+}
+
+// A wait of microseconds is often over before its copy is. Tearing does not by chance make a stack
+// that the process is known to wait in.
+bool ThreadSighter::Trusts(const BlockedThread& thread, const Sighting& seen) {
+  const size_t hash = absl::HashOf(seen.context.process, seen.frames);
+  if (!thread.is_certain) return certain_stacks_.contains(hash);
+  if (certain_stacks_.size() >= kMostCertainStacks) certain_stacks_.clear();
+  certain_stacks_.insert(hash);
+  return true;
 }
 
 Sighting SightingOf(const NewSample& sample) {

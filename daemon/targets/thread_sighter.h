@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include "collector/threads/blocked_thread.h"
 #include "daemon/targets/recorder.h"
 
@@ -25,9 +27,12 @@ class ThreadSighter {
 
  private:
   Sighting Sight(Target& target, pid_t tid, const BlockedThread& thread);
+  bool Trusts(const BlockedThread& thread, const Sighting& seen);
 
   Recorder& recorder_;
   BlockedThreadReader reader_;
+  // Hashes of the stacks that processes were certainly blocked in.
+  absl::flat_hash_set<size_t> certain_stacks_;
 };
 
 Sighting SightingOf(const NewSample& sample);

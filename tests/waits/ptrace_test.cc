@@ -146,7 +146,9 @@ TEST_F(PtraceTest, ATargetUnderGdbIsRefusedAndPerfStillSeesIt) {
   const Subprocess& program = StartProgram("waits", {"busy"});
   const Subprocess& gdb =
       Spawn({"gdb", "-nx", "-q", "--readnever", "-p", std::to_string(program.pid())});
-  gdb.Await("(gdb)");
+  WaitUntil("gdb to stop it", [&] {
+    return EveryThread(program, [](const ProcStatus& it) { return it.state == 't'; });
+  });
   EXPECT_THAT(Refusal(program),
               AllOf(HasSubstr("already traced by gdb (pid " + std::to_string(gdb.pid())),
                     HasSubstr("--sampler=perf")));
