@@ -90,6 +90,15 @@ unit(
 )
 
 unit(
+    name = "thread_watch",
+    deps = [
+        "//daemon/access:scope",
+        "//daemon/targets:thread_census",
+        "//daemon/targets:wait_watcher",
+    ],
+)
+
+unit(
     name = "thread_stacks",
     deps = [
         ":build_profile",
@@ -136,9 +145,7 @@ unit(
         ":capture",
         ":choose_sampler",
         ":coverage",
-        "//daemon/access:scope",
-        "//daemon/targets:thread_census",
-        "//daemon/targets:wait_watcher",
+        ":thread_watch",
         "//profile:weight",
         "//profile/store:loss_log",
         "//proto:service",

@@ -47,10 +47,10 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       sampler_advice_(std::move(sampler.advice)),
       recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
       targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject),
-      sighter_(recorder_, options.sampler.kernel_frames) {
+      threads_(targets_, recorder_, options.sampler.kernel_frames) {
   options_.sampler = sampler.config;
   // There is no target yet that could be refused.
-  KeepWatchingWaits(options.off_cpu).IgnoreError();
+  threads_.KeepWatchingWaits(options.off_cpu).IgnoreError();
 }
 
 void Ingest::Drain() {
@@ -70,7 +70,7 @@ void Ingest::Drain() {
 
 std::optional<Duration> Ingest::Tick() {
   Drain();
-  const std::optional<MonoTime> next_look = waits_.Poll();
+  const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
   FitStackCopy(now);
   if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
@@ -217,8 +217,7 @@ void Ingest::DetachFamily(pid_t root) {
 }
 
 uint64_t Ingest::Clear() {
-  Drain();
-  waits_.Flush();
+  Threads().waits().Flush();
   cleared_at_ = Sync();
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
@@ -235,7 +234,7 @@ absl::StatusOr<v1::Settings> Ingest::Set(const v1::SetRequest& request) {
     RETURN_IF_ERROR(CheckAllocInterval(request.alloc_interval_bytes()));
   }
   Sync();
-  if (request.has_off_cpu()) RETURN_IF_ERROR(KeepWatchingWaits(request.off_cpu()));
+  if (request.has_off_cpu()) RETURN_IF_ERROR(threads_.KeepWatchingWaits(request.off_cpu()));
   if (request.has_period_ns() && period != options_.sampler.period) {
     SamplerConfig config = options_.sampler;
     config.period = period;
@@ -311,37 +310,9 @@ void Ingest::UpdateClassWatch() {
   Drain();
 }
 
-absl::StatusOr<int> Ingest::AddWaitWatcher(const Scope& scope) {
+ThreadWatch& Ingest::Threads() {
   Drain();
-  return waits_.Add([scope](Target& it) { return scope.Picks(it.facts()) && scope.Reaches(it); });
-}
-
-void Ingest::RemoveWaitWatcher(int number) {
-  Drain();
-  waits_.Remove(number);
-}
-
-absl::Status Ingest::KeepWatchingWaits(bool on) {
-  if (on && !lasting_wait_watcher_) {
-    ASSIGN_OR_RETURN(lasting_wait_watcher_, waits_.Add([](auto&) { return true; }));
-  } else if (!on && lasting_wait_watcher_) {
-    waits_.Remove(*std::exchange(lasting_wait_watcher_, std::nullopt));
-  }
-  return absl::OkStatus();
-}
-
-std::unique_ptr<ThreadCensus> Ingest::StartCensus(const Scope& scope) {
-  Drain();
-  std::vector<Target*> picked;
-  targets_.ForEachStarted([&](Target& target) {
-    if (scope.Picks(target.facts()) && scope.Reaches(target)) picked.push_back(&target);
-  });
-  return std::make_unique<ThreadCensus>(picked, targets_, recorder_, sighter_);
-}
-
-ThreadCensus::Progress Ingest::Advance(ThreadCensus& census) {
-  Drain();
-  return census.Advance();
+  return threads_;
 }
 
 Capture Ingest::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) {
@@ -354,7 +325,7 @@ Capture Ingest::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) {
 
 v1::Settings Ingest::Settings() const {
   v1::Settings settings;
-  settings.set_off_cpu(lasting_wait_watcher_.has_value());
+  settings.set_off_cpu(threads_.keeps_watching_waits());
   settings.set_auto_stack_copy(options_.auto_stack_copy);
   settings.set_period_ns(options_.sampler.period.count());
   settings.set_depth(recorder_.depth());
@@ -395,8 +366,9 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Sc
       recorder_.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
   Capture capture{.window = window, .kernel_frames = recorder_.kernel_frames()};
   if (has_waits) {
-    waits_.Flush();
-    if (window.Overlaps(waits_.watched())) capture.window.Intersect(waits_.watched());
+    threads_.waits().Flush();
+    if (window.Overlaps(threads_.waits().watched()))
+      capture.window.Intersect(threads_.waits().watched());
   }
   capture.window.Intersect({cleared_at_, now});
   Coverage coverage(capture.window);

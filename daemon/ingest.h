@@ -9,8 +9,7 @@
 #include "daemon/access/scope.h"
 #include "daemon/capture.h"
 #include "daemon/choose_sampler.h"
-#include "daemon/targets/thread_census.h"
-#include "daemon/targets/wait_watcher.h"
+#include "daemon/thread_watch.h"
 #include "profile/store/loss_log.h"
 #include "proto/service.pb.h"
 
@@ -69,20 +68,13 @@ class Ingest {
   absl::Status AddClassWatcher(const Scope& scope);
   void RemoveClassWatcher(const Scope& scope);
 
-  // See WaitWatcher.
-  absl::StatusOr<int> AddWaitWatcher(const Scope& scope);
-  void RemoveWaitWatcher(int number);
-
-  // The census must also be destroyed on this thread.
-  std::unique_ptr<ThreadCensus> StartCensus(const Scope& scope);
-  ThreadCensus::Progress Advance(ThreadCensus& census);
+  ThreadWatch& Threads();
   // Without samples.
   Capture TakeTargets(absl::FunctionRef<bool(Target&)> wanted);
 
  private:
   absl::Status Reconfigure(const SamplerConfig& config);
   void FitStackCopy(MonoTime now);
-  absl::Status KeepWatchingWaits(bool on);
   Duration SleepTime(MonoTime now);
   void Drain();
   void RecordLosses(MonoTime time);
@@ -96,10 +88,7 @@ class Ingest {
   std::vector<std::string> sampler_advice_;
   Recorder recorder_;
   TargetTable targets_;
-  ThreadSighter sighter_;
-  WaitWatcher waits_{targets_, recorder_, sighter_};
-  // The watcher that Set keeps, if any.
-  std::optional<int> lasting_wait_watcher_;
+  ThreadWatch threads_;
   // The families that the sampler is attached to.
   absl::flat_hash_set<pid_t> roots_;
   LossLog losses_;

@@ -198,9 +198,9 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmWaits(const v1::FetchRequest& reque
                                                    const Scope& scope) {
   if (Settings().off_cpu()) return Armed();
   ASSIGN_OR_RETURN(const int number,
-                   ingest_.Call([&](Ingest& it) { return it.AddWaitWatcher(scope); }));
+                   ingest_.Call([&](Ingest& it) { return it.Threads().WatchWaits(scope); }));
   const auto remove = [this, number](void*) {
-    ingest_.Call([&](Ingest& ingest) { ingest.RemoveWaitWatcher(number); });
+    ingest_.Call([&](Ingest& ingest) { ingest.Threads().waits().Remove(number); });
   };
   return Armed{"Watching where threads wait for " + FormatDuration(WatchTime(request)) + ".",
                std::shared_ptr<void>(this, remove)};

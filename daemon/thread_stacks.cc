@@ -127,8 +127,13 @@ void AddFrames(const v1::Profile& profile, uint32_t stack, v1::ThreadStack& out)
 
 absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest, const Scope& scope) {
   std::unique_ptr<ThreadCensus> census =
-      ingest.Call([&](Ingest& it) { return it.StartCensus(scope); });
-  const auto advance = [&] { return ingest.Call([&](Ingest& it) { return it.Advance(*census); }); };
+      ingest.Call([&](Ingest& it) { return it.Threads().StartCensus(scope); });
+  const auto advance = [&] {
+    return ingest.Call([&](Ingest& it) {
+      it.Sync();
+      return census->Advance();
+    });
+  };
   Progress progress = advance();
   while (progress == Progress::kUnreadThreads) progress = advance();
   for (const MonoTime deadline = Now() + kPatience;

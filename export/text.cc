@@ -10,6 +10,7 @@
 
 #include "base/units.h"
 #include "export/page.h"
+#include "export/short_name.h"
 #include "export/summary.h"
 #include "export/table.h"
 #include "export/text_allocations.h"
@@ -148,6 +149,54 @@ void WriteOwners(const v1::Profile& profile, const Shares& shares, bool threads)
       });
 }
 
+// "f › pthread_mutex_lock": the innermost function of the program's own, and what it has called.
+std::string WaitingCall(const v1::Profile& profile, uint32_t stack) {
+  constexpr auto kSystemModules =
+      std::to_array({"libc.so", "libc-", "libpthread", "libstdc++", "ld-"});
+  std::string callee;
+  for (; stack != 0; stack = profile.stacks().callers(stack - 1)) {
+    const v1::Location& location = profile.locations(profile.stacks().location(stack - 1));
+    const v1::Function& function = profile.functions(location.frames().rbegin()->function());
+    if (function.module() == "[kernel]") continue;
+    const auto holds = [&](const char* it) { return function.module().starts_with(it); };
+    if (std::ranges::none_of(kSystemModules, holds)) {
+      return BareName(function.name()) + (callee.empty() ? "" : " › " + callee);
+    }
+    callee = BareName(function.name());
+  }
+  return callee;
+}
+
+// The leaves of waits are a few functions of the kernel, which say nothing of the program.
+void WriteWaitingCalls(const v1::Profile& profile, Page& page) {
+  using Call = std::pair<std::string, std::string>;
+  std::map<std::pair<uint32_t, std::string>, uint64_t> by_stack;
+  for (int i = 0; i < profile.samples().stack_size(); ++i) {
+    const v1::Context& context = profile.contexts(profile.samples().context(i));
+    if (context.state() == v1::Context::RUNNING) continue;
+    const std::string& state = context.vm_entry().empty() ? context.vm_tag() : context.vm_entry();
+    by_stack[{profile.samples().stack(i), state}] += SampleWeight(profile, i);
+  }
+  std::map<Call, uint64_t> by_call;
+  for (const auto& [key, time] : by_stack)
+    by_call[{WaitingCall(profile, key.first), key.second}] += time;
+  if (by_call.empty()) return;
+  std::vector<std::pair<Call, uint64_t>> calls(by_call.begin(), by_call.end());
+  std::ranges::sort(calls, {}, [](const auto& it) { return std::pair(~it.second, it.first); });
+  calls.resize(std::min(calls.size(), kMostShares));
+  std::vector<Row> rows;
+  rows.reserve(calls.size());
+  for (const auto& [call, time] : calls) {
+    rows.push_back({.figures = {ShareCell(time, profile.header().total_weight()),
+                                {FormatWeight(profile.header(), time)}},
+                    .name = {call.first},
+                    .remark = call.second,
+                    .is_function = false});
+  }
+  page.Section("Longest waits", "by the last call before the C library");
+  page.Table({}, std::move(rows));
+}
+
 void WriteTop(const v1::Profile& profile, ExportOptions::By by, Page& page) {
   const Table table(profile, by);
   std::vector<uint32_t> leaves;
@@ -193,6 +242,7 @@ std::string ExportText(const v1::Profile& profile, const ExportOptions& options)
     WriteOwners(profile, shares, /*threads=*/false);
     WriteOwners(profile, shares, /*threads=*/true);
     WriteTags(profile, shares);
+    if (HasWaits(profile.header())) WriteWaitingCalls(profile, page);
     if (!allocations) WriteTop(profile, options.by, page);
     WriteTextTree(profile, options, page);
   }

@@ -1,9 +1,6 @@
 // Bad input gets a short error that says what to do, and the right exit status.
 
 #include <gmock/gmock.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,7 +9,7 @@
 #include <csignal>
 
 #include "base/file.h"
-#include "tests/support/harness.h"
+#include "tests/support/samplers.h"
 
 namespace profd::testing {
 namespace {
@@ -25,18 +22,6 @@ constexpr const char* kNoSuchPid = "99999999";
 void Limit(int resource, rlim_t value) {
   const rlimit limit{value, value};
   setrlimit(static_cast<__rlimit_resource>(resource), &limit);
-}
-
-void DenyPerfEventOpen() {
-  std::array<sock_filter, 4> filter = {{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{filter.size(), filter.data()};
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
 class ErrorsTest : public ProfdTest {
@@ -86,7 +71,7 @@ TEST_F(ErrorsTest, BadFlags) {
 TEST_F(ErrorsTest, ACommandThatCannotBeProfiledDoesNotRun) {
   ExpectError(Profd({"--", "no-such-program"}), 1, {"cannot run no-such-program"});
   ExpectError(Profd({"-o", "missing/out.txt", "--", "echo", "ran"}), 1, {"cannot write missing/"});
-  spawn_options_.prepare = DenyPerfEventOpen;
+  spawn_options_.prepare = [] { DenySystemCall(SYS_perf_event_open); };
   ExpectError(Profd({"--", "echo", "ran"}), 1, {"seccomp", "--cap-add PERFMON"});
 }
 

@@ -54,7 +54,7 @@ std::string Members(const Group& group) {
 std::string Place(const v1::StackEntry& frame) {
   std::string place = frame.file().empty() ? frame.module() : std::string(BaseName(frame.file()));
   if (frame.line() != 0) absl::StrAppend(&place, ":", frame.line());
-  return frame.inlined() ? place + ", inlined" : place;
+  return place;
 }
 
 const char* WhyTruncated(v1::WalkEnd end) {
@@ -83,7 +83,8 @@ std::vector<Row> RowsOf(const v1::ThreadStack& thread) {
     rows.push_back(
         {.figures = {{std::to_string(at), Style::kFaint}},
          .name = {frame.function(), frame.module() == "[kernel]" ? Style::kFaint : Style::kPlain},
-         .suffix = alike >= kShortestFold ? " ×" + FormatCount(alike) : "",
+         .suffix = (alike >= kShortestFold ? " ×" + FormatCount(alike) : "") +
+                   (frame.inlined() ? " (inlined)" : ""),
          .remark = place});
     at += alike >= kShortestFold ? alike : 1;
   }

@@ -45,7 +45,8 @@ absl::Status ExplainTraceRefusal(const TraceRights& rights) {
   if (rights.yama_scope >= kYamaNobody) {
     reason = yama + ", which forbids that even to root. Set it lower in /etc/sysctl.d, and reboot";
   } else if (rights.owner != rights.user) {
-    reason = absl::StrCat("it runs as user ", rights.owner, ". ", privilege);
+    reason =
+        absl::StrCat("it runs as user ", rights.owner, ". ", privilege, " and CAP_DAC_READ_SEARCH");
   } else if (!rights.dumpable) {
     reason = "it is not dumpable, as after setuid or prctl(PR_SET_DUMPABLE, 0). " + privilege;
   } else if (rights.yama_scope == kYamaDescendantsOnly) {

@@ -85,6 +85,25 @@ TEST_F(StacksCommandTest, FoldsRecursionAndSaysWhereItIsCut) {
               ContainsRegex("\\[Truncated\\] +see more with `profctl set --depth`"));
 }
 
+TEST_F(StacksCommandTest, AnotherUserSeesOnlyTheirOwnThreadsAndWaits) {
+  REQUIRE_ROOT();
+  const Subprocess& roots = StartProgram("waits", {"asleep"});
+  AttachTo(roots);
+  DropPrivilege();
+  const std::string theirs = std::to_string(StartProgram("waits_unoptimized", {"deadlock"}).pid());
+  Ctl({"attach", theirs});
+  const std::string other = std::to_string(roots.pid());
+  for (const Argv& command :
+       {Argv{"stacks"}, Argv{"fetch", "--kind=wall", "--duration=100ms", "--format=folded"}}) {
+    const std::string shown = Ctl(command);
+    EXPECT_THAT(shown,
+                AllOf(HasSubstr("lock_forwards"), ::testing::Not(HasSubstr("wait_deep_down"))));
+    const Outcome refused = Spawn(Profctl(command + Argv{"--pid", other})).Wait();
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.err, HasSubstr("no permission"));
+  }
+}
+
 TEST_F(StacksCommandTest, SaysWhatToDoWithoutATarget) {
   StartDaemon();
   EXPECT_THAT(Ctl({"stacks"}), HasSubstr("profctl attach PID"));

@@ -1,6 +1,7 @@
 // Stacks reach from the kernel to their own first frame, however deep, and never to another's.
 
 #include <gmock/gmock.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -140,6 +141,14 @@ TEST_F(WholeStacksTest, KernelFramesStandAboveTheCallAndShowNoAddress) {
     EXPECT_EQ((code.start() | code.end()) >> 56, 0);
     EXPECT_THAT(code.name(), Not(HasSubstr("ffff")));
   }
+}
+
+TEST_F(WholeStacksTest, KernelFramesAreNamedWithoutBpfToo) {
+  REQUIRE_ROOT();
+  spawn_options_.prepare = [] { DenySystemCall(SYS_bpf); };
+  RunAttached("stacks", {"call_kernel"});
+  EXPECT_GE(Fetch().PercentWith("call_kernel;syscall;entry_SYSCALL_64*;do_syscall_64"), 90)
+      << Fetch();
 }
 
 TEST_F(WholeStacksTest, KernelFramesCanBeLeftOut) {

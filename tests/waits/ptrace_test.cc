@@ -1,12 +1,8 @@
 // The ptrace sampler gives the profiles that perf does, and its stops go unnoticed.
 
 #include <gmock/gmock.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <csignal>
 #include <random>
 #include <thread>
@@ -20,18 +16,6 @@ namespace {
 using std::chrono::milliseconds;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-
-void DenyPerfEventOpen() {
-  std::array<sock_filter, 4> filter = {{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{filter.size(), filter.data()};
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
-}
 
 bool EveryThread(const Subprocess& program, const std::function<bool(const ProcStatus&)>& holds) {
   const ProcDir dir = ProcDir::Open(program.pid()).value();
@@ -61,7 +45,7 @@ class PtraceTest : public ProfdTest {
 
 TEST_F(PtraceTest, MeasuresAKnownSplitWherePerfIsForbidden) {
   DropPrivilege();
-  spawn_options_.prepare = DenyPerfEventOpen;
+  spawn_options_.prepare = [] { DenySystemCall(SYS_perf_event_open); };
   sampler_ = "perf";
   EXPECT_THAT(Refusal(StartProgram("split", {"1"})),
               AllOf(HasSubstr("--sampler=ptrace"), HasSubstr("EINTR")));

@@ -71,6 +71,8 @@ TEST_P(WaitsTest, ContentionShowsAtTheCallThatTakesTheLock) {
   EXPECT_GE(blocked.Complete().With("Blocked;futex").With("contend;take_lock").total(),
             0.95 * blocked.total())
       << blocked;
+  EXPECT_THAT(Ctl({"fetch", "--kind=off-cpu", "--last=1h"}),
+              ::testing::ContainsRegex("take_lock › [a-z_]*mutex_lock +futex"));
 }
 
 TEST_P(WaitsTest, PreemptedIsToldFromBlocked) {
@@ -173,6 +175,12 @@ TEST_F(WatchTest, ATargetThatExitsKeepsItsWaits) {
   const Folded wall = Fetch({"--kind=wall"});
   EXPECT_GT(wall.With("Blocked;read").With("main").total(), 0) << wall;
   EXPECT_GE(wall.Without("Preempted").With("main;round_of_work").total(), 80'000) << wall;
+}
+
+TEST_F(WatchTest, ACommandCanBeWatchedFromItsStart) {
+  OutputOf(Profd({"--off-cpu", "-o", "out.folded", "--", "sleep", "0.3"}), spawn_options_);
+  const Folded wall(OutputOf({"cat", scratch_.PathOf("out.folded")}));
+  EXPECT_GE(wall.Complete().With("Blocked;clock_nanosleep").total(), 250'000) << wall;
 }
 
 TEST_F(WatchTest, AProcessThatIsNoLongerDumpableGetsTheReasonAndTheFix) {
