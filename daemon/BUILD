@@ -85,6 +85,24 @@ unit(
         ":fetch_window",
         ":heap_control",
         ":status_report",
+        ":thread_stacks",
+    ],
+)
+
+unit(
+    name = "thread_watch",
+    deps = [
+        "//daemon/access:scope",
+        "//daemon/targets:thread_census",
+        "//daemon/targets:wait_watcher",
+    ],
+)
+
+unit(
+    name = "thread_stacks",
+    deps = [
+        ":build_profile",
+        ":ingest_thread",
     ],
 )
 
@@ -127,8 +145,8 @@ unit(
         ":capture",
         ":choose_sampler",
         ":coverage",
-        "//daemon/access:scope",
-        "//daemon/targets:target_table",
+        ":thread_watch",
+        "//profile:weight",
         "//profile/store:loss_log",
         "//proto:service",
     ],
@@ -138,8 +156,10 @@ unit(
     name = "choose_sampler",
     deps = [
         ":options",
+        "//collector/kernel:kernel_symbols",
         "//collector/perf:per_cpu_sampler",
         "//collector/perf:per_thread_sampler",
+        "//collector/ptrace:ptrace_sampler",
     ],
 )
 
@@ -176,6 +196,7 @@ unit(
     name = "resolver",
     deps = [
         ":stack_inference",
+        "//collector/kernel:kernel_symbols",
         "//daemon/targets:recorder",
         "//profile/store:assemble",
         "//symbolizer:meaning",
@@ -184,5 +205,8 @@ unit(
 
 unit(
     name = "advice",
-    deps = [":capture"],
+    deps = [
+        ":capture",
+        "//profile:weight",
+    ],
 )

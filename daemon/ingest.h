@@ -9,7 +9,7 @@
 #include "daemon/access/scope.h"
 #include "daemon/capture.h"
 #include "daemon/choose_sampler.h"
-#include "daemon/targets/target_table.h"
+#include "daemon/thread_watch.h"
 #include "profile/store/loss_log.h"
 #include "proto/service.pb.h"
 
@@ -68,7 +68,14 @@ class Ingest {
   absl::Status AddClassWatcher(const Scope& scope);
   void RemoveClassWatcher(const Scope& scope);
 
+  ThreadWatch& Threads();
+  // Without samples.
+  Capture TakeTargets(absl::FunctionRef<bool(Target&)> wanted);
+
  private:
+  absl::Status Reconfigure(const SamplerConfig& config);
+  void FitStackCopy(MonoTime now);
+  Duration SleepTime(MonoTime now);
   void Drain();
   void RecordLosses(MonoTime time);
   absl::Status CheckMayAttach(const ProcDir& dir, const Caller& caller);
@@ -81,12 +88,14 @@ class Ingest {
   std::vector<std::string> sampler_advice_;
   Recorder recorder_;
   TargetTable targets_;
+  ThreadWatch threads_;
   // The families that the sampler is attached to.
   absl::flat_hash_set<pid_t> roots_;
   LossLog losses_;
   MonoTime losses_recorded_at_;
   MonoTime cleared_at_;
   MonoTime last_activity_;
+  MonoTime last_attach_;
   bool keep_classes_on_ = false;
   std::vector<const Scope*> class_watchers_;
 };

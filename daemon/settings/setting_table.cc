@@ -15,7 +15,6 @@
 namespace profd {
 namespace {
 
-// A perf record's size is a 16-bit number. The kernel trims the largest copies to fit it.
 constexpr uint64_t kLargestStackCopy = 64 * 1024;
 constexpr uint64_t kSmallestStackCopy = 512;
 constexpr uint64_t kSmallestBuffer = 64 * 1024;
@@ -56,12 +55,14 @@ absl::Status SetDepth(const std::string& value, Options& options) {
 }
 
 absl::Status SetStackCopy(const std::string& value, Options& options) {
+  options.profiler.auto_stack_copy = value == "auto";
   if (value == "auto") return absl::OkStatus();
   ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(value));
   if (bytes < kSmallestStackCopy || bytes > kLargestStackCopy) {
     return Invalid("the size must be between 512 and 64K, the most that the kernel copies");
   }
-  options.profiler.sampler.stack_copy_bytes = std::min(bytes, kLargestStackCopy - 8) / 8 * 8;
+  options.profiler.sampler.stack_copy_bytes =
+      std::min<uint64_t>(bytes, kLargestPerfStackCopy) / 8 * 8;
   return absl::OkStatus();
 }
 
@@ -76,8 +77,11 @@ absl::Status SetAllocInterval(const std::string& value, Options& options) {
   return CheckAllocInterval(options.profiler.heap.interval);
 }
 
-absl::Status SetSampler(const std::string& value, Options& /*options*/) {
-  return value == "perf" ? absl::OkStatus() : Invalid("this version has only the sampler perf");
+absl::Status SetSampler(const std::string& value, Options& options) {
+  options.profiler.sampler_choice =
+      value == "ptrace" ? SamplerChoice::kPtrace : SamplerChoice::kPerf;
+  if (value == "perf" || value == "ptrace") return absl::OkStatus();
+  return Invalid("'" + value + "' is not one of perf and ptrace");
 }
 
 absl::Status SetEvents(const std::string& value, Options& options) {
@@ -161,12 +165,20 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"period", "TIME", SetPeriod, Use::kLive, "Time between samples of a running thread [1ms]"},
     {"depth", "N", SetDepth, Use::kLive, "Frames kept per sample [512]"},
     {"stack-copy", "SIZE", SetStackCopy, Use::kAtStart,
-     "Stack copied per sample, up to 64K [auto: 32K]"},
+     "Stack copied per sample, up to 64K [auto]"},
+    {"no-continue-stacks", nullptr, SetSwitch<false, kProfiler, &ProfilerOptions::continue_stacks>,
+     Use::kAtStart, "Cut a stack where its copy ends"},
+    {"no-kernel-frames", nullptr,
+     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::kernel_frames>,
+     Use::kAtStart, "Leave the kernel's frames out of stacks"},
     {"buffer", "SIZE", SetBuffer, Use::kAtStart,
      "Memory for stored samples; the oldest leave first [64M]"},
     {"events", "KIND", SetEvents, Use::kAtStart,
      "auto, per-cpu (needs privilege) or per-thread [auto]"},
-    {"sampler", "NAME", SetSampler, Use::kAtStart, "How to sample [perf]"},
+    {"sampler", "NAME", SetSampler, Use::kAtStart,
+     "perf, or ptrace where perf is forbidden [perf]"},
+    {"off-cpu", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::off_cpu>, Use::kLive,
+     "Watch waits from the start; -o then writes wall-clock time"},
 
     {"native-alloc", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::native_alloc>,
      Use::kLive, "Track the heap from the start; -o then writes what is live"},

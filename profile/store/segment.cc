@@ -31,8 +31,9 @@ void SegmentWriter::Add(const NewSample& sample) {
   for (auto frame = sample.frames.rbegin(); frame != sample.frames.rend(); ++frame) {
     stack = stacks_.Push(segment_.stacks, stack, *frame);
   }
-  Append({sample.time, stack, Intern(sample.context), sample.end});
+  Append({sample.time, stack, Intern(sample.context), sample.continued, sample.end});
   if (sample.allocation) segment_.allocations.push_back(*sample.allocation);
+  if (sample.span) segment_.spans.push_back(*sample.span);
 }
 
 void SegmentWriter::Copy(const Segment& from, absl::FunctionRef<bool(SeriesKey)> wanted) {
@@ -59,24 +60,27 @@ void SegmentWriter::Copy(const Segment& from, absl::FunctionRef<bool(SeriesKey)>
     sample.context = *contexts[sample.context];
     Append(sample);
     if (!from.allocations.empty()) segment_.allocations.push_back(from.allocations[i]);
+    if (!from.spans.empty()) segment_.spans.push_back(from.spans[i]);
   }
 }
 
 size_t SegmentWriter::bytes() const {
   return segment_.samples.size() * sizeof(StoredSample) + segment_.stacks.size() * kNodeBytes +
-         segment_.allocations.size() * sizeof(Allocation) + context_bytes_;
+         segment_.allocations.size() * sizeof(Allocation) +
+         segment_.spans.size() * sizeof(TimeRange) + context_bytes_;
 }
 
 size_t SegmentWriter::reserved_bytes() const {
   return segment_.samples.capacity() * sizeof(StoredSample) +
          segment_.stacks.leaves.capacity() * kNodeBytes +
-         segment_.allocations.capacity() * sizeof(Allocation) + stacks_.bytes() +
-         2 * context_bytes_;
+         segment_.allocations.capacity() * sizeof(Allocation) +
+         segment_.spans.capacity() * sizeof(TimeRange) + stacks_.bytes() + 2 * context_bytes_;
 }
 
 void SegmentWriter::Reset() {
   segment_.samples.clear();
   segment_.allocations.clear();
+  segment_.spans.clear();
   segment_.contexts.clear();
   segment_.stacks.leaves.clear();
   segment_.stacks.parents.clear();
