@@ -20,12 +20,11 @@ std::array<int64_t, Count> Numbers(std::string_view text) {
   std::array<int64_t, Count> numbers{};
   for (int64_t& number : numbers) {
     const bool is_hex = text.starts_with("0x");
-    const char* const end = text.data() + text.size();
     if (uint64_t bits = 0; is_hex) {
-      std::from_chars(text.data() + 2, end, bits, 16);
+      std::from_chars(text.begin() + 2, text.end(), bits, 16);
       number = static_cast<int64_t>(bits);
     } else {
-      std::from_chars(text.data(), end, number);
+      std::from_chars(text.begin(), text.end(), number);
     }
     text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
   }

@@ -71,7 +71,7 @@ absl::Status CheckMayReadThreads(const ProcDir& process) {
         "this kernel does not count the time of threads. Use one built with CONFIG_SCHED_INFO");
   }
   for (const pid_t tid : process.Threads()) {
-    const absl::Status status = ThreadFiles(process, tid).Wait().status();
+    absl::Status status = ThreadFiles(process, tid).Wait().status();
     if (absl::IsPermissionDenied(status)) return ExplainTraceRefusal(RightsOver(process));
     if (!absl::IsNotFound(status)) return status;
   }

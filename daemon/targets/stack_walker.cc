@@ -6,6 +6,7 @@ namespace profd {
 namespace {
 
 constexpr auto kDeepThreadMemory = std::chrono::minutes(1);
+constexpr Duration kLongestPause = std::chrono::milliseconds(30);
 constexpr size_t kMostDeepThreads = 1024;
 
 }  // namespace
@@ -42,6 +43,8 @@ StackWalker::Result StackWalker::UnwindSample(Target& target, const SampleEvent&
   }
   // Inside exec or exit, and at a page that the thread has yet to touch, the kernel copies nothing.
   if (sample.state.stack.empty()) return result;
+  if (time - last_deep_sample_ > kLongestPause + sample.period) deep_samples_in_spell_ = 0;
+  ++deep_samples_in_spell_;
   last_deep_sample_ = time;
   if (deep_threads_.size() >= kMostDeepThreads && !deep_threads_.contains(key))
     deep_threads_.clear();
@@ -65,8 +68,10 @@ void StackWalker::FinishBatch() {
   if (deep_threads_.empty()) live_stack_ = std::vector<uint8_t>();
 }
 
+// A stray deep sample is not worth many wakeups, but a long spell should outlast a preemption.
 bool StackWalker::is_continuing(MonoTime now, Duration period) const {
-  return now - last_deep_sample_ < std::chrono::milliseconds(30) + 2 * period;
+  return now - last_deep_sample_ <
+         2 * period + std::min(deep_samples_in_spell_ / 2 * period, kLongestPause);
 }
 
 }  // namespace profd

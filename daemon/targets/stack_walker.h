@@ -45,6 +45,8 @@ class StackWalker {
   absl::flat_hash_map<std::pair<ProcessKey, pid_t>, StackContinuer> deep_threads_;
   std::vector<uint8_t> live_stack_;
   MonoTime last_deep_sample_;
+  // Those that have followed one another closely, up to that one.
+  int64_t deep_samples_in_spell_ = 0;
 };
 
 }  // namespace profd
