@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace profd {
 namespace {
@@ -81,7 +82,9 @@ bool StackContinuer::Compare(const Chain& chain, size_t first) {
   // The limit on depth may have cut either.
   const size_t common = std::min(before.size(), now.size());
   if (std::ranges::equal(before.first(common), now.first(common))) return true;
-  callers_change_fast_ |= run_length_ <= kLongestBriefRun;
+  // The first callers may have been there long before the first read.
+  callers_change_fast_ |=
+      std::exchange(callers_have_changed_, true) && run_length_ <= kLongestBriefRun;
   return false;
 }
 

@@ -64,6 +64,7 @@ class StackContinuer {
   // The run of reads that agree. Those for one batch of samples count as one.
   MonoTime run_start_;
   int run_length_ = 0;
+  bool callers_have_changed_ = false;
   bool callers_change_fast_ = false;
 };
 

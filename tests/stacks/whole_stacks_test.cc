@@ -22,7 +22,7 @@ TEST_P(DeepTest, TwoHundredLargeFramesAreComplete) {
   const Subprocess& program = StartProgram("callers", {"steady"});
   AttachTo(program);
   program.Tell();
-  AwaitSamples(200);
+  WaitUntil("whole stacks", [&] { return Status().targets(0).complete_stacks() >= 200; });
   const Folded deep = Fetch({"--duration=400ms", "--tags=none"}).With("leaf_of_a");
   const Folded whole = deep.With("main;caller_a;" + Repeated("recurse", 200) + "leaf_of_a");
   EXPECT_GE(whole.total(), 0.95 * deep.total()) << deep;
@@ -41,7 +41,7 @@ TEST_F(WholeStacksTest, OneHugeFrameIsComplete) {
     const std::string pid = std::to_string(program.pid());
     Ctl({"attach", pid});
     program.Tell();
-    AwaitSamples(Status().samples_taken() + 150);
+    WaitUntil("whole stacks", [&] { return Fetch({"--pid", pid}).Complete().total() >= 150; });
     const Folded huge = Fetch({"--duration=300ms", "--pid", pid}).With("leaf_of_a");
     EXPECT_GE(huge.PercentWith("_start;*;*;main;" + name + ";leaf_of_a"), 95) << huge;
     program.Signal(SIGKILL);
