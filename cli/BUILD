@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "cc_test", "unit")
 
 package(default_visibility = ["//:tests"])
 
@@ -8,12 +8,6 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [":commands"],
 )
-
-# Nothing here is hot, and optimizing the templates of CLI11 and gRPC takes long.
-QUICK_TO_COMPILE = [
-    "-O0",
-    "-U_FORTIFY_SOURCE",
-]
 
 unit(
     name = "commands",

@@ -60,12 +60,11 @@ unit(
     name = "rpc",
     deps = [
         ":profiler",
+        ":trim_heap",
         "//daemon/settings:address",
         "//profile:chunks",
         "//proto:service_grpc",
         "//third_party:grpc_reflection",
-        # A fetch makes and frees a million small objects, at half the cost with this allocator.
-        "//third_party:tcmalloc",
     ],
 )
 
@@ -209,4 +208,10 @@ unit(
         ":capture",
         "//profile:weight",
     ],
+)
+
+unit(
+    name = "trim_heap",
+    # A fetch makes and frees a million small objects, at half the cost with this allocator.
+    deps = ["//third_party:tcmalloc"],
 )

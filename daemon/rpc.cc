@@ -1,6 +1,5 @@
 #include "daemon/rpc.h"
 
-#include <gperftools/malloc_extension.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
@@ -13,6 +12,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/settings/address.h"
+#include "daemon/trim_heap.h"
 #include "profile/chunks.h"
 #include "proto/service.grpc.pb.h"
 
@@ -47,8 +47,7 @@ class Client final : public FetchObserver {
       : context_(context), writer_(writer) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  // A profile needs far more memory than sampling does, and the allocator would keep it.
-  ~Client() override { MallocExtension::instance()->ReleaseFreeMemory(); }
+  ~Client() override { TrimHeap(); }
 
   bool cancelled() const override { return context_.IsCancelled(); }
 

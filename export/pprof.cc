@@ -41,6 +41,8 @@ struct Columns {
 };
 
 Columns ColumnsOf(const v1::Header& header) {
+  if (header.kind() == v1::KIND_WALL) return {"samples", "wall", "nanoseconds"};
+  if (header.kind() == v1::KIND_OFF_CPU) return {"samples", "off_cpu", "nanoseconds"};
   if (!IsAllocation(header)) return {"samples", "cpu", "nanoseconds"};
   if (header.allocations().view() == v1::Allocations::LIVE) {
     return {"inuse_objects", "inuse_space", "bytes"};

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "cc_library", "cc_test", "unit")
 
 package(default_visibility = [
     "//:cli",

@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "cc_test")
+
 # Each of these runs the built programs.
 [cc_test(
     name = name,

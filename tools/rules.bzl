@@ -1,8 +1,32 @@
 """Build macros shared by all packages."""
 
+# For code that is never hot, and whose templates take long to optimize.
+QUICK_TO_COMPILE = ["-O0", "-U_FORTIFY_SOURCE"]
+
+# The standard library turns these off around its strings, but GCC 12 forgets the pragmas of a
+# precompiled header.
+_MUTED_BY_PRAGMAS = ["-Wno-array-bounds", "-Wno-stringop-overflow", "-Wno-stringop-overread"]
+
+def _with_precompiled_header(header, srcs = [], deps = [], copts = [], **kwargs):
+    sources = [name for name in srcs if not name.endswith(".h")]
+    if header and sources and all([name.endswith(".cc") for name in sources]):
+        copts = copts + _MUTED_BY_PRAGMAS + ["-include", "$(BINDIR)/tools/precompiled/%s.h" % header]
+        deps = deps + ["//tools/precompiled:" + header]
+    return dict(kwargs, srcs = srcs, deps = deps, copts = copts)
+
+def cc_library(copts = [], **kwargs):
+    """The native rule, with a precompiled header unless it has flags of its own."""
+    header = "optimized" if not copts else None
+    native.cc_library(**_with_precompiled_header(header, copts = copts, **kwargs))
+
+def cc_test(copts = [], **kwargs):
+    """The same for a test, which takes longer to optimize than to run."""
+    header = "quick" if not copts else None
+    native.cc_test(**_with_precompiled_header(header, copts = QUICK_TO_COMPILE + copts, **kwargs))
+
 def unit(name, deps = [], test_deps = [], test_data = [], test_tags = [], **kwargs):
     """A library of NAME.h and NAME.cc, and a test of NAME_test.cc, for those files that exist."""
-    native.cc_library(
+    cc_library(
         name = name,
         srcs = native.glob([name + ".cc"]),
         hdrs = [name + ".h"],
@@ -10,7 +34,7 @@ def unit(name, deps = [], test_deps = [], test_data = [], test_tags = [], **kwar
         **kwargs
     )
     if native.glob([name + "_test.cc"]):
-        native.cc_test(
+        cc_test(
             name = name + "_test",
             srcs = [name + "_test.cc"],
             data = test_data,

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "embedded_file", "unit")
+load("//tools:rules.bzl", "cc_library", "embedded_file", "unit")
 
 package(default_visibility = ["//visibility:private"])
 

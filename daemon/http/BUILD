@@ -7,8 +7,8 @@ unit(
     deps = [
         ":gate",
         ":routes",
+        "//daemon:trim_heap",
         "//third_party:microhttpd",
-        "//third_party:tcmalloc",
     ],
 )
 
@@ -34,6 +34,7 @@ unit(
         ":prometheus",
         "//daemon:profiler",
         "//export",
+        "//export/html:index_page",
     ],
 )
 

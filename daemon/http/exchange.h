@@ -9,7 +9,7 @@ namespace profd {
 
 struct HttpRequest {
   std::string path;
-  std::map<std::string, std::string> parameters;
+  std::multimap<std::string, std::string> parameters;
   // Headers. Empty if they are absent.
   std::string host;
   std::string authorization;

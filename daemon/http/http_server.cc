@@ -1,10 +1,10 @@
 #include "daemon/http/http_server.h"
 
-#include <gperftools/malloc_extension.h>
 #include <microhttpd.h>
 #include <poll.h>
 
 #include "daemon/http/routes.h"
+#include "daemon/trim_heap.h"
 
 namespace profd {
 namespace {
@@ -38,7 +38,7 @@ HttpRequest ReadRequest(MHD_Connection* connection, const char* path) {
       .connection =
           MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
   const auto add = [](void* into, MHD_ValueKind, const char* key, const char* value) {
-    static_cast<HttpRequest*>(into)->parameters[key] = value != nullptr ? value : "";
+    static_cast<HttpRequest*>(into)->parameters.emplace(key, value != nullptr ? value : "");
     return MHD_YES;
   };
   MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &request);
@@ -116,7 +116,7 @@ HttpResponse HttpServer::Answer(const HttpRequest& request) {
   if (const auto* refusal = std::get_if<HttpResponse>(&admitted)) return *refusal;
   Client client(request.connection);
   HttpResponse response = Route(profiler_, request, std::get<Caller>(admitted), client);
-  MallocExtension::instance()->ReleaseFreeMemory();
+  TrimHeap();
   return response;
 }
 

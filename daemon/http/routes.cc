@@ -2,9 +2,13 @@
 
 #include <absl/strings/numbers.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/units.h"
 #include "daemon/http/prometheus.h"
 #include "export/export.h"
+#include "export/html/index_page.h"
 #include "export/pprof.h"
 #include "profile/near_matches.h"
 
@@ -61,6 +65,17 @@ HttpResponse Download(std::string body, const std::string& name) {
           .headers = {{"Content-Disposition", "attachment; filename=\"" + name + "\""}}};
 }
 
+HttpResponse Page(std::string markup) {
+  return {.body = std::move(markup), .content_type = "text/html; charset=utf-8"};
+}
+
+absl::StatusOr<v1::Kind> KindNamed(const std::string& name) {
+  constexpr std::array kNames = {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"};
+  const auto* found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<v1::Kind>(found - kNames.begin());
+  return BadParameter("kind", "give cpu, wall, off-cpu, native-alloc or class-alloc");
+}
+
 class Router {
  public:
   Router(Profiler& profiler, const HttpRequest& request, const Caller& caller,
@@ -69,6 +84,8 @@ class Router {
 
   absl::StatusOr<HttpResponse> Answer() {
     const std::string& path = request_.path;
+    if (path == "/") return Page(RenderIndexPage(profiler_.Status(caller_)));
+    if (path == "/view") return View();
     if (path == "/debug/pprof/profile") return Cpu();
     if (path == "/debug/pprof/heap") return Heap(v1::Allocations::LIVE);
     if (path == "/debug/pprof/allocs") return Heap(v1::Allocations::TOTAL);
@@ -95,6 +112,19 @@ class Router {
       if (!value.empty()) RETURN_IF_ERROR(Read(name, value, request));
     }
     return request;
+  }
+
+  absl::StatusOr<HttpResponse> View() {
+    const auto named = request_.parameters.find("kind");
+    ASSIGN_OR_RETURN(const v1::Kind kind,
+                     KindNamed(named != request_.parameters.end() ? named->second : "cpu"));
+    ASSIGN_OR_RETURN(const v1::FetchRequest request, RequestFor(kind, Format::kHtml));
+    // The other kinds turn off again when the fetch ends, and write no code into a target.
+    ASSIGN_OR_RETURN(const v1::Profile profile,
+                     kind == v1::KIND_NATIVE_ALLOC
+                         ? profiler_.FetchStored(request, caller_, client_)
+                         : profiler_.Fetch(request, caller_, client_));
+    return Page(Export(profile, Format::kHtml, {}));
   }
 
   absl::StatusOr<HttpResponse> Cpu() {

@@ -40,6 +40,7 @@ unit(
         ":repeating_task",
         "//daemon:log",
         "//daemon:profiler",
+        "//daemon:trim_heap",
         "//export",
     ],
 )

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "daemon/log.h"
+#include "daemon/trim_heap.h"
 #include "export/export.h"
 
 namespace profd {
@@ -95,6 +96,8 @@ bool ProfileDir::Save(v1::FetchRequest request, const std::string& suffix) {
   request.set_kind(v1::KIND_NATIVE_ALLOC);
   request.clear_filter();
   if (status.ok()) Write(request, absl::StrCat(time, "-heap", suffix, ".profd")).IgnoreError();
+
+  TrimHeap();
 
   const bool was_failing = std::exchange(failing_, !status.ok());
   const std::string problem =

@@ -1,12 +1,9 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "unit")
 
-package(default_visibility = ["//:daemon"])
-
-# CLI11 and toml++ take three times as long to optimize, and run once.
-QUICK_TO_COMPILE = [
-    "-O0",
-    "-U_FORTIFY_SOURCE",
-]
+package(default_visibility = [
+    "//:daemon",
+    "//:tests",
+])
 
 unit(
     name = "setting_table",

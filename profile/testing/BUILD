@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "unit")
 
 package(
     default_testonly = True,
@@ -12,9 +12,6 @@ package(
 
 unit(
     name = "profile_maker",
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
+    copts = QUICK_TO_COMPILE,
     deps = ["//profile:view"],
 )

@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "cc_library", "cc_test")
+
 package(default_visibility = [
     "//:daemon",
     "//:symbolizer",

@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "cc_test")
+
 cc_test(
     name = "debug_info_test",
     srcs = ["debug_info_test.cc"],

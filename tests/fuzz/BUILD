@@ -1,6 +1,9 @@
+load("//tools:rules.bzl", "cc_library", "cc_test")
+
 package(default_testonly = True)
 
 FUZZERS = {
+    "config": ["//daemon/settings:config_file"],
     "dart": [
         "//collector/dart:user_tag",
         "//symbolizer/dart:machine_code",
@@ -16,6 +19,11 @@ FUZZERS = {
         "//symbolizer/runtimes",
     ],
     "perf_map": ["//symbolizer/jit:perf_map"],
+    "saved": [
+        "//export",
+        "//profile:view",
+        "//profile/testing:profile_maker",
+    ],
 }
 
 cc_library(

@@ -2,7 +2,8 @@
 #include "agent/sdk/profd.h"
 
 uint64_t UseDisabledSdk(void) {
-  profd_code code = profd_publish_code(&code, 1, "f", PROFD_CODE_STUB, NULL, 0);
+  static char text;
+  profd_code code = profd_publish_code(&text, 1, "f", PROFD_CODE_STUB, NULL, 0);
   profd_retire_code(code);
   profd_record_allocation(profd_make_class("Pair"), 24);
   profd_set_user_tag(profd_make_tag("user"));

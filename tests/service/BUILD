@@ -1,13 +1,10 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "cc_test", "unit")
 
 package(default_testonly = True)
 
 unit(
     name = "service_test_base",
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
+    copts = QUICK_TO_COMPILE,
     data = ["//tests/programs"],
     deps = ["//tests/support:harness"],
 )

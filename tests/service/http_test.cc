@@ -75,6 +75,20 @@ TEST_F(HttpTest, HeapRoutesShowWhatIsTrackedAndStartNothing) {
   EXPECT_THAT(Get("/targets"), HasSubstr(R"("__meta_profd_heap":"true")"));
 }
 
+TEST_F(HttpTest, TheFrontPageListsTargetsAndLeadsToAFlameGraph) {
+  const Subprocess& busy = StartAs("<i>busy", "split", {"100000"});
+  const Subprocess& idle = StartProgram("named_a");
+  Serve(busy, {"--pid", Id(idle)});
+  busy.Tell();
+  EXPECT_THAT(Get("/"), ::testing::AllOf(HasSubstr("&lt;i&gt;busy"), HasSubstr("named_a")));
+  const std::string both = "&pid=" + Id(busy) + "&pid=" + Id(idle);
+  EXPECT_THAT(Get("/view?duration=300ms" + both), HasSubstr("round_of_work"));
+  EXPECT_THAT(Get("/view?last=1h&pid=" + Id(idle)), Not(HasSubstr("round_of_work")));
+  EXPECT_THAT(Get("/view?kind=wall&duration=200ms" + both), HasSubstr("fgets"));
+  EXPECT_THAT(Get("/view?kind=native-alloc&duration=1ms"), EndsWith("409"));
+  EXPECT_THAT(Get("/view?kind=heap"), EndsWith("400"));
+}
+
 TEST_F(HttpTest, BadRequestsAreRefused) {
   Serve(StartProgram("named_a"), {"--http-host=web1.test"});
   EXPECT_THAT(Get("/metrics", {"-H", "Host: attacker.test"}), EndsWith("--http-host\n403"));

@@ -1,15 +1,9 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "cc_test", "unit")
 
 package(
     default_testonly = True,
     default_visibility = ["//:tests"],
 )
-
-# Optimizing the templates of the JSON library and of GoogleTest takes long, and gains nothing.
-QUICK_TO_COMPILE = [
-    "-O0",
-    "-U_FORTIFY_SOURCE",
-]
 
 unit(
     name = "browser",

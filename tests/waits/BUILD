@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "cc_test")
+
 [cc_test(
     name = name,
     srcs = [name + ".cc"],

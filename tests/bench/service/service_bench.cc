@@ -1,5 +1,7 @@
 // What the service costs with 200 mostly idle targets and 2 busy ones, and whether its memory stays
 // flat once the buffer is full.
+//
+// usage: service_bench [BUFFER]    by default 12M, which the first hour fills
 
 #include <cstdio>
 #include <list>
@@ -34,14 +36,14 @@ constexpr const char* kIdle = "while :; do read -r -t 1; done";
 
 class Bench {
  public:
-  Bench() {
+  explicit Bench(const std::string& buffer) {
     const std::string name = "b" + std::to_string(getpid());
     const std::string idle = scratch_.Copy("/bin/bash", name + "_idle");
     const std::string busy = scratch_.Copy("/usr/bin/python3", name + "_busy");
     for (int i = 0; i < kIdleTargets; ++i) targets_.emplace_back(Argv{idle, "-c", kIdle});
     for (int i = 0; i < 2; ++i) targets_.emplace_back(Argv{busy, "-c", kBusy});
-    daemon_.emplace(
-        Argv{"daemon/profd", "--service", "--socket", socket_, "--name", "^" + name + "_"});
+    daemon_.emplace(Argv{"daemon/profd", "--service", "--buffer", buffer, "--socket", socket_,
+                         "--name", "^" + name + "_"});
     std::printf("profd: ready%s\n", daemon_->Await("profd: ready").c_str());
   }
 
@@ -79,8 +81,8 @@ class Bench {
   std::optional<Subprocess> daemon_;
 };
 
-bool Run() {
-  const Bench bench;
+bool Run(const std::string& buffer) {
+  const Bench bench(buffer);
   bench.Cores(seconds(3));
   const double cores = bench.Cores(seconds(30));
   std::printf("%.2f%% of a core (target %.0f%%), %.1f MB resident\n", 100 * cores, 100 * kMostCores,
@@ -101,4 +103,4 @@ bool Run() {
 }  // namespace
 }  // namespace profd::testing
 
-int main() { return profd::testing::Run() ? 0 : 1; }
+int main(int argc, char** argv) { return profd::testing::Run(argc > 1 ? argv[1] : "12M") ? 0 : 1; }
