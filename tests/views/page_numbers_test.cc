@@ -68,9 +68,11 @@ TEST_F(VmPage, EveryTagOrder) {
 }
 
 TEST_F(VmPage, InvertedAndByCode) {
-  Choose("tags", "None");
+  // The other requests recurse, and so have thousands of boxes once inverted.
+  const Argv flags = {"--user-tag=checkout", "--tags=none"};
+  OpenOutputOf(Argv{"show", "vm.profd"} + flags);
   browser().Click("#by-code + span");
-  const Stacks by_code = Expected({"--by=code", "--tags=none"});
+  const Stacks by_code = Expected(flags + Argv{"--by=code"});
   EXPECT_EQ(ReadFlame(), by_code);
 
   Stacks reversed;
@@ -83,7 +85,7 @@ TEST_F(VmPage, InvertedAndByCode) {
 }
 
 TEST_F(VmPage, FlagsChooseTheFirstView) {
-  const Argv flags = {"--tags=user", "--by=code", "--frames=managed"};
+  const Argv flags = {"--tags=user", "--frames=managed", "--user-tag=checkout"};
   OpenOutputOf(Argv{"show", "vm.profd"} + flags);
   EXPECT_EQ(ReadFlame(), Expected(flags));
 }

@@ -11,7 +11,6 @@
 namespace profd::testing {
 namespace {
 
-using ::testing::Contains;
 using ::testing::ContainsRegex;
 
 class Viewers : public ProfdTest {
@@ -50,10 +49,34 @@ TEST_F(Viewers, Speedscope) {
   // Its table of functions.
   browser.Press("3");
   browser.AwaitTrue("document.body.innerText.includes('build_index')");
+  const std::string table = browser.Text("body");
   for (const std::string function : {"parse", "render", "build_index"}) {
     const std::string total = std::to_string(folded.With(function).total());
-    EXPECT_THAT(browser.Texts("tbody tr"),
-                Contains(ContainsRegex("^" + total + "\\.00ms .*[^_a-z]" + function + "$")));
+    EXPECT_THAT(table,
+                ContainsRegex("\n" + total + "\\.00ms [^a-z]*[a-z]s [^a-z]*" + function + "\n"));
+  }
+}
+
+// It draws on a canvas, so the test reads what it offers to screen readers.
+TEST_F(Viewers, DartDevTools) {
+  const std::string dart = Installed("bin/dart");
+  SKIP_UNLESS(!dart.empty(), "needs Dart: run the tests with tools/run-tests");
+  const Folded folded = RecordAs("run.devtools.json");
+  spawn_options_.environment.push_back("HOME=" + scratch_.path());
+  const Subprocess& server = Spawn({dart, "--suppress-analytics", "devtools", "--host=127.0.0.1",
+                                    "--port=0", "--no-launch-browser"});
+  const int port = std::stoi(server.Await("Serving DevTools at http://127.0.0.1:"));
+  Browser browser(/*with_webgl=*/true);
+  browser.Open("http://127.0.0.1:" + std::to_string(port) + "/cpu-profiler");
+  browser.AwaitTrue("document.querySelector('flt-semantics-placeholder')");
+  browser.Evaluate("document.querySelector('flt-semantics-placeholder').click()");
+  browser.AwaitTrue("document.body.innerText.includes('Open a CPU profile')");
+  browser.DropFile(scratch_.PathOf("run.devtools.json"));
+  browser.AwaitTrue("document.body.innerText.includes('build_index')");
+  const std::string table = browser.Text("body");
+  for (const std::string function : {"parse", "build_index"}) {
+    const std::string total = std::to_string(folded.With(function).total());
+    EXPECT_THAT(table, ContainsRegex("\n" + total + "\\.00 ms [^a-z]*ms [^a-z]*" + function));
   }
 }
 

@@ -1,4 +1,4 @@
-import { byId, freshContext } from './dom.js';
+import { afterNextFrame, byId, freshContext } from './dom.js';
 import { formatCount } from './format.js';
 import { Painter, ROW_HEIGHT } from './painter.js';
 import { lineageOf } from './tree.js';
@@ -33,7 +33,10 @@ export class Flame {
     this.request = 0;
     /** @private */
     this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
-    this.scroller.addEventListener('scroll', () => this.paint());
+    this.scroller.onscroll = () => {
+      this.paint();
+      this.sayWhatIsBelow();
+    };
     new ResizeObserver(() => this.refresh()).observe(this.scroller);
   }
 
@@ -43,15 +46,13 @@ export class Flame {
    */
   show(tree, focus) {
     this.tree = tree;
-    this.cursor = null;
     this.restyle();
     this.zoom(focus);
   }
 
   /** Makes it as tall as the graph, within reason. A zoom leaves the height, so nothing jumps. */
   fitHeight() {
-    const most = Math.floor((0.62 * innerHeight) / ROW_HEIGHT);
-    const rows = Math.max(FEWEST_ROWS, Math.min(this.rows.length, most));
+    const rows = Math.max(FEWEST_ROWS, Math.min(this.rows.length, mostRows()));
     this.scroller.style.height = `${rows * ROW_HEIGHT}px`;
     this.refresh();
   }
@@ -65,10 +66,23 @@ export class Flame {
   /** @param {Box} box */
   zoom(box) {
     this.focus = box;
+    this.cursor = null;
     byId('reset-zoom').hidden = !box.parent;
     this.layOut();
     this.scroller.scrollTop = (box.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
     this.paint();
+  }
+
+  /** @param {Box | null} box It gets the cursor. */
+  point(box) {
+    this.cursor = box;
+    byId('cursor').hidden = !box;
+    if (!box) return;
+    const { x, width } = this.extentOf(box);
+    const { style } = byId('cursor');
+    style.left = `${Math.min(Math.round(x), this.scroller.clientWidth - 2)}px`;
+    style.top = `${box.depth * ROW_HEIGHT}px`;
+    style.width = `${Math.max(width - 1, 2)}px`;
   }
 
   /**
@@ -112,8 +126,6 @@ export class Flame {
     // Any spacing turns ligatures off. Some fonts draw the x of "0x40" as a multiplication sign.
     context.letterSpacing = '0.05px';
     const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
-    const below = this.rows.length - end;
-    byId('below').textContent = below > 0 ? `↓ ${formatCount(below, 'more row')}` : '';
     for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {
       for (const placed of this.rows[depth]) {
         const isFound = Boolean(this.found && placed.box && this.found[placed.box.label]);
@@ -122,12 +134,6 @@ export class Flame {
         this.painter.draw(context, placed, depth * ROW_HEIGHT - scrollTop, isFound);
       }
     }
-    if (!this.cursor) return;
-    const { x, width } = this.extentOf(this.cursor);
-    context.globalAlpha = 1;
-    context.strokeStyle = this.painter.palette.text;
-    const y = this.cursor.depth * ROW_HEIGHT - scrollTop;
-    context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
   }
 
   /** @private */
@@ -152,22 +158,51 @@ export class Flame {
     return { x: before * pixelsPerSize, width };
   }
 
-  /** @private */
+  /**
+   * Places the rows that can be seen at once, and the deeper ones after the next frame.
+   * @private
+   */
   layOut() {
     const width = this.scroller.clientWidth;
-    const pixelsPerSize = width / this.focus.size;
-    this.rows = lineageOf(this.focus).map((box) => [{ box, x: 0, width }]);
-    for (;;) {
+    const inSight = Math.max(mostRows(), Math.ceil(this.scroller.clientHeight / ROW_HEIGHT));
+    const first = Math.max(this.focus.depth, Math.ceil(this.scroller.scrollTop / ROW_HEIGHT));
+    const rows = (this.rows = lineageOf(this.focus).map((box) => [{ box, x: 0, width }]));
+    this.addRows(width / this.focus.size, first + inSight);
+    this.point(this.cursor);
+    afterNextFrame(() => rows === this.rows && this.addRows(width / this.focus.size, Infinity));
+  }
+
+  /**
+   * @private
+   * @param {number} pixelsPerSize
+   * @param {number} limit
+   */
+  addRows(pixelsPerSize, limit) {
+    while (this.rows.length < limit) {
+      /** @type {Placed[]} */
       const row = [];
       for (const { box, x } of this.rows[this.rows.length - 1]) {
-        if (box) row.push(...placeChildren(this.tree.childrenOf(box), x, pixelsPerSize));
+        if (box) placeChildren(this.tree.childrenOf(box), x, pixelsPerSize, row);
       }
       if (row.length === 0) break;
       this.rows.push(row);
     }
-    const sheet = /** @type {HTMLElement} */ (this.canvas.parentElement);
-    sheet.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, this.scroller.clientHeight)}px`;
+    const height = Math.max(this.rows.length * ROW_HEIGHT, this.scroller.clientHeight);
+    byId('sheet').style.height = `${height}px`;
+    if (limit === Infinity) this.sayWhatIsBelow();
   }
+
+  /** @private */
+  sayWhatIsBelow() {
+    const { scrollTop, clientHeight } = this.scroller;
+    const below = this.rows.length - Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
+    byId('below').textContent = below > 0 ? `↓ ${formatCount(below, 'more row')}` : '';
+  }
+}
+
+/** What the graph takes of the window, unless the reader resizes it. */
+function mostRows() {
+  return Math.floor((0.62 * innerHeight) / ROW_HEIGHT);
 }
 
 /**
@@ -175,10 +210,9 @@ export class Flame {
  * @param {Box[]} children
  * @param {number} x
  * @param {number} pixelsPerSize
+ * @param {Placed[]} placed The row to add them to.
  */
-function placeChildren(children, x, pixelsPerSize) {
-  /** @type {Placed[]} */
-  const placed = [];
+function placeChildren(children, x, pixelsPerSize, placed) {
   let thin = 0;
   for (const box of children) {
     const width = box.size * pixelsPerSize;
@@ -190,5 +224,4 @@ function placeChildren(children, x, pixelsPerSize) {
     }
   }
   if (thin >= 0.5) placed.push({ box: null, x, width: thin });
-  return placed;
 }

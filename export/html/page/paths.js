@@ -31,62 +31,74 @@ export class Paths {
   constructor(data, shape) {
     const { nodes, groups } = data;
     this.shape = shape;
-    /** By frame. */
-    this.labelOf = new Int32Array(shape.byCode ? data.frames.code : data.frames.function);
-    const leads = leadingTags(data, shape.tags);
-    /** By group. */
-    this.leads = groups.context.map((context) => leads[context]);
-
+    const labelOf = shape.byCode ? data.frames.code : data.frames.function;
     const depths = new Int32Array(nodes.frame.length);
     for (let node = 1; node < depths.length; node++) {
       const hidden = shape.byCode && data.frames.inlined[nodes.frame[node]];
       depths[node] = depths[node - nodes.back[node]] + (hidden ? 0 : 1);
     }
-    const leaves = groups.leaf.map((leaf, i) => leaf - (shape.allocators ? 0 : groups.siteBack[i]));
-    // Groups that differ only in their context share one stretch of `frames`.
-    const startOfLeaf = new Int32Array(depths.length).fill(-1);
+
+    // `frames` has the tags of each context, and then each distinct stack, outermost first.
+    const leads = leadingTags(data, shape.tags);
     let size = 0;
-    for (const leaf of leaves) {
-      if (startOfLeaf[leaf] >= 0) continue;
-      startOfLeaf[leaf] = size;
-      size += depths[leaf];
-    }
-    /** A group's stack is from its `start` to before its `end`, outermost first. */
-    this.frames = new Int32Array(size);
-    this.start = new Int32Array(leaves.map((leaf) => startOfLeaf[leaf]));
-    this.end = new Int32Array(leaves.map((leaf) => startOfLeaf[leaf] + depths[leaf]));
-    startOfLeaf.forEach((start, leaf) => {
+    const startOfLead = leads.map((lead) => (size += lead.length) - lead.length);
+    const startOfLeaf = new Int32Array(depths.length).fill(-1);
+    /** By group. Its stack is from `start` to before `end`. */
+    this.start = new Int32Array(groups.leaf.length);
+    this.end = new Int32Array(groups.leaf.length);
+    /** @private */
+    this.leadStart = new Int32Array(groups.leaf.length);
+    /** @private */
+    this.leadLength = new Uint8Array(groups.leaf.length);
+    groups.context.forEach((context, group) => {
+      const leaf = groups.leaf[group] - (shape.allocators ? 0 : groups.siteBack[group]);
+      if (startOfLeaf[leaf] < 0) startOfLeaf[leaf] = (size += depths[leaf]) - depths[leaf];
+      this.start[group] = startOfLeaf[leaf];
+      this.end[group] = startOfLeaf[leaf] + depths[leaf];
+      this.leadStart[group] = startOfLead[context];
+      this.leadLength[group] = leads[context].length;
+    });
+
+    const frames = new Int32Array(size);
+    frames.set(leads.flat());
+    for (let leaf = 1; leaf < depths.length; leaf++) {
+      const start = startOfLeaf[leaf];
       // A hidden frame is overwritten by the caller that it is inlined into.
       for (let node = start < 0 ? 0 : leaf; node > 0; node -= nodes.back[node]) {
-        this.frames[start + depths[node] - 1] = nodes.frame[node];
+        frames[start + depths[node] - 1] = nodes.frame[node];
       }
-    });
+    }
+    const labels = new Int32Array(size);
+    for (let at = 0; at < size; at++) labels[at] = labelOf[frames[at]];
+    this.frames = frames;
+    /** The label of each of `frames`. */
+    this.labels = labels;
   }
 
   /**
-   * The frame that a group's path has `depth` steps after the root's children, or -1 past its end.
+   * Where in `frames` a group's path is, `depth` steps below the root's children. -1 past its end.
    * @param {number} group
    * @param {number} depth
    */
-  frameAt(group, depth) {
-    const lead = this.leads[group];
-    if (depth < lead.length) return lead[depth];
-    const step = depth - lead.length;
+  positionOf(group, depth) {
+    const step = depth - this.leadLength[group];
+    if (step < 0) return this.leadStart[group] + depth;
     const start = this.start[group];
     const end = this.end[group];
     if (step >= end - start) return -1;
-    return this.frames[this.shape.inverted ? end - 1 - step : start + step];
+    return this.shape.inverted ? end - 1 - step : start + step;
   }
 
   /**
    * Whether a group's path, tags included, has one of the labels.
    * @param {number} group
-   * @param {Uint8Array} labels
+   * @param {Uint8Array} wanted By label.
    */
-  holdsAny(group, labels) {
-    for (let at = this.start[group]; at < this.end[group]; at++) {
-      if (labels[this.labelOf[this.frames[at]]]) return true;
+  holdsAny(group, wanted) {
+    const length = this.leadLength[group] + this.end[group] - this.start[group];
+    for (let depth = 0; depth < length; depth++) {
+      if (wanted[this.labels[this.positionOf(group, depth)]]) return true;
     }
-    return this.leads[group].some((frame) => labels[this.labelOf[frame]]);
+    return false;
   }
 }

@@ -54,16 +54,21 @@ export class Tree {
   split(parent) {
     const { members, depth } = parent;
     const { paths, slotOfLabel, slots, unsorted } = this;
+    const { size: sizes } = this.selection;
+    // Reading the paths waits on memory. In a loop of their own, many reads overlap.
+    for (let i = 0; i < members.length; i++) {
+      const at = paths.positionOf(members[i], depth);
+      slots[i] = at < 0 ? -1 : paths.labels[at];
+    }
     const parts = [];
     for (let i = 0; i < members.length; i++) {
-      const frame = paths.frameAt(members[i], depth);
-      const label = frame < 0 ? -1 : paths.labelOf[frame];
+      const label = slots[i];
       if (slotOfLabel[label + 1] < 0) {
         slotOfLabel[label + 1] = parts.push({ label, count: 0, size: 0, end: 0 }) - 1;
       }
       const part = parts[(slots[i] = slotOfLabel[label + 1])];
       part.count++;
-      part.size += this.selection.size[members[i]];
+      part.size += sizes[members[i]];
     }
     let start = 0;
     for (const part of parts) {
@@ -90,16 +95,18 @@ export class Tree {
    * @param {number} offset
    */
   breakDown(box, keyOf, offset = 0) {
-    /** @type {Map<number, number>} */
-    const byFrame = new Map();
+    const { paths, selection } = this;
+    const byFrame = new Float64Array(this.data.frames.code.length);
     for (const group of box.members) {
-      const frame = this.paths.frameAt(group, box.depth - 1 + offset);
-      byFrame.set(frame, (byFrame.get(frame) || 0) + this.selection.size[group]);
+      const at = paths.positionOf(group, box.depth - 1 + offset);
+      byFrame[paths.frames[at]] += selection.size[group];
     }
     /** @type {Map<Key, number>} */
     const sums = new Map();
-    byFrame.forEach((size, frame) => sums.set(keyOf(frame), (sums.get(keyOf(frame)) || 0) + size));
-    return [...sums].filter(([, size]) => size > 0).sort((a, b) => b[1] - a[1]);
+    byFrame.forEach((size, frame) => {
+      if (size > 0) sums.set(keyOf(frame), (sums.get(keyOf(frame)) || 0) + size);
+    });
+    return [...sums].sort((a, b) => b[1] - a[1]);
   }
 
   /**
