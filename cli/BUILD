@@ -27,6 +27,7 @@ unit(
         ":source_file",
         ":status_text",
         "//cli/doctor",
+        "//cli/stacks:stacks_text",
         "//cli/top",
         "//export:annotate",
         "//export:callers",

@@ -32,6 +32,7 @@ class Client {
   virtual absl::Status Watch(const v1::WatchRequest& request, const std::stop_token& stop,
                              const std::function<void(v1::Profile)>& on_profile) = 0;
   virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
+  virtual absl::StatusOr<v1::GetStacksResponse> GetStacks(const v1::GetStacksRequest& request) = 0;
   virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
   virtual absl::Status Detach(int32_t pid) = 0;
   virtual absl::StatusOr<v1::ClearResponse> Clear() = 0;

@@ -21,6 +21,7 @@ struct Invocation {
     kCallers,
     kAnnotate,
     kStatus,
+    kStacks,
     kAttach,
     kDetach,
     kClear,

@@ -50,6 +50,7 @@ v1::SetRequest Changes(const ProfilerOptions& from, const ProfilerOptions& to) {
   if (to.sampler.period != from.sampler.period) request.set_period_ns(to.sampler.period.count());
   if (to.depth != from.depth) request.set_depth(to.depth);
   if (to.heap.interval != from.heap.interval) request.set_alloc_interval_bytes(to.heap.interval);
+  if (to.off_cpu != from.off_cpu) request.set_off_cpu(to.off_cpu);
   if (to.native_alloc != from.native_alloc) request.set_native_alloc(to.native_alloc);
   return request;
 }
@@ -214,7 +215,8 @@ absl::Status Daemon::Apply(const Options& next) {
 }
 
 absl::Status Daemon::WriteProfile() {
-  const v1::Kind kind = options_.profiler.native_alloc ? v1::KIND_NATIVE_ALLOC : v1::KIND_CPU;
+  v1::Kind kind = options_.profiler.off_cpu ? v1::KIND_WALL : v1::KIND_CPU;
+  if (options_.profiler.native_alloc) kind = v1::KIND_NATIVE_ALLOC;
   return WriteFinalProfile(*profiler_, kind, options_.output);
 }
 

@@ -7,6 +7,7 @@
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
 #include "daemon/coverage.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -20,12 +21,15 @@ constexpr auto kSleepWhileBusy = milliseconds(100);
 // Nothing wakes it for allocations, whose rings are in the target.
 constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kSleepWhileIdle = milliseconds(1000);
+// A stack can be continued only from a read just after its sample.
+constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
 // For a user who reaches only their own.
 constexpr int kMostTargetsPerUser = 1024;
 
 static_assert(static_cast<int>(SampleKind::kNativeAlloc) == v1::KIND_NATIVE_ALLOC);
 static_assert(static_cast<int>(SampleKind::kClassAlloc) == v1::KIND_CLASS_ALLOC);
+static_assert(static_cast<int>(SampleKind::kWall) == v1::KIND_WALL);
 
 absl::Status CheckIsProgram(const ProcDir& dir) {
   if (dir.HasExited()) return TargetRefusal(dir, ESRCH);
@@ -41,8 +45,13 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
     : options_(options),
       sampler_(std::move(sampler.sampler)),
       sampler_advice_(std::move(sampler.advice)),
-      recorder_(options.buffer_bytes, options.depth),
-      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject) {}
+      recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
+      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject),
+      threads_(targets_, recorder_, options.sampler.kernel_frames) {
+  options_.sampler = sampler.config;
+  // There is no target yet that could be refused.
+  threads_.KeepWatchingWaits(options.off_cpu).IgnoreError();
+}
 
 void Ingest::Drain() {
   const MonoTime until = Now();
@@ -61,7 +70,9 @@ void Ingest::Drain() {
 
 std::optional<Duration> Ingest::Tick() {
   Drain();
+  const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
+  FitStackCopy(now);
   if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
     RecordLosses(now);
     targets_.ForgetUnneeded();
@@ -71,8 +82,44 @@ std::optional<Duration> Ingest::Tick() {
     });
   }
   if (!any_running()) return std::nullopt;
-  if (targets_.allocations().busy()) return kSleepWhileAllocating;
-  return now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
+  return std::clamp(next_look.value_or(MonoTime::max()) - Now(), Duration(), SleepTime(now));
+}
+
+Duration Ingest::SleepTime(MonoTime now) {
+  const Duration period = options_.sampler.period;
+  Duration sleep = now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
+  if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
+  if (recorder_.walker().is_continuing(now, period)) sleep = std::min(sleep, period);
+  // A new target may need larger copies at once.
+  return std::max(std::min(sleep, (now - last_attach_) / 8), kShortestSleep);
+}
+
+absl::Status Ingest::Reconfigure(const SamplerConfig& config) {
+  // A child that is forked meanwhile may inherit only the old events, which are then closed.
+  constexpr int kMostAttempts = 4;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const uint64_t forks = targets_.forks();
+    RETURN_IF_ERROR(sampler_->Reconfigure(config, targets_.Families()));
+    options_.sampler = config;
+    if (attempt > 0) targets_.OnEventsMissed();
+    Drain();
+    if (targets_.forks() == forks || sampler_->Info().events != "per-thread") break;
+  }
+  return absl::OkStatus();
+}
+
+void Ingest::FitStackCopy(MonoTime now) {
+  CopySize& size = recorder_.walker().copy_size();
+  if (!options_.auto_stack_copy || !size.may_change(now)) return;
+  SamplerConfig config = options_.sampler;
+  config.stack_copy_bytes =
+      size.Choose(config.stack_copy_bytes, sampler_->Info().affordable_stack_copy, now);
+  if (config.stack_copy_bytes == options_.sampler.stack_copy_bytes) return;
+  if (const absl::Status status = Reconfigure(config); !status.ok()) {
+    options_.auto_stack_copy = false;
+    sampler_advice_.push_back(
+        absl::StrCat("Stack copies no longer follow the targets: ", status.message(), "."));
+  }
 }
 
 MonoTime Ingest::Sync() {
@@ -127,7 +174,7 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Calle
     return target.status();
   }
   roots_.insert(pid);
-  last_activity_ = Now();
+  last_attach_ = last_activity_ = Now();
   return Attached{(*target)->facts()};
 }
 
@@ -170,6 +217,7 @@ void Ingest::DetachFamily(pid_t root) {
 }
 
 uint64_t Ingest::Clear() {
+  Threads().waits().Flush();
   cleared_at_ = Sync();
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
@@ -186,9 +234,11 @@ absl::StatusOr<v1::Settings> Ingest::Set(const v1::SetRequest& request) {
     RETURN_IF_ERROR(CheckAllocInterval(request.alloc_interval_bytes()));
   }
   Sync();
+  if (request.has_off_cpu()) RETURN_IF_ERROR(threads_.KeepWatchingWaits(request.off_cpu()));
   if (request.has_period_ns() && period != options_.sampler.period) {
-    RETURN_IF_ERROR(sampler_->SetPeriod(period, targets_.Families()));
-    options_.sampler.period = period;
+    SamplerConfig config = options_.sampler;
+    config.period = period;
+    RETURN_IF_ERROR(Reconfigure(config));
   }
   if (request.has_depth()) recorder_.set_depth(request.depth());
   if (request.has_alloc_interval_bytes()) options_.heap.interval = request.alloc_interval_bytes();
@@ -260,8 +310,23 @@ void Ingest::UpdateClassWatch() {
   Drain();
 }
 
+ThreadWatch& Ingest::Threads() {
+  Drain();
+  return threads_;
+}
+
+Capture Ingest::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) {
+  Capture capture{.kernel_frames = recorder_.kernel_frames()};
+  targets_.ForEach([&](Target& target) {
+    if (wanted(target)) capture.targets.push_back(target.View());
+  });
+  return capture;
+}
+
 v1::Settings Ingest::Settings() const {
   v1::Settings settings;
+  settings.set_off_cpu(threads_.keeps_watching_waits());
+  settings.set_auto_stack_copy(options_.auto_stack_copy);
   settings.set_period_ns(options_.sampler.period.count());
   settings.set_depth(recorder_.depth());
   settings.set_stack_copy_bytes(options_.sampler.stack_copy_bytes);
@@ -296,8 +361,15 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Sc
   const v1::Kind kind = request.kind();
   const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
   const MonoTime now = Sync();
-  const SampleStore& store = recorder_.store(static_cast<SampleKind>(kind));
-  Capture capture{.window = window};
+  const bool has_waits = HasWaits(kind);
+  const SampleStore& store =
+      recorder_.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
+  Capture capture{.window = window, .kernel_frames = recorder_.kernel_frames()};
+  if (has_waits) {
+    threads_.waits().Flush();
+    if (window.Overlaps(threads_.waits().watched()))
+      capture.window.Intersect(threads_.waits().watched());
+  }
   capture.window.Intersect({cleared_at_, now});
   Coverage coverage(capture.window);
   targets_.ForEach([&](Target& target) {
@@ -311,7 +383,7 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Sc
     coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
     // A VM's own tags are read only with CPU samples.
     TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
-    if (kind != v1::KIND_CPU && tags == TargetFacts::TagSource::kVm) {
+    if (kind != v1::KIND_CPU && !has_waits && tags == TargetFacts::TagSource::kVm) {
       tags = TargetFacts::TagSource::kStack;
     }
     const TrackedHeap* heap = targets_.allocations().HeapOf(target);
@@ -328,14 +400,16 @@ Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Sc
     header.set_period_ns(options_.sampler.period.count());
     // The last record of an ended target's losses comes after its end.
     *header.mutable_losses() = losses_.Within({capture.window.from, asked_until});
-  } else {
+  } else if (!has_waits) {
     const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
     header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options_.heap.interval);
     header.mutable_allocations()->set_dropped(targets_.allocations().dropped_objects());
   }
   if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
-  if (!live) capture.samples = store.TakeSnapshot(capture.window);
+  const Duration reach = has_waits ? WaitWatcher::kReach : Duration();
+  const TimeRange near{capture.window.from - reach, capture.window.until + reach};
+  if (!live) capture.samples = store.TakeSnapshot(near);
   return capture;
 }
 

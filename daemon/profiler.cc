@@ -11,6 +11,8 @@
 #include "daemon/allocation_report.h"
 #include "daemon/build_profile.h"
 #include "daemon/status_report.h"
+#include "daemon/thread_stacks.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -30,7 +32,7 @@ absl::Status OnlyForOperators(const char* what) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Profiler>> Profiler::Create(const ProfilerOptions& options) {
-  ASSIGN_OR_RETURN(ChosenSampler sampler, ChooseSampler(options.events, options.sampler));
+  ASSIGN_OR_RETURN(ChosenSampler sampler, ChooseSampler(options));
   return std::unique_ptr<Profiler>(
       new Profiler(std::make_unique<Ingest>(options, std::move(sampler)), options.heap));
 }
@@ -137,6 +139,17 @@ v1::GetStatusResponse Profiler::Status(const Caller& caller) {
   return status;
 }
 
+absl::StatusOr<v1::GetStacksResponse> Profiler::Stacks(const v1::GetStacksRequest& request,
+                                                       const Caller& caller) {
+  v1::FetchRequest targets;
+  *targets.mutable_filter()->mutable_pids() = request.pids();
+  const Scope scope(caller, targets);
+  RETURN_IF_ERROR(Authorize(scope));
+  ASSIGN_OR_RETURN(ThreadStacks stacks, FindThreadStacks(ingest_, scope));
+  const std::lock_guard lock(building_);
+  return NameThreadStacks(std::move(stacks));
+}
+
 absl::StatusOr<std::vector<TargetFacts>> Profiler::Pick(const Scope& scope) {
   return ingest_.Call([&](Ingest& ingest) { return ingest.Pick(scope); });
 }
@@ -181,10 +194,23 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmClasses(const v1::FetchRequest& req
                std::shared_ptr<void>(this, remove)};
 }
 
+absl::StatusOr<Profiler::Armed> Profiler::ArmWaits(const v1::FetchRequest& request,
+                                                   const Scope& scope) {
+  if (Settings().off_cpu()) return Armed();
+  ASSIGN_OR_RETURN(const int number,
+                   ingest_.Call([&](Ingest& it) { return it.Threads().WatchWaits(scope); }));
+  const auto remove = [this, number](void*) {
+    ingest_.Call([&](Ingest& ingest) { ingest.Threads().waits().Remove(number); });
+  };
+  return Armed{"Watching where threads wait for " + FormatDuration(WatchTime(request)) + ".",
+               std::shared_ptr<void>(this, remove)};
+}
+
 absl::StatusOr<Profiler::Armed> Profiler::Arm(const v1::FetchRequest& request, const Scope& scope) {
   RETURN_IF_ERROR(Authorize(scope));
   if (request.kind() == v1::KIND_NATIVE_ALLOC) return ArmHeaps(scope);
   if (request.kind() == v1::KIND_CLASS_ALLOC) return ArmClasses(request, scope);
+  if (HasWaits(request.kind())) return ArmWaits(request, scope);
   return Armed();
 }
 

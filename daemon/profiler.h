@@ -30,6 +30,8 @@ class Profiler {
   absl::StatusOr<v1::ClearResponse> Clear(const Caller& caller);
   absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request, const Caller& caller);
   v1::GetStatusResponse Status(const Caller& caller);
+  absl::StatusOr<v1::GetStacksResponse> Stacks(const v1::GetStacksRequest& request,
+                                               const Caller& caller);
 
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request, const Caller& caller,
                                     FetchObserver& observer);
@@ -67,6 +69,7 @@ class Profiler {
   absl::StatusOr<Armed> Arm(const v1::FetchRequest& request, const Scope& scope);
   absl::StatusOr<Armed> ArmHeaps(const Scope& scope);
   absl::StatusOr<Armed> ArmClasses(const v1::FetchRequest& request, const Scope& scope);
+  absl::StatusOr<Armed> ArmWaits(const v1::FetchRequest& request, const Scope& scope);
   absl::StatusOr<v1::Profile> Build(const v1::FetchRequest& request, TimeRange window,
                                     const Scope& scope);
 
