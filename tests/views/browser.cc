@@ -24,6 +24,7 @@ Argv ChromiumCommand(const std::string& profile, bool with_webgl) {
                   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
                   "--no-proxy-server",
                   "--no-first-run",
+                  "--accept-lang=en-US",
                   "--disable-background-networking",
                   "--disable-component-update",
                   "--disable-extensions",
@@ -78,12 +79,14 @@ class Browser::Connection {
 
   std::string session;
   int loads = 0;
+  int file_input = 0;
   std::vector<std::string> errors;
   std::vector<std::string> requests;
 
  private:
   void Note(const std::string& event, json& details) {
     if (event == "Page.loadEventFired") ++loads;
+    if (event == "Page.fileChooserOpened") file_input = details["backendNodeId"];
     if (event == "Runtime.exceptionThrown") errors.push_back(details.dump());
     if (event == "Log.entryAdded" && details["entry"]["level"] == "error") {
       errors.push_back(details["entry"]["text"]);
@@ -113,7 +116,8 @@ Browser::Browser(bool with_webgl) {
   };
   process_ = std::make_unique<Subprocess>(
       ChromiumCommand(profile_.path(), with_webgl),
-      SpawnOptions{.environment = {"HOME=" + profile_.path(), "TMPDIR=" + profile_.path()},
+      SpawnOptions{.environment = {"HOME=" + profile_.path(), "TMPDIR=" + profile_.path(),
+                                   "LC_ALL=en_US.UTF-8"},
                    .prepare = pass_socket});
   const json target = connection_->Call("Target.createTarget", {{"url", "about:blank"}});
   connection_->session = connection_->Call(
@@ -195,13 +199,23 @@ void Browser::Drag(Point from, Point to) {
   Mouse("mouseReleased", to, true);
 }
 
-void Browser::DropFile(const std::string& path) {
-  const json data = {
-      {"items", json::array()}, {"files", json::array({path})}, {"dragOperationsMask", 1}};
-  for (const char* type : {"dragEnter", "dragOver", "drop"}) {
-    connection_->Call("Input.dispatchDragEvent",
-                      {{"type", type}, {"x", kWidth / 2}, {"y", kHeight / 2}, {"data", data}});
-  }
+void Browser::ClickText(const std::string& text) {
+  const std::string find =
+      "[...document.querySelectorAll('body *')].findLast((it) => "
+      "it.textContent === " +
+      json(text).dump() + ")";
+  AwaitTrue(find);
+  Evaluate(find + ".dataset.target = " + json(text).dump());
+  Click("[data-target=" + json(text).dump() + "]");
+}
+
+void Browser::PickFile(const std::string& button, const std::string& path) {
+  connection_->Call("Page.setInterceptFileChooserDialog", {{"enabled", true}});
+  connection_->file_input = 0;
+  ClickText(button);
+  while (connection_->file_input == 0) connection_->Receive();
+  connection_->Call("DOM.setFileInputFiles",
+                    {{"files", json::array({path})}, {"backendNodeId", connection_->file_input}});
 }
 
 // The browser's own reactions, such as moving the focus, go by the code and not by the name.

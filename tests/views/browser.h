@@ -46,7 +46,10 @@ class Browser {
   void Click(Point point);
   void Click(const std::string& selector) { Click(PointIn(selector, {0.5, 0.5})); }
   void Drag(Point from, Point to);
-  void DropFile(const std::string& path);
+  // Waits for an element that has exactly this text, and clicks it.
+  void ClickText(const std::string& text);
+  // The same, for a button that asks for a file.
+  void PickFile(const std::string& button, const std::string& path);
   // A character, or a name such as "Enter" or "ArrowDown".
   void Press(const std::string& key);
   void Type(const std::string& text);

@@ -43,8 +43,7 @@ TEST_F(Viewers, Speedscope) {
   const Folded folded = RecordAs("run.speedscope.json");
   Browser browser(/*with_webgl=*/true);
   browser.Open("file://" + app);
-  browser.AwaitTrue("document.querySelector('input[type=file]')");
-  browser.DropFile(scratch_.PathOf("run.speedscope.json"));
+  browser.PickFile("Browse", scratch_.PathOf("run.speedscope.json"));
   browser.AwaitTrue("document.body.innerText.includes('All threads')");
   // Its table of functions.
   browser.Press("3");
@@ -70,8 +69,9 @@ TEST_F(Viewers, DartDevTools) {
   browser.Open("http://127.0.0.1:" + std::to_string(port) + "/cpu-profiler");
   browser.AwaitTrue("document.querySelector('flt-semantics-placeholder')");
   browser.Evaluate("document.querySelector('flt-semantics-placeholder').click()");
-  browser.AwaitTrue("document.body.innerText.includes('Open a CPU profile')");
-  browser.DropFile(scratch_.PathOf("run.devtools.json"));
+  browser.PickFile("Open file", scratch_.PathOf("run.devtools.json"));
+  browser.AwaitTrue("document.body.innerText.includes('run.devtools.json')");
+  browser.ClickText("Load data");
   browser.AwaitTrue("document.body.innerText.includes('build_index')");
   const std::string table = browser.Text("body");
   for (const std::string function : {"parse", "build_index"}) {

@@ -25,6 +25,7 @@ const TAG_HUES = new Map([
   ['Runtime', 48],
   ['VM', 232],
   ['Embedder', 84],
+  ['Preempted', 4],
   ['GCNewSpace', 352],
   ['GCOldSpace', 322],
   ['CompileOptimized', 182],
@@ -98,7 +99,7 @@ export class Palette {
 
   /** @param {string} name */
   ofVmTag(name) {
-    if (name === 'Idle' || name === '[Unknown Tag]') return 'hsl(218 8% 62%)';
+    if (['Blocked', 'Idle', '[Unknown Tag]'].includes(name)) return 'hsl(218 14% 62%)';
     const hue = TAG_HUES.get(name) || 360 * scatter(name);
     return `hsl(${hue} ${hue < 60 ? 80 : 52}% ${this.dark ? 48 : 60}%)`;
   }

@@ -25,11 +25,12 @@ constexpr int kSamples = 100'000;
 constexpr int kLoads = 5;
 constexpr int kZooms = 40;
 
-// Times end in the task after the frame that shows the result. The page asks for that frame in its
-// own handlers, so these must run after them.
+// Times end in the first task after the frame that shows the result. The page asks for that frame
+// in its own handlers, so these must run after them.
 constexpr const char* kStopwatch = R"js({"source": "
   const painted = () => new Promise((done) =>
-      requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
+      requestAnimationFrame(() =>
+      scheduler.postTask(() => done(performance.now()), {priority: 'user-blocking'})));
   const shown = (selector) => new Promise((done) => new MutationObserver((_, observer) => {
       if (!document.querySelector(selector)) return;
       observer.disconnect();
