@@ -72,11 +72,13 @@ TEST_F(Viewers, DartDevTools) {
   browser.PickFile("Open file", scratch_.PathOf("run.devtools.json"));
   browser.AwaitTrue("document.body.innerText.includes('run.devtools.json')");
   browser.ClickText("Load data");
-  browser.AwaitTrue("document.body.innerText.includes('build_index')");
-  const std::string table = browser.Text("body");
-  for (const std::string function : {"parse", "build_index"}) {
-    const std::string total = std::to_string(folded.With(function).total());
-    EXPECT_THAT(table, ContainsRegex("\n" + total + "\\.00 ms [^a-z]*ms [^a-z]*" + function));
+  const std::string labels =
+      "[...document.querySelectorAll('[aria-label]')].map((it) => it.ariaLabel).join('\\n')";
+  browser.AwaitTrue(labels + ".includes('build_index')");
+  const std::string table = browser.Evaluate(labels);
+  for (const std::string function : {"parse", "render", "build_index"}) {
+    const std::string self = std::to_string(folded.EndingIn(function).total());
+    EXPECT_THAT(table, ContainsRegex("\n" + self + "\\.00 ms [^\n]*\n" + function + " - "));
   }
 }
 

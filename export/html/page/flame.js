@@ -127,12 +127,8 @@ export class Flame {
     context.letterSpacing = '0.05px';
     const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
     for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {
-      for (const placed of this.rows[depth]) {
-        const isFound = Boolean(this.found && placed.box && this.found[placed.box.label]);
-        const isFaded = depth < this.focus.depth || (this.found && !isFound);
-        context.globalAlpha = isFaded ? 0.5 : 1;
-        this.painter.draw(context, placed, depth * ROW_HEIGHT - scrollTop, isFound);
-      }
+      const y = depth * ROW_HEIGHT - scrollTop;
+      this.painter.drawRow(context, this.rows[depth], y, this.found, depth < this.focus.depth);
     }
   }
 

@@ -7,8 +7,9 @@ import { KINDS, Palette, TAG_KIND } from './palette.js';
 export const ROW_HEIGHT = 19;
 const PADDING = 4;
 const NARROWEST_TEXT = 26;
-// A box's colour is judged from this many of its stacks at most.
-const MOST_VOTES = 128;
+const NARROWEST_SHADED = 12;
+const FEWEST_VOTES = 4;
+const MOST_VOTES = 64;
 
 /** Draws the boxes of one tree, in one theme. */
 export class Painter {
@@ -23,29 +24,58 @@ export class Painter {
     this.changes = new Map();
     /** @private @type {Map<string, number>} */
     this.textWidths = new Map();
-    /** @private Scratch space, by kind and by whether it is inlined. */
+    /** @private By style. */
+    this.plainColours = KINDS.flatMap((_, kind) =>
+      [false, true].map((inlined) => this.palette.ofCode(kind, inlined)),
+    );
+    /** @private Scratch space, by style. */
     this.votes = new Float64Array(2 * KINDS.length);
   }
 
   /**
    * @param {CanvasRenderingContext2D} context
-   * @param {import('./flame.js').Placed} placed
+   * @param {import('./flame.js').Placed[]} row
    * @param {number} y
-   * @param {boolean} isFound
+   * @param {Uint8Array | null} found By label. All others are faded.
+   * @param {boolean} isFaded
    */
-  draw(context, { box, x, width }, y, isFound) {
-    const { palette } = this;
-    context.fillStyle = isFound ? palette.found : box ? this.colourOf(box) : palette.neutral;
-    // Edges on whole pixels are sharp, and far quicker to fill.
-    const left = Math.round(x * devicePixelRatio);
-    const pixels = Math.round((x + width) * devicePixelRatio) - left - (width < 2 ? 0 : 1);
-    context.fillRect(left / devicePixelRatio, y, pixels / devicePixelRatio, ROW_HEIGHT - 1);
-    if (!box || width < NARROWEST_TEXT) return;
+  drawRow(context, row, y, found, isFaded) {
+    const ratio = devicePixelRatio;
+    // Setting the context's state costs more than filling a small box.
+    let lastColour = '';
+    for (const { box, x, width } of row) {
+      const isFound = Boolean(found && box && found[box.label]);
+      const colour = isFound ? this.palette.found : this.colourOf(box, width);
+      const alpha = isFaded || (found && !isFound) ? 0.5 : 1;
+      if (colour !== lastColour) {
+        context.fillStyle = lastColour = colour;
+        context.globalAlpha = alpha;
+      }
+      // Edges on whole pixels are sharp, and far quicker to fill.
+      const left = Math.round(x * ratio);
+      const pixels = Math.round((x + width) * ratio) - left - (width < 2 ? 0 : 1);
+      context.fillRect(left / ratio, y, pixels / ratio, ROW_HEIGHT - 1);
+      if (!box || width < NARROWEST_TEXT) continue;
+      this.drawText(context, box, x, y, width);
+      lastColour = '';
+    }
+  }
+
+  /**
+   * @private
+   * @param {CanvasRenderingContext2D} context
+   * @param {Box} box
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   */
+  drawText(context, box, x, y, width) {
     const room = width - 2 * PADDING;
     const [text, textWidth] = this.fitName(context, box.label, room);
     const baseline = y + ROW_HEIGHT - 6;
-    context.fillStyle = palette.text;
+    context.fillStyle = this.palette.text;
     context.fillText(text, x + PADDING, baseline);
+    if (textWidth + NARROWEST_TEXT > room) return;
     const figure = this.figureOf(box);
     const figureWidth = this.widthOf(context, figure);
     if (textWidth + figureWidth + 3 * PADDING > room) return;
@@ -95,12 +125,23 @@ export class Painter {
 
   /**
    * @private
-   * @param {Box} box
+   * @param {Box | null} box
+   * @param {number} width
    */
-  colourOf(box) {
+  colourOf(box, width) {
+    if (!box) return this.palette.neutral;
+    // Most boxes are narrow. They get neither a shade of their own nor a long vote.
+    if (!this.data.scale && width < NARROWEST_SHADED) {
+      return this.plainColours[this.styleOf(box, FEWEST_VOTES)];
+    }
     let colour = this.colours.get(box);
     if (colour) return colour;
-    colour = this.data.scale ? this.palette.ofChange(this.changeAt(box)) : this.colourOfCode(box);
+    if (this.data.scale) {
+      colour = this.palette.ofChange(this.changeAt(box));
+    } else {
+      const style = this.styleOf(box, MOST_VOTES);
+      colour = this.palette.ofCode(style >> 1, style % 2 === 1, this.data.labels.name[box.label]);
+    }
     this.colours.set(box, colour);
     return colour;
   }
@@ -120,20 +161,22 @@ export class Painter {
    * A function can run in several tiers, and be inlined in some. The heaviest gives the colour.
    * @private
    * @param {Box} box
+   * @param {number} voters How many of its stacks to look at.
+   * @return {number} Twice the kind, plus one if it is inlined.
    */
-  colourOfCode({ label, depth, members }) {
-    if (label < 0) return this.palette.ofCode(TAG_KIND, false);
+  styleOf({ label, depth, members }, voters) {
+    if (label < 0) return 2 * TAG_KIND;
     const { labels, frames } = this.data;
     const { paths, selection } = this.tree;
     const votes = this.votes.fill(0);
     let winner = 0;
-    for (let i = 0; i < members.length; i += Math.ceil(members.length / MOST_VOTES)) {
+    for (let i = 0; i < members.length; i += Math.ceil(members.length / voters)) {
       const frame = paths.frames[paths.positionOf(members[i], depth - 1)];
       const choice = 2 * labels.kind[frames.code[frame]] + frames.inlined[frame];
       votes[choice] += selection.size[members[i]];
       if (votes[choice] > votes[winner]) winner = choice;
     }
-    return this.palette.ofCode(winner >> 1, winner % 2 === 1, labels.name[label]);
+    return winner;
   }
 
   /**

@@ -8,11 +8,25 @@ import { Palette } from './palette.js';
 /** @typedef {import('./data.js').Samples} Samples */
 
 const NARROWEST_BAR = 4;
-// With fewer, the bars would show mostly where the sampling ticks happen to fall.
+// With fewer, the bars would show mostly chance.
 const SAMPLES_PER_BAR = 16;
 const FEWEST_BARS = 40;
 const MOST_TAGS_IN_LEGEND = 8;
 const PIXELS_PER_MARK = 110;
+
+/**
+ * A sample of time stands for the time before it, which for a wait can be many bars.
+ * @param {Float64Array} bars
+ * @param {number} from In bars.
+ * @param {number} to
+ * @param {number} weight
+ */
+function spread(bars, from, to, weight) {
+  for (let bar = Math.floor(from); bar <= to; bar++) {
+    const overlap = Math.min(bar + 1, to) - Math.max(bar, from);
+    bars[bar] += to > from ? (weight * overlap) / (to - from) : weight;
+  }
+}
 
 /**
  * Heaviest first. `weight` is what lies in the window.
@@ -21,7 +35,7 @@ const PIXELS_PER_MARK = 110;
  * @param {import('./selection.js').Filter} filter
  * @param {number} barCount
  */
-function layersOf({ contexts, frames, groups, labels }, samples, filter, barCount) {
+function layersOf({ contexts, frames, groups, inBytes, labels }, samples, filter, barCount) {
   /** @type {Map<number, {name: string, bars: Float64Array, all: number, weight: number}>} */
   const layers = new Map();
   const layerOfContext = contexts.vmTag.map((tag, context) => {
@@ -37,7 +51,8 @@ function layersOf({ contexts, frames, groups, labels }, samples, filter, barCoun
     time += samples.gapMicros[i];
     const layer = layerOfContext[groups.context[samples.group[i]]];
     if (!layer) continue;
-    layer.bars[Math.floor((time / span) * barCount)] += samples.weight[i];
+    const since = inBytes ? time : Math.max(time - samples.weight[i] / 1000, 0);
+    spread(layer.bars, (since / span) * barCount, (time / span) * barCount, samples.weight[i]);
     layer.all += samples.weight[i];
     if (time >= from && time < to) layer.weight += samples.weight[i];
   }
