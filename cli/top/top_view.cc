@@ -1,5 +1,6 @@
 #include "cli/top/top_view.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
@@ -178,7 +179,8 @@ std::string TopView::Help(const ExportOptions& options) const {
     width += key.size() + 1 + meaning.size() + (line.empty() ? 0 : 2);
     if (width > options.width) break;
     if (!line.empty()) line += "  ";
-    line += (options.colour ? "\x1b[1m" + key + "\x1b[0m " : key + " ") + meaning;
+    absl::StrAppend(&line, options.colour ? "\x1b[1m" : "", key, options.colour ? "\x1b[0m " : " ",
+                    meaning);
   }
   return line;
 }

@@ -1,8 +1,8 @@
 // A main thread that parses and renders, in shares that its arguments set, and a thread named
 // "indexer". It leaks from two places. Usage: service PARSE_MS RENDER_MS INDEX_MS
 
-#define _GNU_SOURCE
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include "tests/programs/common.h"
 
@@ -24,7 +24,7 @@ FRAME void render(double ms) {
 }
 
 FRAME void* build_index(void* ms) {
-  pthread_setname_np(pthread_self(), "indexer");
+  prctl(PR_SET_NAME, "indexer");
   Burn(strtod(ms, NULL));
   return NULL;
 }

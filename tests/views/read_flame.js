@@ -22,7 +22,11 @@
     if (self !== 0) folded += `${path.join(';')} ${self}\n`;
     return total;
   };
+  // Without this, the browser would lay the page out again for every box.
+  document.body.hidden = true;
   moves('Escape');
   visit([]);
+  document.body.hidden = false;
+  moves('Escape');
   return folded;
 })();

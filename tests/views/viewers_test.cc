@@ -1,6 +1,7 @@
 // Other people's viewers open what profd writes for them, and show the numbers of the folded
 // output.
 
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -51,8 +52,8 @@ TEST_F(Viewers, Speedscope) {
   const std::string table = browser.Text("body");
   for (const std::string function : {"parse", "render", "build_index"}) {
     const std::string total = std::to_string(folded.With(function).total());
-    EXPECT_THAT(table,
-                ContainsRegex("\n" + total + "\\.00ms [^a-z]*[a-z]s [^a-z]*" + function + "\n"));
+    EXPECT_THAT(table, ContainsRegex(absl::StrCat("\n", total, "\\.00ms [^a-z]*[a-z]s [^a-z]*",
+                                                  function, "\n")));
   }
 }
 
@@ -78,7 +79,8 @@ TEST_F(Viewers, DartDevTools) {
   const std::string table = browser.Evaluate(labels);
   for (const std::string function : {"parse", "render", "build_index"}) {
     const std::string self = std::to_string(folded.EndingIn(function).total());
-    EXPECT_THAT(table, ContainsRegex("\n" + self + "\\.00 ms [^\n]*\n" + function + " - "));
+    EXPECT_THAT(table,
+                ContainsRegex(absl::StrCat("\n", self, "\\.00 ms [^\n]*\n", function, " - ")));
   }
 }
 

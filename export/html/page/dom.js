@@ -5,7 +5,7 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {string} id Of an input or a select. */
+/** @param {string} id Of an input, a select or a button. */
 export function fieldById(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }

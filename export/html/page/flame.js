@@ -1,4 +1,4 @@
-import { afterNextFrame, byId, freshContext } from './dom.js';
+import { afterNextFrame, byId, fieldById, freshContext } from './dom.js';
 import { formatCount } from './format.js';
 import { Painter, ROW_HEIGHT } from './painter.js';
 import { lineageOf } from './tree.js';
@@ -67,7 +67,7 @@ export class Flame {
   zoom(box) {
     this.focus = box;
     this.cursor = null;
-    byId('reset-zoom').hidden = !box.parent;
+    fieldById('reset-zoom').disabled = !box.parent;
     this.layOut();
     this.scroller.scrollTop = (box.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
     this.paint();
@@ -123,7 +123,8 @@ export class Flame {
     this.canvas.style.height = `${clientHeight}px`;
     const context = freshContext(this.canvas, clientWidth, clientHeight);
     context.font = this.font;
-    // Any spacing turns ligatures off. Some fonts draw the x of "0x40" as a multiplication sign.
+    // No kerning, so that widths add up, and no ligatures, which turn "0x40" into a product.
+    context.textRendering = 'optimizeSpeed';
     context.letterSpacing = '0.05px';
     const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
     for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {

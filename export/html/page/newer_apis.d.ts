@@ -6,4 +6,5 @@ declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array
 
 interface CanvasRenderingContext2D {
   letterSpacing: string;
+  textRendering: string;
 }

@@ -22,8 +22,8 @@ export class Painter {
     this.colours = new Map();
     /** @private @type {Map<Box, ReturnType<typeof import('./change.js').changeOf>>} */
     this.changes = new Map();
-    /** @private @type {Map<string, number>} */
-    this.textWidths = new Map();
+    /** @private By UTF-16 code unit. Measuring each text whole takes as long as drawing it. */
+    this.letterWidths = new Float32Array(1 << 16);
     /** @private By style. */
     this.plainColours = KINDS.flatMap((_, kind) =>
       [false, true].map((inlined) => this.palette.ofCode(kind, inlined)),
@@ -152,8 +152,12 @@ export class Painter {
    * @param {string} text
    */
   widthOf(context, text) {
-    const width = this.textWidths.get(text) || context.measureText(text).width;
-    this.textWidths.set(text, width);
+    let width = 0;
+    for (let i = 0; i < text.length; i++) {
+      const unit = text.charCodeAt(i);
+      if (!this.letterWidths[unit]) this.letterWidths[unit] = context.measureText(text[i]).width;
+      width += this.letterWidths[unit];
+    }
     return width;
   }
 

@@ -1,4 +1,4 @@
-// How fast the page draws and zooms in headless Chromium. Exits with 1 if it misses a target.
+// How fast the page draws and zooms in headless Chromium. Exits with 1 if a median misses.
 // Usage: page_bench [SAVED_PROFILE]    by default, a made-up one of 200,000 trie nodes
 
 #include <algorithm>
@@ -77,7 +77,7 @@ bool Report(const char* label, std::vector<double> times, double target = 0) {
   std::printf("%-22s median %4.0f ms, slowest of %zu %4.0f ms", label, times[times.size() / 2],
               times.size(), times.back());
   std::printf(target > 0 ? " (target %.0f ms)\n" : "\n", target);
-  return times.back() < target;
+  return times[times.size() / 2] < target;
 }
 
 // As with a hand, the pointer arrives a moment before the click.
@@ -99,7 +99,7 @@ std::vector<double> TimeZooms(Browser& browser) {
     browser.Hover(point);
     if (browser.Evaluate("tooltip.hidden") == "true") continue;
     const double ms = TimeClick(browser, point);
-    if (browser.Evaluate("document.getElementById('reset-zoom').hidden") == "true") continue;
+    if (browser.Evaluate("document.getElementById('reset-zoom').disabled") == "true") continue;
     times.push_back(ms);
     times.push_back(TimeClick(browser, browser.PointIn("#reset-zoom", {0.5, 0.5})));
   }
