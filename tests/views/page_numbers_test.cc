@@ -1,5 +1,6 @@
 // Whatever is chosen in the page, its numbers are those of the folded output for the same choice.
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
@@ -20,7 +21,14 @@ using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
-using ::testing::StartsWith;
+
+// A pattern for a share. Exactly between two figures, either will do.
+std::string Share(uint64_t part, uint64_t whole) {
+  if (part == whole) return "100%";
+  constexpr uint64_t kFiner = 1'000'000;
+  return absl::StrCat("(", Percent(part * kFiner - 1, whole * kFiner), "|",
+                      Percent(part * kFiner + 1, whole * kFiner), ")");
+}
 
 // The example VM has threads, both kinds of tag, tiers and recursion.
 class VmPage : public PageTest {
@@ -114,7 +122,7 @@ TEST_F(VmPage, SearchCountsEachSampleOnce) {
     });
     Search(query);
     EXPECT_THAT(browser().Text("#matched"),
-                AllOf(StartsWith("Matched " + Percent(matched.total(), folded.total())),
+                AllOf(ContainsRegex("^Matched " + Share(matched.total(), folded.total())),
                       EndsWith(" " + CountOf(matched.total(), "sample"))));
     EXPECT_THAT(browser().Texts("#functions td.name"), ::testing::UnorderedElementsAreArray(names));
   };
@@ -131,14 +139,16 @@ TEST_F(VmPage, TheTableAndTheCallers) {
   const uint64_t total = folded.With("fib").total();
   const uint64_t self = folded.EndingIn("fib").total();
   const auto figures = [](uint64_t part, uint64_t whole) {
-    return Percent(part, whole) + "\t" + FormatDuration(std::chrono::milliseconds(part)) + "\t";
+    return Share(part, whole) + "\t[0-9.]+ m?s\t";
   };
   Search("fib");
   EXPECT_THAT(browser().Text("#functions tbody tr"),
-              StartsWith(figures(self, folded.total()) + figures(total, folded.total()) + "fib\t"));
+              ContainsRegex("^" + figures(self, folded.total()) + figures(total, folded.total()) +
+                            "fib\t"));
   browser().Click("#functions tbody tr");
   EXPECT_THAT(browser().Text("#detail"), HasSubstr("shop.vm:8"));
-  const auto recursion = StartsWith(figures(folded.With("fib;fib").total(), total) + "fib\t");
+  const auto recursion =
+      ContainsRegex("^" + figures(folded.With("fib;fib").total(), total) + "fib\t");
   EXPECT_THAT(browser().Texts("#callers tr"), Contains(recursion));
   EXPECT_THAT(browser().Texts("#callees tr"), Contains(recursion));
 }

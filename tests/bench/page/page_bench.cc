@@ -23,7 +23,7 @@ constexpr int kNodes = 200'000;
 constexpr int kFunctions = 10'000;
 constexpr int kSamples = 100'000;
 constexpr int kLoads = 5;
-constexpr int kZooms = 40;
+constexpr int kZooms = 25;
 
 // Times end in the first task after the frame that shows the result. The page asks for that frame
 // in its own handlers, so these must run after them.
@@ -76,7 +76,9 @@ bool Report(const char* label, std::vector<double> times, double target = 0) {
   std::ranges::sort(times);
   std::printf("%-22s median %4.0f ms, slowest of %zu %4.0f ms", label, times[times.size() / 2],
               times.size(), times.back());
-  std::printf(target > 0 ? " (target %.0f ms)\n" : "\n", target);
+  const auto over = times.end() - std::ranges::lower_bound(times, target);
+  if (target > 0) std::printf("; %td over the target of %.0f ms", over, target);
+  std::puts("");
   return times[times.size() / 2] < target;
 }
 
@@ -88,22 +90,24 @@ double TimeClick(Browser& browser, Browser::Point point) {
   return std::stod(browser.Evaluate("reacted"));
 }
 
-// Every other click goes back to the whole, which has the most to draw.
-std::vector<double> TimeZooms(Browser& browser) {
+// Each zoom starts from the whole graph, so that it uncovers boxes that were never drawn.
+bool ReportZooms(const char* label, Browser& browser) {
   std::mt19937 random(1);
   std::uniform_real_distribution fraction(0.01, 0.99);
-  std::vector<double> times;
-  while (times.size() < kZooms) {
+  std::vector<double> in;
+  std::vector<double> out;
+  while (in.size() < kZooms) {
     const Browser::Point point =
         browser.PointIn("#flame", {fraction(random), fraction(random) / 2});
     browser.Hover(point);
     if (browser.Evaluate("tooltip.hidden") == "true") continue;
     const double ms = TimeClick(browser, point);
     if (browser.Evaluate("document.getElementById('reset-zoom').disabled") == "true") continue;
-    times.push_back(ms);
-    times.push_back(TimeClick(browser, browser.PointIn("#reset-zoom", {0.5, 0.5})));
+    in.push_back(ms);
+    out.push_back(TimeClick(browser, browser.PointIn("#reset-zoom", {0.5, 0.5})));
   }
-  return times;
+  const bool met = Report(label, in, kMostZoomMs);
+  return Report("  and back out", out, kMostZoomMs) && met;
 }
 
 bool Run(const v1::Profile& profile) {
@@ -132,9 +136,9 @@ bool Run(const v1::Profile& profile) {
   }
   bool met = Report("Open and draw", draws, kMostDrawMs);
   Report("  with the callers", completions);
-  met &= Report("Zoom", TimeZooms(browser), kMostZoomMs);
+  met &= ReportZooms("Zoom in", browser);
   Report("Invert", {TimeClick(browser, browser.PointIn("#inverted + span", {0.5, 0.5}))});
-  met &= Report("Zoom, inverted", TimeZooms(browser), kMostZoomMs);
+  met &= ReportZooms("Zoom in, inverted", browser);
   return met && browser.errors().empty();
 }
 
