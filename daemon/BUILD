@@ -141,9 +141,17 @@ unit(
 unit(
     name = "ingest",
     deps = [
-        ":capture",
+        ":capturer",
         ":choose_sampler",
+    ],
+)
+
+unit(
+    name = "capturer",
+    deps = [
+        ":capture",
         ":coverage",
+        ":options",
         ":thread_watch",
         "//profile:weight",
         "//profile/store:loss_log",

@@ -6,7 +6,6 @@
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
-#include "daemon/coverage.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -315,14 +314,6 @@ ThreadWatch& Ingest::Threads() {
   return threads_;
 }
 
-Capture Ingest::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) {
-  Capture capture{.kernel_frames = recorder_.kernel_frames()};
-  targets_.ForEach([&](Target& target) {
-    if (wanted(target)) capture.targets.push_back(target.View());
-  });
-  return capture;
-}
-
 v1::Settings Ingest::Settings() const {
   v1::Settings settings;
   settings.set_off_cpu(threads_.keeps_watching_waits());
@@ -338,83 +329,13 @@ v1::Settings Ingest::Settings() const {
   return settings;
 }
 
-void Ingest::AddTarget(Target& target, Capture& capture) {
-  capture.targets.push_back(target.View());
-  std::ranges::copy(targets_.allocations().NotesOnClasses(target),
-                    std::back_inserter(capture.class_notes));
-  if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) {
-    heap->MeasureResident(target);
-    capture.heaps[target.facts().key] = heap->View();
-  }
-}
-
-absl::StatusOr<std::vector<TargetFacts>> Ingest::Pick(const Scope& scope) {
-  Drain();
-  std::vector<TargetFacts> reached;
-  targets_.ForEach([&](Target& target) {
-    if (scope.Reaches(target)) reached.push_back(target.facts());
-  });
-  return scope.PickFrom(std::move(reached));
-}
-
-Capture Ingest::Take(const v1::FetchRequest& request, TimeRange window, const Scope& scope) {
-  const v1::Kind kind = request.kind();
-  const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
+Capturer Ingest::Capturing() {
   const MonoTime now = Sync();
-  const bool has_waits = HasWaits(kind);
-  const SampleStore& store =
-      recorder_.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
-  Capture capture{.window = window, .kernel_frames = recorder_.kernel_frames()};
-  if (has_waits) {
-    threads_.waits().Flush();
-    if (window.Overlaps(threads_.waits().watched()))
-      capture.window.Intersect(threads_.waits().watched());
-  }
-  capture.window.Intersect({cleared_at_, now});
-  Coverage coverage(capture.window);
-  targets_.ForEach([&](Target& target) {
-    const TargetFacts& facts = target.facts();
-    if (!scope.Selects(facts)) return;
-    if (!scope.Reaches(target)) return coverage.Withhold(facts);
-    capture.has_other_targets |= !facts.watched.Overlaps(capture.window);
-    if (!facts.watched.Overlaps(capture.window)) return;
-    if (!scope.Picks(facts)) return capture.unpicked.push_back(facts.pid);
-    AddTarget(target, capture);
-    coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
-    // A VM's own tags are read only with CPU samples.
-    TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
-    if (kind != v1::KIND_CPU && !has_waits && tags == TargetFacts::TagSource::kVm) {
-      tags = TargetFacts::TagSource::kStack;
-    }
-    const TrackedHeap* heap = targets_.allocations().HeapOf(target);
-    if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);
-  });
-
-  const MonoTime asked_until = capture.window.until;
-  capture.window = coverage.window();
-  capture.notes = coverage.Notes();
-  v1::Header& header = capture.header;
-  header.set_kind(kind);
-  header.set_depth(recorder_.depth());
-  if (kind == v1::KIND_CPU) {
-    header.set_period_ns(options_.sampler.period.count());
-    // The last record of an ended target's losses comes after its end.
-    *header.mutable_losses() = losses_.Within({capture.window.from, asked_until});
-  } else if (!has_waits) {
-    const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
-    header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
-    header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options_.heap.interval);
-    header.mutable_allocations()->set_dropped(targets_.allocations().dropped_objects());
-  }
-  if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
-  const Duration reach = has_waits ? WaitWatcher::kReach : Duration();
-  const TimeRange near{capture.window.from - reach, capture.window.until + reach};
-  if (!live) capture.samples = store.TakeSnapshot(near);
-  return capture;
+  return {targets_, recorder_, threads_.waits(), losses_, options_, {cleared_at_, now}};
 }
 
 Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
-  Sync();
+  const Capturer capturer = Capturing();
   const SamplerInfo sampler = sampler_->Info();
   status.set_sampler(sampler.name);
   status.set_events(sampler.events);
@@ -432,11 +353,7 @@ Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
   status.set_stored_bytes(recorder_.stored_bytes());
   status.set_samples_taken(store.stored() + store.aged_out() + status.losses().ring_full());
 
-  Capture capture;
-  targets_.ForEach([&](Target& target) {
-    if (scope.Reaches(target)) AddTarget(target, capture);
-  });
-  return capture;
+  return capturer.Describe(scope);
 }
 
 }  // namespace profd

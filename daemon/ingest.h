@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/access/scope.h"
-#include "daemon/capture.h"
+#include "daemon/capturer.h"
 #include "daemon/choose_sampler.h"
 #include "daemon/thread_watch.h"
 #include "profile/store/loss_log.h"
@@ -40,12 +40,10 @@ class Ingest {
 
   // Returns a time up to which every sample and loss is recorded.
   MonoTime Sync();
-  // See Scope::PickFrom.
-  absl::StatusOr<std::vector<TargetFacts>> Pick(const Scope& scope);
+  Capturer Capturing();
   std::vector<std::shared_ptr<const Series>> TakeEndedSeries() {
     return targets_.TakeEndedSeries();
   }
-  Capture Take(const v1::FetchRequest& request, TimeRange window, const Scope& scope);
   // Fills in all but the daemon's own figures and the targets, which it returns with their heaps.
   Capture Report(v1::GetStatusResponse& status, const Scope& scope);
   v1::Settings Settings() const;
@@ -69,8 +67,6 @@ class Ingest {
   void RemoveClassWatcher(const Scope& scope);
 
   ThreadWatch& Threads();
-  // Without samples.
-  Capture TakeTargets(absl::FunctionRef<bool(Target&)> wanted);
 
  private:
   absl::Status Reconfigure(const SamplerConfig& config);
@@ -81,7 +77,6 @@ class Ingest {
   absl::Status CheckMayAttach(const ProcDir& dir, const Caller& caller);
   void DetachFamily(pid_t root);
   void UpdateClassWatch();
-  void AddTarget(Target& target, Capture& capture);
 
   ProfilerOptions options_;
   std::unique_ptr<Sampler> sampler_;

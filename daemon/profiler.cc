@@ -151,7 +151,7 @@ absl::StatusOr<v1::GetStacksResponse> Profiler::Stacks(const v1::GetStacksReques
 }
 
 absl::StatusOr<std::vector<TargetFacts>> Profiler::Pick(const Scope& scope) {
-  return ingest_.Call([&](Ingest& ingest) { return ingest.Pick(scope); });
+  return ingest_.Call([&](Ingest& ingest) { return ingest.Capturing().Pick(scope); });
 }
 
 absl::Status Profiler::Authorize(const Scope& scope) {
@@ -276,7 +276,8 @@ absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, Tim
   }
   window.Intersect(RequestedWindow(request));
   const std::lock_guard lock(building_);
-  Capture capture = ingest_.Call([&](Ingest& it) { return it.Take(request, window, scope); });
+  Capture capture =
+      ingest_.Call([&](Ingest& it) { return it.Capturing().Take(request, window, scope); });
   return BuildProfile(std::move(capture), request.filter(), request.shape());
 }
 

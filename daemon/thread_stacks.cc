@@ -69,7 +69,7 @@ absl::StatusOr<ThreadStacks> Conclude(const ThreadCensus& census, const Scope& s
   ThreadStacks stacks;
   // A process may have left the caller's reach meanwhile.
   absl::flat_hash_set<pid_t> shown;
-  stacks.capture = ingest.TakeTargets([&](Target& target) {
+  stacks.capture = ingest.Capturing().TakeTargets([&](Target& target) {
     const auto process = census.processes().find(target.facts().pid);
     return process != census.processes().end() && process->second.facts.key == target.facts().key &&
            scope.Reaches(target) && shown.insert(process->first).second;

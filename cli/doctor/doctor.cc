@@ -45,6 +45,8 @@ class Doctor {
     page_.Section("With a daemon of your own");
     if (host_.own_event_error != 0) {
       ExplainNoEvents();
+      Lacks("limited", "Without perf, profd can sample by stopping one thread at a time",
+            "profd --sampler=ptrace --pid " + pid_);
       return false;
     }
     Has("CPU profiles of your own processes");

@@ -60,7 +60,7 @@ TEST_F(AccessTest, ASecondUserIsRefusedOnEveryCall) {
   const std::string results = CallEverything(target);
   EXPECT_TRUE(results.starts_with("GetStatus OK unlisted\n")) << results;
   EXPECT_THAT(results.substr(results.find('\n')), Not(HasSubstr(" OK")));
-  for (const char* kind : {"cpu", "native-alloc", "class-alloc"}) {
+  for (const char* kind : {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"}) {
     EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind", kind, "--pid", Id(target)})),
                 HasSubstr("is not one of yours"));
   }

@@ -30,6 +30,7 @@ def main() -> None:
         "GetStatus": listed,
         "Fetch": fetch,
         "Watch": lambda: next(stub.Watch(service_pb2.WatchRequest(fetch=about))).complete,
+        "GetStacks": lambda: stub.GetStacks(service_pb2.GetStacksRequest(pids=[pid])).ByteSize(),
         "Attach": lambda: stub.Attach(service_pb2.AttachRequest(pid=pid)).already_attached,
         "Set": lambda: stub.Set(service_pb2.SetRequest(depth=100)).settings.depth,
         "Detach": lambda: stub.Detach(service_pb2.DetachRequest(pid=pid)),

@@ -1,0 +1,99 @@
+#include "daemon/capturer.h"
+
+#include <algorithm>
+
+#include "daemon/coverage.h"
+#include "profile/weight.h"
+
+namespace profd {
+
+void Capturer::AddTarget(Target& target, Capture& capture) const {
+  capture.targets.push_back(target.View());
+  std::ranges::copy(targets.allocations().NotesOnClasses(target),
+                    std::back_inserter(capture.class_notes));
+  if (TrackedHeap* heap = targets.allocations().HeapOf(target)) {
+    heap->MeasureResident(target);
+    capture.heaps[target.facts().key] = heap->View();
+  }
+}
+
+Capture Capturer::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) const {
+  Capture capture{.kernel_frames = recorder.kernel_frames()};
+  targets.ForEach([&](Target& target) {
+    if (wanted(target)) capture.targets.push_back(target.View());
+  });
+  return capture;
+}
+
+absl::StatusOr<std::vector<TargetFacts>> Capturer::Pick(const Scope& scope) const {
+  std::vector<TargetFacts> reached;
+  targets.ForEach([&](Target& target) {
+    if (scope.Reaches(target)) reached.push_back(target.facts());
+  });
+  return scope.PickFrom(std::move(reached));
+}
+
+Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
+                       const Scope& scope) const {
+  const v1::Kind kind = request.kind();
+  const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
+  const bool has_waits = HasWaits(kind);
+  const SampleStore& store =
+      recorder.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
+  Capture capture{.window = window, .kernel_frames = recorder.kernel_frames()};
+  if (has_waits) {
+    waits.Flush();
+    if (window.Overlaps(waits.watched())) capture.window.Intersect(waits.watched());
+  }
+  capture.window.Intersect(recorded);
+  Coverage coverage(capture.window);
+  targets.ForEach([&](Target& target) {
+    const TargetFacts& facts = target.facts();
+    if (!scope.Selects(facts)) return;
+    if (!scope.Reaches(target)) return coverage.Withhold(facts);
+    capture.has_other_targets |= !facts.watched.Overlaps(capture.window);
+    if (!facts.watched.Overlaps(capture.window)) return;
+    if (!scope.Picks(facts)) return capture.unpicked.push_back(facts.pid);
+    AddTarget(target, capture);
+    coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
+    // A VM's own tags are read only with CPU samples.
+    TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
+    if (kind != v1::KIND_CPU && !has_waits && tags == TargetFacts::TagSource::kVm) {
+      tags = TargetFacts::TagSource::kStack;
+    }
+    const TrackedHeap* heap = targets.allocations().HeapOf(target);
+    if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);
+  });
+
+  const MonoTime asked_until = capture.window.until;
+  capture.window = coverage.window();
+  capture.notes = coverage.Notes();
+  v1::Header& header = capture.header;
+  header.set_kind(kind);
+  header.set_depth(recorder.depth());
+  if (kind == v1::KIND_CPU) {
+    header.set_period_ns(options.sampler.period.count());
+    // The last record of an ended target's losses comes after its end.
+    *header.mutable_losses() = losses.Within({capture.window.from, asked_until});
+  } else if (!has_waits) {
+    const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
+    header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
+    header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options.heap.interval);
+    header.mutable_allocations()->set_dropped(targets.allocations().dropped_objects());
+  }
+  if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
+  const Duration reach = has_waits ? WaitWatcher::kReach : Duration();
+  const TimeRange near{capture.window.from - reach, capture.window.until + reach};
+  if (!live) capture.samples = store.TakeSnapshot(near);
+  return capture;
+}
+
+Capture Capturer::Describe(const Scope& scope) const {
+  Capture capture;
+  targets.ForEach([&](Target& target) {
+    if (scope.Reaches(target)) AddTarget(target, capture);
+  });
+  return capture;
+}
+
+}  // namespace profd
