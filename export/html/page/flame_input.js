@@ -29,9 +29,8 @@ function neighbourOf({ tree, focus }, box, key) {
  * @param {Box} box
  */
 export function moveCursor(flame, box) {
-  flame.cursor = box;
+  flame.point(box);
   showTooltip(flame.tree, box, flame.reveal(box));
-  flame.paint();
 }
 
 /**
@@ -44,10 +43,8 @@ export function listenToFlame(flame, zoom) {
   /** @param {Box | null} box */
   const point = (box) => {
     if (!box) hideTooltip();
-    if (box === flame.cursor) return;
-    flame.cursor = box;
+    flame.point(box);
     canvas.style.cursor = box ? 'pointer' : '';
-    flame.paint();
   };
   canvas.onpointermove = ({ clientX: x, clientY: y }) => {
     const box = flame.boxAt(x, y);

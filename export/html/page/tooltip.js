@@ -57,7 +57,7 @@ function figuresOf({ data, paths, selection }, box) {
     figures.push(['After', describeMeasure(data, total[1], after)]);
   }
   figures.push(['Total', describePart(selection, total)]);
-  const ending = box.members.filter((group) => paths.frameAt(group, box.depth) < 0);
+  const ending = box.members.filter((group) => paths.positionOf(group, box.depth) < 0);
   if (!paths.shape.inverted && ending.length > 0) {
     figures.push(['Self', describePart(selection, selection.measure(ending))]);
   }
