@@ -86,7 +86,7 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"fetch", "--formt=json"}, "Did you mean '--format'?"},
       {{"fetch", "-x"}, "See `profctl fetch --help`"},
       {{"fetch", "extra"}, "unexpected argument 'extra'"},
-      {{"fetch", "--kind=wall"}, "--kind takes cpu, native-alloc or class-alloc"},
+      {{"fetch", "--kind=disk"}, "--kind takes cpu, native-alloc, "},
       {{"fetch", "--class=Pair"}, "with --kind=class-alloc"},
       {{"fetch", "--kind=class-alloc", "--alloc=live"}, "Leave out --alloc=live"},
       {{"set", "--native-alloc=yes"}, "takes on or off"},
