@@ -258,9 +258,10 @@ absl::Status Profiler::Watch(const v1::WatchRequest& request, const Caller& call
   }
   const Scope scope(caller, request.fetch());
   ASSIGN_OR_RETURN(const Armed armed, Arm(request.fetch(), scope));
+  const TimeRange watched{.from = armed.hold != nullptr ? Now() : MonoTime()};
   while (true) {
     const MonoTime started = Now();
-    ASSIGN_OR_RETURN(const v1::Profile profile, Build(request.fetch(), {}, scope));
+    ASSIGN_OR_RETURN(const v1::Profile profile, Build(request.fetch(), watched, scope));
     if (!send(profile)) return {};
     for (Duration left; (left = interval - (Now() - started)) > Duration();) {
       if (observer.cancelled()) return {};

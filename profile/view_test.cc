@@ -182,7 +182,7 @@ std::string NotFound(const std::function<void(v1::Filter&)>& set) {
 TEST(Filter, UnknownNamesListNearMatches) {
   EXPECT_EQ(NotFound([](auto& f) { f.add_vm_tags("manged"); }),
             "no sample in the window has the VM tag 'manged'. Did you mean 'Managed'?");
-  EXPECT_THAT(NotFound([](auto& f) { f.add_vm_tags("aloc"); }), HasSubstr("mean 'alloc'?"));
+  EXPECT_THAT(NotFound([](auto& f) { f.add_vm_tags("aloc"); }), HasSubstr("mean 'alloc'"));
   EXPECT_THAT(NotFound([](auto& f) { f.add_user_tags("zzz"); }), HasSubstr("'req', 'Default'"));
   EXPECT_THAT(NotFound([](auto& f) { f.add_tasks("sweper"); }), HasSubstr("mean 'sweeper'?"));
   EXPECT_THAT(NotFound([](auto& f) { f.add_threads("mian"); }), HasSubstr("mean 'main'?"));

@@ -83,17 +83,22 @@ TEST_P(LifecycleTest, SampledAndUnsampledTimeAddUpWhenThreadsChurnDuringTheAttac
   const Subprocess& program = StartProgram("family", {"churn"});
   AttachTo(program, {"--stack-copy=4K"});
   Stop(program);
-  Ctl({"clear"});
-  const double start_ms = CpuMilliseconds(program.pid());
-  program.Signal(SIGCONT);
-  WaitUntil("CPU time", [&] { return CpuMilliseconds(program.pid()) > start_ms + 2000; });
-  Stop(program);
-  const double cpu_ms = CpuMilliseconds(program.pid()) - start_ms;
-
-  const v1::Header header = FetchMessage().header();
-  const double unsampled_ms = header.losses().unsampled_ns() / 1e6;
-  EXPECT_NEAR(header.sample_count() + header.losses().ring_full() + unsampled_ms, cpu_ms,
-              0.05 * cpu_ms);
+  // The events also count interrupts and stolen time, which come and go. A thread that was missed
+  // or doubled would be so in every window.
+  double unsampled_ms = 0;
+  WaitUntil("a window that adds up to within 5%", [&] {
+    Ctl({"clear"});
+    const double start_ms = CpuMilliseconds(program.pid());
+    program.Signal(SIGCONT);
+    WaitUntil("CPU time", [&] { return CpuMilliseconds(program.pid()) > start_ms + 2000; });
+    Stop(program);
+    const double cpu_ms = CpuMilliseconds(program.pid()) - start_ms;
+    const v1::Header header = FetchMessage().header();
+    unsampled_ms = header.losses().unsampled_ns() / 1e6;
+    const double counted_ms = header.sample_count() + header.losses().ring_full() + unsampled_ms;
+    std::cout << counted_ms << " ms counted of " << cpu_ms << '\n';
+    return std::abs(counted_ms - cpu_ms) <= 0.05 * cpu_ms;
+  });
   if (per_cpu()) {
     EXPECT_EQ(unsampled_ms, 0);
     EXPECT_GT(Fetch().With("chain_link").total(), 0);

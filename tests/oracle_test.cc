@@ -24,7 +24,8 @@ class Oracle {
     }
   }
 
-  // Empty unless it reaches the program's entry point.
+  // Empty unless it reaches the program's entry point by the tables. Without one, as in GMP's
+  // assembly, libdw follows the frame pointer, which can skip a caller.
   std::vector<VirtualAddress> Walk(const ThreadState& state) {
     state_ = &state;
     std::vector<VirtualAddress> frames;
@@ -33,7 +34,8 @@ class Oracle {
     GElf_Addr bias = 0;
     const Elf64_Ehdr* header = elf64_getehdr(dwfl_module_getelf(module, &bias));
     constexpr uint64_t kStartBytes = 0x30;
-    if (header == nullptr || frames.back() - bias - header->e_entry > kStartBytes) frames.clear();
+    if (header == nullptr || frames.back() - bias - header->e_entry > kStartBytes) return {};
+    if (!std::ranges::all_of(frames, [&](VirtualAddress it) { return HasRow(it); })) return {};
     return frames;
   }
 
@@ -41,6 +43,15 @@ class Oracle {
   pid_t pid_;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl_;
   const ThreadState* state_ = nullptr;
+
+  bool HasRow(VirtualAddress address) const {
+    Dwarf_Addr bias = 0;
+    Dwarf_CFI* table = dwfl_module_eh_cfi(dwfl_addrmodule(dwfl_.get(), address), &bias);
+    Dwarf_Frame* row = nullptr;
+    const bool found = dwarf_cfi_addrframe(table, address - bias, &row) == 0;
+    free(row);
+    return found;
+  }
 
   static int AddFrame(Dwfl_Frame* frame, void* argument) {
     auto& frames = *static_cast<std::vector<VirtualAddress>*>(argument);

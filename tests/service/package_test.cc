@@ -21,7 +21,7 @@ class PackageTest : public ServiceTest {
   }
 
   std::string Shell(const std::string& script) {
-    return OutputOf({"bash", "-ec", script}, spawn_options_);
+    return OutputOf({"bash", "--norc", "-ec", script}, spawn_options_);
   }
 };
 
@@ -93,7 +93,9 @@ class SystemdTest : public PackageTest {
   }
 
   Argv Inside(const std::string& script) const {
-    return {"nsenter", "--target", init_, "--all", "--wd", "bash", "-ec", script};
+    return {
+        "nsenter", "--target", init_, "--all", "--wd", "env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+        "bash",    "--norc",   "-ec", script};
   }
   Outcome Try(const std::string& script) { return RunToEnd(Inside(script)); }
   std::string Run(const std::string& script) { return OutputOf(Inside(script)); }

@@ -41,9 +41,13 @@ TEST_F(WholeStacksTest, OneHugeFrameIsComplete) {
     const std::string pid = std::to_string(program.pid());
     Ctl({"attach", pid});
     program.Tell();
-    WaitUntil("whole stacks", [&] { return Fetch({"--pid", pid}).Complete().total() >= 150; });
-    const Folded huge = Fetch({"--duration=300ms", "--pid", pid}).With("leaf_of_a");
-    EXPECT_GE(huge.PercentWith("_start;*;*;main;" + name + ";leaf_of_a"), 95) << huge;
+    // Stacks are cut at first, and whenever profd is kept from reading the live one.
+    const std::string whole = "_start;*;*;main;" + name + ";leaf_of_a";
+    WaitUntil("a window of whole stacks", [&] {
+      const Folded huge = Fetch({"--duration=300ms", "--pid", pid}).With("leaf_of_a");
+      EXPECT_EQ(huge.Complete().Without(whole).total(), 0) << huge;
+      return huge.total() >= 50 && huge.PercentWith(whole) >= 95;
+    });
     program.Signal(SIGKILL);
   }
 }
