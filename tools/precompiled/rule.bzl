@@ -1,5 +1,9 @@
 """A precompiled header, built with the flags of the files that will use it."""
 
+def _library(files):
+    context = cc_common.create_compilation_context(headers = depset(files))
+    return [CcInfo(compilation_context = context)]
+
 def _precompiled_header(ctx):
     toolchain = ctx.attr._toolchain[cc_common.CcToolchainInfo]
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
@@ -16,6 +20,10 @@ def _precompiled_header(ctx):
 
     # The compiler looks for NAME.h.gch beside NAME.h, and falls back on the header if it is unfit.
     header = ctx.actions.declare_file(ctx.label.name + ".h")
+    if "clang" in toolchain.compiler_executable:
+        # Its result would name the sandbox that it was made in.
+        ctx.actions.write(header, "")
+        return _library([header])
     compiled = ctx.actions.declare_file(header.basename + ".gch")
     ctx.actions.write(header, '#include "%s"\n' % ctx.files.hdrs[0].path)
     ctx.actions.run(
@@ -29,8 +37,7 @@ def _precompiled_header(ctx):
         use_default_shell_env = True,
         mnemonic = "Precompile",
     )
-    files = depset([header, compiled] + ctx.files.hdrs)
-    return [CcInfo(compilation_context = cc_common.create_compilation_context(headers = files))]
+    return _library([header, compiled] + ctx.files.hdrs)
 
 precompiled_header = rule(
     implementation = _precompiled_header,
