@@ -89,7 +89,10 @@ TEST_P(WaitsTest, WaitsOfMicrosecondsAreFound) {
   AttachTo(StartProgram("waits", {"ping_pong"}));
   ExpectEachThreadFillsTheWindow(FetchMessage(WallFor(600)), 3);
   const Folded blocked = Fetch({"--kind=off-cpu", "--last=1h"}).With("Blocked").Without("main");
-  EXPECT_GE(blocked.PercentWith("receive;read"), 80) << blocked;
+  // The faster they switch, the more copies are in doubt, and those stacks are cut.
+  EXPECT_GE(blocked.PercentWith("Blocked;read"), 80) << blocked;
+  EXPECT_GE(blocked.PercentWith("receive;read"), 40) << blocked;
+  EXPECT_GE(blocked.Complete().PercentWith("receive;read"), 95) << blocked;
 }
 
 class WatchTest : public ProfdTest {};
