@@ -1,7 +1,7 @@
 // Ways to wait. Usage: waits NAME. Each goes on until it is killed, and says "ready" once its
 // threads exist.
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
