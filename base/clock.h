@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace profd {
 
@@ -21,6 +22,13 @@ constexpr uint64_t ToNanos(MonoTime time) { return time.time_since_epoch().count
 // Added to a monotonic time, this gives the time since the Unix epoch.
 inline Duration WallClockOffset() {
   return std::chrono::system_clock::now().time_since_epoch() - Now().time_since_epoch();
+}
+
+// The CPU time of this thread or, with CLOCK_PROCESS_CPUTIME_ID, of all. It takes a system call.
+inline Duration CpuTime(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 // The half-open interval [from, until). By default, all time.

@@ -1,15 +1,16 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 
 namespace profd {
 namespace {
@@ -21,7 +22,7 @@ std::string Resolved(const std::string& path) {
 }
 
 bool IsSpecialFile(const std::string& path) {
-  struct stat info{};
+  struct stat info {};
   return stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode);
 }
 
@@ -66,13 +67,14 @@ int TryWriteAll(int fd, std::string_view data) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path) {
+absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path, size_t most_bytes) {
   const ScopedFd fd(openat(directory, path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) return ErrnoError("cannot open " + path);
   std::string contents;
   std::array<char, 16384> block;
   while (true) {
-    const ssize_t size = read(fd.get(), block.data(), block.size());
+    const ssize_t size =
+        read(fd.get(), block.data(), std::min(block.size(), most_bytes - contents.size()));
     if (size == 0) return contents;
     if (size < 0 && errno != EINTR) return ErrnoError("cannot read " + path);
     if (size > 0) contents.append(block.data(), size);
@@ -110,24 +112,16 @@ absl::Status CheckWritable(const std::string& path) {
   return file.fd() ? absl::OkStatus() : CannotWrite(path);
 }
 
-absl::StatusOr<ScopedFd> OpenRegularFileIn(int root, const std::string& path, Symlinks last) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  if (last == Symlinks::kRefuse) how.flags |= O_NOFOLLOW;
-  const ScopedFd handle(syscall(SYS_openat2, root, path.c_str(), &how, sizeof(how)));
-  if (!handle) return ErrnoError("cannot open " + path);
-  return ReopenRegularFile(handle, path);
-}
-
-absl::StatusOr<ScopedFd> ReopenRegularFile(const ScopedFd& handle, const std::string& name) {
-  struct stat info{};
-  if (fstat(handle.get(), &info) != 0) return ErrnoError("cannot examine " + name);
-  if (S_ISLNK(info.st_mode)) return absl::FailedPreconditionError(name + " is a symbolic link");
-  if (!S_ISREG(info.st_mode)) return absl::FailedPreconditionError(name + " is not a regular file");
-  // O_NONBLOCK, or a lease on the file would hold the open up.
-  const std::string link = "/proc/self/fd/" + std::to_string(handle.get());
-  ScopedFd fd(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!fd) return ErrnoError("cannot open " + name);
-  return fd;
+void ListDirectory(int directory, const std::string& path,
+                   absl::FunctionRef<bool(const char* name, ino_t inode)> visit) {
+  ScopedFd fd(openat(directory, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> list(fd ? fdopendir(fd.get()) : nullptr, closedir);
+  if (list == nullptr) return;
+  fd.Release();
+  while (const dirent* entry = readdir(list.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != ".." && !visit(entry->d_name, entry->d_ino)) return;
+  }
 }
 
 }  // namespace profd

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+#include <sys/types.h>
+
 #include <string>
 #include <string_view>
 
@@ -8,9 +11,10 @@
 
 namespace profd {
 
-// The whole of a file whose size may be unknown, as in /proc. A relative path starts at
-// `directory`.
-absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path);
+// The whole of a file whose size may be unknown, as in /proc, or its first `most_bytes`. A relative
+// path starts at `directory`.
+absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path,
+                                       size_t most_bytes = SIZE_MAX);
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
 absl::Status WriteAll(int fd, std::string_view data);
@@ -21,15 +25,8 @@ absl::Status WriteFileAtomically(const std::string& path, std::string_view data)
 // Fails as WriteFileAtomically would, but leaves `path` as it is.
 absl::Status CheckWritable(const std::string& path);
 
-enum class Symlinks { kFollow, kRefuse };
-
-// Opens a path that a target controls, for reading. It resolves inside the directory `root`,
-// symbolic links included. Anything but a regular file is refused without being opened, so a FIFO
-// cannot block the caller and a device sees nothing. `last` applies to the path's last component.
-absl::StatusOr<ScopedFd> OpenRegularFileIn(int root, const std::string& path,
-                                           Symlinks last = Symlinks::kFollow);
-
-// The second half of the above, for a descriptor opened with O_PATH. `name` is for errors.
-absl::StatusOr<ScopedFd> ReopenRegularFile(const ScopedFd& handle, const std::string& name);
+// The entries of a directory other than "." and "..", for as long as `visit` returns true.
+void ListDirectory(int directory, const std::string& path,
+                   absl::FunctionRef<bool(const char* name, ino_t inode)> visit);
 
 }  // namespace profd

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
+#include "base/target_file.h"
 #include "tests/support/scratch.h"
 
 namespace profd {
@@ -35,7 +36,7 @@ TEST_F(FileTest, ALinkCannotLeaveTheRoot) {
   ASSERT_EQ(symlink("/../etc/passwd", scratch_.PathOf("link").c_str()), 0);
   const auto fd = OpenRegularFileIn(root_.get(), "/link");
   ASSERT_TRUE(fd.ok());
-  EXPECT_EQ(lseek(fd->get(), 0, SEEK_END), 6);
+  EXPECT_EQ(lseek(fd->fd(), 0, SEEK_END), 6);
   EXPECT_EQ(OpenRegularFileIn(root_.get(), "/link", Symlinks::kRefuse).status().message(),
             "/link is a symbolic link");
 }

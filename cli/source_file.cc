@@ -1,9 +1,8 @@
 #include "cli/source_file.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/target_file.h"
 #include "base/units.h"
 
 namespace profd {
@@ -11,33 +10,28 @@ namespace {
 
 constexpr off_t kLargestSource = 16 << 20;
 
-absl::StatusOr<ScopedFd> Open(const v1::Process& process, const std::string& path) {
+absl::StatusOr<TargetFile> Open(const v1::Process& process, const std::string& path) {
   if (!process.ended() && path.starts_with('/')) {
     const std::string root_path = "/proc/" + std::to_string(process.pid()) + "/root";
     if (const ScopedFd root(open(root_path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)); root) {
-      if (absl::StatusOr<ScopedFd> file = OpenRegularFileIn(root.get(), path); file.ok())
+      if (absl::StatusOr<TargetFile> file = OpenRegularFileIn(root.get(), path); file.ok())
         return file;
     }
   }
-  const ScopedFd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
-  if (!handle) return ErrnoError("cannot open it");
-  return ReopenRegularFile(handle, "it");
+  return OpenRegularFileByLink(AT_FDCWD, path, "it");
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> ReadSourceFile(const v1::Process& process, const std::string& path) {
-  ASSIGN_OR_RETURN(const ScopedFd file, Open(process, path));
-  struct stat info{};
-  if (fstat(file.get(), &info) != 0) return ErrnoError("cannot examine it");
+  ASSIGN_OR_RETURN(const TargetFile file, Open(process, path));
+  const struct stat info = file.Info();
   if (info.st_size > kLargestSource) {
     return absl::FailedPreconditionError("it is larger than " + FormatSize(kLargestSource));
   }
   // Files in /proc have the size 0, so none that never ends is read.
   std::string contents(info.st_size, '\0');
-  const ssize_t size = contents.empty() ? 0 : read(file.get(), contents.data(), contents.size());
-  if (size < 0) return ErrnoError("cannot read it");
-  contents.resize(size);
+  contents.resize(file.Read(0, {reinterpret_cast<uint8_t*>(contents.data()), contents.size()}));
   return contents;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/proc_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/allocation_report.h"
@@ -173,7 +174,7 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmHeaps(const Scope& scope) {
         absl::StrCat("this would hook the allocators of ", pids.size(),
                      " processes. Pick yours with --pid, --service or --unit"));
   }
-  if (scope.caller().restricted() && YamaRestrictsPtrace()) {
+  if (scope.caller().restricted() && YamaScope() > 0) {
     if (heaps_.AnyTracked(pids)) return Armed();
     return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
   }

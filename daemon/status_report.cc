@@ -1,7 +1,6 @@
 #include "daemon/status_report.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "base/text.h"
 #include "base/version.h"
@@ -35,12 +34,6 @@ v1::Target ToProto(const TargetView& view) {
   if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);
   for (const std::string& advice : AdviceOn(view)) target.add_advice(ValidUtf8(advice));
   return target;
-}
-
-Duration OwnCpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 uint64_t OwnResidentBytes() {
@@ -80,7 +73,7 @@ void FinishStatus(Capture all, MonoTime started, v1::GetStatusResponse& status) 
   status.set_version(kVersion);
   status.set_pid(getpid());
   status.set_uptime_ns((Now() - started).count());
-  status.set_cpu_ns(OwnCpuTime().count());
+  status.set_cpu_ns(CpuTime(CLOCK_PROCESS_CPUTIME_ID).count());
   status.set_resident_bytes(OwnResidentBytes());
   status.set_now_ns(ToNanos(Now()));
   status.set_wall_clock_offset_ns(WallClockOffset().count());

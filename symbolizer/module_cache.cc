@@ -1,21 +1,14 @@
 #include "symbolizer/module_cache.h"
 
 #include <absl/strings/str_cat.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 
 namespace profd {
 namespace {
 
-struct stat InfoOf(int fd) {
-  struct stat info{};
-  fstat(fd, &info);
-  return info;
-}
-
 std::string VersionOf(const ObjectFile& file) {
-  const struct stat info = InfoOf(file.fd());
+  const struct stat info = file.source().Info();
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, ".", info.st_mtim.tv_nsec);
 }
 
@@ -23,7 +16,7 @@ std::string VersionOf(const ObjectFile& file) {
 // package or image keep their time too. Anyone can forge an id, so one user's file never stands in
 // for another's.
 std::string BuildOf(const ObjectFile& file) {
-  return absl::StrCat(file.build_id(), " ", VersionOf(file), " ", InfoOf(file.fd()).st_uid, " ",
+  return absl::StrCat(file.build_id(), " ", VersionOf(file), " ", file.source().Info().st_uid, " ",
                       ToAbsl(BaseName(file.path())));
 }
 
@@ -39,10 +32,10 @@ std::shared_ptr<Module> ModuleCache::Find(FileId id) const {
   return entry == by_file_.end() ? nullptr : entry->second.IfUnchanged();
 }
 
-absl::StatusOr<std::shared_ptr<Module>> ModuleCache::Add(FileId id, ScopedFd fd,
+absl::StatusOr<std::shared_ptr<Module>> ModuleCache::Add(FileId id, TargetFile source,
                                                          const std::string& path,
                                                          std::shared_ptr<const ScopedFd> root) {
-  ASSIGN_OR_RETURN(const auto file, ObjectFile::Open(std::move(fd), path, std::move(root)));
+  ASSIGN_OR_RETURN(const auto file, ObjectFile::Open(std::move(source), path, std::move(root)));
   if (by_file_.size() >= next_sweep_) {
     const auto is_gone = [](const auto& entry) { return entry.second.module.expired(); };
     absl::erase_if(by_file_, is_gone);

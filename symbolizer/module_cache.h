@@ -21,7 +21,7 @@ class ModuleCache {
   std::shared_ptr<Module> Find(FileId id) const;
 
   // Copies of one build, as in several containers, share a Module.
-  absl::StatusOr<std::shared_ptr<Module>> Add(FileId id, ScopedFd fd, const std::string& path,
+  absl::StatusOr<std::shared_ptr<Module>> Add(FileId id, TargetFile source, const std::string& path,
                                               std::shared_ptr<const ScopedFd> root);
 
  private:

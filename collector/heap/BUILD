@@ -96,7 +96,6 @@ cc_library(
         "ptrace_stop.h",
         "seccomp_check.h",
         "seccomp_filter.h",
-        "status_field.h",
     ],
     deps = [":patcher"],
 )

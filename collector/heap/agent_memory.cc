@@ -1,7 +1,6 @@
 #include "collector/heap/agent_memory.h"
 
 #include <absl/strings/str_format.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 
 #include "agent/heap/images.h"
 #include "base/file.h"
+#include "base/target_file.h"
 #include "collector/heap/bootstrap_script.h"
 #include "collector/heap/refusal.h"
 #include "collector/heap/target_memory.h"
@@ -35,18 +35,19 @@ ScopedFd OpenKeptDescriptor(const ProcDir& process, VirtualAddress address) {
     if (entry.range.start == address) inode = entry.inode;
   }
   const std::string directory = process.LivePath("fd");
-  const auto close_directory = [](DIR* each) { closedir(each); };
-  const std::unique_ptr<DIR, decltype(close_directory)> list(
-      opendir(absl::StrFormat("/proc/self/fd/%d/%s", process.fd(), directory).c_str()));
   const std::string wanted = std::string("/memfd:") + kAgentFileName;
-  while (const dirent* entry = list == nullptr ? nullptr : readdir(list.get())) {
+  ScopedFd found;
+  ListDirectory(process.fd(), directory, [&](const char* name, ino_t) {
+    const std::string path = directory + "/" + name;
     std::string link(wanted.size(), '\0');
-    if (readlinkat(dirfd(list.get()), entry->d_name, link.data(), link.size()) < 0) continue;
-    if (link != wanted) continue;
-    ScopedFd handle = OpenHandle(process, directory + "/" + entry->d_name);
-    if (struct stat info{}; fstat(handle.get(), &info) == 0 && info.st_ino == inode) return handle;
-  }
-  return ScopedFd();
+    if (readlinkat(process.fd(), path.c_str(), link.data(), link.size()) < 0 || link != wanted) {
+      return true;
+    }
+    ScopedFd handle = OpenHandle(process, path);
+    if (handle && CachedInfo(handle.get()).st_ino == inode) found = std::move(handle);
+    return !found;
+  });
+  return found;
 }
 
 }  // namespace
@@ -75,7 +76,7 @@ absl::StatusOr<AgentMemory> AgentMemory::Create(const agent::Settings& settings)
 absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, VirtualAddress address) {
   ScopedFd handle = OpenMapping(process, {address, address + PROFD_HEAP_ALIVE});
   if (!handle) handle = OpenKeptDescriptor(process, address);
-  struct stat info{};
+  struct stat info {};
   if (fstat(handle.get(), &info) != 0 || !S_ISREG(info.st_mode)) {
     return Refusal("profd cannot reach the memory of its agent", "Run profd as root");
   }
@@ -84,7 +85,7 @@ absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, VirtualAdd
 }
 
 absl::StatusOr<AgentMemory> AgentMemory::Map(ScopedFd file) {
-  struct stat info{};
+  struct stat info {};
   if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
       fstat(file.get(), &info) != 0 || info.st_size != agent::kAgentSize) {
     return Refusal("the memory of profd's agent has been tampered with");

@@ -10,10 +10,10 @@
 #include <cstring>
 
 #include "base/file.h"
+#include "base/proc_text.h"
 #include "base/units.h"
 #include "collector/heap/agent_settings.h"
 #include "collector/heap/refusal.h"
-#include "collector/heap/status_field.h"
 
 namespace profd {
 namespace {
@@ -29,8 +29,8 @@ std::string PathForTarget(const ProcDir& process, int descriptor) {
   }
   const std::string path = absl::StrFormat("/proc/%d/fd/%d", getpid(), descriptor);
   const auto same_file = [&](const std::string& theirs, const std::string& ours) {
-    struct stat first{};
-    struct stat second{};
+    struct stat first {};
+    struct stat second {};
     return fstatat(process.fd(), theirs.c_str(), &first, 0) == 0 &&
            stat(ours.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;

@@ -92,7 +92,7 @@ class Inspector {
            entry[-1].range.end == entry->range.start) {
       --entry;
     }
-    absl::StatusOr<ScopedFd> file = OpenMappedFile(&process_, root_.get(), inside, Now());
+    absl::StatusOr<TargetFile> file = OpenMappedFile(&process_, root_.get(), inside, Now());
     if (!file.ok()) return Refusal(Printable(ToStd(file.status().message())));
     return LoadedModule::Read(std::string(BaseName(inside.path)), *std::move(file),
                               entry->range.start, IsWanted);

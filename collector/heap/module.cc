@@ -75,7 +75,7 @@ class ModuleParser {
 };
 
 absl::StatusOr<LoadedModule> LoadedModule::Read(
-    const std::string& name, ScopedFd file, VirtualAddress start,
+    const std::string& name, TargetFile file, VirtualAddress start,
     const std::function<bool(std::string_view)>& wanted) {
   LoadedModule module;
   module.name_ = Printable(name);
@@ -83,7 +83,7 @@ absl::StatusOr<LoadedModule> LoadedModule::Read(
   elf_version(EV_CURRENT);
   // Reading, unlike mapping, cannot fault if the file shrinks.
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(
-      elf_begin(module.file_.get(), ELF_C_READ, nullptr), elf_end);
+      elf_begin(module.file_.fd(), ELF_C_READ, nullptr), elf_end);
   GElf_Ehdr header;
   if (gelf_getehdr(elf.get(), &header) == nullptr) {
     return Refusal(module.name_ + " is not an ELF file", "CPU profiles still work");
@@ -137,7 +137,7 @@ std::vector<uint8_t> LoadedModule::OriginalBytes(AddressRange range) const {
                                   : range.end;
     const AddressRange in_file{range.start, std::min(range.end, file_end)};
     std::vector<uint8_t> bytes(range.size());
-    if (in_file.empty() || pread(file_.get(), bytes.data(), in_file.size(),
+    if (in_file.empty() || pread(file_.fd(), bytes.data(), in_file.size(),
                                  segment.file_offset + range.start - segment.range.start) >= 0) {
       return bytes;
     }

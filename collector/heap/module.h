@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/scoped_fd.h"
 #include "base/status.h"
+#include "base/target_file.h"
 
 namespace profd {
 
@@ -34,7 +34,7 @@ class LoadedModule {
   };
 
   // `start` is where the first segment's page lies. Keeps only the symbols that are `wanted`.
-  static absl::StatusOr<LoadedModule> Read(const std::string& name, ScopedFd file,
+  static absl::StatusOr<LoadedModule> Read(const std::string& name, TargetFile file,
                                            VirtualAddress start,
                                            const std::function<bool(std::string_view)>& wanted);
 
@@ -64,7 +64,7 @@ class LoadedModule {
   friend class ModuleParser;
 
   std::string name_;
-  ScopedFd file_;
+  TargetFile file_;
   std::vector<Segment> segments_;
   AddressRange dynamic_section_;
   AddressRange unwind_index_;

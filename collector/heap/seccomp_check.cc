@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/proc_text.h"
 #include "collector/heap/bootstrap_script.h"
 #include "collector/heap/filter_service.h"
 #include "collector/heap/refusal.h"
-#include "collector/heap/status_field.h"
 #include "collector/heap/x86_64/filter_reader.h"
 
 namespace profd {
@@ -29,7 +29,7 @@ bool HasEnded(const std::string& status) {
 
 absl::Status CheckPrivilege() {
   const std::string status = ReadFile("/proc/self/status").value_or("");
-  const uint64_t capabilities = std::strtoull(StatusField(status, "CapEff").c_str(), nullptr, 16);
+  const uint64_t capabilities = StatusNumber(status, "CapEff", 16);
   if ((capabilities >> CAP_SYS_ADMIN & 1) != 0 && StatusField(status, "Seccomp") == "0") return {};
   return absl::PermissionDeniedError("that takes CAP_SYS_ADMIN, and no filter on profd itself");
 }

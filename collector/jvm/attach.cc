@@ -11,7 +11,7 @@
 #include <csignal>
 #include <thread>
 
-#include "base/file.h"
+#include "base/proc_text.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
 #include "collector/proc/perf_map_file.h"
@@ -35,16 +35,13 @@ ScopedFd OpenTmp(const ScopedFd& root) {
 }
 
 bool Exists(int directory, const std::string& path) {
-  struct stat info{};
+  struct stat info {};
   return fstatat(directory, path.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool CatchesQuit(const ProcDir& process) {
-  constexpr std::string_view kKey = "\nSigCgt:";
-  const std::string text = ReadFileAt(process.fd(), "status").value_or("");
-  const size_t key = text.find(kKey);
-  return key != std::string::npos &&
-         (std::strtoull(&text[key + kKey.size()], nullptr, 16) >> (SIGQUIT - 1) & 1) != 0;
+  const std::string status = ReadFileAt(process.fd(), "status").value_or("");
+  return (StatusNumber(status, "SigCgt", 16) >> (SIGQUIT - 1) & 1) != 0;
 }
 
 // A program that embeds the VM may have put in a handler of its own.

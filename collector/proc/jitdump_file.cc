@@ -18,11 +18,11 @@ pid_t JitDumpWriterOf(const MapsEntry& entry) {
   return pid;
 }
 
-absl::StatusOr<ScopedFd> OpenJitDump(const ProcDir* process, int root, const MapsEntry& entry,
-                                     uid_t user) {
+absl::StatusOr<TargetFile> OpenJitDump(const ProcDir* process, int root, const MapsEntry& entry,
+                                       uid_t user) {
   // Unlike a library, it is written to after it has been mapped.
   const MonoTime far_ahead = Now() + std::chrono::hours(1);
-  ASSIGN_OR_RETURN(ScopedFd file, OpenMappedFile(process, root, entry, far_ahead));
+  ASSIGN_OR_RETURN(TargetFile file, OpenMappedFile(process, root, entry, far_ahead));
   RETURN_IF_ERROR(CheckOwner(file, entry.path, user));
   return file;
 }

@@ -2,8 +2,7 @@
 
 #include <sys/types.h>
 
-#include "base/scoped_fd.h"
-#include "base/status.h"
+#include "base/target_file.h"
 #include "collector/proc/maps.h"
 #include "collector/proc/proc_dir.h"
 
@@ -15,7 +14,7 @@ pid_t JitDumpWriterOf(const MapsEntry& entry);
 
 // Opens the file that `entry` maps, which must belong to `user` or to root. `process` may be null
 // if it has gone. `root` is its root directory.
-absl::StatusOr<ScopedFd> OpenJitDump(const ProcDir* process, int root, const MapsEntry& entry,
-                                     uid_t user);
+absl::StatusOr<TargetFile> OpenJitDump(const ProcDir* process, int root, const MapsEntry& entry,
+                                       uid_t user);
 
 }  // namespace profd

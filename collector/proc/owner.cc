@@ -5,17 +5,16 @@
 
 #include <cstdlib>
 
-#include "base/file.h"
+#include "base/proc_text.h"
 
 namespace profd {
 namespace {
 
-// The real, effective and saved ids on the line that starts with `key`, if they are one.
-std::optional<uint32_t> SoleId(const std::string& status, const std::string& key) {
-  const size_t line = status.find(key);
-  if (line == std::string::npos) return std::nullopt;
+// The real, effective and saved ids that `field` lists, if they are one.
+std::optional<uint32_t> SoleId(const std::string& field) {
+  if (field.empty()) return std::nullopt;
   char* rest = nullptr;
-  const uint64_t real = std::strtoull(status.c_str() + line + key.size(), &rest, 10);
+  const uint64_t real = std::strtoull(field.c_str(), &rest, 10);
   const uint64_t effective = std::strtoull(rest, &rest, 10);
   const uint64_t saved = std::strtoull(rest, &rest, 10);
   return real == effective && real == saved ? std::optional<uint32_t>(real) : std::nullopt;
@@ -27,11 +26,11 @@ std::optional<Owner> OwnerOf(const ProcDir& process) {
   // The kernel escapes line breaks in the name, which comes first.
   const std::string path = process.LivePath("status");
   const std::string status = ReadFileAt(process.fd(), path).value_or("");
-  const std::optional<uid_t> user = SoleId(status, "\nUid:");
-  const std::optional<gid_t> group = SoleId(status, "\nGid:");
+  const std::optional<uid_t> user = SoleId(StatusField(status, "Uid"));
+  const std::optional<gid_t> group = SoleId(StatusField(status, "Gid"));
   // The files of a process that is not dumpable belong to root.
-  struct stat file{};
-  if (!user || !group || status.find("\nCapPrm:\t0000000000000000\n") == std::string::npos ||
+  struct stat file {};
+  if (!user || !group || StatusField(status, "CapPrm") != "0000000000000000" ||
       fstatat(process.fd(), path.c_str(), &file, 0) != 0 || file.st_uid != *user ||
       !IsInOurUserNamespace(process)) {
     return std::nullopt;
@@ -40,15 +39,11 @@ std::optional<Owner> OwnerOf(const ProcDir& process) {
 }
 
 bool IsInOurUserNamespace(const ProcDir& process) {
-  struct stat ours{};
-  struct stat theirs{};
+  struct stat ours {};
+  struct stat theirs {};
   // A kernel without user namespaces has no such file.
   if (stat("/proc/self/ns/user", &ours) != 0) return errno == ENOENT;
   return fstatat(process.fd(), "ns/user", &theirs, 0) == 0 && theirs.st_ino == ours.st_ino;
-}
-
-bool YamaRestrictsPtrace() {
-  return !ReadFile("/proc/sys/kernel/yama/ptrace_scope").value_or("0").starts_with('0');
 }
 
 }  // namespace profd

@@ -22,7 +22,4 @@ std::optional<Owner> OwnerOf(const ProcDir& process);
 
 bool IsInOurUserNamespace(const ProcDir& process);
 
-// Whether Yama keeps users from attaching to their own processes.
-bool YamaRestrictsPtrace();
-
 }  // namespace profd

@@ -5,8 +5,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "base/scoped_fd.h"
-#include "base/status.h"
+#include "base/target_file.h"
 
 namespace profd {
 
@@ -15,17 +14,17 @@ std::string PerfMapPath(pid_t inner_pid);
 
 // Opens a perf map inside the process's root. Anyone can create a file in /tmp, so it must be a
 // regular file that belongs to `user` or to root. NOT_FOUND if nothing is there.
-absl::StatusOr<ScopedFd> OpenPerfMap(int root, const std::string& path, uid_t user);
+absl::StatusOr<TargetFile> OpenPerfMap(int root, const std::string& path, uid_t user);
 
 // Fails unless the file belongs to `user` or to root.
-absl::Status CheckOwner(const ScopedFd& file, const std::string& path, uid_t user);
+absl::Status CheckOwner(const TargetFile& file, const std::string& path, uid_t user);
 
 // True only if the file certainly has not been written to since `time`.
-bool UnchangedSince(const ScopedFd& file, MonoTime time);
+bool UnchangedSince(const TargetFile& file, MonoTime time);
 
 // Whether the file has been deleted, so that another may have its path.
-bool IsUnlinked(const ScopedFd& file);
+bool IsUnlinked(const TargetFile& file);
 
-uint64_t FileSize(const ScopedFd& file);
+uint64_t FileSize(const TargetFile& file);
 
 }  // namespace profd

@@ -2,7 +2,6 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -11,9 +10,13 @@
 #include <memory>
 
 #include "base/file.h"
+#include "base/patience.h"
 
 namespace profd {
 namespace {
+
+// Some 600,000 ordinary lines. The kernel's usual limit is 65,530 mappings.
+constexpr size_t kMostMapsBytes = size_t{64} << 20;
 
 std::vector<absl::string_view> Words(absl::string_view text) {
   return absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
@@ -31,6 +34,7 @@ absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
     const absl::string_view key = line.substr(0, line.find(':'));
     if (key == "State" && line.size() > 7) status.state = line[7];
     if (key == "Tgid") status.process = Number(Words(line).back());
+    if (key == "PPid") status.parent = Number(Words(line).back());
     if (key == "Pid" || key == "NSpid") status.inner_id = Number(Words(line).back());
     if (key == "Threads") status.threads = Number(Words(line).back());
     if (key == "TracerPid") status.tracer = Number(Words(line).back());
@@ -75,6 +79,13 @@ absl::StatusOr<ProcDir> ProcDir::Open(pid_t id) {
   return ProcDir(status->process, std::move(fd));
 }
 
+absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t most_bytes) const {
+  return FailIfStalled(Party::OfProcess(pid_), "process " + std::to_string(pid_),
+                       [directory = fd_, path, most_bytes] {
+                         return ReadFileAt(directory->get(), path, most_bytes);
+                       });
+}
+
 absl::StatusOr<ProcStatus> ProcDir::Status() const { return ReadStatus(fd(), "status"); }
 
 absl::StatusOr<ProcStatus> ProcDir::ThreadStatus(pid_t tid) const {
@@ -82,7 +93,7 @@ absl::StatusOr<ProcStatus> ProcDir::ThreadStatus(pid_t tid) const {
 }
 
 absl::StatusOr<std::vector<MapsEntry>> ProcDir::Maps() const {
-  ASSIGN_OR_RETURN(const std::string text, ReadFileAt(fd(), LivePath("maps")));
+  ASSIGN_OR_RETURN(const std::string text, ReadGuarded(LivePath("maps"), kMostMapsBytes));
   return ParseMaps(text);
 }
 
@@ -93,20 +104,16 @@ absl::StatusOr<ScopedFd> ProcDir::OpenRoot() const {
 }
 
 std::vector<pid_t> ProcDir::Threads() const {
-  ScopedFd tasks(openat(fd(), "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const auto close_directory = [](DIR* directory) { closedir(directory); };
-  const std::unique_ptr<DIR, decltype(close_directory)> directory(fdopendir(tasks.get()));
-  if (directory == nullptr) return {};
-  tasks.Release();
   std::vector<pid_t> threads;
-  while (const dirent* entry = readdir(directory.get())) {
-    if (const pid_t tid = Number(entry->d_name)) threads.push_back(tid);
-  }
+  ListDirectory(fd(), "task", [&](const char* name, ino_t) {
+    if (const pid_t tid = Number(name)) threads.push_back(tid);
+    return true;
+  });
   return threads;
 }
 
 size_t ProcDir::ThreadCount() const {
-  struct stat tasks{};
+  struct stat tasks {};
   return fstatat(fd(), "task", &tasks, 0) == 0 ? tasks.st_nlink - 2 : 0;
 }
 
@@ -127,16 +134,14 @@ std::string ProcDir::ThreadName(pid_t tid) const {
 
 std::string ProcDir::CommandLine() const {
   constexpr size_t kLongest = 4096;
-  const ScopedFd file(openat(fd(), "cmdline", O_RDONLY | O_CLOEXEC));
-  std::string text(kLongest, '\0');
-  text.resize(std::max<ssize_t>(0, read(file.get(), text.data(), text.size())));
+  std::string text = ReadGuarded("cmdline", kLongest).value_or("");
   text.erase(text.find_last_not_of('\0') + 1);
   std::replace(text.begin(), text.end(), '\0', ' ');
   return text;
 }
 
 std::optional<MonoTime> ProcDir::StartTime() const {
-  const std::string text = ReadFileAt(fd(), "stat").value_or("");
+  const std::string text = ReadGuarded("stat").value_or("");
   // The name, in parentheses, may hold anything. The start time is the 20th field after it.
   const auto fields = Words(absl::string_view(text).substr(text.rfind(')') + 1));
   if (fields.size() < 20) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ namespace profd {
 struct ProcStatus {
   char state = '?';
   pid_t process = 0;
+  pid_t parent = 0;
   // The id that the task itself sees, in its own pid namespace.
   pid_t inner_id = 0;
   uid_t real_uid = 0;
@@ -35,14 +37,18 @@ struct ProcStatus {
 };
 
 // One process's directory in /proc. It stays bound to that process: once the process is gone every
-// read fails, even if its id is used again. Thread-safe.
+// read fails, even if its id is used again. Copies share the descriptor. Thread-safe.
 class ProcDir {
  public:
   // `id` names a process or any of its threads. NOT_FOUND if there is none.
   static absl::StatusOr<ProcDir> Open(pid_t id);
 
   pid_t pid() const { return pid_; }
-  int fd() const { return fd_.get(); }
+  int fd() const { return fd_->get(); }
+
+  // For the entries whose read the process can stall: all that show its memory, and "stat".
+  absl::StatusOr<std::string> ReadGuarded(const std::string& path,
+                                          size_t most_bytes = size_t{1} << 20) const;
 
   absl::StatusOr<ProcStatus> Status() const;
   absl::StatusOr<ProcStatus> ThreadStatus(pid_t tid) const;
@@ -68,10 +74,11 @@ class ProcDir {
   std::string LivePath(const std::string& entry) const;
 
  private:
-  ProcDir(pid_t pid, ScopedFd fd) : pid_(pid), fd_(std::move(fd)) {}
+  ProcDir(pid_t pid, ScopedFd fd)
+      : pid_(pid), fd_(std::make_shared<const ScopedFd>(std::move(fd))) {}
 
   pid_t pid_;
-  ScopedFd fd_;
+  std::shared_ptr<const ScopedFd> fd_;
 };
 
 }  // namespace profd

@@ -1,6 +1,6 @@
 #include "collector/proc/stdio_buffer.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 #include <cstdio>
 
@@ -47,29 +47,26 @@ std::string ReadText(const MemoryReader& memory, AddressRange range) {
   return text;
 }
 
-struct stat InfoOf(int file) {
-  struct stat info{};
-  fstat(file, &info);
-  return info;
-}
-
-bool EndsWith(int file, off_t size, const std::string& bytes) {
+bool EndsWith(const TargetFile& file, off_t size, const std::string& bytes) {
   std::string end(bytes.size(), '\0');
-  return pread(file, end.data(), end.size(), size - std::ssize(end)) > 0 && end == bytes;
+  return file.Read(size - std::ssize(end), {reinterpret_cast<uint8_t*>(end.data()), end.size()}) >
+             0 &&
+         end == bytes;
 }
 
 }  // namespace
 
-VirtualAddress StdioBuffer::FindStream(int file) const {
+VirtualAddress StdioBuffer::FindStream(const TargetFile& file) const {
   const ProcessMemory memory(process_->pid());
-  const struct stat wanted = InfoOf(file);
+  const struct stat wanted = file.Info();
   VirtualAddress address = 0;
   memory.Read(stream_list_, {reinterpret_cast<uint8_t*>(&address), sizeof(address)});
   for (int count = 0; count < kMostStreams; ++count) {
     const std::optional<Stream> stream = ReadStream(memory, address);
     if (!stream) break;
-    struct stat info{};
-    if (fstatat(process_->fd(), ("fd/" + std::to_string(stream->fd)).c_str(), &info, 0) == 0 &&
+    const std::string link = "fd/" + std::to_string(stream->fd);
+    const ScopedFd handle(openat(process_->fd(), link.c_str(), O_PATH | O_CLOEXEC));
+    if (const struct stat info = CachedInfo(handle.get());
         info.st_dev == wanted.st_dev && info.st_ino == wanted.st_ino) {
       return address;
     }
@@ -78,14 +75,14 @@ VirtualAddress StdioBuffer::FindStream(int file) const {
   return 0;
 }
 
-std::optional<StdioBuffer::Unwritten> StdioBuffer::Peek(int file) {
+std::optional<StdioBuffer::Unwritten> StdioBuffer::Peek(const TargetFile& file) {
   if (stream_ == 0 && searches_ < kMostSearches) {
     ++searches_;
     stream_ = FindStream(file);
   }
   if (stream_ == 0) return std::nullopt;
   const ProcessMemory memory(process_->pid());
-  const off_t size = InfoOf(file).st_size;
+  const off_t size = file.Info().st_size;
   const std::optional<Stream> stream = ReadStream(memory, stream_);
   if (!stream || stream->is_full || stream->unwritten.empty() ||
       stream->unwritten.size() > kLargestBuffer) {
@@ -94,7 +91,7 @@ std::optional<StdioBuffer::Unwritten> StdioBuffer::Peek(int file) {
   std::string bytes = ReadText(memory, stream->unwritten);
   // A flush writes the bytes out first, and only then empties the buffer.
   if (ReadStream(memory, stream_) != stream || ReadText(memory, stream->unwritten) != bytes ||
-      InfoOf(file).st_size != size || EndsWith(file, size, bytes)) {
+      file.Info().st_size != size || EndsWith(file, size, bytes)) {
     return std::nullopt;
   }
   return Unwritten{static_cast<uint64_t>(size), std::move(bytes)};

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/target_file.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -25,10 +26,10 @@ class StdioBuffer {
 
   // `file` is profd's own descriptor for the file, the same each time. Empty if the process has no
   // such stream, or was writing to it just then.
-  std::optional<Unwritten> Peek(int file);
+  std::optional<Unwritten> Peek(const TargetFile& file);
 
  private:
-  VirtualAddress FindStream(int file) const;
+  VirtualAddress FindStream(const TargetFile& file) const;
 
   std::shared_ptr<const ProcDir> process_;
   VirtualAddress stream_list_;

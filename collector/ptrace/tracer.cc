@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/patience.h"
 #include "collector/proc/process_memory.h"
 
 namespace profd {
@@ -85,6 +86,9 @@ bool Tracer::TryRelease(const Subject& subject, std::optional<Copy>* copy) {
     thread->RestartCall(subject.confined);
     if (copy != nullptr && tid == subject.tid) {
       ThreadState state{.registers = thread->registers()};
+      // The thread is stopped, and must not wait for a helper.
+      Patience direct({}, Patience::kEndless);
+      const Patience::Scope scope(direct);
       const size_t size = ProcessMemory(tid).Read(state.registers[kStackPointer], stack_);
       state.stack = Bytes(stack_).first(size);
       state.stack_cut = size == stack_.size();

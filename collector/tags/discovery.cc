@@ -1,14 +1,13 @@
 #include "collector/tags/discovery.h"
 
 #include <absl/strings/str_cat.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <memory>
 #include <sstream>
 
 #include "base/file.h"
+#include "base/target_file.h"
 
 namespace profd {
 namespace {
@@ -26,9 +25,9 @@ ScopedFd OpenIfMapped(int directory, const std::string& link, const MapsEntry& m
     return {};
   }
   const ScopedFd handle(openat(directory, link.c_str(), O_PATH | O_CLOEXEC));
-  struct stat file{};
-  if (!handle || fstat(handle.get(), &file) != 0 || !S_ISREG(file.st_mode) ||
-      file.st_ino != mapping.inode || file.st_dev != mapping.device || file.st_nlink != 0) {
+  const struct stat file = CachedInfo(handle.get());
+  if (!S_ISREG(file.st_mode) || file.st_ino != mapping.inode || file.st_dev != mapping.device ||
+      file.st_nlink != 0) {
     return {};
   }
   return ScopedFd(
@@ -36,22 +35,24 @@ ScopedFd OpenIfMapped(int directory, const std::string& link, const MapsEntry& m
 }
 
 ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
-  ScopedFd fd(
-      openat(process.fd(), process.LivePath("fd").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(fd ? fdopendir(fd.get()) : nullptr, closedir);
-  if (directory == nullptr) return {};
-  const int directory_fd = fd.Release();
-  while (const dirent* entry = readdir(directory.get())) {
-    if (ScopedFd found = OpenIfMapped(directory_fd, entry->d_name, mapping)) return found;
-  }
-  return {};
+  const std::string directory = process.LivePath("fd");
+  ScopedFd found;
+  ListDirectory(process.fd(), directory, [&](const char* name, ino_t) {
+    found = OpenIfMapped(process.fd(), directory + "/" + name, mapping);
+    return !found;
+  });
+  return found;
 }
 
 // This needs privilege, but works after the process has closed its descriptor.
 ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
   const std::string link =
       absl::StrCat("map_files/", absl::Hex(mapping.range.start), "-", absl::Hex(mapping.range.end));
-  return OpenIfMapped(process.fd(), link, mapping);
+  return UnlessStalled(Party::OfProcess(process.pid()),
+                       [directory = ShareDescriptor(process.fd()), link, mapping] {
+                         return OpenIfMapped(directory->get(), link, mapping);
+                       })
+      .value_or(ScopedFd());
 }
 
 // How far a time namespace puts the monotonic clock ahead of the host's.

@@ -24,14 +24,8 @@ BlockedThread Describe(const WaitPoint& point) {
   return thread;
 }
 
-}  // namespace
-
-BlockedThreadReader::BlockedThreadReader(bool kernel_frames)
-    : kernel_frames_(kernel_frames && ReadFile("/proc/thread-self/stack").ok()) {}
-
-absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFiles& thread,
-                                                                       SchedulerCounts counts,
-                                                                       size_t stack_bytes) {
+absl::StatusOr<std::optional<BlockedThread>> ReadInto(std::span<uint8_t> room, ThreadFiles& thread,
+                                                      SchedulerCounts counts, bool kernel_frames) {
   ASSIGN_OR_RETURN(const std::optional<WaitPoint> first, thread.Wait());
   if (!first) return std::optional<BlockedThread>();
   const auto has_not_run = [&] {
@@ -39,7 +33,6 @@ absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFil
     counts = thread.Counts().value_or(SchedulerCounts());
     return counts.turns == before;
   };
-  if (stack_.size() < stack_bytes) stack_.resize(stack_bytes);
   BlockedThread blocked;
   for (int attempt = 0; attempt < kMostAttempts && !blocked.is_certain; ++attempt) {
     const std::optional<WaitPoint> point =
@@ -49,21 +42,38 @@ absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFil
       has_not_run();
       continue;
     }
-    const std::span<uint8_t> room = std::span(stack_).first(stack_bytes);
     const size_t size = ProcessMemory(thread.tid()).Read(point->sp, room);
     const bool is_certain = has_not_run();
     blocked = Describe(*point);
     blocked.state.stack = room.first(size);
-    blocked.state.stack_cut = size == stack_bytes;
+    blocked.state.stack_cut = size == room.size();
     blocked.is_certain = is_certain;
   }
   if (!blocked.is_certain) return std::optional(std::move(blocked));
   blocked.counts = counts;
-  if (kernel_frames_) {
+  if (kernel_frames) {
     blocked.kernel_stack = thread.KernelStack();
     if (!has_not_run()) blocked.kernel_stack.clear();
   }
   return std::optional(std::move(blocked));
+}
+
+}  // namespace
+
+BlockedThreadReader::BlockedThreadReader(bool kernel_frames)
+    : kernel_frames_(kernel_frames && ReadFile("/proc/thread-self/stack").ok()) {}
+
+absl::StatusOr<std::optional<BlockedThread>> BlockedThreadReader::Read(ThreadFiles& thread,
+                                                                       SchedulerCounts counts,
+                                                                       size_t stack_bytes) {
+  if (stack_->size() < stack_bytes) stack_->resize(stack_bytes);
+  auto blocked = thread.Guarded(
+      [stack = stack_, stack_bytes, counts, kernel_frames = kernel_frames_](ThreadFiles& files) {
+        return ReadInto(std::span(*stack).first(stack_bytes), files, counts, kernel_frames);
+      });
+  if (blocked) return *std::move(blocked);
+  stack_ = std::make_shared<std::vector<uint8_t>>();
+  return Stalled("thread " + std::to_string(thread.tid()));
 }
 
 }  // namespace profd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,13 +32,14 @@ class BlockedThreadReader {
   explicit BlockedThreadReader(bool kernel_frames);
 
   // Empty if the thread is running or runnable. `counts` must have been read before the call. The
-  // result's stack lasts until the next call. Fails as ThreadFiles::Wait does.
+  // result's stack lasts until the next call. Fails as ThreadFiles::Wait does, or for a stall.
   absl::StatusOr<std::optional<BlockedThread>> Read(ThreadFiles& thread, SchedulerCounts counts,
                                                     size_t stack_bytes);
 
  private:
   bool kernel_frames_;
-  std::vector<uint8_t> stack_;
+  // A read that is left behind keeps it.
+  std::shared_ptr<std::vector<uint8_t>> stack_ = std::make_shared<std::vector<uint8_t>>();
 };
 
 }  // namespace profd

@@ -38,15 +38,15 @@ bool LeavesPlenty(const ScopedFd& fd) {
 
 }  // namespace
 
-std::string_view ThreadFiles::Read(const char* name, ScopedFd& kept, std::span<char> buffer) const {
+std::string_view ThreadFiles::Read(const char* name, Kept& kept, std::span<char> buffer) const {
   ScopedFd opened;
   if (!kept) {
     const std::string path = absl::StrCat("task/", tid_, "/", name);
-    opened.Reset(openat(process_->fd(), path.c_str(), O_RDONLY | O_CLOEXEC));
+    opened.Reset(openat(process_.fd(), path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!opened) return {};
-    if (LeavesPlenty(opened)) std::swap(kept, opened);
+    if (LeavesPlenty(opened)) kept = std::make_shared<const ScopedFd>(std::move(opened));
   }
-  const ssize_t size = pread((kept ? kept : opened).get(), buffer.data(), buffer.size(), 0);
+  const ssize_t size = pread((kept ? *kept : opened).get(), buffer.data(), buffer.size(), 0);
   return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 
@@ -101,7 +101,7 @@ absl::StatusOr<std::optional<WaitPoint>> ThreadFiles::Wait() {
 
 std::vector<std::string> ThreadFiles::KernelStack() const {
   std::array<char, 4096> buffer;
-  ScopedFd file;
+  Kept file;
   std::vector<std::string> functions;
   // A line reads "[<0>] name+0x1f/0x80".
   for (const absl::string_view line : absl::StrSplit(ToAbsl(Read("stack", file, buffer)), '\n')) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/patience.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -52,11 +54,21 @@ struct ThreadStat {
 // open while descriptors are plentiful, which makes a read three times as fast.
 class ThreadFiles {
  public:
-  // `process` must outlive it.
-  ThreadFiles(const ProcDir& process, pid_t tid) : process_(&process), tid_(tid) {}
+  ThreadFiles(ProcDir process, pid_t tid) : process_(std::move(process)), tid_(tid) {}
 
-  const ProcDir& process() const { return *process_; }
+  const ProcDir& process() const { return process_; }
   pid_t tid() const { return tid_; }
+
+  // The process can stall all the calls below but Counts. This runs `call(copy)` as UnlessStalled
+  // does, and keeps the files that it opened.
+  template <typename Call>
+  auto Guarded(Call call) -> std::optional<decltype(call(*this))> {
+    const auto copy = std::make_shared<ThreadFiles>(*this);
+    auto result = UnlessStalled(Party::OfProcess(process_.pid()),
+                                [copy, call = std::move(call)] { return call(*copy); });
+    if (result) *this = *copy;
+    return result;
+  }
 
   // Both are empty once the thread is gone.
   std::optional<SchedulerCounts> Counts();
@@ -70,14 +82,16 @@ class ThreadFiles {
   std::vector<std::string> KernelStack() const;
 
  private:
-  // Empty on failure, and errno then says why.
-  std::string_view Read(const char* name, ScopedFd& kept, std::span<char> buffer) const;
+  using Kept = std::shared_ptr<const ScopedFd>;
 
-  const ProcDir* process_;
+  // Empty on failure, and errno then says why.
+  std::string_view Read(const char* name, Kept& kept, std::span<char> buffer) const;
+
+  ProcDir process_;
   pid_t tid_;
-  ScopedFd schedstat_;
-  ScopedFd syscall_;
-  ScopedFd stat_;
+  Kept schedstat_;
+  Kept syscall_;
+  Kept stat_;
 };
 
 }  // namespace profd

@@ -1,11 +1,10 @@
 #include "collector/threads/trace_refusal.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/proc_text.h"
 #include "collector/proc/process_memory.h"
 #include "collector/threads/thread_files.h"
 
@@ -21,11 +20,10 @@ TraceRights RightsOver(const ProcDir& process) {
                      .owner = status.real_uid != geteuid() ? status.real_uid : status.effective_uid,
                      .user = geteuid()};
   // The kernel gives the files of a process that is not dumpable to root.
-  struct stat file{};
+  struct stat file {};
   rights.dumpable =
       fstatat(process.fd(), "syscall", &file, 0) != 0 || file.st_uid == status.effective_uid;
-  const std::string scope = ReadFile("/proc/sys/kernel/yama/ptrace_scope").value_or("");
-  if (!absl::SimpleAtoi(scope, &rights.yama_scope)) rights.yama_scope = 0;
+  rights.yama_scope = YamaScope();
   return rights;
 }
 
@@ -71,7 +69,9 @@ absl::Status CheckMayReadThreads(const ProcDir& process) {
         "this kernel does not count the time of threads. Use one built with CONFIG_SCHED_INFO");
   }
   for (const pid_t tid : process.Threads()) {
-    absl::Status status = ThreadFiles(process, tid).Wait().status();
+    absl::Status status = ThreadFiles(process, tid)
+                              .Guarded([](ThreadFiles& it) { return it.Wait().status(); })
+                              .value_or(Stalled("it"));
     if (absl::IsPermissionDenied(status)) return ExplainTraceRefusal(RightsOver(process));
     if (!absl::IsNotFound(status)) return status;
   }

@@ -2,10 +2,11 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
-#include <dirent.h>
+#include <fcntl.h>
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "daemon/log.h"
 
@@ -46,17 +47,18 @@ bool Discovery::IsDue(pid_t pid, const Seen& seen) const {
 
 void Discovery::Scan(bool everything) {
   ++scans_;
-  const auto close_directory = [](DIR* directory) { closedir(directory); };
-  const std::unique_ptr<DIR, decltype(close_directory)> proc(opendir("/proc"));
-  if (proc == nullptr) return;
-  while (const dirent* entry = readdir(proc.get())) {
+  bool was_listed = false;
+  ListDirectory(AT_FDCWD, "/proc", [&](const char* name, ino_t inode) {
+    was_listed = true;
     pid_t pid = 0;
-    if (!absl::SimpleAtoi(entry->d_name, &pid) || pid == getpid()) continue;
+    if (!absl::SimpleAtoi(name, &pid) || pid == getpid()) return true;
     Seen& seen = seen_[pid];
     seen.last_scan = scans_;
-    const bool may_be_new = std::exchange(seen.inode, entry->d_ino) != entry->d_ino;
+    const bool may_be_new = std::exchange(seen.inode, inode) != inode;
     if (may_be_new || everything || IsDue(pid, seen)) Examine(pid, seen);
-  }
+    return true;
+  });
+  if (!was_listed) return;
   absl::erase_if(seen_, [&](const auto& it) { return it.second.last_scan != scans_; });
   Report();
 }

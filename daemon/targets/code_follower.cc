@@ -1,7 +1,5 @@
 #include "daemon/targets/code_follower.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <thread>
 
@@ -18,11 +16,6 @@ constexpr Duration kWhileAbsent = milliseconds(250);
 constexpr Duration kQuietAfter = milliseconds(1000);
 constexpr Duration kIdleAfter = milliseconds(1500);
 constexpr Duration kLongestWaitForJvm = milliseconds(3000);
-
-ino_t InodeOf(const ScopedFd& file) {
-  struct stat info{};
-  return fstat(file.get(), &info) == 0 ? info.st_ino : 0;
-}
 
 }  // namespace
 
@@ -80,12 +73,12 @@ void CodeFollower::ReadLocked(bool urgent) {
   phase_ = Phase::kDone;
 }
 
-void CodeFollower::Poll(absl::FunctionRef<bool(const ScopedFd&)> watch) {
+void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
   const std::lock_guard lock(mutex_);
   urged_ = false;
   ReadLocked(/*urgent=*/false);
-  const ScopedFd& file = has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
-  if (const ino_t inode = InodeOf(file); inode != std::exchange(offered_, inode)) {
+  const TargetFile& file = has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
+  if (const ino_t inode = file.Info().st_ino; inode != std::exchange(offered_, inode)) {
     is_watched_ = file && watch(file);
     // It may have been written to just before the watch began.
     urged_ = true;

@@ -45,7 +45,7 @@ class CodeFollower {
   void Finish(bool program_ended);
 
   // `watch` is given each newly opened file, and returns whether it will call NoteChange for it.
-  void Poll(absl::FunctionRef<bool(const ScopedFd&)> watch);
+  void Poll(absl::FunctionRef<bool(const TargetFile&)> watch);
   // When Poll is next worth calling. Never, while the program is idle.
   MonoTime due() const;
   bool done() const { return phase_ == Phase::kDone; }

@@ -9,7 +9,7 @@ namespace profd {
 JitDumpSource::JitDumpSource(const MapsEntry& entry, const ProcessAccess& access, bool is_old,
                              std::shared_ptr<CodeTimeline> timeline, MonoTime started)
     : path_(entry.path), reader_(std::move(timeline), started) {
-  absl::StatusOr<ScopedFd> file =
+  absl::StatusOr<TargetFile> file =
       OpenJitDump(access.dir.get(), access.root_fd(), entry, access.user);
   refusal_ = std::string(file.status().message());
   if (!file.ok()) return;
@@ -19,15 +19,15 @@ JitDumpSource::JitDumpSource(const MapsEntry& entry, const ProcessAccess& access
 
 bool JitDumpSource::Read(const ProcessAccess& access, bool program_ended) {
   if (!file_) return false;
-  const bool grew = reader_.Read(file_.get());
+  const bool grew = reader_.Read(file_);
   if (program_ended || access.dir == nullptr) return grew;
   if (!buffer_) buffer_.emplace(access.dir, LibraryExports(access, "libc.so").Find("_IO_list_all"));
-  const std::optional<StdioBuffer::Unwritten> rest = buffer_->Peek(file_.get());
+  const std::optional<StdioBuffer::Unwritten> rest = buffer_->Peek(file_);
   return (rest && reader_.Consume(rest->offset, rest->bytes)) || grew;
 }
 
 void JitDumpSource::Close() {
-  file_.Reset();
+  file_ = {};
   buffer_.reset();
 }
 

@@ -21,14 +21,14 @@ class JitDumpSource {
   bool Read(const ProcessAccess& access, bool program_ended);
   void Close();
 
-  const ScopedFd& file() const { return file_; }
+  const TargetFile& file() const { return file_; }
   bool names_code() const { return reader_.counts().records > 0; }
   CodeFileReport Report() const;
 
  private:
   const std::string path_;
   std::string refusal_;
-  ScopedFd file_;
+  TargetFile file_;
   JitDumpReader reader_;
   std::optional<StdioBuffer> buffer_;
 };

@@ -30,7 +30,7 @@ LibraryExports::LibraryExports(const ProcessAccess& access, std::string_view pre
 }
 
 absl::Status LibraryExports::Load(const ProcessAccess& access, const MapsEntry& code) {
-  ASSIGN_OR_RETURN(ScopedFd fd, OpenMappedFile(access.dir.get(), access.root_fd(), code, Now()));
+  ASSIGN_OR_RETURN(TargetFile fd, OpenMappedFile(access.dir.get(), access.root_fd(), code, Now()));
   ASSIGN_OR_RETURN(const auto file, ObjectFile::Open(std::move(fd), code.path, nullptr));
   const std::optional<FileAddress> start = file->CodeAddressAt(code.file_offset);
   if (!start) return absl::NotFoundError("not the library's code");

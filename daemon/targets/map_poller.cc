@@ -53,9 +53,13 @@ MonoTime MapPoller::NextDueLocked() const {
   return next;
 }
 
-bool MapPoller::Watch(const ScopedFd& file, const std::shared_ptr<CodeFollower>& follower) {
-  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  const int watch = inotify_add_watch(changes_.get(), path.c_str(), IN_MODIFY | IN_ATTRIB);
+bool MapPoller::Watch(const TargetFile& file, const std::shared_ptr<CodeFollower>& follower) {
+  const int watch =
+      file.Guarded([file, changes = ShareDescriptor(changes_.get())] {
+            const std::string path = "/proc/self/fd/" + std::to_string(file.fd());
+            return inotify_add_watch(changes->get(), path.c_str(), IN_MODIFY | IN_ATTRIB);
+          })
+          .value_or(-1);
   if (watch >= 0) watches_[watch].push_back(follower);
   return watch >= 0;
 }
@@ -97,7 +101,7 @@ void MapPoller::Run() {
     lock.unlock();
     for (const auto& follower : followers) {
       if (follower->due() > Now()) continue;
-      follower->Poll([&](const ScopedFd& file) { return Watch(file, follower); });
+      follower->Poll([&](const TargetFile& file) { return Watch(file, follower); });
     }
     DropFinishedWatches();
     lock.lock();

@@ -28,7 +28,7 @@ class MapPoller {
   void Run();
   void Wake() const;
   void Sleep(MonoTime until);
-  bool Watch(const ScopedFd& file, const std::shared_ptr<CodeFollower>& follower);
+  bool Watch(const TargetFile& file, const std::shared_ptr<CodeFollower>& follower);
   void DropFinishedWatches();
   MonoTime NextDueLocked() const;
 

@@ -55,7 +55,7 @@ absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Vdso() {
 absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Open(const MapsEntry& entry,
                                                             MonoTime mapped_at,
                                                             const ProcessAccess& access) {
-  ASSIGN_OR_RETURN(ScopedFd fd,
+  ASSIGN_OR_RETURN(TargetFile fd,
                    OpenMappedFile(access.dir.get(), access.root_fd(), entry, mapped_at));
   return modules_.Add({entry.device, entry.inode}, std::move(fd), entry.path, access.root);
 }

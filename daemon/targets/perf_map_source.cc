@@ -15,23 +15,23 @@ void PerfMapSource::Open(ProcessAccess& access) {
   access.Refresh();
   if (access.root == nullptr) return;
   const std::string path = PerfMapPath(access.inner_pid);
-  absl::StatusOr<ScopedFd> file = OpenPerfMap(access.root->get(), path, access.user);
+  absl::StatusOr<TargetFile> file = OpenPerfMap(access.root->get(), path, access.user);
   if (absl::IsNotFound(file.status())) return reader_.NoteNothingNew(before);
   report_ = {.path = path, .refusal = std::string(file.status().message())};
   if (!file.ok()) return;
   file_ = *std::move(file);
   // Some runtimes append to such a file, so it is still followed.
   if (UnchangedSince(file_, started_)) {
-    reader_.Skip(file_.get());
+    reader_.Skip(file_);
     report_->refusal = path + " was left by an earlier process with the same id";
   }
 }
 
 bool PerfMapSource::Read(ProcessAccess& access, bool program_ended) {
-  const auto read = [&] { return file_ && reader_.Read(file_.get(), *timeline_, program_ended); };
+  const auto read = [&] { return file_ && reader_.Read(file_, *timeline_, program_ended); };
   bool grew = read();
   if (!file_ || IsUnlinked(file_)) {
-    file_.Reset();
+    file_ = {};
     Open(access);
     grew |= read();
   }
@@ -40,7 +40,7 @@ bool PerfMapSource::Read(ProcessAccess& access, bool program_ended) {
 }
 
 void PerfMapSource::ReadListing(ProcessAccess& access) {
-  if (file_ && IsUnlinked(file_)) file_.Reset();
+  if (file_ && IsUnlinked(file_)) file_ = {};
   reader_.NoteRewritten();
   if (Read(access, /*program_ended=*/false)) timeline_->UnloadUnlisted(listing_since_, Now());
 }

@@ -25,9 +25,9 @@ class PerfMapSource {
 
   // Returns whether the file had grown. Once the program has ended, an unfinished line counts too.
   bool Read(ProcessAccess& access, bool program_ended);
-  void Close() { file_.Reset(); }
+  void Close() { file_ = {}; }
 
-  const ScopedFd& file() const { return file_; }
+  const TargetFile& file() const { return file_; }
   // Empty while nothing has been at the path.
   std::optional<CodeFileReport> Report() const;
 
@@ -36,7 +36,7 @@ class PerfMapSource {
 
   const std::shared_ptr<CodeTimeline> timeline_;
   const MonoTime started_;
-  ScopedFd file_;
+  TargetFile file_;
   PerfMapReader reader_;
   MonoTime listing_since_;
   std::optional<CodeFileReport> report_;

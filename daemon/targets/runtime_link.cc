@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "collector/proc/jitdump_file.h"
 
 namespace profd {
@@ -26,9 +25,9 @@ std::string OptionsOf(const ProcDir& process, const Runtime& runtime) {
       }
     }
   };
-  const std::string arguments = ReadFileAt(process.fd(), "cmdline").value_or("");
+  const std::string arguments = process.ReadGuarded("cmdline").value_or("");
   for (const absl::string_view argument : absl::StrSplit(arguments, '\0')) add(argument);
-  const std::string environment = ReadFileAt(process.fd(), "environ").value_or("");
+  const std::string environment = process.ReadGuarded("environ").value_or("");
   for (const std::string_view name : runtime.option_variables()) {
     for (absl::string_view variable : absl::StrSplit(environment, '\0')) {
       if (absl::ConsumePrefix(&variable, std::string(name) + "=")) add(variable);

@@ -45,7 +45,8 @@ void ThreadCensus::Look(const Process& process, pid_t tid, Thread& thread) {
   ThreadFiles files(*process.dir, tid);
   Target* target = targets_.Find(process.facts.pid);
   const SchedulerCounts counts = files.Counts().value_or(SchedulerCounts());
-  const std::optional<ThreadStat> stat = files.Stat();
+  const std::optional<ThreadStat> stat =
+      files.Guarded([](ThreadFiles& it) { return it.Stat(); }).value_or(std::nullopt);
   if (stat) thread.name = stat->name;
   if (!stat || stat->has_exited() || target == nullptr ||
       target->facts().key != process.facts.key) {

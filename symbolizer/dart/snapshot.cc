@@ -38,8 +38,8 @@ bool IsSnapshot(const ObjectFile& file) {
 
 std::shared_ptr<const ObjectFile> OpenAppendedSnapshot(const ObjectFile& file) {
   Trailer trailer;
-  const auto end = static_cast<off_t>(file.stamp().size - sizeof(trailer));
-  if (pread(file.fd(), &trailer, sizeof(trailer), end) != sizeof(trailer) ||
+  const std::span bytes(reinterpret_cast<uint8_t*>(&trailer), sizeof(trailer));
+  if (file.source().Read(file.stamp().size - bytes.size(), bytes) != bytes.size() ||
       trailer.magic != kTrailerMagic) {
     return nullptr;
   }

@@ -56,12 +56,12 @@ const Vm::Symbols& Vm::symbols() const {
 
 absl::StatusOr<SymbolList> Vm::ReadSymFile(const SymbolList& exported) const {
   if (file_->root() == nullptr) return absl::NotFoundError("its directory is out of reach");
-  ASSIGN_OR_RETURN(const ScopedFd fd,
+  ASSIGN_OR_RETURN(const TargetFile source,
                    OpenRegularFileIn(file_->root()->get(), file_->path() + ".sym"));
-  const uint64_t size = FileStamp::Of(fd.get()).size;
+  const uint64_t size = FileStamp::Of(source).size;
   if (size > kLargestSymFile) return absl::OutOfRangeError("it is too large");
   std::vector<uint8_t> bytes(size);
-  bytes.resize(std::max<ssize_t>(pread(fd.get(), bytes.data(), size, 0), 0));
+  bytes.resize(source.Read(0, bytes));
   ASSIGN_OR_RETURN(SymbolList listed, SymbolList::ParseSymFile(bytes));
   // It has no build id. The exported functions, spread all over the code, stand in for one.
   for (const SymbolList::Symbol& symbol : exported.Within({0, UINT64_MAX})) {

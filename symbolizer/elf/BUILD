@@ -33,7 +33,7 @@ cc_library(
         "problems.h",
         "range_map.h",
     ],
-    visibility = [":__subpackages__"],
+    visibility = ["//:symbolizer"],
     deps = ["//base"],
 )
 
@@ -50,7 +50,6 @@ cc_library(
         "linkage_table.cc",
         "region_finder.cc",
         "symbol_table.cc",
-        "unwind_ranges.cc",
         "x86_64/stubs.cc",
     ],
     hdrs = [
@@ -58,7 +57,6 @@ cc_library(
         "native_region.h",
         "region_finder.h",
         "symbol_table.h",
-        "unwind_ranges.h",
         "x86_64/stubs.h",
     ],
     visibility = ["//visibility:private"],
@@ -66,6 +64,7 @@ cc_library(
         ":demangle",
         ":object_file",
         ":parsing",
+        "//symbolizer/elf/frames:frame_table",
     ],
 )
 

@@ -1,8 +1,6 @@
 // libelf cannot start at an offset, so the headers of an embedded file are read here.
 
 #include <absl/strings/escaping.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <cstring>
 
@@ -17,10 +15,10 @@ constexpr size_t kMaxNoteBytes = 128;
 
 // Empty unless they are all there.
 template <typename T>
-std::vector<T> ReadArray(int fd, uint64_t offset, uint16_t count) {
+std::vector<T> ReadArray(const TargetFile& file, uint64_t offset, uint16_t count) {
   std::vector<T> items(count);
-  const auto size = static_cast<ssize_t>(count * sizeof(T));
-  if (pread(fd, items.data(), size, static_cast<off_t>(offset)) != size) items.clear();
+  const std::span bytes(reinterpret_cast<uint8_t*>(items.data()), count * sizeof(T));
+  if (file.Read(offset, bytes) != bytes.size()) items.clear();
   return items;
 }
 
@@ -38,25 +36,25 @@ std::string BuildIdIn(const ObjectFile& file) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenEmbedded(uint64_t offset) const {
-  const auto headers = ReadArray<Elf64_Ehdr>(fd(), offset, 1);
+  const auto headers = ReadArray<Elf64_Ehdr>(source_, offset, 1);
   if (headers.empty() || std::memcmp(headers[0].e_ident, ELFMAG, SELFMAG) != 0 ||
       headers[0].e_ident[EI_CLASS] != ELFCLASS64) {
     return absl::InvalidArgumentError(path_ + " holds no 64-bit ELF file where it says");
   }
   const Elf64_Ehdr& header = headers[0];
   std::shared_ptr<ObjectFile> file(new ObjectFile());
-  file->fd_ = ScopedFd(fcntl(fd(), F_DUPFD_CLOEXEC, 0));
-  if (!file->fd_) return ErrnoError("cannot keep " + path_ + " open");
+  file->source_ = source_;
   file->path_ = path_;
   file->root_ = root_;
   file->stamp_ = stamp_;
   file->entry_point_ = {header.e_entry};
-  for (const auto& segment : ReadArray<Elf64_Phdr>(fd(), offset + header.e_phoff, header.e_phnum)) {
+  for (const auto& segment :
+       ReadArray<Elf64_Phdr>(source_, offset + header.e_phoff, header.e_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const uint64_t start = offset + segment.p_offset;
     file->code_segments_.push_back({{start, start + segment.p_filesz}, segment.p_vaddr});
   }
-  for (auto section : ReadArray<Elf64_Shdr>(fd(), offset + header.e_shoff, header.e_shnum)) {
+  for (auto section : ReadArray<Elf64_Shdr>(source_, offset + header.e_shoff, header.e_shnum)) {
     section.sh_offset += offset;
     file->sections_.push_back({.header = section});
   }

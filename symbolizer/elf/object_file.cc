@@ -3,7 +3,6 @@
 #include <absl/strings/escaping.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,6 +17,14 @@ constexpr uint64_t kMaxWholeSection = 1 << 30;
 constexpr size_t kMaxSections = 1 << 16;
 constexpr size_t kMaxSectionName = 64;
 constexpr size_t kMaxString = 16384;
+
+using ScopedElf = std::unique_ptr<Elf, int (*)(Elf*)>;
+
+// libelf's handles cannot be shared between threads, so none is kept. Null on failure.
+ScopedElf OpenElf(const TargetFile& file) {
+  static const bool kLibraryReady = elf_version(EV_CURRENT) != EV_NONE;
+  return {kLibraryReady ? elf_begin(file.fd(), ELF_C_READ, nullptr) : nullptr, elf_end};
+}
 
 std::string BuildIdOf(Elf* elf) {
   const void* id = nullptr;
@@ -50,48 +57,53 @@ absl::Status Unreadable(const ObjectFile& file, const Section& section, const st
 
 }  // namespace
 
-FileStamp FileStamp::Of(int fd) {
-  struct stat info{};
-  if (fstat(fd, &info) != 0) return {};
+FileStamp FileStamp::Of(const TargetFile& file) {
+  const struct stat info = file.Info();
   return {info.st_dev, info.st_ino, static_cast<uint64_t>(info.st_size), info.st_mtim.tv_sec,
           info.st_mtim.tv_nsec};
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
-    ScopedFd fd, std::string path, std::shared_ptr<const ScopedFd> root) {
+    TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
   std::shared_ptr<ObjectFile> file(new ObjectFile());
-  file->fd_ = std::move(fd);
+  file->source_ = std::move(source);
   file->path_ = std::move(path);
   file->root_ = std::move(root);
-  file->stamp_ = FileStamp::Of(file->fd());
+  file->stamp_ = FileStamp::Of(file->source_);
+  const std::optional<absl::Status> status =
+      file->source_.Guarded([file] { return file->ReadHeaders(); });
+  if (!status) return Stalled(file->path_);
+  RETURN_IF_ERROR(*status);
+  return file;
+}
 
-  const ScopedElf elf = file->OpenElf();
+absl::Status ObjectFile::ReadHeaders() {
+  const ScopedElf elf = OpenElf(source_);
   GElf_Ehdr header;
   size_t segment_count = 0;
   if (elf == nullptr || gelf_getehdr(elf.get(), &header) == nullptr ||
       elf_getphdrnum(elf.get(), &segment_count) != 0) {
-    return absl::InvalidArgumentError(file->path_ + " is not an ELF file");
+    return absl::InvalidArgumentError(path_ + " is not an ELF file");
   }
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
-    return absl::UnimplementedError(file->path_ + " is not 64-bit code");
+    return absl::UnimplementedError(path_ + " is not 64-bit code");
   }
-  file->entry_point_ = {header.e_entry};
+  entry_point_ = {header.e_entry};
   for (size_t i = 0; i < segment_count; ++i) {
     GElf_Phdr segment;
     if (gelf_getphdr(elf.get(), i, &segment) == nullptr) break;
+    if (segment.p_type == PT_GNU_EH_FRAME) {
+      unwind_index_.header = {
+          .sh_addr = segment.p_vaddr, .sh_offset = segment.p_offset, .sh_size = segment.p_filesz};
+    }
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    file->code_segments_.push_back(
+    code_segments_.push_back(
         {{segment.p_offset, segment.p_offset + segment.p_filesz}, segment.p_vaddr});
   }
-  file->build_id_ = BuildIdOf(elf.get());
-  file->sections_ = SectionsOf(elf.get());
-  if (file->sections_.empty()) file->sections_ = SectionsFromSegments(elf.get());
-  return file;
-}
-
-ScopedElf ObjectFile::OpenElf() const {
-  static const bool kLibraryReady = elf_version(EV_CURRENT) != EV_NONE;
-  return ScopedElf(kLibraryReady ? elf_begin(fd(), ELF_C_READ, nullptr) : nullptr);
+  build_id_ = BuildIdOf(elf.get());
+  sections_ = SectionsOf(elf.get());
+  if (sections_.empty()) sections_ = SectionsFromSegments(elf.get());
+  return absl::OkStatus();
 }
 
 std::optional<FileAddress> ObjectFile::CodeAddressAt(uint64_t file_offset) const {
@@ -122,13 +134,14 @@ const Section* ObjectFile::FindSectionOfType(uint32_t type) const {
 }
 
 absl::Status ObjectFile::CheckReadable(const Section& section) const {
-  const FileStamp now = FileStamp::Of(fd());
+  const FileStamp now = FileStamp::Of(source_);
   const Elf64_Shdr& header = section.header;
   if (header.sh_offset > now.size || header.sh_size > now.size - header.sh_offset) {
     return Unreadable(*this, section, "the file is truncated");
   }
   // A file that was only touched still has its build id.
-  if (now != stamp_ && (build_id_.empty() || BuildIdOf(OpenElf().get()) != build_id_)) {
+  const auto id_now = [source = source_] { return BuildIdOf(OpenElf(source).get()); };
+  if (now != stamp_ && (build_id_.empty() || source_.Guarded(id_now) != build_id_)) {
     return Unreadable(*this, section, "the file has been overwritten");
   }
   return absl::OkStatus();
@@ -139,17 +152,10 @@ absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
   if (offset > section.header.sh_size || into.size() > section.header.sh_size - offset) {
     return Unreadable(*this, section, "an offset lies outside it");
   }
-  offset += section.header.sh_offset;
-  while (!into.empty()) {
-    const ssize_t size = pread(fd(), into.data(), into.size(), offset);
-    if (size < 0 && errno == EINTR) continue;
-    if (size <= 0) break;
-    into = into.subspan(size);
-    offset += size;
-  }
+  const size_t size = source_.Read(section.header.sh_offset + offset, into);
   // Checking afterwards also catches a change during the read.
   RETURN_IF_ERROR(CheckReadable(section));
-  return into.empty() ? absl::OkStatus() : Unreadable(*this, section, "the read failed");
+  return size == into.size() ? absl::OkStatus() : Unreadable(*this, section, "the read failed");
 }
 
 absl::StatusOr<std::vector<uint8_t>> ObjectFile::Read(const Section& section) const {

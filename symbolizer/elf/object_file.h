@@ -1,7 +1,5 @@
 #pragma once
 
-#include <libelf.h>
-
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,16 +8,10 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/scoped_fd.h"
-#include "base/status.h"
+#include "base/target_file.h"
 #include "symbolizer/elf/section.h"
 
 namespace profd {
-
-struct ElfDeleter {
-  void operator()(Elf* elf) const { elf_end(elf); }
-};
-using ScopedElf = std::unique_ptr<Elf, ElfDeleter>;
 
 // Tells one state of one file from every other.
 struct FileStamp {
@@ -29,26 +21,25 @@ struct FileStamp {
   int64_t modified_seconds = 0;
   int64_t modified_nanos = 0;
 
-  static FileStamp Of(int fd);
+  static FileStamp Of(const TargetFile& file);
   bool operator==(const FileStamp&) const = default;
 };
 
 // An open 64-bit ELF file, and what its headers say. It never changes, so all threads share it.
-// libelf's handles cannot be shared: each user takes its own from OpenElf.
+// It is read, never mapped, so a file that shrinks gives errors and no SIGBUS.
 class ObjectFile {
  public:
   // `path` is the file's name inside the directory `root`, where its debug files are looked for.
   // `root` may be null.
   static absl::StatusOr<std::shared_ptr<const ObjectFile>> Open(
-      ScopedFd fd, std::string path, std::shared_ptr<const ScopedFd> root);
+      TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root);
 
   // The ELF file that starts `offset` bytes into this one. Its offsets count from the start of this
   // one, as those of its mappings do, and libelf sees only this one's headers.
   absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenEmbedded(uint64_t offset) const;
 
-  // A handle that reads the parts it is asked for into memory of its own, so that a file which
-  // shrinks gives errors and no SIGBUS. It must not outlive this object. Null on failure.
-  ScopedElf OpenElf() const;
+  // The segment that holds .eh_frame_hdr, as a section. Its size is 0 if there is none.
+  const Section& unwind_index() const { return unwind_index_; }
 
   // The address of the code at a file offset. Empty outside the executable segments' pages.
   std::optional<FileAddress> CodeAddressAt(uint64_t file_offset) const;
@@ -68,7 +59,7 @@ class ObjectFile {
   // By their indexes in the file.
   const std::vector<Section>& sections() const { return sections_; }
   const FileStamp& stamp() const { return stamp_; }
-  int fd() const { return fd_.get(); }
+  const TargetFile& source() const { return source_; }
   const std::string& path() const { return path_; }
   const std::shared_ptr<const ScopedFd>& root() const { return root_; }
   // In hexadecimal. Empty if there is none.
@@ -83,13 +74,16 @@ class ObjectFile {
 
   ObjectFile() = default;
 
-  ScopedFd fd_;
+  absl::Status ReadHeaders();
+
+  TargetFile source_;
   std::string path_;
   std::shared_ptr<const ScopedFd> root_;
   std::string build_id_;
   FileAddress entry_point_;
   std::vector<Segment> code_segments_;
   std::vector<Section> sections_;
+  Section unwind_index_;
   FileStamp stamp_;
 };
 

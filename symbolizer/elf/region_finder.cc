@@ -83,12 +83,16 @@ NativeRegion RegionFinder::NameStub(LinkageStub stub) {
 }
 
 std::optional<NativeRegion> RegionFinder::FindUnsized(uint64_t address) {
-  if (!unwind_ranges_) unwind_ranges_ = ReadUnwindRanges(*file_, problems_);
-  if (const RangeSet::Entry* entry = unwind_ranges_->Find(address)) {
-    const std::optional<Symbol> symbol = SymbolOfUnwindEntry(entry->range);
-    return symbol ? RegionOf(*symbol, entry->range) : Nameless(entry->range);
+  if (!unwind_entries_) unwind_entries_.emplace(*file_, FrameFormat::kEhFrame);
+  if (const std::optional<FrameEntry> entry = unwind_entries_->EntryAt({address})) {
+    const std::optional<Symbol> symbol = SymbolOfUnwindEntry(entry->code);
+    return symbol ? RegionOf(*symbol, entry->code) : Nameless(entry->code);
   }
-  const AddressRange gap = unwind_ranges_->GapAround(address);
+  const AddressRange gap = unwind_entries_->GapAround({address});
+  if (const Section* section = file_->FindSection(".eh_frame");
+      unwind_entries_->saw_damage() && problems_.Check(file_->CheckReadable(*section))) {
+    problems_.Add(".eh_frame of " + file_->path() + " is corrupt in part");
+  }
   for (SymbolTable& table : tables_) {
     const std::optional<Symbol> label = table.LabelBefore(address);
     if (label && gap.Contains(label->range.start)) {

@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
+#include "symbolizer/elf/frames/frame_table.h"
 #include "symbolizer/elf/linkage_table.h"
 #include "symbolizer/elf/native_region.h"
 #include "symbolizer/elf/symbol_table.h"
-#include "symbolizer/elf/unwind_ranges.h"
 
 namespace profd {
 
@@ -43,7 +43,8 @@ class RegionFinder {
   LinkageTable linkage_;
   // The most complete first.
   std::deque<SymbolTable> tables_;
-  std::optional<RangeSet> unwind_ranges_;
+  // Its entries survive stripping, and nearly always have the bounds of one function.
+  std::optional<FrameTable> unwind_entries_;
   // Keyed by their ends. They never overlap.
   std::map<uint64_t, NativeRegion> known_;
 };

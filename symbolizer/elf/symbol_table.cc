@@ -49,17 +49,14 @@ bool RemoveVersion(std::string& name) {
 
 absl::Status SymbolTable::Load() {
   const Elf64_Shdr& header = section_.header;
-  const ScopedElf elf = file_->OpenElf();
-  const Elf_Data* data = nullptr;
   RETURN_IF_ERROR(file_->CheckReadable(section_));
-  if (header.sh_size <= kMaxTableBytes && header.sh_link < file_->sections().size()) {
-    data = elf_getdata_rawchunk(elf.get(), header.sh_offset, header.sh_size, ELF_T_SYM);
-  }
-  if (data == nullptr) {
+  if (header.sh_size > kMaxTableBytes || header.sh_link >= file_->sections().size()) {
     return absl::DataLossError(section_.name + " of " + file_->path() + " is corrupt");
   }
-  const std::span symbols(static_cast<const Elf64_Sym*>(data->d_buf),
-                          data->d_size / sizeof(Elf64_Sym));
+  std::vector<Elf64_Sym> symbols(header.sh_size / sizeof(Elf64_Sym));
+  RETURN_IF_ERROR(file_->Read(
+      section_, 0,
+      {reinterpret_cast<uint8_t*>(symbols.data()), symbols.size() * sizeof(Elf64_Sym)}));
   const std::vector<uint8_t> version_bytes = ReadVersions();
   ByteReader versions(version_bytes);
   code_ = CodeOf(*file_);

@@ -1,8 +1,5 @@
 #include "symbolizer/jit/growing_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <ctime>
 
@@ -26,9 +23,8 @@ Duration Tick() {
 
 }  // namespace
 
-FileState FileState::Of(int fd) {
-  struct stat info{};
-  if (fstat(fd, &info) != 0) return {};
+FileState FileState::Of(const TargetFile& source) {
+  const struct stat info = source.Info();
   return {static_cast<uint64_t>(info.st_size), ToDuration(info.st_mtim)};
 }
 
@@ -41,10 +37,9 @@ Moment FileState::LastWrite(Moment bounds) const {
   return {std::max(stamp, bounds.earliest), std::min(latest, bounds.latest)};
 }
 
-std::string ReadBlock(int fd, uint64_t offset, uint64_t end) {
+std::string ReadBlock(const TargetFile& source, uint64_t offset, uint64_t end) {
   std::string bytes(std::min<uint64_t>(end - offset, kBlockBytes), '\0');
-  const ssize_t size = pread(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-  bytes.resize(std::max<ssize_t>(0, size));
+  bytes.resize(source.Read(offset, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()}));
   return bytes;
 }
 

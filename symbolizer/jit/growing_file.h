@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/target_file.h"
 #include "symbolizer/jit/code_timeline.h"
 
 // For readers of a file that another process is still writing.
@@ -19,13 +20,13 @@ struct FileState {
   // Since the Unix epoch.
   Duration modified{};
 
-  static FileState Of(int fd);
+  static FileState Of(const TargetFile& source);
 
   // Narrows `bounds`, within which the last write is known to lie, by the file's own time.
   Moment LastWrite(Moment bounds) const;
 };
 
 // The bytes from `offset`, up to `end` and at most kBlockBytes. Fewer if the file has shrunk.
-std::string ReadBlock(int fd, uint64_t offset, uint64_t end);
+std::string ReadBlock(const TargetFile& source, uint64_t offset, uint64_t end);
 
 }  // namespace profd

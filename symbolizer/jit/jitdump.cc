@@ -26,9 +26,9 @@ void JitDumpReader::MarkAsOld(uint64_t bytes) {
   caught_up_at_ = Now();
 }
 
-bool JitDumpReader::Read(int fd) {
+bool JitDumpReader::Read(const TargetFile& source) {
   const MonoTime before = Now();
-  const uint64_t size = FileState::Of(fd).size;
+  const uint64_t size = FileState::Of(source).size;
   // Its writer either starts again or goes on after a hole, and both show as damage to pass over.
   if (size < std::exchange(file_size_, size)) {
     old_bytes_ = 0;
@@ -41,7 +41,7 @@ bool JitDumpReader::Read(int fd) {
       counts_.skipped_bytes += size - kMostBytesPerRead - offset_;
       Restart(size - kMostBytesPerRead);
     }
-    if (!Consume(offset_, ReadBlock(fd, offset_, size))) break;
+    if (!Consume(offset_, ReadBlock(source, offset_, size))) break;
   }
   if (offset_ >= size && !is_mid_record()) caught_up_at_ = before;
   return offset_ != start;

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/target_file.h"
 #include "symbolizer/jit/code_timeline.h"
 #include "symbolizer/jit/jitdump_clock.h"
 #include "symbolizer/jit/jitdump_format.h"
@@ -35,7 +36,7 @@ class JitDumpReader {
   void MarkAsOld(uint64_t bytes);
 
   // Takes what is new in the file, and returns whether there was any.
-  bool Read(int fd);
+  bool Read(const TargetFile& source);
   // Takes bytes that belong at `offset` in the file, whether or not they have reached it. Those
   // that it has had are ignored, and so are all if they would leave a gap.
   bool Consume(uint64_t offset, std::string_view bytes);

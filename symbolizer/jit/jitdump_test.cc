@@ -31,8 +31,8 @@ MonoTime Pause() {
 class JitDumpTest : public ::testing::Test {
  protected:
   void Append(const std::string& bytes) {
-    EXPECT_TRUE(WriteAll(file_.get(), bytes).ok());
-    reader_.Read(file_.get());
+    EXPECT_TRUE(WriteAll(file_.fd(), bytes).ok());
+    reader_.Read(file_);
   }
 
   std::string Owner(AddressRange code, MonoTime time = Now()) {
@@ -59,7 +59,7 @@ class JitDumpTest : public ::testing::Test {
   }
 
   testing::Scratch scratch_;
-  ScopedFd file_{open(scratch_.Write("dump", "").c_str(), O_RDWR | O_APPEND)};
+  TargetFile file_{ScopedFd(open(scratch_.Write("dump", "").c_str(), O_RDWR | O_APPEND))};
   std::shared_ptr<CodeTimeline> timeline_ = std::make_shared<CodeTimeline>();
   JitDumpReader reader_{timeline_, Now()};
   JitDumpWriter dump_;
@@ -151,7 +151,7 @@ TEST_F(JitDumpTest, WhatAForkedChildWritesIsIgnored) {
 
 TEST_F(JitDumpTest, ATruncatedFileIsFollowedFromItsNewEnd) {
   Append(dump_.Header() + dump_.Load(Monotonic(), kFirst, "a"));
-  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
   Append(dump_.Load(Monotonic(), kSecond, "b"));
   EXPECT_EQ(Owner(kFirst) + Owner(kSecond), "ab");
 }

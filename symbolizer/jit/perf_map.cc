@@ -35,10 +35,10 @@ uint64_t Extend(uint64_t checksum, std::string_view bytes) {
   return checksum;
 }
 
-uint64_t ChecksumOf(int fd, uint64_t size) {
+uint64_t ChecksumOf(const TargetFile& source, uint64_t size) {
   uint64_t checksum = 0;
   for (uint64_t offset = 0; offset < size; offset += kBlockBytes) {
-    checksum = Extend(checksum, ReadBlock(fd, offset, size));
+    checksum = Extend(checksum, ReadBlock(source, offset, size));
   }
   return checksum;
 }
@@ -54,23 +54,23 @@ std::optional<JitCode> ParsePerfMapLine(std::string_view line) {
   return JitCode{.range = {*start, *start + *size}, .name = std::string(line)};
 }
 
-void PerfMapReader::Skip(int fd) {
-  file_ = FileState::Of(fd);
-  JumpTo(fd, file_.size);
+void PerfMapReader::Skip(const TargetFile& source) {
+  file_ = FileState::Of(source);
+  JumpTo(source, file_.size);
 }
 
-void PerfMapReader::JumpTo(int fd, uint64_t offset) {
+void PerfMapReader::JumpTo(const TargetFile& source, uint64_t offset) {
   offset_ = offset;
-  witness_ = ReadBlock(fd, offset - std::min<uint64_t>(offset, kWitnessBytes), offset);
+  witness_ = ReadBlock(source, offset - std::min<uint64_t>(offset, kWitnessBytes), offset);
   if (offset > 0) checksum_.reset();
 }
 
-bool PerfMapReader::WasRewritten(int fd, const FileState& file) const {
+bool PerfMapReader::WasRewritten(const TargetFile& source, const FileState& file) const {
   if (file.size < offset_) return true;
-  if (ReadBlock(fd, offset_ - witness_.size(), offset_) != witness_) return true;
+  if (ReadBlock(source, offset_ - witness_.size(), offset_) != witness_) return true;
   // A new version may have the length and the end of the old one.
   return file.size == offset_ && file.modified != file_.modified && checksum_ &&
-         ChecksumOf(fd, offset_) != *checksum_;
+         ChecksumOf(source, offset_) != *checksum_;
 }
 
 void PerfMapReader::StartAgain() {
@@ -83,17 +83,17 @@ void PerfMapReader::StartAgain() {
   last_growth_ = Now();
 }
 
-bool PerfMapReader::Read(int fd, CodeTimeline& timeline, bool writer_gone) {
+bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone) {
   const MonoTime before = Now();
-  const FileState file = FileState::Of(fd);
+  const FileState file = FileState::Of(source);
   if (offset_ == file_.size && offset_ > 0 && before - last_growth_ > kLongestPause) {
     previous_version_.reset();
   }
-  if (std::exchange(known_rewritten_, false) || WasRewritten(fd, file)) StartAgain();
+  if (std::exchange(known_rewritten_, false) || WasRewritten(source, file)) StartAgain();
   file_ = file;
   if (file.size - offset_ > kLargestBacklog) {
     skipped_bytes_ += file.size - kMostBytesPerRead - offset_;
-    JumpTo(fd, file.size - kMostBytesPerRead);
+    JumpTo(source, file.size - kMostBytesPerRead);
     line_too_long_ = true;
   }
   const Moment written = file.LastWrite({caught_up_at_, Now()});
@@ -103,7 +103,7 @@ bool PerfMapReader::Read(int fd, CodeTimeline& timeline, bool writer_gone) {
   while (offset_ < file.size && offset_ - start < kMostBytesPerRead) {
     const bool is_old = offset_ < old_bytes_;
     const std::string block =
-        ReadBlock(fd, offset_, is_old ? std::min(old_bytes_, file.size) : file.size);
+        ReadBlock(source, offset_, is_old ? std::min(old_bytes_, file.size) : file.size);
     if (block.empty()) break;
     Consume(block, timeline, is_old ? Moment() : recently);
     offset_ += block.size();

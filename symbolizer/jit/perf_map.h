@@ -24,7 +24,7 @@ class PerfMapReader {
   // The file's first `bytes` predate the first sample: among them the last line wins.
   void MarkAsOld(uint64_t bytes) { old_bytes_ = bytes; }
   // What the file holds now was left by another program, and is never read.
-  void Skip(int fd);
+  void Skip(const TargetFile& source);
   // Whatever is read from now on, apart from old lines, was written after this time.
   void NoteNothingNew(MonoTime time) { caught_up_at_ = time; }
 
@@ -33,7 +33,7 @@ class PerfMapReader {
 
   // Loads the new lines, and returns whether there were any. An unfinished line waits for its
   // newline unless the writer is known to have gone.
-  bool Read(int fd, CodeTimeline& timeline, bool writer_gone = false);
+  bool Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone = false);
 
   uint64_t lines() const { return lines_; }
   // They are skipped. Code beyond the timeline's limits counts too.
@@ -42,9 +42,9 @@ class PerfMapReader {
   uint64_t skipped_bytes() const { return skipped_bytes_; }
 
  private:
-  bool WasRewritten(int fd, const FileState& file) const;
+  bool WasRewritten(const TargetFile& source, const FileState& file) const;
   void StartAgain();
-  void JumpTo(int fd, uint64_t offset);
+  void JumpTo(const TargetFile& source, uint64_t offset);
   void Consume(std::string_view text, CodeTimeline& timeline, Moment when);
   void LoadLine(std::string_view line, CodeTimeline& timeline, Moment when);
 

@@ -32,8 +32,8 @@ TEST(PerfMapLine, RefusesWhatItWouldHaveToGuess) {
 class PerfMapReaderTest : public ::testing::Test {
  protected:
   bool Append(const std::string& text, bool writer_gone = false) {
-    EXPECT_TRUE(WriteAll(file_.get(), text).ok());
-    return reader_.Read(file_.get(), timeline_, writer_gone);
+    EXPECT_TRUE(WriteAll(file_.fd(), text).ok());
+    return reader_.Read(file_, timeline_, writer_gone);
   }
 
   std::string Owner(VirtualAddress address) {
@@ -42,7 +42,7 @@ class PerfMapReaderTest : public ::testing::Test {
   }
 
   testing::Scratch scratch_;
-  ScopedFd file_{open(scratch_.Write("map", "").c_str(), O_RDWR | O_APPEND)};
+  TargetFile file_{ScopedFd(open(scratch_.Write("map", "").c_str(), O_RDWR | O_APPEND))};
   CodeTimeline timeline_;
   PerfMapReader reader_{Now()};
 };
@@ -80,7 +80,7 @@ TEST_F(PerfMapReaderTest, AnEndlessLineIsSkipped) {
 
 TEST_F(PerfMapReaderTest, AFileWrittenAnewIsReadFromItsStart) {
   Append("10 10 a\n");
-  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
   Append("10 10 b\n20 10 c\n");
   EXPECT_EQ(Owner(0x10) + Owner(0x20), "bc");
 }
@@ -90,11 +90,11 @@ TEST_F(PerfMapReaderTest, ANewVersionTellsOfAllTheTimeSinceTheLast) {
   Append("10 10 a\n20 10 b\n" + same_end);
   const MonoTime between_versions = Now();
   Append("");
-  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
-  ASSERT_TRUE(WriteAll(file_.get(), "10 10 x\n20 10 b\n" + same_end).ok());
+  ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
+  ASSERT_TRUE(WriteAll(file_.fd(), "10 10 x\n20 10 b\n" + same_end).ok());
   // Both versions may have been written in one tick of the clock that stamps files.
   const std::array<timespec, 2> another_time = {};
-  ASSERT_EQ(futimens(file_.get(), another_time.data()), 0);
+  ASSERT_EQ(futimens(file_.fd(), another_time.data()), 0);
   Append("");
   EXPECT_EQ(Owner(0x10), "x");
   EXPECT_EQ(timeline_.OwnerAt(0x10, between_versions).kind, Ownership::Kind::kReused);
@@ -105,7 +105,7 @@ TEST_F(PerfMapReaderTest, CodeThatANewVersionLeavesOutCanBeUnloaded) {
   Append("10 10 a\n20 10 b\n");
   const MonoTime between_versions = Now();
   Append("");
-  ASSERT_EQ(ftruncate(file_.get(), 0), 0);
+  ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
   Append("20 10 b\n");
   timeline_.UnloadUnlisted(between_versions, Now());
   EXPECT_EQ(Owner(0x10) + Owner(0x20), "b");
@@ -113,15 +113,15 @@ TEST_F(PerfMapReaderTest, CodeThatANewVersionLeavesOutCanBeUnloaded) {
 }
 
 TEST_F(PerfMapReaderTest, OfAHugeFileOnlyTheEndIsRead) {
-  ASSERT_EQ(ftruncate(file_.get(), off_t{1} << 40), 0);
+  ASSERT_EQ(ftruncate(file_.fd(), off_t{1} << 40), 0);
   Append("\n10 10 last\n");
   EXPECT_EQ(Owner(0x10), "last");
   EXPECT_GT(reader_.skipped_bytes(), kLargestBacklog);
 }
 
 TEST_F(PerfMapReaderTest, WhatAnEarlierProgramLeftIsSkipped) {
-  ASSERT_TRUE(WriteAll(file_.get(), "10 10 stale\n").ok());
-  reader_.Skip(file_.get());
+  ASSERT_TRUE(WriteAll(file_.fd(), "10 10 stale\n").ok());
+  reader_.Skip(file_);
   Append("20 10 fresh\n");
   EXPECT_EQ(Owner(0x10) + Owner(0x20), "fresh");
 }

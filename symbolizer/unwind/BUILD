@@ -14,7 +14,10 @@ cc_library(
 
 unit(
     name = "expression",
-    deps = [":frame"],
+    deps = [
+        ":frame",
+        "//symbolizer/elf:parsing",
+    ],
 )
 
 unit(
@@ -23,12 +26,18 @@ unit(
 )
 
 unit(
+    name = "frame_program",
+    deps = ["//symbolizer/elf/frames:frame_entry"],
+)
+
+unit(
     name = "cfi",
+    test_deps = ["//third_party:dw"],
     visibility = ["//:tests"],
     deps = [
+        ":frame_program",
         ":general_rule",
-        "//symbolizer/elf:object_file",
-        "//third_party:dw",
+        "//symbolizer/elf/frames:frame_table",
     ],
 )
 

@@ -1,29 +1,21 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <variant>
-#include <vector>
 
-#include "symbolizer/elf/object_file.h"
+#include "symbolizer/elf/frames/frame_table.h"
 #include "symbolizer/unwind/general_rule.h"
 #include "symbolizer/unwind/rule.h"
 
-struct Dwarf;
-struct Dwarf_Frame_s;  // NOLINT(readability-identifier-naming)
-struct Dwarf_CFI_s;    // NOLINT(readability-identifier-naming)
-
 namespace profd {
 
-// Decodes rows of a file's call frame information through libdw, at about 2 us each.
+// Turns rows of a file's call frame information into rules. For one thread at a time.
 class Cfi {
  public:
-  explicit Cfi(const ObjectFile& file);
+  // `file` must outlive it.
+  explicit Cfi(const ObjectFile& file) : file_(&file), eh_frame_(file, FrameFormat::kEhFrame) {}
   // For the contents of an .eh_frame section that lies at `address`, without a file.
-  Cfi(Bytes eh_frame, FileAddress address);
-  Cfi(const Cfi&) = delete;
-  Cfi& operator=(const Cfi&) = delete;
-  ~Cfi();
+  Cfi(Bytes eh_frame, FileAddress address) : eh_frame_(eh_frame, address) {}
 
   // A rule of kind kNone if no entry covers the address.
   std::variant<Rule, GeneralRule> RowAt(FileAddress address);
@@ -32,18 +24,17 @@ class Cfi {
   // has set that.
   std::optional<FileAddress> WhereFramePointerIsSet(FileAddress address);
 
- private:
-  // Null if no entry covers the address. The caller frees it.
-  Dwarf_Frame_s* Decode(FileAddress address);
-  // Few files have .debug_frame, and libdw reads all their debug sections to reach it.
-  Dwarf_CFI_s* DebugFrame();
+  size_t bytes_held() const {
+    return eh_frame_.bytes_held() + (debug_frame_ ? debug_frame_->bytes_held() : 0);
+  }
 
-  // What `elf_` reads, if it has no file.
-  std::vector<char> image_;
-  ScopedElf elf_;
-  Dwarf_CFI_s* eh_frame_ = nullptr;
-  bool looked_for_debug_frame_ = false;
-  Dwarf* dwarf_ = nullptr;
+ private:
+  std::optional<FrameEntry> EntryAt(FileAddress address);
+
+  const ObjectFile* file_ = nullptr;
+  FrameTable eh_frame_;
+  // Read whole, when an address first needs it.
+  std::optional<FrameTable> debug_frame_;
 };
 
 }  // namespace profd

@@ -5,10 +5,46 @@
 #include <algorithm>
 #include <array>
 
+#include "symbolizer/elf/leb128.h"
+
 namespace profd {
 namespace {
 
 constexpr int kMostSteps = 256;
+
+// The first operand, if the operation has one.
+uint64_t ReadOperand(uint8_t code, ByteReader& reader) {
+  if (code >= DW_OP_breg0 && code <= DW_OP_breg31) return ReadSleb128(reader);
+  switch (code) {
+    case DW_OP_const1u:
+    case DW_OP_pick:
+    case DW_OP_deref_size:
+      return reader.Read<uint8_t>();
+    case DW_OP_const1s:
+      return static_cast<int64_t>(reader.Read<int8_t>());
+    case DW_OP_const2u:
+      return reader.Read<uint16_t>();
+    case DW_OP_const2s:
+    case DW_OP_skip:
+    case DW_OP_bra:
+      return reader.Read<int16_t>();
+    case DW_OP_const4u:
+      return reader.Read<uint32_t>();
+    case DW_OP_const4s:
+      return reader.Read<int32_t>();
+    case DW_OP_const8u:
+    case DW_OP_const8s:
+      return reader.Read<uint64_t>();
+    case DW_OP_constu:
+    case DW_OP_plus_uconst:
+    case DW_OP_bregx:
+      return ReadUleb128(reader);
+    case DW_OP_consts:
+      return ReadSleb128(reader);
+    default:
+      return 0;
+  }
+}
 
 // Empty if `code` is not a binary operation, or is undefined for these operands.
 std::optional<uint64_t> Binary(uint8_t code, uint64_t left, uint64_t right) {
@@ -164,6 +200,19 @@ class Machine {
 };
 
 }  // namespace
+
+Expression ParseExpression(Bytes bytes) {
+  Expression expression;
+  ByteReader reader(bytes);
+  while (reader.remaining() > 0) {
+    Operation operation{.position = 1 + bytes.size() - reader.remaining()};
+    operation.code = reader.Read<uint8_t>();
+    operation.first = ReadOperand(operation.code, reader);
+    if (operation.code == DW_OP_bregx) operation.second = ReadSleb128(reader);
+    expression.push_back(operation);
+  }
+  return reader.ok() ? expression : Expression{{DW_OP_hi_user}};
+}
 
 Evaluation Evaluate(std::span<const Operation> expression, const Frame& frame,
                     std::optional<uint64_t> cfa) {

@@ -9,15 +9,18 @@
 
 namespace profd {
 
-// One operation of a DWARF expression, as libdw decoded it.
+// One operation of a DWARF expression.
 struct Operation {
   uint8_t code = 0;
   uint64_t first = 0;
   uint64_t second = 0;
-  // Its byte offset in the expression, which is what a branch names.
+  // Its byte offset in the expression, from 1. A branch names that.
   uint64_t position = 0;
 };
 using Expression = std::vector<Operation>;
+
+// Untrusted bytes that are cut short give an operation that fails.
+Expression ParseExpression(Bytes bytes);
 
 struct Evaluation {
   // Empty on failure.

@@ -1,7 +1,5 @@
 #include "symbolizer/unwind/unwind_table.h"
 
-#include <unistd.h>
-
 #include "symbolizer/unwind/go_rules.h"
 #include "symbolizer/unwind/instructions.h"
 
@@ -18,15 +16,14 @@ constexpr uint64_t kEntryCodeBytes = 0x48;
 // A file's bytes, by offset.
 class FileReader final : public MemoryReader {
  public:
-  explicit FileReader(int fd) : fd_(fd) {}
+  explicit FileReader(const ObjectFile& file) : source_(file.source()) {}
 
   size_t Read(uint64_t offset, std::span<uint8_t> out) const override {
-    const ssize_t size = pread(fd_, out.data(), out.size(), static_cast<off_t>(offset));
-    return size < 0 ? 0 : size;
+    return source_.Read(offset, out);
   }
 
  private:
-  int fd_;
+  const TargetFile& source_;
 };
 
 }  // namespace
@@ -34,7 +31,7 @@ class FileReader final : public MemoryReader {
 bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
   if (follows_call_.size() >= kMostRules) follows_call_.clear();
   const auto [known, is_new] = follows_call_.try_emplace(file_offset);
-  if (is_new) known->second = FollowsCall(FileReader(file_->fd()), file_offset);
+  if (is_new) known->second = FollowsCall(FileReader(*file_), file_offset);
   return known->second;
 }
 
@@ -46,7 +43,7 @@ std::optional<int32_t> UnwindTable::FrameDepthAt(FileAddress address, FrameSite 
   if (!is_new) return known->second;
   if (const std::optional<FileAddress> start = Tables().WhereFramePointerIsSet(address)) {
     known->second =
-        DepthBelowFramePointer(FileReader(file_->fd()), start->value + address_to_offset, next);
+        DepthBelowFramePointer(FileReader(*file_), start->value + address_to_offset, next);
   }
   return known->second;
 }
@@ -62,7 +59,7 @@ bool UnwindTable::IsPlanted(const Rule& rule, uint64_t return_offset) {
   const bool is_odd =
       rule.kind == Rule::Kind::kOffset && rule.base == kStackPointer && rule.offset % 16 != 0;
   return (rule.kind == Rule::Kind::kNone || is_odd) && !FollowsCallAt(return_offset) &&
-         !ReturnsFromSignal(FileReader(file_->fd()), return_offset);
+         !ReturnsFromSignal(FileReader(*file_), return_offset);
 }
 
 Rule UnwindTable::Remember(uint32_t key, FileAddress address, FrameSite site,
@@ -96,7 +93,7 @@ Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_t
 }
 
 Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const {
-  const FileReader code(file_->fd());
+  const FileReader code(*file_);
   const uint64_t entry = file_->entry_point().value;
   if (address.value - entry < kEntryCodeBytes && StartsProcess(code, entry + address_to_offset)) {
     return {.kind = Rule::Kind::kOutermost};
@@ -109,8 +106,8 @@ Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_t
 // follows a call that never returns is another function, so the result needs checking.
 Rule UnwindTable::ScanManaged(uint64_t file_offset, FrameSite site) const {
   const bool after_call = site == FrameSite::kAfterCall;
-  Rule rule = ScanForRule(FileReader(file_->fd()), file_offset + (after_call ? 1 : 0),
-                          FrameSite::kInterrupted);
+  Rule rule =
+      ScanForRule(FileReader(*file_), file_offset + (after_call ? 1 : 0), FrameSite::kInterrupted);
   if (after_call && rule.kind == Rule::Kind::kScanned) rule.kind = Rule::Kind::kScannedIfPlausible;
   return rule;
 }

@@ -10,13 +10,13 @@ namespace profd::testing {
 namespace {
 
 std::pair<uint64_t, uint64_t> CountLines(std::string_view input, size_t first_part) {
-  const ScopedFd file(memfd_create("map", MFD_CLOEXEC));
+  const TargetFile file{ScopedFd(memfd_create("map", MFD_CLOEXEC))};
   CodeTimeline timeline;
   PerfMapReader reader(Now());
-  if (!WriteAll(file.get(), input.substr(0, first_part)).ok()) abort();
-  reader.Read(file.get(), timeline);
-  if (!WriteAll(file.get(), input.substr(first_part)).ok()) abort();
-  reader.Read(file.get(), timeline, /*writer_gone=*/true);
+  if (!WriteAll(file.fd(), input.substr(0, first_part)).ok()) abort();
+  reader.Read(file, timeline);
+  if (!WriteAll(file.fd(), input.substr(first_part)).ok()) abort();
+  reader.Read(file, timeline, /*writer_gone=*/true);
   for (VirtualAddress address = 0x1000; address < 0x1100; address += 0x10) {
     const Ownership owner = timeline.OwnerAt(address, Now());
     if (owner.code != nullptr && !owner.code->range.Contains(address)) abort();

@@ -23,7 +23,7 @@ std::string PathByBuildId(const std::string& id) {
          ".debug";
 }
 
-absl::StatusOr<ScopedFd> OpenOnHost(const std::string& path) {
+absl::StatusOr<TargetFile> OpenOnHost(const std::string& path) {
   const ScopedFd host(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (path.starts_with('/')) return OpenRegularFileIn(host.get(), path);
   return OpenRegularFileIn(AT_FDCWD, path);
@@ -105,9 +105,9 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FirstVerified(const std::vect
   // The target's root is often the host's, and a link may have the name of the file that holds it.
   std::vector<FileStamp> seen = {file_->stamp()};
   for (const auto& [root, path] : places) {
-    absl::StatusOr<ScopedFd> fd = root ? OpenRegularFileIn(root->get(), path) : OpenOnHost(path);
+    absl::StatusOr<TargetFile> fd = root ? OpenRegularFileIn(root->get(), path) : OpenOnHost(path);
     if (absl::IsNotFound(fd.status()) || !problems.Check(fd.status())) continue;
-    const FileStamp stamp = FileStamp::Of(fd->get());
+    const FileStamp stamp = FileStamp::Of(*fd);
     if (std::ranges::count(seen, stamp) > 0) continue;
     seen.push_back(stamp);
     auto candidate = ObjectFile::Open(*std::move(fd), path, root);

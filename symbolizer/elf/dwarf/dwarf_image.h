@@ -14,6 +14,11 @@
 
 namespace profd {
 
+struct ElfDeleter {
+  void operator()(Elf* elf) const { elf_end(elf); }
+};
+using ScopedElf = std::unique_ptr<Elf, ElfDeleter>;
+
 enum class DwarfSection {
   kInfo,
   kLine,

@@ -1,0 +1,207 @@
+#include "base/patience.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/file.h"
+#include "base/scheduling.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostLeftBehind = 256;
+constexpr size_t kMostIdleHelpers = 4;
+constexpr auto kWaitForACpu = std::chrono::milliseconds(10);
+
+thread_local Patience* current_patience = nullptr;
+thread_local uint64_t failures_on_this_thread = 0;
+
+int64_t TimesSlept() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+// A thread that has yet to give its id has yet to get a CPU.
+bool IsRunnable(pid_t tid) {
+  const std::string stat =
+      ReadFile("/proc/self/task/" + std::to_string(tid) + "/stat").value_or("");
+  return tid == 0 || stat.find(") R ") != std::string::npos;
+}
+
+// The helper threads. It is never destroyed, since one of them may outlast main.
+class Helpers {
+ public:
+  static Helpers& Get() {
+    static Helpers& helpers = *new Helpers();
+    return helpers;
+  }
+
+  // Returns how long the call took if it slept, and nothing if it failed.
+  std::optional<Duration> Run(Party party, Duration limit, std::function<void()> call) {
+    std::unique_lock lock(mutex_);
+    if (left_behind_.contains(party) || left_behind_.size() >= kMostLeftBehind) return std::nullopt;
+    const std::shared_ptr<Helper> helper = HireLocked();
+    if (helper == nullptr) return std::nullopt;
+    helper->call = std::move(call);
+    helper->state = Helper::State::kAsked;
+    lock.unlock();
+    helper->asked.notify_one();
+    lock.lock();
+    const auto is_done = [&] { return helper->state == Helper::State::kIdle; };
+    for (Duration wait = limit; !helper->done.wait_for(lock, wait, is_done); wait = kWaitForACpu) {
+      if (helper->state != Helper::State::kCalling || IsRunnable(helper->tid)) continue;
+      helper->left_behind_for = party;
+      left_behind_.insert(party);
+      return std::nullopt;
+    }
+    const Duration slept = helper->slept;
+    if (idle_.size() < kMostIdleHelpers) {
+      idle_.push_back(helper);
+    } else {
+      helper->state = Helper::State::kDismissed;
+      helper->asked.notify_one();
+    }
+    return slept;
+  }
+
+  void Close(Party party, int fd) {
+    const std::lock_guard lock(mutex_);
+    const auto [queue, is_new] = closing_.try_emplace(party);
+    queue->second.push_back(fd);
+    if (is_new && !TryStart([this, party] { CloseAll(party); })) closing_.erase(queue);
+  }
+
+  size_t left_behind() {
+    const std::lock_guard lock(mutex_);
+    return left_behind_.size();
+  }
+
+ private:
+  struct Helper {
+    enum class State { kIdle, kAsked, kCalling, kDismissed };
+
+    State state = State::kIdle;
+    std::function<void()> call;
+    std::condition_variable asked;
+    std::condition_variable done;
+    pid_t tid = 0;
+    Duration slept{};
+    std::optional<Party> left_behind_for;
+  };
+
+  static bool TryStart(std::function<void()> work) {
+    try {
+      std::thread(std::move(work)).detach();
+      return true;
+    } catch (const std::system_error&) {
+      return false;
+    }
+  }
+
+  std::shared_ptr<Helper> HireLocked() {
+    if (idle_.empty()) {
+      auto helper = std::make_shared<Helper>();
+      return TryStart([this, helper] { Serve(*helper); }) ? helper : nullptr;
+    }
+    std::shared_ptr<Helper> helper = std::move(idle_.back());
+    idle_.pop_back();
+    return helper;
+  }
+
+  void Serve(Helper& helper) {
+    pthread_setname_np(pthread_self(), "profd-helper");
+    AskForPromptWakeups();
+    Patience direct({}, Patience::kEndless);
+    const Patience::Scope scope(direct);
+    std::unique_lock lock(mutex_);
+    helper.tid = gettid();
+    while (true) {
+      helper.asked.wait(lock, [&] { return helper.state != Helper::State::kIdle; });
+      if (helper.state == Helper::State::kDismissed) return;
+      helper.state = Helper::State::kCalling;
+      std::function<void()> call = std::exchange(helper.call, nullptr);
+      lock.unlock();
+      const MonoTime start = Now();
+      const int64_t sleeps = TimesSlept();
+      std::exchange(call, nullptr)();
+      const Duration slept = TimesSlept() != sleeps ? Now() - start : Duration();
+      lock.lock();
+      if (helper.left_behind_for) {
+        left_behind_.erase(left_behind_.find(*helper.left_behind_for));
+        return;
+      }
+      helper.slept = slept;
+      helper.state = Helper::State::kIdle;
+      lock.unlock();
+      helper.done.notify_one();
+      lock.lock();
+    }
+  }
+
+  void CloseAll(Party party) {
+    pthread_setname_np(pthread_self(), "profd-helper");
+    std::unique_lock lock(mutex_);
+    for (std::vector<int>& queue = closing_[party]; !queue.empty();) {
+      const std::vector<int> descriptors = std::exchange(queue, {});
+      lock.unlock();
+      for (const int fd : descriptors) close(fd);
+      lock.lock();
+    }
+    closing_.erase(party);
+  }
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Helper>> idle_;
+  std::multiset<Party> left_behind_;
+  std::map<Party, std::vector<int>> closing_;
+};
+
+}  // namespace
+
+Patience::Scope::Scope(Patience& patience) : outer_(std::exchange(current_patience, &patience)) {}
+
+Patience::Scope::~Scope() { current_patience = outer_; }
+
+bool Patience::Run(std::function<void()> call) {
+  if (TryRun(std::move(call))) return true;
+  ++failures_;
+  ++failures_on_this_thread;
+  return false;
+}
+
+bool Patience::TryRun(std::function<void()> call) {
+  if (allowance_ == kEndless) {
+    call();
+    return true;
+  }
+  if (waited_ >= allowance_) return false;
+  const MonoTime start = Now();
+  const std::optional<Duration> slept =
+      Helpers::Get().Run(party_, allowance_ - waited_, std::move(call));
+  waited_ += slept.value_or(Now() - start);
+  return slept.has_value();
+}
+
+Patience* Patience::Current() { return current_patience; }
+
+uint64_t Patience::FailuresOnThisThread() { return failures_on_this_thread; }
+
+size_t Patience::CallsLeftBehind() { return Helpers::Get().left_behind(); }
+
+absl::Status Stalled(const std::string& name) {
+  return absl::DeadlineExceededError(name + " does not answer");
+}
+
+void CloseInBackground(Party party, int fd) { Helpers::Get().Close(party, fd); }
+
+}  // namespace profd
