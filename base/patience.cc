@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -31,6 +32,21 @@ int64_t TimesSlept() {
   return usage.ru_nvcsw;
 }
 
+// How long the call took, apart from waiting for a CPU. Only one that is slow is looked into.
+Duration TimeTaken(const std::function<void()>& call, Duration& cpu_so_far) {
+  constexpr auto kQuick = std::chrono::microseconds(200);
+  const MonoTime start = Now();
+  const int64_t sleeps = TimesSlept();
+  call();
+  const Duration taken = Now() - start;
+  if (taken < kQuick) {
+    cpu_so_far += taken;
+    return taken;
+  }
+  const Duration before = std::exchange(cpu_so_far, CpuTime());
+  return TimesSlept() != sleeps ? taken : std::clamp(cpu_so_far - before, Duration(), taken);
+}
+
 // A thread that has yet to give its id has yet to get a CPU.
 bool IsRunnable(pid_t tid) {
   const std::string stat =
@@ -46,7 +62,7 @@ class Helpers {
     return helpers;
   }
 
-  // Returns how long the call took if it slept, and nothing if it failed.
+  // Returns how long the call took, and nothing if it failed.
   std::optional<Duration> Run(Party party, Duration limit, std::function<void()> call) {
     std::unique_lock lock(mutex_);
     if (left_behind_.contains(party) || left_behind_.size() >= kMostLeftBehind) return std::nullopt;
@@ -64,14 +80,14 @@ class Helpers {
       left_behind_.insert(party);
       return std::nullopt;
     }
-    const Duration slept = helper->slept;
+    const Duration taken = helper->taken;
     if (idle_.size() < kMostIdleHelpers) {
       idle_.push_back(helper);
     } else {
       helper->state = Helper::State::kDismissed;
       helper->asked.notify_one();
     }
-    return slept;
+    return taken;
   }
 
   void Close(Party party, int fd) {
@@ -95,7 +111,7 @@ class Helpers {
     std::condition_variable asked;
     std::condition_variable done;
     pid_t tid = 0;
-    Duration slept{};
+    Duration taken{};
     std::optional<Party> left_behind_for;
   };
 
@@ -125,22 +141,20 @@ class Helpers {
     const Patience::Scope scope(direct);
     std::unique_lock lock(mutex_);
     helper.tid = gettid();
+    Duration cpu_so_far{};
     while (true) {
       helper.asked.wait(lock, [&] { return helper.state != Helper::State::kIdle; });
       if (helper.state == Helper::State::kDismissed) return;
       helper.state = Helper::State::kCalling;
       std::function<void()> call = std::exchange(helper.call, nullptr);
       lock.unlock();
-      const MonoTime start = Now();
-      const int64_t sleeps = TimesSlept();
-      std::exchange(call, nullptr)();
-      const Duration slept = TimesSlept() != sleeps ? Now() - start : Duration();
+      const Duration taken = TimeTaken(std::exchange(call, nullptr), cpu_so_far);
       lock.lock();
       if (helper.left_behind_for) {
         left_behind_.erase(left_behind_.find(*helper.left_behind_for));
         return;
       }
-      helper.slept = slept;
+      helper.taken = taken;
       helper.state = Helper::State::kIdle;
       lock.unlock();
       helper.done.notify_one();
@@ -186,10 +200,10 @@ bool Patience::TryRun(std::function<void()> call) {
   }
   if (waited_ >= allowance_) return false;
   const MonoTime start = Now();
-  const std::optional<Duration> slept =
+  const std::optional<Duration> taken =
       Helpers::Get().Run(party_, allowance_ - waited_, std::move(call));
-  waited_ += slept.value_or(Now() - start);
-  return slept.has_value();
+  waited_ += taken.value_or(Now() - start);
+  return taken.has_value();
 }
 
 Patience* Patience::Current() { return current_patience; }

@@ -34,11 +34,19 @@ void WriteDaemon(const v1::GetStatusResponse& status, Page& page) {
           " stack copies" + (settings.auto_stack_copy() ? " (auto)" : "") +
           (status.ring_bytes() == 0 ? "" : ", " + FormatSize(status.ring_bytes()) + " rings"));
   page.Field("Allocs", DescribeAllocationSettings(settings));
-  page.Field("Samples", FormatCount(status.samples_taken()) + " taken, " +
-                            FormatCount(status.samples_stored()) + " stored in " +
-                            FormatSize(status.stored_bytes()) + " of " +
-                            FormatSize(settings.buffer_bytes()));
+  const uint64_t untargeted = status.losses().untargeted();
+  page.Field("Samples",
+             FormatCount(status.samples_taken()) + " taken, " +
+                 FormatCount(status.samples_stored()) + " stored in " +
+                 FormatSize(status.stored_bytes()) + " of " + FormatSize(settings.buffer_bytes()) +
+                 (untargeted == 0 ? "" : ", " + FormatCount(untargeted) + " of no target"));
   WriteLosses(DescribeLosses(status.losses()), page);
+  if (status.stalled_calls() > 0) {
+    page.Field(
+        "Stalled",
+        CountOf(status.stalled_calls(), "read") + " of a target's files or memory, given up on",
+        Style::kWarning);
+  }
   page.Field("Cost", FormatDuration(Duration(status.cpu_ns())) + " of CPU (" +
                          Percent(status.cpu_ns(), std::max<uint64_t>(status.uptime_ns(), 1)) +
                          " of one core), " + FormatSize(status.resident_bytes()) + " resident");

@@ -33,8 +33,9 @@ struct SampleEvent {
   const DartThreadWords* dart = nullptr;
 };
 
-// Receives events in time order. What an event points to lasts only for the call. Apart from
-// samples, the events may be of processes that are not targets, and may be repeated.
+// Receives events in time order. A sample's stacks last until the next Settle, and all else that an
+// event points to only for the call. Apart from samples, the events may be of processes that are
+// not targets, and may be repeated.
 class EventSink {
  public:
   virtual ~EventSink() = default;
@@ -49,6 +50,8 @@ class EventSink {
   virtual void OnThreadExit(const EventOrigin& origin) = 0;
   // Events other than samples may have been dropped, so what they told must be read from /proc.
   virtual void OnEventsMissed() = 0;
+  // The memory of the samples so far is about to be used again. Every Drain ends with this.
+  virtual void Settle() {}
 };
 
 }  // namespace profd

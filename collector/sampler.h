@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct SamplerLosses {
   uint64_t ring_full = 0;
   uint64_t throttles = 0;
   uint64_t process_records = 0;
+  // Samples of events that had been closed, or that doubled others.
+  uint64_t discarded = 0;
   Duration unsampled{};
 
   bool operator==(const SamplerLosses&) const = default;
@@ -59,6 +62,8 @@ class Sampler {
   virtual absl::Status Attach(const ProcDir& process) = 0;
   // Also to be called once a family has no members left. It may be repeated, with new members.
   virtual void Detach(const ProcessFamily& family) = 0;
+  // Stops sampling a descendant that is not followed, if it can.
+  virtual void Release(pid_t /*pid*/) {}
   // Takes a new period or size of copy. `families` must be all that are attached. On failure
   // nothing has changed.
   virtual absl::Status Reconfigure(const SamplerConfig& config,
@@ -76,7 +81,10 @@ class Sampler {
   // One of these becomes readable when a Drain is due to avoid losses.
   virtual std::vector<int> WakeDescriptors() const = 0;
 
-  // Exact just after a Drain. It may take a system call for each thread.
+  // The kernel's own count of its samples, where it has one that the losses can be checked against.
+  virtual std::optional<uint64_t> CountTaken() { return std::nullopt; }
+  // Exact just after a Drain. It may take a system call for each thread, and waits for any sample
+  // that the kernel is writing.
   virtual SamplerLosses Losses() = 0;
   virtual SamplerInfo Info() const = 0;
 };

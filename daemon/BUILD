@@ -143,18 +143,20 @@ unit(
     deps = [
         ":capturer",
         ":choose_sampler",
+        ":load_control",
     ],
 )
 
 unit(
     name = "capturer",
     deps = [
+        ":account",
+        ":advice",
         ":capture",
         ":coverage",
         ":options",
         ":thread_watch",
         "//profile:weight",
-        "//profile/store:loss_log",
         "//proto:service",
     ],
 )
@@ -222,4 +224,18 @@ unit(
     name = "trim_heap",
     # A fetch makes and frees a million small objects, at half the cost with this allocator.
     deps = ["//third_party:tcmalloc"],
+)
+
+unit(
+    name = "account",
+    deps = [
+        "//collector:sampler",
+        "//daemon/targets:share",
+        "//profile/store:loss_log",
+    ],
+)
+
+unit(
+    name = "load_control",
+    deps = ["//base"],
 )

@@ -83,6 +83,12 @@ std::vector<std::string> AdviceOn(const v1::Losses& losses) {
   return advice;
 }
 
+std::string AdviceOnOverload(Duration period) {
+  return "profd could not keep up, and for now samples only every " + FormatDuration(period) +
+         ". Those samples weigh more, and shares stay right. Use a longer --period, or give profd "
+         "more CPU.";
+}
+
 std::string AdviceOnUnnamedCode(const TargetView& target) {
   return "[Collected] frames of " + Describe(target.facts) +
          " are generated code that nothing names. Have its runtime write a perf map, as with "

@@ -16,6 +16,8 @@ std::string Describe(const TargetFacts& facts);
 std::vector<std::string> AdviceOn(const TargetView& target);
 
 std::vector<std::string> AdviceOn(const v1::Losses& losses);
+// For when the period has been lengthened to this.
+std::string AdviceOnOverload(Duration period);
 
 std::string AdviceOnUnnamedCode(const TargetView& target);
 

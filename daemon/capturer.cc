@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/advice.h"
 #include "daemon/coverage.h"
 #include "profile/weight.h"
 
@@ -47,6 +48,7 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
   }
   capture.window.Intersect(recorded);
   Coverage coverage(capture.window);
+  absl::flat_hash_set<uint64_t> shares;
   targets.ForEach([&](Target& target) {
     const TargetFacts& facts = target.facts();
     if (!scope.Selects(facts)) return;
@@ -55,6 +57,7 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     if (!facts.watched.Overlaps(capture.window)) return;
     if (!scope.Picks(facts)) return capture.unpicked.push_back(facts.pid);
     AddTarget(target, capture);
+    shares.insert(target.share()->id());
     coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
     // A VM's own tags are read only with CPU samples.
     TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
@@ -74,7 +77,8 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
   if (kind == v1::KIND_CPU) {
     header.set_period_ns(options.sampler.period.count());
     // The last record of an ended target's losses comes after its end.
-    *header.mutable_losses() = losses.Within({capture.window.from, asked_until});
+    *header.mutable_losses() = account.Within({capture.window.from, asked_until}, shares);
+    if (period != options.sampler.period) capture.notes.push_back(AdviceOnOverload(period));
   } else if (!has_waits) {
     const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);

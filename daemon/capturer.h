@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "daemon/access/scope.h"
+#include "daemon/account.h"
 #include "daemon/capture.h"
 #include "daemon/options.h"
 #include "daemon/targets/target_table.h"
 #include "daemon/thread_watch.h"
-#include "profile/store/loss_log.h"
 
 namespace profd {
 
@@ -24,8 +24,10 @@ struct Capturer {
   TargetTable& targets;
   const Recorder& recorder;
   WaitWatcher& waits;
-  const LossLog& losses;
+  const Account& account;
   const ProfilerOptions& options;
+  // Longer than that of the options while profd is overloaded.
+  Duration period;
   // From the last clear, to the time up to which every sample and loss is recorded.
   TimeRange recorded;
 };

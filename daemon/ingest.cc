@@ -1,11 +1,13 @@
 #include "daemon/ingest.h"
 
 #include <absl/strings/str_cat.h>
+#include <sched.h>
 
 #include <algorithm>
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
+#include "daemon/advice.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -25,6 +27,9 @@ constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
 // For a user who reaches only their own.
 constexpr int kMostTargetsPerUser = 1024;
+constexpr size_t kMostAttached = 8192;
+// Overload lengthens no period beyond this.
+constexpr Duration kLongestSlowedPeriod = milliseconds(250);
 
 static_assert(static_cast<int>(SampleKind::kNativeAlloc) == v1::KIND_NATIVE_ALLOC);
 static_assert(static_cast<int>(SampleKind::kClassAlloc) == v1::KIND_CLASS_ALLOC);
@@ -38,6 +43,17 @@ absl::Status CheckIsProgram(const ProcDir& dir) {
       "process ", dir.pid(), " has no user-mode code: it is a kernel thread, or is exiting"));
 }
 
+size_t MostLanes() {
+  cpu_set_t cpus;
+  const size_t count =
+      sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+  return std::clamp<size_t>(count / 8, std::min<size_t>(count, 2), Module::kMostLanes);
+}
+
+Duration Slowed(Duration period, int slowdown) {
+  return std::max(period, std::min(period * slowdown, kLongestSlowedPeriod));
+}
+
 }  // namespace
 
 Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
@@ -45,8 +61,10 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       sampler_(std::move(sampler.sampler)),
       sampler_advice_(std::move(sampler.advice)),
       recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
-      targets_(*sampler_, recorder_, options.sampler.follow_children, options.heap.inject),
-      threads_(targets_, recorder_, options.sampler.kernel_frames) {
+      targets_(*sampler_, recorder_, LimitsFor(sysconf(_SC_OPEN_MAX)),
+               options.sampler.follow_children, options.heap.inject),
+      threads_(targets_, recorder_, options.sampler.kernel_frames),
+      load_(MostLanes(), Now()) {
   options_.sampler = sampler.config;
   // There is no target yet that could be refused.
   threads_.KeepWatchingWaits(options.off_cpu).IgnoreError();
@@ -54,9 +72,9 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
 
 void Ingest::Drain() {
   const MonoTime until = Now();
-  sampler_->Drain(until, targets_);
+  targets_.Drain(until);
   if (const std::vector<pid_t> exited = targets_.Exited(); !exited.empty()) {
-    sampler_->Drain(Now(), targets_);
+    targets_.Drain(Now());
     for (const pid_t pid : exited) targets_.EndExited(pid);
   }
   if (targets_.FinishBatch(until)) last_activity_ = Now();
@@ -72,34 +90,45 @@ std::optional<Duration> Ingest::Tick() {
   const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
   FitStackCopy(now);
-  if (now - losses_recorded_at_ >= kHousekeepingInterval || !any_running()) {
-    RecordLosses(now);
-    targets_.ForgetUnneeded();
-    // For the last measure of a process that exits.
-    targets_.ForEach([&](Target& target) {
-      if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
-    });
-  }
+  if (now - house_kept_at_ >= kHousekeepingInterval || !any_running()) KeepHouse();
   if (!any_running()) return std::nullopt;
   return std::clamp(next_look.value_or(MonoTime::max()) - Now(), Duration(), SleepTime(now));
 }
 
+void Ingest::KeepHouse() {
+  house_kept_at_ = Sync();
+  targets_.ForgetUnneeded();
+  // For the last measure of a process that exits.
+  targets_.ForEach([&](Target& target) {
+    if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
+  });
+  load_.Observe({house_kept_at_, account_.ever_taken(), account_.ever_lost_to_full_rings(),
+                 recorder_.walk_time()});
+  recorder_.SetLanes(load_.lanes());
+  // If that fails, it is tried again.
+  if (load_.slowdown() != slowdown_) Reconfigure(options_.sampler, load_.slowdown()).IgnoreError();
+}
+
+Duration Ingest::period() const { return Slowed(options_.sampler.period, slowdown_); }
+
 Duration Ingest::SleepTime(MonoTime now) {
-  const Duration period = options_.sampler.period;
   Duration sleep = now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
   if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
-  if (recorder_.walker().is_continuing(now, period)) sleep = std::min(sleep, period);
+  if (recorder_.walker().is_continuing(now, period())) sleep = std::min(sleep, period());
   // A new target may need larger copies at once.
   return std::max(std::min(sleep, (now - last_attach_) / 8), kShortestSleep);
 }
 
-absl::Status Ingest::Reconfigure(const SamplerConfig& config) {
+absl::Status Ingest::Reconfigure(const SamplerConfig& config, int slowdown) {
+  SamplerConfig slowed = config;
+  slowed.period = Slowed(config.period, slowdown);
   // A child that is forked meanwhile may inherit only the old events, which are then closed.
   constexpr int kMostAttempts = 4;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const uint64_t forks = targets_.forks();
-    RETURN_IF_ERROR(sampler_->Reconfigure(config, targets_.Families()));
+    RETURN_IF_ERROR(sampler_->Reconfigure(slowed, targets_.Families()));
     options_.sampler = config;
+    slowdown_ = slowdown;
     if (attempt > 0) targets_.OnEventsMissed();
     Drain();
     if (targets_.forks() == forks || sampler_->Info().events != "per-thread") break;
@@ -114,7 +143,7 @@ void Ingest::FitStackCopy(MonoTime now) {
   config.stack_copy_bytes =
       size.Choose(config.stack_copy_bytes, sampler_->Info().affordable_stack_copy, now);
   if (config.stack_copy_bytes == options_.sampler.stack_copy_bytes) return;
-  if (const absl::Status status = Reconfigure(config); !status.ok()) {
+  if (const absl::Status status = Reconfigure(config, slowdown_); !status.ok()) {
     options_.auto_stack_copy = false;
     sampler_advice_.push_back(
         absl::StrCat("Stack copies no longer follow the targets: ", status.message(), "."));
@@ -122,21 +151,22 @@ void Ingest::FitStackCopy(MonoTime now) {
 }
 
 MonoTime Ingest::Sync() {
+  const uint64_t taken = sampler_->CountTaken().value_or(0);
   const MonoTime now = Now();
   Drain();
   RecordLosses(now);
+  if (taken > account_.ever_taken()) {
+    // Any that the kernel was still writing is in its ring by now.
+    Drain();
+    RecordLosses(now, taken);
+  }
   return now;
 }
 
-void Ingest::RecordLosses(MonoTime time) {
-  const SamplerLosses lost = sampler_->Losses();
-  v1::Losses totals;
-  totals.set_ring_full(lost.ring_full);
-  totals.set_throttles(lost.throttles);
-  totals.set_process_records(lost.process_records);
-  totals.set_unsampled_ns(lost.unsampled.count());
-  losses_.Record(time, totals);
-  losses_recorded_at_ = time;
+void Ingest::RecordLosses(MonoTime time, uint64_t least_taken) {
+  account_.Record(time,
+                  {sampler_->Losses(), targets_.offered(), targets_.untargeted(), least_taken},
+                  targets_.shares());
 }
 
 absl::Status Ingest::CheckMayAttach(const ProcDir& dir, const Caller& caller) {
@@ -164,6 +194,12 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Calle
   RETURN_IF_ERROR(CheckMayAttach(dir, caller));
   if (const Target* known = targets_.Find(pid)) return Attached{known->facts(), true};
   RETURN_IF_ERROR(CheckIsProgram(dir));
+  if (roots_.size() >= std::min(kMostAttached, targets_.shares().limit(Resource::kProcesses).all)) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        roots_.size(),
+        " processes are attached, which is the limit. Detach one with `profctl detach PID`",
+        roots_.size() < kMostAttached ? ", or raise profd's `ulimit -n`" : ""));
+  }
   // The events come first, so that nothing is mapped unseen after /proc has been read.
   RETURN_IF_ERROR(sampler_->Attach(dir));
   RecordLosses(Now());
@@ -207,7 +243,7 @@ void Ingest::DetachFamily(pid_t root) {
     for (const ProcessFamily& family : targets_.Families()) {
       if (family.root == root) sampler_->Detach(family);
     }
-    sampler_->Drain(Now(), targets_);
+    targets_.Drain(Now());
   }
   const MonoTime now = Now();
   for (const pid_t pid : released) targets_.End(pid, State::kDetached, now);
@@ -218,6 +254,7 @@ void Ingest::DetachFamily(pid_t root) {
 uint64_t Ingest::Clear() {
   Threads().waits().Flush();
   cleared_at_ = Sync();
+  account_.Clear();
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
   targets_.ForEach([](Target& target) { target.ResetCounts(); });
@@ -237,7 +274,8 @@ absl::StatusOr<v1::Settings> Ingest::Set(const v1::SetRequest& request) {
   if (request.has_period_ns() && period != options_.sampler.period) {
     SamplerConfig config = options_.sampler;
     config.period = period;
-    RETURN_IF_ERROR(Reconfigure(config));
+    RETURN_IF_ERROR(Reconfigure(config, /*slowdown=*/1));
+    load_.ResetSlowdown();
   }
   if (request.has_depth()) recorder_.set_depth(request.depth());
   if (request.has_alloc_interval_bytes()) options_.heap.interval = request.alloc_interval_bytes();
@@ -331,7 +369,7 @@ v1::Settings Ingest::Settings() const {
 
 Capturer Ingest::Capturing() {
   const MonoTime now = Sync();
-  return {targets_, recorder_, threads_.waits(), losses_, options_, {cleared_at_, now}};
+  return {targets_, recorder_, threads_.waits(), account_, options_, period(), {cleared_at_, now}};
 }
 
 Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
@@ -346,12 +384,16 @@ Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
   *status.mutable_settings() = Settings();
 
   const SampleStore& store = recorder_.store(SampleKind::kCpu);
-  *status.mutable_losses() = losses_.Within({.from = cleared_at_});
+  *status.mutable_losses() = account_.losses();
   status.mutable_losses()->set_aged_out(store.aged_out());
   status.mutable_losses()->set_unknown_tags(recorder_.unknown_tags());
   status.set_samples_stored(store.stored());
   status.set_stored_bytes(recorder_.stored_bytes());
-  status.set_samples_taken(store.stored() + store.aged_out() + status.losses().ring_full());
+  status.set_samples_taken(account_.taken());
+  status.set_sampling_period_ns(period().count());
+  status.set_stalled_calls(Patience::CallsLeftBehind());
+  status.set_ingest_threads(recorder_.lanes());
+  if (period() != options_.sampler.period) status.add_advice(AdviceOnOverload(period()));
 
   return capturer.Describe(scope);
 }

@@ -9,8 +9,8 @@
 #include "daemon/access/scope.h"
 #include "daemon/capturer.h"
 #include "daemon/choose_sampler.h"
+#include "daemon/load_control.h"
 #include "daemon/thread_watch.h"
-#include "profile/store/loss_log.h"
 #include "proto/service.pb.h"
 
 namespace profd {
@@ -69,11 +69,14 @@ class Ingest {
   ThreadWatch& Threads();
 
  private:
-  absl::Status Reconfigure(const SamplerConfig& config);
+  // `config` has the period that was asked for.
+  absl::Status Reconfigure(const SamplerConfig& config, int slowdown);
+  Duration period() const;
+  void KeepHouse();
   void FitStackCopy(MonoTime now);
   Duration SleepTime(MonoTime now);
   void Drain();
-  void RecordLosses(MonoTime time);
+  void RecordLosses(MonoTime time, uint64_t least_taken = 0);
   absl::Status CheckMayAttach(const ProcDir& dir, const Caller& caller);
   void DetachFamily(pid_t root);
   void UpdateClassWatch();
@@ -86,8 +89,11 @@ class Ingest {
   ThreadWatch threads_;
   // The families that the sampler is attached to.
   absl::flat_hash_set<pid_t> roots_;
-  LossLog losses_;
-  MonoTime losses_recorded_at_;
+  Account account_;
+  LoadControl load_;
+  // What the period in force has been multiplied by.
+  int slowdown_ = 1;
+  MonoTime house_kept_at_;
   MonoTime cleared_at_;
   MonoTime last_activity_;
   MonoTime last_attach_;

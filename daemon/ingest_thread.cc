@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "base/scheduling.h"
+
 namespace profd {
 
 IngestThread::IngestThread(std::unique_ptr<Ingest> ingest)
@@ -43,6 +45,7 @@ void IngestThread::RunTasks() {
 
 void IngestThread::Run() {
   pthread_setname_np(pthread_self(), "profd-ingest");
+  AskForPromptWakeups();
   std::vector<pollfd> waits = {{.fd = tasks_posted_.get(), .events = POLLIN}};
   for (const int fd : ingest_->WakeDescriptors()) waits.push_back({.fd = fd, .events = POLLIN});
   while (!stopping_) {

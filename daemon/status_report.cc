@@ -88,6 +88,9 @@ void RestrictStatus(v1::GetStatusResponse& status) {
   status.clear_stored_bytes();
   status.mutable_losses()->clear_aged_out();
   status.mutable_losses()->clear_unknown_tags();
+  status.mutable_losses()->clear_thinned();
+  status.mutable_losses()->clear_over_limit();
+  status.mutable_losses()->clear_untargeted();
   status.add_advice("You see only your own processes. For all, use sudo or join the group profd.");
 }
 

@@ -43,6 +43,12 @@ void WriteCounters(const v1::Header& header, JsonWriter& json) {
   json.Key("unsampledMicros").Number(losses.unsampled_ns() / kNanosPerMicro);
   json.Key("processRecords").Number(losses.process_records());
   json.Key("unknownTags").Number(losses.unknown_tags());
+  // Only where they apply, so that a saved profile converts as it always has.
+  for (const auto& [key, count] :
+       {std::pair{"thinned", losses.thinned()}, std::pair{"overLimit", losses.over_limit()},
+        std::pair{"unexplained", losses.unexplained()}}) {
+    if (count > 0) json.Key(key).Number(count);
+  }
 }
 
 void WriteEstimate(const Estimate& estimate, JsonWriter& json) {

@@ -256,6 +256,9 @@ std::string DescribeLosses(const v1::Losses& losses, const v1::Allocations& allo
     if (count > 0) parts.push_back(CountOf(count, what) + why);
   };
   add(losses.ring_full(), "sample", " dropped by the kernel (its ring was full)");
+  add(losses.unexplained(), "sample", " dropped by the kernel without a word");
+  add(losses.thinned(), "sample", " passed over at random (the rest weigh more)");
+  add(losses.over_limit(), "sample", " of processes beyond the limit");
   add(losses.throttles(), "pause", " by the kernel");
   add(losses.aged_out(), "older sample", " aged out (raise profd's --buffer)");
   if (losses.unsampled_ns() > 0) parts.push_back(Time(losses.unsampled_ns()) + " of CPU unsampled");

@@ -1,6 +1,7 @@
 #include "symbolizer/address_space.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace profd {
 namespace {
@@ -12,11 +13,21 @@ bool HoldsTheSame(const Mapping& a, const Mapping& b) {
          (a.path.empty() || OffsetBias(a) == OffsetBias(b));
 }
 
+size_t BytesOf(const AddressSpace::Piece& piece) {
+  return sizeof(piece) + sizeof(Mapping) + piece.mapping->path.size();
+}
+
 }  // namespace
+
+bool AddressSpace::Holds(const Mapping& mapping) const {
+  const auto piece = live_.lower_bound(mapping.range.end);
+  return piece != live_.end() && piece->second.range.start <= mapping.range.start &&
+         HoldsTheSame(*piece->second.mapping, mapping);
+}
 
 void AddressSpace::Map(Mapping mapping, MonoTime when) {
   const AddressRange range = mapping.range;
-  if (range.empty()) return;
+  if (range.empty() || Holds(mapping)) return;
   const auto shared = std::make_shared<const Mapping>(std::move(mapping));
   std::vector<Piece> added;
   const auto add = [&](Piece piece, AddressRange part) {
@@ -37,46 +48,77 @@ void AddressSpace::Map(Mapping mapping, MonoTime when) {
     }
     add(old, {old.range.start, range.start});
     add(old, {range.end, old.range.end});
-    Piece replaced = old;
-    replaced.range = {std::max(old.range.start, range.start), std::min(old.range.end, range.end)};
-    Retire(std::move(replaced), when);
-    next = live_.erase(next);
+    next = Remove(next, Intersection(old.range, range), when);
   }
   add(fresh, {uncovered, range.end});
-  for (Piece& piece : added) live_.emplace(piece.range.end, std::move(piece));
+  for (Piece& piece : added) {
+    bytes_ += BytesOf(piece);
+    live_.emplace(piece.range.end, std::move(piece));
+  }
 }
 
-void AddressSpace::UnmapAll(MonoTime when) {
-  for (auto& [end, piece] : live_) Retire(std::move(piece), when);
-  live_.clear();
+void AddressSpace::Unmap(AddressRange range, MonoTime when) {
+  for (auto next = live_.upper_bound(range.start);
+       next != live_.end() && next->second.range.start < range.end;) {
+    next = Remove(next, next->second.range, when);
+  }
 }
 
-void AddressSpace::Retire(Piece piece, MonoTime when) {
-  piece.lifetime.until = when;
-  if (piece.sampled) dead_.push_back(std::move(piece));
+void AddressSpace::UnmapAllBut(std::span<const AddressRange> ranges, MonoTime when) {
+  for (auto next = live_.begin(); next != live_.end();) {
+    const AddressRange range = next->second.range;
+    const auto kept = std::ranges::upper_bound(ranges, range.start, {}, &AddressRange::end);
+    next =
+        kept != ranges.end() && kept->Overlaps(range) ? std::next(next) : Remove(next, range, when);
+  }
+}
+
+void AddressSpace::UnmapAll(MonoTime when) { UnmapAllBut({}, when); }
+
+AddressSpace::Pieces::iterator AddressSpace::Remove(Pieces::iterator piece, AddressRange replaced,
+                                                    MonoTime when) {
+  Piece& old = piece->second;
+  if (old.sampled) {
+    if (dead_.size() >= kMostDeadPieces) ForgetDead(kMostDeadPieces / 4);
+    dead_.push_back({replaced, std::move(old.mapping), {old.lifetime.from, when}, true});
+  } else {
+    bytes_ -= BytesOf(old);
+  }
+  return live_.erase(piece);
+}
+
+void AddressSpace::ForgetDead(size_t count) {
+  for (const Piece& piece : std::span(dead_).first(count)) bytes_ -= BytesOf(piece);
+  dead_.erase(dead_.begin(), dead_.begin() + count);
 }
 
 AddressSpace AddressSpace::Inherit() const {
   AddressSpace child;
   child.live_ = live_;
-  for (auto& [end, piece] : child.live_) piece.sampled = false;
+  for (auto& [end, piece] : child.live_) {
+    piece.sampled = false;
+    child.bytes_ += BytesOf(piece);
+  }
   return child;
 }
 
 void AddressSpace::ForgetBefore(MonoTime time) {
-  std::erase_if(dead_, [&](const Piece& piece) { return piece.lifetime.until <= time; });
+  const auto is_gone = [&](const Piece& piece) { return piece.lifetime.until <= time; };
+  ForgetDead(std::ranges::partition_point(dead_, is_gone) - dead_.begin());
 }
 
-std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address) {
+std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address, size_t lane) {
   const auto found = live_.upper_bound(address);
   if (found == live_.end() || !found->second.range.Contains(address)) return std::nullopt;
-  found->second.sampled = true;
+  const std::atomic_ref sampled(found->second.sampled);
+  if (!sampled.load(std::memory_order_relaxed)) sampled.store(true, std::memory_order_relaxed);
   const Mapping& mapping = *found->second.mapping;
-  return CodeSpan{.range = found->second.range,
-                  .table = mapping.module != nullptr ? &mapping.module->unwind_table() : nullptr,
-                  .address_bias = mapping.address_bias,
-                  .offset_bias = OffsetBias(mapping),
-                  .opaque = mapping.unreadable};
+  return CodeSpan{
+      .range = found->second.range,
+      .table = mapping.module != nullptr ? &mapping.module->unwind_table(lane) : nullptr,
+      .address_bias = mapping.address_bias,
+      .offset_bias = OffsetBias(mapping),
+      .opaque = mapping.unreadable};
 }
 
 const AddressSpace::Piece* AddressSpace::PieceAt(VirtualAddress address, MonoTime time) const {

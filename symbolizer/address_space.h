@@ -3,6 +3,7 @@
 #include <absl/container/btree_map.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,9 +42,20 @@ class AddressSpace final : public CodeLayout {
     bool sampled = false;
   };
 
+  // About the kernel's own limit, vm.max_map_count, on mappings of all kinds.
+  static constexpr size_t kMostLivePieces = 65536;
+  // Past this the oldest are forgotten, and frames in them have no name.
+  static constexpr size_t kMostDeadPieces = 16384;
+
   // Calls come in time order. Mapping the same thing again, as mprotect reports it, changes
   // nothing.
   void Map(Mapping mapping, MonoTime when);
+  // Whether Map would change nothing.
+  bool Holds(const Mapping& mapping) const;
+  // These two take away whole pieces: those that touch the range, and those that touch none of the
+  // ranges, which ascend.
+  void Unmap(AddressRange range, MonoTime when);
+  void UnmapAllBut(std::span<const AddressRange> ranges, MonoTime when);
   // The program has ended.
   void UnmapAll(MonoTime when);
   // What a forked child starts with.
@@ -52,8 +64,9 @@ class AddressSpace final : public CodeLayout {
   // Forgets what was gone by `time`, which no stored sample precedes.
   void ForgetBefore(MonoTime time);
 
-  // For the present. It notes that the piece was sampled.
-  std::optional<CodeSpan> SpanAt(VirtualAddress address) override;
+  // For the present. It notes that the piece was sampled. Several lanes may ask at once.
+  std::optional<CodeSpan> SpanAt(VirtualAddress address, size_t lane);
+  std::optional<CodeSpan> SpanAt(VirtualAddress address) override { return SpanAt(address, 0); }
 
   // Null if nothing is known to have been there.
   const Piece* PieceAt(VirtualAddress address, MonoTime time) const;
@@ -61,13 +74,22 @@ class AddressSpace final : public CodeLayout {
   // The files that frames lay in, each once.
   std::vector<std::shared_ptr<Module>> SampledModules() const;
 
+  size_t live_pieces() const { return live_.size(); }
+  // At most. Forks share a part of it.
+  size_t bytes() const { return bytes_; }
+
  private:
-  void Retire(Piece piece, MonoTime when);
+  using Pieces = absl::btree_map<VirtualAddress, Piece>;
+
+  // Returns the next.
+  Pieces::iterator Remove(Pieces::iterator piece, AddressRange replaced, MonoTime when);
+  void ForgetDead(size_t count);
 
   // By the end of their ranges.
-  absl::btree_map<VirtualAddress, Piece> live_;
+  Pieces live_;
   // In order of death.
   std::vector<Piece> dead_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace profd

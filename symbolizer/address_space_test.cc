@@ -45,5 +45,33 @@ TEST(AddressSpace, WhatWasNeverSampledIsNotKept) {
   EXPECT_EQ(PathAt(space.Inherit(), 5, 3), "/live");
 }
 
+TEST(AddressSpace, WhatIsUnmappedKeepsItsPastAndGivesBackItsBytes) {
+  AddressSpace space;
+  for (uint64_t i = 0; i < 3; ++i)
+    space.Map({.range = {10 * i, 10 * i + 5}, .path = "/a"}, FromNanos(1));
+  space.SpanAt(0);
+  space.Unmap({4, 5}, FromNanos(2));
+  space.UnmapAllBut(std::array{AddressRange{24, 30}}, FromNanos(2));
+  EXPECT_EQ(PathAt(space, 0, 1), "/a");
+  EXPECT_EQ(PathAt(space, 0, 2), "none");
+  EXPECT_EQ(PathAt(space, 10, 2), "none");
+  EXPECT_EQ(PathAt(space, 20, 2), "/a");
+  space.UnmapAll(FromNanos(3));
+  EXPECT_GT(space.bytes(), 0);
+  space.ForgetBefore(FromNanos(3));
+  EXPECT_EQ(space.bytes(), 0);
+}
+
+TEST(AddressSpace, PastTheLimitTheOldestMappingsLoseTheirNames) {
+  AddressSpace space;
+  const uint64_t last = 2 * AddressSpace::kMostDeadPieces;
+  for (uint64_t time = 1; time <= last; ++time) {
+    space.Map({.range = {0, 10}, .path = "/" + std::to_string(time)}, FromNanos(time));
+    space.SpanAt(0);
+  }
+  EXPECT_EQ(PathAt(space, 0, 1), "none");
+  EXPECT_EQ(PathAt(space, 0, last - 1000), "/" + std::to_string(last - 1000));
+}
+
 }  // namespace
 }  // namespace profd

@@ -7,19 +7,30 @@
 
 namespace profd {
 
-// A Dart snapshot's unwind table is one frame-pointer rule for all its code.
 Module::Module(const std::shared_ptr<const ObjectFile>& file,
                std::shared_ptr<DebuginfodClient> debuginfod)
     : file_(file),
       is_dart_snapshot_(dart::IsSnapshot(*file)),
       dart_vm_(dart::IsVm(*file) ? std::make_unique<dart::Vm>(file) : nullptr),
-      unwind_table_(file, is_dart_snapshot_ ? UnwindTable::Source::kInstructions
-                                            : UnwindTable::Source::kTables),
       names_(file, std::move(debuginfod)) {
   if (dart_vm_ == nullptr) return;
   if (const std::shared_ptr<const ObjectFile> snapshot = dart::OpenAppendedSnapshot(*file)) {
     appended_ = std::make_shared<Module>(snapshot, nullptr);
   }
+}
+
+// A Dart snapshot's own unwind table is one frame-pointer rule for all its code.
+UnwindTable& Module::OpenUnwindTable(size_t lane) {
+  unwind_tables_[lane] = std::make_unique<UnwindTable>(
+      file_, is_dart_snapshot_ ? UnwindTable::Source::kInstructions : UnwindTable::Source::kTables);
+  return *unwind_tables_[lane];
+}
+
+void Module::ListUnwindTables(std::vector<UnwindTable*>& tables) const {
+  for (const std::unique_ptr<UnwindTable>& table : unwind_tables_) {
+    if (table != nullptr) tables.push_back(table.get());
+  }
+  if (appended_ != nullptr) appended_->ListUnwindTables(tables);
 }
 
 Module::Names Module::NamesAt(FileAddress address) {

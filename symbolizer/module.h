@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -37,8 +38,14 @@ class Module {
   // Another ELF file at the end of this one, or null.
   const std::shared_ptr<Module>& appended() const { return appended_; }
 
-  // For the ingest thread only. It never waits for the calls below.
-  UnwindTable& unwind_table() { return unwind_table_; }
+  // Each thread that unwinds has a lane, and a table of its own. It never waits for the calls
+  // below.
+  static constexpr size_t kMostLanes = 8;
+  UnwindTable& unwind_table(size_t lane) {
+    return unwind_tables_[lane] != nullptr ? *unwind_tables_[lane] : OpenUnwindTable(lane);
+  }
+  // Those that have been opened, the appended file's too. No lane may be in use.
+  void ListUnwindTables(std::vector<UnwindTable*>& tables) const;
 
   // Thread-safe. The first call can be slow.
   Names NamesAt(FileAddress address);
@@ -52,13 +59,16 @@ class Module {
   std::vector<std::string> Problems();
 
  private:
+  UnwindTable& OpenUnwindTable(size_t lane);
+
   const std::shared_ptr<const ObjectFile> file_;
   const Runtime* const runtime_ = DetectRuntime(*file_);
   const bool is_dart_snapshot_;
   const std::unique_ptr<const dart::Vm> dart_vm_;
   std::shared_ptr<Module> appended_;
   const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
-  UnwindTable unwind_table_;
+  // Most mapped files are never sampled, so these are opened late.
+  std::array<std::unique_ptr<UnwindTable>, kMostLanes> unwind_tables_;
   std::mutex mutex_;
   ObjectNames names_;
 };

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "symbolizer/module.h"
 
@@ -24,6 +25,10 @@ class ModuleCache {
   absl::StatusOr<std::shared_ptr<Module>> Add(FileId id, TargetFile source, const std::string& path,
                                               std::shared_ptr<const ScopedFd> root);
 
+  // If the unwind tables of all modules hold more than this, it shrinks the largest. No lane may be
+  // in use.
+  void FitUnwindTables(size_t most_bytes) const;
+
  private:
   struct Entry {
     std::weak_ptr<Module> module;
@@ -36,6 +41,8 @@ class ModuleCache {
   // Only for the file that a Module holds open: another's inode number could be used again.
   absl::flat_hash_map<FileId, Entry> by_file_;
   absl::flat_hash_map<std::string, Entry> by_build_;
+  // Those that the two above have since lost to a newer version of the file too.
+  std::vector<std::weak_ptr<Module>> all_;
   size_t next_sweep_ = 0;
   const std::shared_ptr<DebuginfodClient> debuginfod_ = DebuginfodClient::FromEnvironment();
 };

@@ -1,6 +1,7 @@
 #include "collector/perf/per_cpu_sampler.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <climits>
@@ -33,7 +34,10 @@ struct Channel {
   }
 
   void CloseEvents() {
-    for (const ScopedFd& event : events) lost_by_closed_events += ReadTotals(event).lost_records;
+    for (const ScopedFd& event : events) {
+      ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+      lost_by_closed_events += ReadTotals(event).lost_records;
+    }
     events.clear();
   }
 };
@@ -47,6 +51,7 @@ class PerCpuSampler final : public Sampler {
       : config_(config), filter_(std::move(filter)) {
     samples_.rings = std::move(sample_rings);
     processes_.rings = std::move(process_rings);
+    counts_losses_ = CountsLostRecords(samples_.rings.front().owner);
     for (Channel* channel : {&samples_, &processes_}) {
       for (CpuRing& ring : channel->rings) readers_.push_back(&ring.reader);
     }
@@ -70,6 +75,8 @@ class PerCpuSampler final : public Sampler {
     if (roots_.empty()) StopEvents();
   }
 
+  void Release(pid_t pid) override { filter_.Remove(pid); }
+
   absl::Status Reconfigure(const SamplerConfig& config,
                            std::span<const ProcessFamily> /*families*/) override {
     if (!roots_.empty()) RETURN_IF_ERROR(Replace(samples_, SamplingAttributes(config, true)));
@@ -90,7 +97,7 @@ class PerCpuSampler final : public Sampler {
       ring.reader.Refresh();
       missed |= ring.reader.free_bytes() < kLargestProcessRecord;
     }
-    MergeRings(readers_, until, [&](size_t ring, const Record& record) {
+    const auto deliver = [&](size_t ring, const Record& record) {
       const bool of_samples = ring < samples_.rings.size();
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
@@ -107,7 +114,8 @@ class PerCpuSampler final : public Sampler {
         default:
           record.DeliverProcessEvent(sink);
       }
-    });
+    };
+    MergeRings(readers_, until, deliver, [&] { sink.Settle(); });
     if (missed) sink.OnEventsMissed();
   }
 
@@ -117,6 +125,10 @@ class PerCpuSampler final : public Sampler {
       for (const CpuRing& ring : channel->rings) descriptors.push_back(ring.owner.get());
     }
     return descriptors;
+  }
+
+  std::optional<uint64_t> CountTaken() override {
+    return counts_losses_ ? filter_.CountKept() : std::nullopt;
   }
 
   SamplerLosses Losses() override {
@@ -180,6 +192,7 @@ class PerCpuSampler final : public Sampler {
   std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;
   uint64_t throttles_ = 0;
+  bool counts_losses_ = false;
 };
 
 }  // namespace

@@ -74,7 +74,7 @@ class PerThreadSampler final : public Sampler {
 
   void Drain(MonoTime until, EventSink& sink) override {
     bool missed = false;
-    MergeRings(readers_, until, [&](size_t ring, const Record& record) {
+    const auto deliver = [&](size_t ring, const Record& record) {
       if (record.type() == PERF_RECORD_LOST) {
         lost_as_announced_ += record.LostCount();
         missed = true;
@@ -88,7 +88,8 @@ class PerThreadSampler final : public Sampler {
       if (record.type() == PERF_RECORD_SAMPLE) return DeliverSample(record, sink);
       if (record.type() == PERF_RECORD_THROTTLE) ++throttles_;
       record.DeliverProcessEvent(sink);
-    });
+    };
+    MergeRings(readers_, until, deliver, [&] { sink.Settle(); });
     if (missed) sink.OnEventsMissed();
   }
 
@@ -106,8 +107,10 @@ class PerThreadSampler final : public Sampler {
     const uint64_t lost = std::max(not_sampled.lost_records, lost_as_announced_);
     const Duration unsampled =
         not_sampled.cpu_time - (lost - not_sampled.lost_records) * config_.period;
-    return {
-        .ring_full = lost, .throttles = throttles_, .unsampled = std::max(unsampled, Duration())};
+    return {.ring_full = lost,
+            .throttles = throttles_,
+            .discarded = discarded_,
+            .unsampled = std::max(unsampled, Duration())};
   }
 
   SamplerInfo Info() const override {
@@ -133,11 +136,12 @@ class PerThreadSampler final : public Sampler {
     const SampleEvent sample = record.ToSample();
     if (const auto event = events_.find(record.event_id()); event != events_.end()) {
       event->second.sampled += sample.period;
-      if (sample.origin.time >= replaced_at_) sink.OnSample(sample);
+      if (sample.origin.time >= replaced_at_) return sink.OnSample(sample);
     } else if (replaced_ids_.contains(record.event_id())) {
       retired_.cpu_time -= sample.period;
-      if (sample.origin.time < replaced_at_) sink.OnSample(sample);
+      if (sample.origin.time < replaced_at_) return sink.OnSample(sample);
     }
+    ++discarded_;
   }
 
   // A thread that starts before its creator has events inherits none, so this scans until the list
@@ -197,6 +201,7 @@ class PerThreadSampler final : public Sampler {
   EventTotals retired_;
   uint64_t lost_as_announced_ = 0;
   uint64_t throttles_ = 0;
+  uint64_t discarded_ = 0;
 };
 
 }  // namespace

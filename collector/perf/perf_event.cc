@@ -77,6 +77,11 @@ EventTotals ReadTotals(const ScopedFd& event) {
   return {Duration(values[0]), values[1]};
 }
 
+bool CountsLostRecords(const ScopedFd& event) {
+  std::array<uint64_t, 2> values{};
+  return read(event.get(), values.data(), sizeof(values)) == sizeof(values);
+}
+
 absl::StatusOr<std::vector<int>> OnlineCpus() {
   ASSIGN_OR_RETURN(const std::string list, ReadFile("/sys/devices/system/cpu/online"));
   std::vector<int> cpus;

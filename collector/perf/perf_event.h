@@ -36,6 +36,7 @@ struct EventTotals {
   }
 };
 EventTotals ReadTotals(const ScopedFd& event);
+bool CountsLostRecords(const ScopedFd& event);
 
 absl::StatusOr<std::vector<int>> OnlineCpus();
 

@@ -21,8 +21,9 @@ const std::optional<Record>& PerfRingReader::Peek() {
        ahead += kCacheLineBytes) {
     __builtin_prefetch(&data_[(tail_ + ahead) & (data_.size() - 1)]);
   }
-  if (size < sizeof(perf_event_header) || size > head_ - tail_) {
-    Release(head_);
+  if (size < sizeof(perf_event_header) || size % sizeof(uint64_t) != 0 ||
+      size > std::min<uint64_t>(head_ - tail_, data_.size())) {
+    tail_ = head_;
   } else if (size <= to_end.size()) {
     next_.emplace(to_end.first(size));
   } else {
@@ -34,13 +35,10 @@ const std::optional<Record>& PerfRingReader::Peek() {
 }
 
 void PerfRingReader::Pop() {
-  Release(tail_ + next_->size());
+  tail_ += next_->size();
   next_.reset();
 }
 
-void PerfRingReader::Release(uint64_t tail) {
-  tail_ = tail;
-  __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
-}
+void PerfRingReader::Release() { __atomic_store_n(&control_->data_tail, tail_, __ATOMIC_RELEASE); }
 
 }  // namespace profd

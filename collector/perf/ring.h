@@ -20,23 +20,23 @@ class PerfRingReader {
 
   // Takes note of what the kernel has written so far. Peek sees no further.
   void Refresh();
-  // The oldest record. It stays valid until Pop.
+  // The oldest record. Its bytes stay valid until Release.
   const std::optional<Record>& Peek();
-  // Gives that record's room back to the kernel.
   void Pop();
+  // Gives the room of the records that were popped back to the kernel.
+  void Release();
 
   // As of the last Refresh.
   size_t free_bytes() const { return data_.size() - (head_ - tail_); }
 
  private:
-  void Release(uint64_t tail);
-
   perf_event_mmap_page* control_;
   Bytes data_;
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
   std::optional<Record> next_;
-  // A record that wraps around the end of the ring is put together here.
+  // A record that wraps around the end of the ring is put together here. There is at most one
+  // between two calls of Refresh.
   std::vector<uint8_t> unwrapped_;
 };
 
@@ -45,8 +45,20 @@ class PerfRingReader {
 // `until` must have passed before the call. An event that caused another was then written before
 // `until` too, so a sample is never seen ahead of the mapping that it hit, whichever CPUs they
 // happened on.
-template <typename Visit>
-void MergeRings(std::span<PerfRingReader* const> rings, MonoTime until, Visit visit) {
+//
+// `settle()` is called before the records so far lose their memory: at the end, and every few
+// milliseconds until then.
+template <typename Visit, typename Settle = void (*)()>
+void MergeRings(
+    std::span<PerfRingReader* const> rings, MonoTime until, Visit visit, Settle settle = [] {}) {
+  constexpr auto kLongestHold = std::chrono::milliseconds(10);
+  constexpr size_t kRecordsBetweenLooks = 16;
+  MonoTime released = Now();
+  const auto release = [&] {
+    settle();
+    for (PerfRingReader* ring : rings) ring->Release();
+    released = Now();
+  };
   using Entry = std::pair<MonoTime, size_t>;
   std::vector<Entry> oldest_first;
   const auto enqueue = [&](size_t index) {
@@ -59,14 +71,16 @@ void MergeRings(std::span<PerfRingReader* const> rings, MonoTime until, Visit vi
     rings[index]->Refresh();
     enqueue(index);
   }
-  while (!oldest_first.empty()) {
+  for (size_t count = 1; !oldest_first.empty(); ++count) {
     std::pop_heap(oldest_first.begin(), oldest_first.end(), std::greater());
     const size_t index = oldest_first.back().second;
     oldest_first.pop_back();
     visit(index, *rings[index]->Peek());
     rings[index]->Pop();
+    if (count % kRecordsBetweenLooks == 0 && Now() - released > kLongestHold) release();
     enqueue(index);
   }
+  release();
 }
 
 }  // namespace profd

@@ -59,6 +59,19 @@ TEST(Ring, RingsMergeByTimeAndLaterRecordsWait) {
   EXPECT_EQ(Merged({&first.reader, &second.reader}, 99), (std::vector<uint64_t>{7, 9}));
 }
 
+TEST(Ring, TheKernelGetsNoRoomBackUntilTheRecordsAreSettled) {
+  FakeRing ring;
+  ring.Write(1, 1);
+  ring.Write(2, 2);
+  std::vector<uint64_t> tails;
+  const std::vector<PerfRingReader*> readers = {&ring.reader};
+  MergeRings(
+      readers, FromNanos(9), [](size_t, const Record&) {},
+      [&] { tails.push_back(ring.control.data_tail); });
+  EXPECT_EQ(tails, std::vector<uint64_t>{0});
+  EXPECT_EQ(ring.control.data_tail, ring.control.data_head);
+}
+
 TEST(Ring, AnImpossibleSizeCannotStallTheReader) {
   FakeRing ring;
   ring.control.data_head = 64;

@@ -78,6 +78,14 @@ struct {
   __type(value, __u32);
 } outputs SEC(".maps");
 
+// How many samples each CPU has kept.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} kept SEC(".maps");
+
 // 0 if the task is outside profd's pid namespace.
 static __always_inline __u32 VisiblePid(struct task_struct* task) {
   struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
@@ -110,6 +118,9 @@ int KeepSample(void* context) {
     ReadDartThread(probe, BPF_CORE_READ(task, thread.fsbase), &words);
     bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &words, sizeof(words));
   }
+  const __u32 only_key = 0;
+  __u64* count = bpf_map_lookup_elem(&kept, &only_key);
+  if (count != 0) ++*count;
   return 1;
 }
 

@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include <numeric>
+
 extern "C" const char profd_target_filter_start[];
 extern "C" const char profd_target_filter_end[];
 
@@ -62,6 +64,7 @@ absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
   filter.targets_ = bpf_object__find_map_fd_by_name(object, "targets");
   filter.dart_probes_ = bpf_object__find_map_fd_by_name(object, "dart_probes");
   filter.outputs_ = bpf_object__find_map_fd_by_name(object, "outputs");
+  filter.kept_ = bpf_object__find_map_fd_by_name(object, "kept");
   return filter;
 }
 
@@ -76,6 +79,14 @@ absl::Status TargetFilter::Add(pid_t pid) {
 }
 
 void TargetFilter::Remove(pid_t pid) { bpf_map_delete_elem(targets_, &pid); }
+
+std::optional<uint64_t> TargetFilter::CountKept() const {
+  std::vector<uint64_t> by_cpu(std::max(libbpf_num_possible_cpus(), 0));
+  const uint32_t only_key = 0;
+  if (by_cpu.empty() || bpf_map_lookup_elem(kept_, &only_key, by_cpu.data()) != 0)
+    return std::nullopt;
+  return std::reduce(by_cpu.begin(), by_cpu.end());
+}
 
 absl::Status TargetFilter::AddDartProbe(pid_t pid, const DartProbe& probe) {
   if (bpf_map_update_elem(dart_probes_, &pid, &probe, BPF_ANY) == 0) return absl::OkStatus();

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/scoped_fd.h"
@@ -25,6 +26,9 @@ class TargetFilter {
   absl::Status Add(pid_t pid);
   void Remove(pid_t pid);
 
+  // How many samples it has let through.
+  std::optional<uint64_t> CountKept() const;
+
   // From now on, a record of DartThreadWords precedes each sample of the process.
   absl::Status AddDartProbe(pid_t pid, const DartProbe& probe);
   void RemoveDartProbe(pid_t pid);
@@ -44,6 +48,7 @@ class TargetFilter {
   int targets_ = -1;
   int dart_probes_ = -1;
   int outputs_ = -1;
+  int kept_ = -1;
 };
 
 }  // namespace profd

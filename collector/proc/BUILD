@@ -22,6 +22,11 @@ unit(
 )
 
 unit(
+    name = "code_blocks",
+    deps = ["//base"],
+)
+
+unit(
     name = "mapped_file",
     deps = [":proc_dir"],
 )

@@ -68,10 +68,20 @@ void WriteDaemon(const v1::GetStatusResponse& status, MetricWriter& out) {
       .Value(status.resident_bytes());
   out.Family("profd_period_seconds", "The time between samples.")
       .Value(Seconds(status.settings().period_ns()));
+  out.Family("profd_sampling_period_seconds", "The same, as overload has lengthened it.")
+      .Value(Seconds(status.sampling_period_ns()));
+  out.Family("profd_ingest_threads", "Threads that unwind samples.").Value(status.ingest_threads());
+  out.Family("profd_stalled_calls",
+             "Reads of targets that were given up on, and have yet to return.")
+      .Value(status.stalled_calls());
   out.Family("profd_samples_taken_total", "CPU samples, whether stored, aged out or lost.")
       .Value(status.samples_taken());
   out.Family("profd_samples_lost_total", "CPU samples that were never stored.")
-      .Value(losses.ring_full(), {{"cause", "ring_full"}});
+      .Value(losses.ring_full(), {{"cause", "ring_full"}})
+      .Value(losses.thinned(), {{"cause", "thinned"}})
+      .Value(losses.over_limit(), {{"cause", "over_limit"}})
+      .Value(losses.untargeted(), {{"cause", "untargeted"}})
+      .Value(losses.unexplained(), {{"cause", "unexplained"}});
   out.Family("profd_samples_aged_out_total", "CPU samples that made room for newer ones.")
       .Value(losses.aged_out());
   out.Family("profd_throttles_total", "Times that the kernel paused sampling.")

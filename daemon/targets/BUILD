@@ -114,6 +114,16 @@ unit(
 )
 
 unit(
+    name = "share",
+    deps = ["//base"],
+)
+
+unit(
+    name = "turn",
+    deps = [":share"],
+)
+
+unit(
     name = "target",
     deps = [
         ":identity",
@@ -121,6 +131,7 @@ unit(
         ":mapping_loader",
         ":runtime_link",
         ":sdk_link",
+        ":turn",
         "//collector:events",
         "//collector/perf:refusal",
         "//profile/store:segment",
@@ -138,10 +149,23 @@ unit(
 )
 
 unit(
+    name = "pipeline",
+    deps = ["//base"],
+)
+
+unit(
+    name = "walk_lane",
+    deps = [
+        ":target",
+        "//collector/proc:code_blocks",
+    ],
+)
+
+unit(
     name = "stack_walker",
     deps = [
         ":copy_size",
-        ":target",
+        ":walk_lane",
         "//collector/proc:process_memory",
         "//symbolizer/unwind:stack_continuer",
     ],
@@ -151,6 +175,7 @@ unit(
     name = "recorder",
     deps = [
         ":kernel_frames",
+        ":pipeline",
         ":stack_walker",
         "//profile:tags",
         "//profile/store:sample_store",
@@ -185,9 +210,19 @@ unit(
 )
 
 unit(
+    name = "retry_schedule",
+    deps = ["//base"],
+)
+
+unit(
     name = "target_table",
+    visibility = [
+        "//:daemon",
+        "//:tests",
+    ],
     deps = [
         ":allocation_table",
+        ":retry_schedule",
         "//collector:sampler",
     ],
 )

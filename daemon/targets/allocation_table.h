@@ -34,6 +34,10 @@ class AllocationTable {
   // Samples of objects that were dropped.
   uint64_t dropped_objects() const { return dropped_objects_; }
 
+  // False if CatchUp would have nothing to do, unless the target uses the SDK.
+  bool Concerns(const Target& target) const {
+    return target.dart().is_dart() || heaps_.contains(target.facts().key);
+  }
   // Records the target's allocations from before `until`. Their stacks are walked through its
   // present mappings, so this must come before those change.
   void CatchUp(Target& target, MonoTime until);

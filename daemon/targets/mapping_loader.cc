@@ -19,15 +19,28 @@ bool IsSharedMemory(const MapsEntry& entry) {
 }  // namespace
 
 LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
-                                  absl::FunctionRef<const ProcessAccess&()> access) {
+                                  absl::FunctionRef<const ProcessAccess&()> access, Reach reach) {
   Mapping mapping{.range = entry.range};
   if (!entry.has_file() && entry.path != kVdsoPath) return {mapping};
   mapping.file_offset = entry.file_offset;
   mapping.path = entry.path;
 
+  const auto unreadable = [&](absl::Status problem) {
+    mapping.unreadable = true;
+    return LoadedMapping{std::move(mapping), std::move(problem)};
+  };
+  if (reach == Reach::kNoFile && entry.has_file())
+    return unreadable(absl::ResourceExhaustedError(""));
   absl::StatusOr<std::shared_ptr<Module>> module =
       entry.has_file() ? modules_.Find({entry.device, entry.inode}) : Vdso();
-  if (module.ok() && *module == nullptr) module = Open(entry, mapped_at, access());
+  std::shared_ptr<Module> opened;
+  if (module.ok() && *module == nullptr) {
+    if (reach != Reach::kAnyFile) return unreadable(absl::ResourceExhaustedError(""));
+    const uint64_t failures = Patience::FailuresOnThisThread();
+    module = Open(entry, mapped_at, access());
+    if (Patience::FailuresOnThisThread() != failures) return unreadable(Stalled(entry.path));
+    opened = module.value_or(nullptr);
+  }
   if (module.ok()) {
     if (const std::shared_ptr<Module> appended = (*module)->appended();
         appended != nullptr && appended->file().CodeAddressAt(entry.file_offset)) {
@@ -38,10 +51,9 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
       mapping.address_bias = entry.range.start - start->value;
     }
   } else if (!absl::IsInvalidArgument(module.status()) && !IsSharedMemory(entry)) {
-    mapping.unreadable = true;
-    return {mapping, module.status()};
+    return unreadable(module.status());
   }
-  return {mapping};
+  return {.mapping = std::move(mapping), .opened = std::move(opened)};
 }
 
 absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Vdso() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/targets/turn.h"
 #include "profile/tags.h"
 
 namespace profd {
@@ -9,6 +10,8 @@ namespace {
 
 // About what an ended target holds for as long as it has samples in a store.
 constexpr size_t kTargetBytes = 2048;
+// Allocation samples cannot be passed over, but past this they lose their stacks.
+constexpr uint32_t kLongestStrideForAllocations = 4;
 
 }  // namespace
 
@@ -16,29 +19,76 @@ Recorder::Recorder(size_t buffer_bytes, size_t depth, bool continue_stacks)
     : buffer_bytes_(buffer_bytes),
       stores_{SampleStore(buffer_bytes), SampleStore(buffer_bytes), SampleStore(buffer_bytes),
               SampleStore(buffer_bytes)},
-      walker_(depth, continue_stacks) {}
+      walker_(depth, continue_stacks),
+      pipeline_(
+          [this](size_t lane, size_t slot) { walker_.UnwindAll(lane, chunks_[slot].samples()); },
+          [this](size_t slot) { Finish(chunks_[slot]); }) {}
 
-void Recorder::Record(Target& target, const SampleEvent& sample) {
-  StackWalker::Result result;
-  if (sample.has_state && target.OwnsRegisters(sample) &&
-      IsUserCode(sample.state.registers[kProgramCounter])) {
-    result = walker_.UnwindSample(target, sample, frames_);
-  } else {
-    frames_.assign(1, kNoUserStackFrame);
+void Recorder::SetLanes(size_t lanes) {
+  if (lanes > 1) chunks_.resize(Pipeline::kSlots);
+  walker_.AddLanes(lanes);
+  pipeline_.SetLanes(lanes);
+}
+
+void Recorder::Enqueue(Target& target, const SampleEvent& sample) {
+  Chunk& chunk = chunks_[pipeline_.open_slot()];
+  QueuedSample& queued = chunk.room[chunk.size++];
+  queued.target = &target;
+  queued.program = WalkedProgram::Of(target);
+  queued.event = sample;
+  if (sample.dart != nullptr) queued.event.dart = &(queued.dart = *sample.dart);
+  queued.has_user_stack = sample.has_state && target.OwnsRegisters(sample) &&
+                          IsUserCode(sample.state.registers[kProgramCounter]);
+  if (chunk.size == chunk.room.size()) pipeline_.Submit();
+}
+
+void Recorder::Settle() {
+  if (chunks_[pipeline_.open_slot()].size > 0) pipeline_.Submit();
+  pipeline_.Settle();
+}
+
+void Recorder::Finish(Chunk& chunk) {
+  const std::span<QueuedSample> samples = chunk.samples();
+  chunk.size = 0;
+  for (auto next = samples.begin(); next != samples.end();) {
+    Share& share = *next->program.share;
+    Duration walks{};
+    {
+      const Turn turn(next->target->share(), Work::kSamples);
+      for (; next != samples.end() && next->program.share == &share; ++next) {
+        walks += next->cost;
+        Finish(*next);
+      }
+    }
+    walk_time_ += walks;
+    share.Charge(Work::kSamples, walks / lanes(), Now());
+  }
+}
+
+void Recorder::Finish(QueuedSample& queued) {
+  Target& target = *queued.target;
+  const SampleEvent& sample = queued.event;
+  if (queued.stride == 0) {
+    queued.program.share->Drop(&Drops::thinned);
+    return queued.program.share->Note(Excess::kSampleTime);
+  }
+  const bool continued = queued.has_user_stack && walker_.Finish(queued);
+  if (!queued.has_user_stack) {
+    queued.frames.assign(1, kNoUserStackFrame);
     if (!sample.in_kernel && !sample.has_state)
       target.Advise("It runs 32-bit code, whose stacks profd cannot walk.");
   }
-  if (!sample.kernel_stack.empty()) AddKernelFrames(sample.kernel_stack);
+  if (!sample.kernel_stack.empty()) AddKernelFrames(sample.kernel_stack, queued.frames);
   SampleContext& context = target.ContextOf(sample.origin.tid);
-  context.period = sample.period;
+  context.period = sample.period * queued.stride;
   unknown_tags_ += !target.Tag(context, sample);
   if (sample.in_kernel && context.vm_tag.empty()) context.vm_tag = "Kernel";
   const NewSample stored{.context = context,
                          .time = sample.origin.time,
-                         .frames = frames_,
-                         .end = result.walk.end,
-                         .continued = result.continued};
-  Store(SampleKind::kCpu, target, stored, result.walk);
+                         .frames = queued.frames,
+                         .end = queued.walk.end,
+                         .continued = continued};
+  Store(SampleKind::kCpu, target, stored, queued.walk);
   target.CountCpuSample(stored.end, stored.continued);
   for (CpuSampleListener* listener : listeners_) listener->OnCpuSample(target, stored);
 }
@@ -46,8 +96,12 @@ void Recorder::Record(Target& target, const SampleEvent& sample) {
 NewSample Recorder::Record(Target& target, const AllocationSample& sample) {
   frames_.assign(1, kDroppedFrame);
   // The agent's memory is the target's to write.
-  const bool has_stack =
-      sample.state != nullptr && IsUserCode(sample.state->registers[kProgramCounter]);
+  bool has_stack = sample.state != nullptr && IsUserCode(sample.state->registers[kProgramCounter]);
+  if (has_stack && target.share()->Stride(Now()) > kLongestStrideForAllocations) {
+    has_stack = false;
+    target.share()->Note(Excess::kSampleTime);
+  }
+  const Turn turn(target.share(), Work::kSamples);
   const Walk walk =
       has_stack ? walker_.Unwind(target, *sample.state, sample.time, frames_) : Walk();
   frames_.erase(frames_.begin(),
@@ -75,10 +129,11 @@ void Recorder::Record(const TimeSheet::Entry& entry) {
 }
 
 // All or none, since a part of them would be given a wrong caller.
-void Recorder::AddKernelFrames(std::span<const uint64_t> stack) {
-  if (frames_.size() + stack.size() > depth() || !std::ranges::all_of(stack, IsKernelFrame)) return;
-  frames_.insert(frames_.begin(), stack.begin(), stack.end());
-  for (size_t caller = 1; caller < stack.size(); ++caller) --frames_[caller];
+void Recorder::AddKernelFrames(std::span<const uint64_t> stack,
+                               std::vector<VirtualAddress>& frames) const {
+  if (frames.size() + stack.size() > depth() || !std::ranges::all_of(stack, IsKernelFrame)) return;
+  frames.insert(frames.begin(), stack.begin(), stack.end());
+  for (size_t caller = 1; caller < stack.size(); ++caller) --frames[caller];
 }
 
 SampleStore& Recorder::Use(SampleKind kind) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/targets/kernel_frames.h"
+#include "daemon/targets/pipeline.h"
 #include "daemon/targets/stack_walker.h"
 #include "profile/store/sample_store.h"
 #include "profile/store/time_sheet.h"
@@ -39,12 +40,16 @@ struct AllocationSample {
 
 // The hot path: unwinds a sample and stores its addresses. Each kind has a store of its own, so a
 // flood of one cannot evict another; those in use share the buffer equally.
-// Owned by the ingest thread.
+// Owned by the ingest thread, which other threads may help to unwind CPU samples.
 class Recorder {
  public:
   Recorder(size_t buffer_bytes, size_t depth, bool continue_stacks);
 
-  void Record(Target& target, const SampleEvent& sample);
+  // The sample's stacks must last, and the target must stay as it is, until the next Settle. No
+  // other call may come before that.
+  void Enqueue(Target& target, const SampleEvent& sample);
+  void Settle();
+
   // Returns what was stored, which is valid until the next call.
   NewSample Record(Target& target, const AllocationSample& sample);
   void Record(const TimeSheet::Entry& entry);
@@ -52,7 +57,11 @@ class Recorder {
   void AddListener(CpuSampleListener& listener) { listeners_.push_back(&listener); }
   void RemoveListener(CpuSampleListener& listener) { std::erase(listeners_, &listener); }
 
-  void FinishBatch() { walker_.FinishBatch(); }
+  // How many threads unwind CPU samples, this one included.
+  size_t lanes() const { return pipeline_.lanes(); }
+  void SetLanes(size_t lanes);
+  // What the ordinary walks among those have taken, in all lanes together.
+  Duration walk_time() const { return walk_time_; }
 
   // Drops the samples of every kind, and returns how many there were.
   uint64_t Clear(MonoTime now);
@@ -70,7 +79,17 @@ class Recorder {
   const std::shared_ptr<NamedKernelFrames>& kernel_frames() const { return kernel_frames_; }
 
  private:
-  void AddKernelFrames(std::span<const uint64_t> stack);
+  // Enough for one read to fetch much generated code, and few enough to stay in the CPU's cache.
+  struct Chunk {
+    std::array<QueuedSample, 32> room;
+    size_t size = 0;
+
+    std::span<QueuedSample> samples() { return std::span(room).first(size); }
+  };
+
+  void Finish(Chunk& chunk);
+  void Finish(QueuedSample& queued);
+  void AddKernelFrames(std::span<const uint64_t> stack, std::vector<VirtualAddress>& frames) const;
   SampleStore& Use(SampleKind kind);
   void Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk);
 
@@ -81,6 +100,9 @@ class Recorder {
   const std::shared_ptr<NamedKernelFrames> kernel_frames_ = std::make_shared<NamedKernelFrames>();
   std::vector<CpuSampleListener*> listeners_;
   std::vector<VirtualAddress> frames_;
+  Duration walk_time_{};
+  std::vector<Chunk> chunks_{1};
+  Pipeline pipeline_;
 };
 
 }  // namespace profd

@@ -13,36 +13,41 @@ constexpr size_t kMostDeepThreads = 1024;
 
 Walk StackWalker::Unwind(Target& target, const ThreadState& state, MonoTime time,
                          std::vector<VirtualAddress>& frames, const WalkOptions& options) {
-  const ProcessMemory memory(target.facts().pid);
-  GeneratedCode generated{.memory = memory,
-                          .program = target.facts().key,
-                          .time = time,
-                          .published = target.code().get(),
-                          .keeps_frame_pointers = target.runtime().keeps_frame_pointers()};
-  if (SdkFollower* sdk = target.sdk()) {
-    generated.replaced_leaf = sdk->ReplacedCodeAt(state.registers[kProgramCounter], time);
-    // ReplacedCodeAt speaks of this very instant, so an earlier look at the code will not do.
-    if (sdk->has_published_code()) unwinder_.FinishBatch();
-  }
-  return unwinder_.Unwind(state, target.space(), generated, depth_, frames, options);
+  Walk walk =
+      lanes_.front().Unwind(WalkedProgram::Of(target), state, time, depth_, frames, options);
+  AllowForReplacedLeaf(target, state, time, frames, options, walk);
+  return walk;
 }
 
-StackWalker::Result StackWalker::UnwindSample(Target& target, const SampleEvent& sample,
-                                              std::vector<VirtualAddress>& frames) {
+// The SDK is asked after the code was read, so it knows of any change that the read saw.
+void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state, MonoTime time,
+                                       std::vector<VirtualAddress>& frames,
+                                       const WalkOptions& options, Walk& walk) {
+  if (target.sdk() == nullptr) return;
+  const AddressRange replaced =
+      target.sdk()->ReplacedCodeAt(state.registers[kProgramCounter], time);
+  if (replaced.empty()) return;
+  walk = lanes_.front().Unwind(WalkedProgram::Of(target), state, time, depth_, frames, options,
+                               replaced);
+}
+
+bool StackWalker::Finish(QueuedSample& queued) {
+  Target& target = *queued.target;
+  const SampleEvent& sample = queued.event;
   const MonoTime time = sample.origin.time;
-  Result result{Unwind(target, sample.state, time, frames)};
-  const bool left_the_copy = result.walk.end == WalkEnd::kCopyLimit;
-  copy_size_.NoteWalk(result.walk.stack_bytes, left_the_copy && sample.state.stack_cut);
-  if (!continues_ || (!left_the_copy && deep_threads_.empty())) return result;
+  AllowForReplacedLeaf(target, sample.state, time, queued.frames, {}, queued.walk);
+  const bool left_the_copy = queued.walk.end == WalkEnd::kCopyLimit;
+  copy_size_.NoteWalk(queued.walk.stack_bytes, left_the_copy && sample.state.stack_cut);
+  if (!continues_ || (!left_the_copy && deep_threads_.empty())) return false;
 
   const std::pair key(target.facts().key, sample.origin.tid);
   if (!left_the_copy) {
     const auto thread = deep_threads_.find(key);
-    if (thread != deep_threads_.end()) thread->second.NoteWhole(frames);
-    return result;
+    if (thread != deep_threads_.end()) thread->second.NoteWhole(queued.frames);
+    return false;
   }
   // Inside exec or exit, and at a page that the thread has yet to touch, the kernel copies nothing.
-  if (sample.state.stack.empty()) return result;
+  if (sample.state.stack.empty()) return false;
   if (time - last_deep_sample_ > kLongestPause + sample.period) deep_samples_in_spell_ = 0;
   ++deep_samples_in_spell_;
   last_deep_sample_ = time;
@@ -52,16 +57,21 @@ StackWalker::Result StackWalker::UnwindSample(Target& target, const SampleEvent&
     return Unwind(target, state, time, chain.frames, {.stack_pointers = &chain.stack_pointers}).end;
   };
   const ProcessMemory memory(sample.origin.tid);
-  if (const std::optional<WalkEnd> end = deep_threads_[key].Continue(
-          sample.state, time, {memory, Now(), live_stack_}, walk, frames)) {
-    result.walk.end = *end;
-    result.continued = true;
-  }
-  return result;
+  const std::optional<WalkEnd> end = deep_threads_[key].Continue(
+      sample.state, time, {memory, Now(), live_stack_}, walk, queued.frames);
+  queued.walk.end = end.value_or(queued.walk.end);
+  return end.has_value();
 }
 
-void StackWalker::FinishBatch() {
-  unwinder_.FinishBatch();
+void StackWalker::AddLanes(size_t count) {
+  while (lanes_.size() < count) lanes_.emplace_back(lanes_.size());
+}
+
+void StackWalker::ExpireCode() {
+  for (WalkLane& lane : lanes_) lane.ExpireCode();
+}
+
+void StackWalker::ForgetIdleThreads() {
   if (deep_threads_.empty()) return;
   const MonoTime old = Now() - kDeepThreadMemory;
   absl::erase_if(deep_threads_, [&](const auto& it) { return it.second.last_read() < old; });

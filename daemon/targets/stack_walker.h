@@ -2,32 +2,35 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
 #include <vector>
 
 #include "daemon/targets/copy_size.h"
-#include "daemon/targets/target.h"
+#include "daemon/targets/walk_lane.h"
 #include "symbolizer/unwind/stack_continuer.h"
 
 namespace profd {
 
 // Walks the stacks of targets, with what each has published, and continues those that are deeper
-// than a copy. Owned by the ingest thread.
+// than a copy. Owned by the ingest thread, but for the other lanes' calls of UnwindAll.
 class StackWalker {
  public:
-  struct Result {
-    Walk walk;
-    bool continued = false;
-  };
+  StackWalker(size_t depth, bool continues) : depth_(depth), continues_(continues) { AddLanes(1); }
 
-  StackWalker(size_t depth, bool continues) : depth_(depth), continues_(continues) {}
-
-  // These replace `frames`.
+  // It replaces `frames`.
   Walk Unwind(Target& target, const ThreadState& state, MonoTime time,
               std::vector<VirtualAddress>& frames, const WalkOptions& options = {});
-  Result UnwindSample(Target& target, const SampleEvent& sample,
-                      std::vector<VirtualAddress>& frames);
 
-  void FinishBatch();
+  void UnwindAll(size_t lane, std::span<QueuedSample> samples) {
+    lanes_[lane].UnwindAll(samples, depth_);
+  }
+  // What only the ingest thread can add to such a walk. Returns whether the stack was continued.
+  bool Finish(QueuedSample& queued);
+
+  // For these, no other lane may be at work. The first makes sure of `count` in all.
+  void AddLanes(size_t count);
+  void ExpireCode();
+  void ForgetIdleThreads();
 
   // Whether stacks are being continued, which needs each sample to be taken in at once.
   bool is_continuing(MonoTime now, Duration period) const;
@@ -37,9 +40,14 @@ class StackWalker {
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
+  // Walks again if the leaf's code, as the walk saw it, was not that of the sample's time.
+  void AllowForReplacedLeaf(Target& target, const ThreadState& state, MonoTime time,
+                            std::vector<VirtualAddress>& frames, const WalkOptions& options,
+                            Walk& walk);
+
   size_t depth_;
   const bool continues_;
-  Unwinder unwinder_;
+  std::deque<WalkLane> lanes_;
   CopySize copy_size_{Now()};
   // For the threads that have lately been too deep.
   absl::flat_hash_map<std::pair<ProcessKey, pid_t>, StackContinuer> deep_threads_;

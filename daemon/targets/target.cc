@@ -5,32 +5,43 @@
 #include "collector/perf/refusal.h"
 #include "collector/proc/vdso.h"
 #include "collector/tags/discovery.h"
+#include "daemon/targets/turn.h"
 
 namespace profd {
 namespace {
 
+using Reach = MappingLoader::Reach;
+
 constexpr size_t kMostAdvice = 16;
+// Past this the names of all are forgotten, and read again as they are needed.
+constexpr size_t kMostThreads = 65536;
 
 }  // namespace
 
-Target::Target(TargetServices& services, ProcDir dir, pid_t root_pid)
+Target::Target(TargetServices& services, std::shared_ptr<Share> share, ProcDir dir,
+               const Target* parent)
     : services_(services),
+      share_(std::move(share)),
       facts_{.key = ++services.last_key,
              .pid = dir.pid(),
-             .root_pid = root_pid,
+             .root_pid = parent != nullptr ? parent->facts_.root_pid : dir.pid(),
              .name = dir.ThreadName(dir.pid()),
              .command_line = dir.CommandLine(),
              .watched = {.from = Now()}},
-      identity_(facts_.key, dir),
+      identity_(parent != nullptr
+                    ? parent->identity_.AfterExec(facts_.key, facts_.pid, facts_.name, &dir)
+                    : Identity(facts_.key, dir)),
       started_(dir.StartTime().value_or(Now())),
       access_{.dir = std::make_shared<const ProcDir>(std::move(dir))},
       code_(std::make_shared<CodeTimeline>()) {
   facts_.series = identity_.series();
+  process_claim_.Set(1);
   runtime_.Attach(AsProgram());
 }
 
-Target::Target(const Target& origin, pid_t pid, MonoTime time)
+Target::Target(const Target& origin, std::shared_ptr<Share> share, pid_t pid, MonoTime time)
     : services_(origin.services_),
+      share_(std::move(share)),
       facts_{.key = ++services_.last_key,
              .pid = pid,
              .root_pid = origin.facts_.root_pid,
@@ -38,14 +49,26 @@ Target::Target(const Target& origin, pid_t pid, MonoTime time)
              .watched = {.from = time}},
       identity_(origin.identity_),
       started_(time),
-      access_(origin.access_) {}
+      access_(origin.access_) {
+  process_claim_.Set(1);
+}
 
-std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigin& child) {
-  std::unique_ptr<Target> forked(new Target(*this, child.pid, child.time));
+std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigin& child,
+                                     bool in_haste) {
+  std::unique_ptr<Target> forked(new Target(*this, share_, child.pid, child.time));
   forked->access_.dir = nullptr;
   // The best guess for a child that is gone before it can be asked.
   forked->access_.inner_pid = access_.inner_pid == facts_.pid ? child.pid : 0;
-  forked->space_ = space_.Inherit();
+  forked->needs_repair_ = needs_repair_;
+  if (in_haste) {
+    forked->NoteHaste();
+  } else if (share_->HasRoom(Resource::kMappingBytes, space_.bytes())) {
+    forked->space_ = space_.Inherit();
+    forked->mapping_claim_.Set(forked->space_.bytes());
+  } else {
+    share_->Note(Excess::kMappings);
+    forked->needs_repair_ = true;
+  }
   // The SDK gives a child its own list of code. Only that says what the child has since replaced.
   const bool has_own_list = sdk_.follower() != nullptr && sdk_.follower()->has_published_code();
   forked->code_ = has_own_list ? std::make_shared<CodeTimeline>()
@@ -57,13 +80,17 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
   return forked;
 }
 
-std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name) {
-  std::unique_ptr<Target> next(new Target(*this, facts_.pid, time));
+std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool in_haste) {
+  identity_.NoteReplacement(time);
+  const ProcessKey next_key = services_.last_key + 1;
+  Identity identity =
+      identity_.AfterExec(next_key, facts_.pid, std::string(name), in_haste ? nullptr : dir());
+  const bool starts_series = identity.series()->key != facts_.series->key;
+  std::unique_ptr<Target> next(new Target(
+      *this, starts_series ? services_.shares.Create(share_.get()) : share_, facts_.pid, time));
   next->code_ = std::make_shared<CodeTimeline>();
   next->in_exec_ = true;
-  identity_.NoteReplacement(time);
-  next->identity_ =
-      identity_.AfterExec(next->facts_.key, facts_.pid, std::string(name), next->dir());
+  next->identity_ = std::move(identity);
   next->facts_.series = next->identity_.series();
   next->NameThread(facts_.pid, name);
   return next;
@@ -77,6 +104,8 @@ void Target::End(TargetFacts::State state, MonoTime time) {
   runtime_.Finish(state != TargetFacts::State::kDetached);
   // A detached program's code lives on, as far as anyone knows.
   space_.UnmapAll(state == TargetFacts::State::kDetached ? MonoTime::max() : TimeOfChange(time));
+  mapping_claim_.Set(space_.bytes());
+  process_claim_.Set(0);
   threads_ = {};
   access_ = {};
   access_is_current_ = true;
@@ -85,50 +114,101 @@ void Target::End(TargetFacts::State state, MonoTime time) {
 const ProcessAccess& Target::Access() {
   if (std::exchange(access_is_current_, true)) return access_;
   if (access_.dir == nullptr) {
+    const uint64_t failures = Patience::FailuresOnThisThread();
     absl::StatusOr<ProcDir> dir = ProcDir::Open(facts_.pid);
     // One that started later has only taken over the id.
     if (dir.ok() && dir->pid() == facts_.pid &&
         dir->StartTime().value_or(MonoTime::max()) <= started_ + std::chrono::milliseconds(1)) {
       access_.dir = std::make_shared<const ProcDir>(*std::move(dir));
     }
+    access_is_current_ = Patience::FailuresOnThisThread() == failures;
   }
   access_.Refresh();
   return access_;
 }
 
 absl::Status Target::ReadProc() {
-  if (dir() == nullptr) return absl::NotFoundError("the process has exited");
-  const absl::StatusOr<std::vector<MapsEntry>> entries = dir()->Maps();
+  const absl::StatusOr<std::vector<MapsEntry>> entries =
+      [&]() -> absl::StatusOr<std::vector<MapsEntry>> {
+    const Turn turn(share_, Work::kEvents);
+    if (dir() != nullptr) return dir()->Maps();
+    return access_is_current_ ? absl::NotFoundError("the process has exited")
+                              : Stalled("the process");
+  }();
+  needs_repair_ = absl::IsDeadlineExceeded(entries.status());
   if (absl::IsPermissionDenied(entries.status())) return TargetRefusal(*dir(), EACCES);
   RETURN_IF_ERROR(entries.status());
+
+  const Turn turn(share_, Work::kEvents);
   const MonoTime now = Now();
+  // Nothing announces an unmapping, so a long life can fill the space with what is gone.
+  if (!HasRoomForMapping()) {
+    std::vector<AddressRange> ranges;
+    for (const MapsEntry& entry : *entries) {
+      if (entry.executable) ranges.push_back(entry.range);
+    }
+    space_.UnmapAllBut(ranges, TimeOfChange({}));
+    mapping_claim_.Set(space_.bytes());
+  }
   for (const MapsEntry& entry : *entries) {
-    if (entry.executable || IsSdkMapping(entry)) Map(entry, {.latest = now});
+    if (!entry.executable && !IsSdkMapping(entry)) continue;
+    Map(entry, {.latest = now}, /*in_haste=*/false);
+    if (!turn.is_over()) continue;
+    needs_repair_ = true;
+    break;
   }
   PollSdk();
   return absl::OkStatus();
 }
 
 absl::Status Target::StartWatching() {
-  RETURN_IF_ERROR(ReadProc());
+  // Its mappings may take a few attempts to read, but that is no reason to refuse it.
+  if (absl::Status status = ReadProc(); !needs_repair_) RETURN_IF_ERROR(status);
   // The program may have logged no tags before that.
   if (sdk_.in_use() || dart_.has_exact_tags()) facts_.watched.from = Now();
   return absl::OkStatus();
 }
 
-void Target::Map(const MapsEntry& entry, Moment when) {
+void Target::Map(const MapsEntry& entry, Moment when, bool in_haste) {
   if (IsSdkMapping(entry)) return sdk_.Announce();
   if (runtime_.NoteJitDump(entry, /*is_old=*/!when.exact(), AsProgram())) return;
+  const Reach reach = in_haste                            ? Reach::kNoFile
+                      : share_->HasRoom(Resource::kFiles) ? Reach::kAnyFile
+                                                          : Reach::kOpenFiles;
   LoadedMapping loaded = services_.mappings.Load(
-      entry, when.latest, [this]() -> const ProcessAccess& { return Access(); });
-  if (!loaded.problem.ok()) {
-    Advise("Stacks end, unnamed, at one of its files: " + std::string(loaded.problem.message()) +
-           ".");
-  }
+      entry, when.latest, [this]() -> const ProcessAccess& { return Access(); }, reach);
+  if (!loaded.problem.ok()) NoteProblem(loaded.problem, reach);
+  if (loaded.opened != nullptr) share_->AddFile(loaded.opened);
   runtime_.NoteMapping(loaded.mapping, AsProgram());
   dart_.Notice(loaded.mapping);
   has_vdso_ |= entry.path == kVdsoPath;
-  space_.Map(std::move(loaded.mapping), TimeOfChange(when.earliest));
+  if (HasRoomForMapping() || space_.Holds(loaded.mapping)) {
+    space_.Map(std::move(loaded.mapping), TimeOfChange(when.earliest));
+  } else {
+    space_.Unmap(entry.range, TimeOfChange(when.earliest));
+    share_->Drop(&Drops::process_records);
+    share_->Note(Excess::kMappings);
+    needs_repair_ = true;
+  }
+  mapping_claim_.Set(space_.bytes());
+}
+
+bool Target::HasRoomForMapping() const {
+  return space_.live_pieces() < AddressSpace::kMostLivePieces &&
+         share_->HasRoom(Resource::kMappingBytes);
+}
+
+void Target::NoteProblem(const absl::Status& problem, Reach reach) {
+  if (reach == Reach::kNoFile) return NoteHaste();
+  needs_repair_ |= absl::IsDeadlineExceeded(problem) || absl::IsResourceExhausted(problem);
+  if (reach == Reach::kOpenFiles) return share_->Note(Excess::kFiles);
+  Advise("Stacks end, unnamed, at one of its files: " + std::string(problem.message()) + ".");
+}
+
+void Target::NoteHaste() {
+  share_->Drop(&Drops::process_records);
+  share_->Note(Excess::kEventTime);
+  needs_repair_ = true;
 }
 
 // Events and /proc tell of changes out of order. None may reach back to a sample that was unwound
@@ -156,6 +236,7 @@ void Target::ForgetThread(pid_t tid) {
 }
 
 void Target::NameThread(pid_t tid, std::string_view name) {
+  if (threads_.size() >= kMostThreads) threads_ = {};
   threads_[tid] = {.process = facts_.key,
                    .series = facts_.series->key,
                    .tid = tid,
@@ -221,6 +302,7 @@ void Target::Advise(std::string sentence) {
 
 void Target::ForgetBefore(MonoTime time) {
   space_.ForgetBefore(time);
+  mapping_claim_.Set(space_.bytes());
   code_->ForgetBefore(time);
 }
 
@@ -230,6 +312,8 @@ TargetView Target::View() const {
   if (sdk_.in_use()) view.facts.tag_source = TargetFacts::TagSource::kSdk;
   std::ranges::copy(sdk_.Advice(), std::back_inserter(view.facts.advice));
   std::ranges::copy(dart_.Advice(), std::back_inserter(view.facts.advice));
+  if (facts_.pid == facts_.series->pid)
+    std::ranges::copy(share_->Advice(), std::back_inserter(view.facts.advice));
   return view;
 }
 

@@ -12,6 +12,7 @@
 #include "daemon/targets/mapping_loader.h"
 #include "daemon/targets/runtime_link.h"
 #include "daemon/targets/sdk_link.h"
+#include "daemon/targets/share.h"
 #include "profile/store/segment.h"
 
 namespace profd {
@@ -58,6 +59,7 @@ struct TargetView {
 struct TargetServices {
   Sampler& sampler;
   const bool may_inject;
+  Shares shares;
   MappingLoader mappings;
   MapPoller code_maps;
   ProcessKey last_key = 0;
@@ -67,18 +69,22 @@ struct TargetServices {
 // Owned by the ingest thread.
 class Target {
  public:
-  // A process that is already running. Call StartWatching next.
-  Target(TargetServices& services, ProcDir dir, pid_t root_pid);
+  // A process that is already running. It joins the series of `parent`, if that is not null. Call
+  // StartWatching next.
+  Target(TargetServices& services, std::shared_ptr<Share> share, ProcDir dir, const Target* parent);
   absl::Status StartWatching();
 
-  std::unique_ptr<Target> Fork(const EventOrigin& parent, const EventOrigin& child);
+  // What is done `in_haste` takes no look at /proc or at a file, and leaves the rest to a repair.
+  std::unique_ptr<Target> Fork(const EventOrigin& parent, const EventOrigin& child, bool in_haste);
   // Returns the new program. The caller ends this one.
-  std::unique_ptr<Target> Exec(MonoTime time, std::string_view name);
+  std::unique_ptr<Target> Exec(MonoTime time, std::string_view name, bool in_haste);
   void End(TargetFacts::State state, MonoTime time);
+  void Map(const MapsEntry& entry, Moment when, bool in_haste);
 
   // Takes its mappings from /proc, for when events have not told of them.
   absl::Status ReadProc();
-  void Map(const MapsEntry& entry, Moment when);
+  // Whether some mapping is missing that ReadProc may yet find.
+  bool needs_repair() const { return needs_repair_; }
 
   void StartThread(pid_t creator, pid_t tid);
   void NameThread(pid_t tid, std::string_view name);
@@ -106,6 +112,8 @@ class Target {
   const TargetFacts& facts() const { return facts_; }
   // Empty if only privilege reaches it. It reads /proc.
   std::optional<Owner> CheckOwner() { return identity_.CheckOwner(dir()); }
+  const std::shared_ptr<Share>& share() const { return share_; }
+  bool expects_sdk() const { return sdk_.in_use(); }
   // Null unless it uses the SDK.
   SdkFollower* sdk() { return sdk_.follower(); }
   const DartLink& dart() const { return dart_; }
@@ -118,13 +126,19 @@ class Target {
   TargetView View() const;
 
  private:
-  Target(const Target& origin, pid_t pid, MonoTime time);
+  Target(const Target& origin, std::shared_ptr<Share> share, pid_t pid, MonoTime time);
 
   const ProcessAccess& Access();
   RuntimeLink::Program AsProgram();
   MonoTime TimeOfChange(MonoTime earliest);
+  bool HasRoomForMapping() const;
+  void NoteProblem(const absl::Status& problem, MappingLoader::Reach reach);
+  void NoteHaste();
 
   TargetServices& services_;
+  const std::shared_ptr<Share> share_;
+  Claim process_claim_{share_, Resource::kProcesses};
+  Claim mapping_claim_{share_, Resource::kMappingBytes};
   TargetFacts facts_;
   Identity identity_;
   // When this program began, which may be before it was watched.
@@ -140,6 +154,7 @@ class Target {
   MonoTime last_change_;
   bool in_exec_ = false;
   bool has_vdso_ = false;
+  bool needs_repair_ = false;
 };
 
 }  // namespace profd

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/targets/turn.h"
+
 namespace profd {
 namespace {
 
@@ -13,6 +15,15 @@ constexpr auto kSettlingTime = std::chrono::seconds(2);
 constexpr auto kEmptyRootMemory = std::chrono::minutes(10);
 // Nobody may be asking for them.
 constexpr size_t kMostEndedSeries = 64;
+constexpr size_t kMostExitedThreads = 16384;
+// With those that are followed, these leave room in the BPF filter.
+constexpr size_t kMostRefused = 16384;
+constexpr size_t kUnwindBytesPerLane = size_t{32} << 20;
+// The rings wait meanwhile.
+constexpr auto kLongestRepairs = std::chrono::milliseconds(20);
+// While events go on being missed, all targets are read again no more often than this allows.
+constexpr auto kPauseBetweenFullRepairs = std::chrono::milliseconds(200);
+constexpr auto kPausePerTarget = std::chrono::milliseconds(5);
 
 bool IsWorthKeeping(const TargetFacts& facts, MonoTime oldest_sample) {
   if (facts.last_sample != MonoTime() && facts.last_sample >= oldest_sample) return true;
@@ -22,30 +33,78 @@ bool IsWorthKeeping(const TargetFacts& facts, MonoTime oldest_sample) {
 
 }  // namespace
 
+void TargetTable::Drain(MonoTime until) {
+  recorder_.walker().ExpireCode();
+  services_.sampler.Drain(until, *this);
+}
+
 absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held) {
   const pid_t pid = dir.pid();
-  ASSIGN_OR_RETURN(Target* const target, AddRunning(std::move(dir), pid));
+  ASSIGN_OR_RETURN(Target* const target,
+                   AddRunning(std::move(dir), services_.shares.Create(), nullptr));
   if (held) held_.insert(pid);
   return target;
 }
 
-absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, pid_t root) {
+absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, std::shared_ptr<Share> share,
+                                                const Target* parent) {
   const pid_t pid = dir.pid();
-  auto target = std::make_unique<Target>(services_, std::move(dir), root);
+  const Turn turn(share, Work::kEvents);
+  auto target = std::make_unique<Target>(services_, std::move(share), std::move(dir), parent);
   if (absl::Status status = target->StartWatching(); !status.ok()) {
     target->End(State::kDetached, Now());
     return status;
   }
   // No event will tell of an exit that came before the events began.
   const absl::StatusOr<ProcStatus> status = target->dir()->Status();
-  if (!status.ok() || !status->has_memory) leaderless_[pid] = MonoTime::max();
+  if (!status.ok() || !status->has_memory) NoteLeaderless(pid, MonoTime::max());
+  if (target->needs_repair()) repairs_.Add(pid, Now());
+  refused_.erase(pid);
   return (running_[pid] = std::move(target)).get();
 }
 
-Target* TargetTable::Adopt(pid_t pid, pid_t root) {
+Target* TargetTable::Adopt(pid_t pid) {
   absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
   if (!dir.ok() || dir->pid() != pid) return nullptr;
-  return AddRunning(*std::move(dir), root).value_or(nullptr);
+  const pid_t parent_pid = dir->Status().value_or(ProcStatus()).parent;
+  const Target* parent = Find(parent_pid);
+  const auto refused_parent = refused_.find(parent_pid);
+  const std::shared_ptr<Share> share = parent != nullptr                  ? parent->share()
+                                       : refused_parent != refused_.end() ? refused_parent->second
+                                                                          : orphans_;
+  if (refused_parent != refused_.end() || !share->HasRoom(Resource::kProcesses)) {
+    Refuse(pid, share);
+    return nullptr;
+  }
+  if (share->IsInHaste(Now())) return nullptr;
+  Settle();
+  return AddRunning(*std::move(dir), share, parent).value_or(nullptr);
+}
+
+void TargetTable::AdoptChildren(Target& parent) {
+  for (const pid_t pid : parent.dir()->Children()) {
+    if (running_.contains(pid) || refused_.contains(pid)) continue;
+    // The others are adopted at their first sample.
+    const Turn turn(parent.share(), Work::kEvents);
+    if (turn.is_in_haste()) return;
+    const absl::StatusOr<ProcDir> child = ProcDir::Open(pid);
+    if (!child.ok() || child->StartTime() < parent.facts().watched.from) continue;
+    if (Target* adopted = Adopt(pid)) AdoptChildren(*adopted);
+  }
+}
+
+void TargetTable::Refuse(pid_t pid, const std::shared_ptr<Share>& share) {
+  share->Note(Excess::kProcesses);
+  if (refused_.size() >= kMostRefused) {
+    for (const auto& [unfollowed, its_share] : refused_) services_.sampler.Release(unfollowed);
+    refused_.clear();
+  }
+  refused_[pid] = share;
+}
+
+void TargetTable::NoteLeaderless(pid_t pid, MonoTime since) {
+  leaderless_[pid] = since;
+  exit_checks_.Urge(pid, Now());
 }
 
 Target* TargetTable::Find(pid_t pid) {
@@ -55,7 +114,9 @@ Target* TargetTable::Find(pid_t pid) {
 
 Target* TargetTable::For(const EventOrigin& origin) {
   Target* target = Find(origin.pid);
-  active_ |= target != nullptr;
+  if (target == nullptr) return nullptr;
+  active_ = true;
+  Settle();
   return target;
 }
 
@@ -63,8 +124,12 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   auto node = running_.extract(pid);
   if (node.empty()) return;
   leaderless_.erase(pid);
+  exit_checks_.Remove(pid);
+  repairs_.Remove(pid);
+  unchecked_.erase(pid);
   held_.erase(pid);
   Target& target = *node.mapped();
+  const Turn turn(target.share(), Work::kEvents);
   allocations_.OnEnd(target);
   target.End(state, time);
   if (state == State::kExited && pid == target.facts().series->pid &&
@@ -81,11 +146,13 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
 
 std::vector<pid_t> TargetTable::Exited() {
   std::vector<pid_t> exited;
-  for (const auto& [pid, since] : leaderless_) {
+  for (const pid_t pid : exit_checks_.Due(Now())) {
     Target& target = *running_.at(pid);
+    const Turn turn(target.share(), Work::kEvents);
+    exit_checks_.Postpone(pid, Now());
     if (target.dir() == nullptr || target.dir()->HasExited()) {
       exited.push_back(pid);
-    } else if (Now() - kSettlingTime > since &&
+    } else if (Now() - kSettlingTime > leaderless_.at(pid) &&
                target.dir()->Status().value_or(ProcStatus()).has_memory) {
       target.Advise(
           "It is no longer sampled: the kernel removes per-thread events from a program that is "
@@ -136,18 +203,55 @@ void TargetTable::ForEach(absl::FunctionRef<void(Target&)> visit) {
 
 bool TargetTable::FinishBatch(MonoTime until) {
   const MonoTime settled = Now() - kSettlingTime;
-  for (; !exited_threads_.empty() && exited_threads_.front().time < settled;
+  for (; !exited_threads_.empty() &&
+         (exited_threads_.front().time < settled || exited_threads_.size() > kMostExitedThreads);
        exited_threads_.pop_front()) {
     const EventOrigin& thread = exited_threads_.front();
     if (Target* target = Find(thread.pid)) target->ForgetThread(thread.tid);
   }
+  Repair();
   for (const auto& [pid, target] : running_) {
+    if (!target->expects_sdk() && !allocations_.Concerns(*target)) continue;
+    const Turn turn(target->share(), Work::kSamples);
     target->PollSdk();
     allocations_.CatchUp(*target, until);
   }
-  recorder_.FinishBatch();
+  recorder_.walker().ExpireCode();
+  recorder_.walker().ForgetIdleThreads();
+  services_.mappings.modules().FitUnwindTables(recorder_.lanes() * kUnwindBytesPerLane);
   if (active_) services_.code_maps.Reconsider();
   return std::exchange(active_, false);
+}
+
+void TargetTable::Repair() {
+  const MonoTime start = Now();
+  if (missed_events_ && start >= next_full_repair_) {
+    missed_events_ = false;
+    next_full_repair_ = start + kPauseBetweenFullRepairs + running_.size() * kPausePerTarget;
+    for (const auto& [pid, target] : running_) {
+      unchecked_.insert(pid);
+      repairs_.Urge(pid, start);
+    }
+  }
+  active_ |= missed_events_;
+  const Duration worked = TimeWorked(start);
+  for (const pid_t pid : repairs_.Due(start)) {
+    const MonoTime now = Now();
+    if (TimeWorked(now) - worked > kLongestRepairs) {
+      active_ = true;
+      return;
+    }
+    Target& target = *running_.at(pid);
+    repairs_.Postpone(pid, now);
+    if (target.share()->IsInHaste(now)) continue;
+    const bool was_read = target.ReadProc().ok();
+    if (!target.needs_repair()) repairs_.Remove(pid);
+    if (unchecked_.erase(pid) == 0) continue;
+    if (!was_read || !target.dir()->Status().value_or(ProcStatus()).has_memory) {
+      NoteLeaderless(pid, MonoTime::max());
+    }
+    if (was_read && follow_children_) AdoptChildren(target);
+  }
 }
 
 void TargetTable::ForgetUnneeded() {
@@ -166,46 +270,69 @@ void TargetTable::ForgetUnneeded() {
   absl::flat_hash_set<SeriesKey> known;
   ForEach([&](Target& target) { known.insert(target.facts().series->key); });
   recorder_.KeepHistories(known);
+  services_.shares.Review(Now());
 }
 
 void TargetTable::OnSample(const SampleEvent& sample) {
-  Target* target = For(sample.origin);
-  // Only targets are sampled, so this is a child whose fork event was lost.
-  if (target == nullptr && follow_children_) target = Adopt(sample.origin.pid, sample.origin.pid);
-  if (target == nullptr || held_.contains(sample.origin.pid)) return;
-  // From the attach itself, and so from before any profile's window.
-  if (sample.origin.time < target->facts().watched.from) return;
-  recorder_.Record(*target, sample);
+  ++offered_;
+  const pid_t pid = sample.origin.pid;
+  Target* target = Find(pid);
+  if (target == nullptr) {
+    // Only targets are sampled, so this is a child whose fork event was lost.
+    if (follow_children_ && !refused_.contains(pid)) target = Adopt(pid);
+    if (const auto refused = refused_.find(pid); refused != refused_.end()) {
+      return refused->second->Drop(&Drops::over_limit);
+    }
+  }
+  active_ = true;
+  // One from the attach itself is from before any profile's window.
+  if (target == nullptr || held_.contains(pid) ||
+      sample.origin.time < target->facts().watched.from) {
+    ++untargeted_;
+    return;
+  }
+  recorder_.Enqueue(*target, sample);
 }
 
 void TargetTable::OnMapping(const EventOrigin& origin, const MapsEntry& mapping) {
   Target* target = For(origin);
   if (target == nullptr) return;
+  const Turn turn(target->share(), Work::kEvents);
   allocations_.CatchUp(*target, origin.time);
-  target->Map(mapping, Moment::Exactly(origin.time));
+  target->Map(mapping, Moment::Exactly(origin.time), turn.is_in_haste());
+  if (target->needs_repair()) repairs_.Add(origin.pid, Now());
 }
 
 void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
-  if (const Target* known = Find(child.pid); known != nullptr && child.pid != parent.pid) {
+  const bool is_thread = child.pid == parent.pid;
+  if (!is_thread) {
     // Two events may report one fork. Otherwise the id has been used again.
-    if (known->facts().watched.from + std::chrono::milliseconds(1) > child.time) return;
-    End(child.pid, State::kExited, child.time);
+    if (const Target* known = For(child)) {
+      if (known->facts().watched.from + std::chrono::milliseconds(1) > child.time) return;
+      End(child.pid, State::kExited, child.time);
+    }
+    refused_.erase(child.pid);
+    if (const auto refused = refused_.find(parent.pid); refused != refused_.end()) {
+      return Refuse(child.pid, std::shared_ptr(refused->second));
+    }
   }
   Target* target = For(parent);
   if (target == nullptr) return;
-  if (child.pid == parent.pid) {
-    target->StartThread(parent.tid, child.tid);
-  } else if (follow_children_) {
-    running_[child.pid] = target->Fork(parent, child);
-    ++forks_;
-  }
+  const Turn turn(target->share(), Work::kEvents);
+  if (is_thread) return target->StartThread(parent.tid, child.tid);
+  if (!follow_children_) return;
+  if (!target->share()->HasRoom(Resource::kProcesses)) return Refuse(child.pid, target->share());
+  const auto& forked = running_[child.pid] = target->Fork(parent, child, turn.is_in_haste());
+  if (forked->needs_repair()) repairs_.Add(child.pid, Now());
+  ++forks_;
 }
 
 void TargetTable::OnExec(const EventOrigin& origin, std::string_view name) {
   Target* target = For(origin);
   if (target == nullptr) return;
+  const Turn turn(target->share(), Work::kEvents);
   allocations_.CatchUp(*target, origin.time);
-  std::unique_ptr<Target> next = target->Exec(origin.time, name);
+  std::unique_ptr<Target> next = target->Exec(origin.time, name, turn.is_in_haste());
   allocations_.OnExec(*target, *next);
   End(origin.pid, State::kReplacedByExec, origin.time);
   running_[origin.pid] = std::move(next);
@@ -216,29 +343,11 @@ void TargetTable::OnThreadName(const EventOrigin& origin, std::string_view name)
 }
 
 void TargetTable::OnThreadExit(const EventOrigin& origin) {
+  if (origin.tid == origin.pid) refused_.erase(origin.pid);
   if (For(origin) == nullptr) return;
-  if (origin.tid == origin.pid) {
-    leaderless_[origin.pid] = origin.time;
-  } else {
-    exited_threads_.push_back(origin);
-  }
-}
-
-void TargetTable::OnEventsMissed() {
-  std::vector<Target*> unchecked;
-  for (const auto& [pid, target] : running_) unchecked.push_back(target.get());
-  while (!unchecked.empty()) {
-    Target& target = *unchecked.back();
-    unchecked.pop_back();
-    leaderless_.try_emplace(target.facts().pid, MonoTime::max());
-    if (!target.ReadProc().ok() || !follow_children_) continue;
-    for (const pid_t pid : target.dir()->Children()) {
-      const absl::StatusOr<ProcDir> child = ProcDir::Open(pid);
-      if (running_.contains(pid) || !child.ok()) continue;
-      if (child->StartTime() < target.facts().watched.from) continue;
-      if (Target* adopted = Adopt(pid, target.facts().root_pid)) unchecked.push_back(adopted);
-    }
-  }
+  if (origin.tid == origin.pid) return NoteLeaderless(origin.pid, origin.time);
+  exited_threads_.push_back(origin);
+  if (leaderless_.contains(origin.pid)) exit_checks_.Urge(origin.pid, Now());
 }
 
 }  // namespace profd

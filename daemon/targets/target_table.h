@@ -11,6 +11,7 @@
 #include "collector/sampler.h"
 #include "daemon/targets/allocation_table.h"
 #include "daemon/targets/recorder.h"
+#include "daemon/targets/retry_schedule.h"
 #include "daemon/targets/target.h"
 
 namespace profd {
@@ -18,11 +19,15 @@ namespace profd {
 // The targets, followed through forks, execs and exits. Owned by the ingest thread.
 class TargetTable final : public EventSink {
  public:
-  TargetTable(Sampler& sampler, Recorder& recorder, bool follow_children, bool may_inject)
+  TargetTable(Sampler& sampler, Recorder& recorder, const ResourceLimits& limits,
+              bool follow_children, bool may_inject)
       : recorder_(recorder),
-        allocations_(recorder),
         follow_children_(follow_children),
-        services_{sampler, may_inject} {}
+        services_{sampler, may_inject, Shares(limits)},
+        allocations_(recorder) {}
+
+  // Takes in the sampler's events from before `until`.
+  void Drain(MonoTime until);
 
   // Adds a process whose events are flowing, as the root of a family. A command that is `held`
   // before its exec is still a copy of profd, so its samples count only from then.
@@ -41,6 +46,10 @@ class TargetTable final : public EventSink {
   // In ascending order.
   std::vector<pid_t> Members(pid_t root) const;
   AllocationTable& allocations() { return allocations_; }
+  const Shares& shares() const { return services_.shares; }
+  // How many samples have come in, and how many of them were of no target.
+  uint64_t offered() const { return offered_; }
+  uint64_t untargeted() const { return untargeted_; }
   // How many children have been followed.
   uint64_t forks() const { return forks_; }
   bool any_running() const { return !running_.empty(); }
@@ -64,26 +73,45 @@ class TargetTable final : public EventSink {
   void OnExec(const EventOrigin& origin, std::string_view name) override;
   void OnThreadName(const EventOrigin& origin, std::string_view name) override;
   void OnThreadExit(const EventOrigin& origin) override;
-  void OnEventsMissed() override;
+  void OnEventsMissed() override { missed_events_ = true; }
+  void Settle() override { recorder_.Settle(); }
 
  private:
-  // Null if the event is not a running target's.
+  // Null if the event is not a running target's. Otherwise the samples before it are stored first.
   Target* For(const EventOrigin& origin);
-  absl::StatusOr<Target*> AddRunning(ProcDir dir, pid_t root);
-  Target* Adopt(pid_t pid, pid_t root);
+  absl::StatusOr<Target*> AddRunning(ProcDir dir, std::shared_ptr<Share> share,
+                                     const Target* parent);
+  // Follows a process whose fork was not seen, if it can be afforded.
+  Target* Adopt(pid_t pid);
+  void AdoptChildren(Target& parent);
+  void Refuse(pid_t pid, const std::shared_ptr<Share>& share);
+  void NoteLeaderless(pid_t pid, MonoTime since);
+  void Repair();
 
   Recorder& recorder_;
-  AllocationTable allocations_;
   const bool follow_children_;
   TargetServices services_;
+  AllocationTable allocations_;
+  // For adopted processes whose parent has gone.
+  const std::shared_ptr<Share> orphans_ = services_.shares.Create();
   absl::flat_hash_map<pid_t, std::unique_ptr<Target>> running_;
   std::vector<std::unique_ptr<Target>> ended_;
   std::vector<std::shared_ptr<const Series>> ended_series_;
   absl::flat_hash_set<pid_t> held_;
   // The processes whose first thread has exited, and when.
   absl::flat_hash_map<pid_t, MonoTime> leaderless_;
+  RetrySchedule exit_checks_{{}, std::chrono::seconds(1)};
+  RetrySchedule repairs_{std::chrono::milliseconds(100), std::chrono::minutes(1)};
+  bool missed_events_ = false;
+  MonoTime next_full_repair_;
+  // Those whose children and exit may have been missed too.
+  absl::flat_hash_set<pid_t> unchecked_;
+  // The children that there was no room for, and whose share counts their samples.
+  absl::flat_hash_map<pid_t, std::shared_ptr<Share>> refused_;
   // A thread is sampled for a moment after its exit event, so it is forgotten late.
   std::deque<EventOrigin> exited_threads_;
+  uint64_t offered_ = 0;
+  uint64_t untargeted_ = 0;
   uint64_t forks_ = 0;
   bool active_ = false;
 };

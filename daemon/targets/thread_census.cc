@@ -1,6 +1,7 @@
 #include "daemon/targets/thread_census.h"
 
 #include "collector/threads/trace_refusal.h"
+#include "daemon/targets/turn.h"
 
 namespace profd {
 namespace {
@@ -44,6 +45,8 @@ ThreadCensus::Progress ThreadCensus::Advance() {
 void ThreadCensus::Look(const Process& process, pid_t tid, Thread& thread) {
   ThreadFiles files(*process.dir, tid);
   Target* target = targets_.Find(process.facts.pid);
+  std::optional<Turn> turn;
+  if (target != nullptr) turn.emplace(target->share(), Work::kWaits);
   const SchedulerCounts counts = files.Counts().value_or(SchedulerCounts());
   const std::optional<ThreadStat> stat =
       files.Guarded([](ThreadFiles& it) { return it.Stat(); }).value_or(std::nullopt);

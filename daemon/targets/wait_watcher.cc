@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collector/threads/trace_refusal.h"
+#include "daemon/targets/turn.h"
 
 namespace profd {
 namespace {
@@ -12,6 +13,8 @@ using std::chrono::milliseconds;
 constexpr auto kLookInterval = milliseconds(4);
 // Long enough for the looks within it to give the shares of the waits.
 constexpr auto kStoreInterval = milliseconds(200);
+// Threads that are put off are looked at later, and their time is still measured.
+constexpr auto kMostDebt = milliseconds(200);
 constexpr size_t kMostUnwanted = 65536;
 
 }  // namespace
@@ -124,8 +127,10 @@ void WaitWatcher::LookAtThreads(bool at_all) {
     FollowThreads(process);
     Target& target = *targets_.Find(process.pid);
     for (const auto& [tid, thread] : process.threads) {
-      if (at_all || thread->is_due(now))
-        process.has_lost_thread |= !thread->Look(target, sighter_, entries_);
+      if (!at_all && !thread->is_due(now)) continue;
+      if (target.share()->Debt(Work::kWaits, Now()) > kMostDebt) break;
+      const Turn turn(target.share(), Work::kWaits);
+      process.has_lost_thread |= !thread->Look(target, sighter_, entries_);
     }
   }
 }

@@ -16,6 +16,19 @@ uint64_t Growth(uint64_t from, uint64_t to) { return to - std::min(from, to); }
 
 }  // namespace
 
+v1::Losses LossesBetween(const v1::Losses& from, const v1::Losses& to) {
+  v1::Losses losses;
+  losses.set_ring_full(Growth(from.ring_full(), to.ring_full()));
+  losses.set_throttles(Growth(from.throttles(), to.throttles()));
+  losses.set_unsampled_ns(Growth(from.unsampled_ns(), to.unsampled_ns()));
+  losses.set_process_records(Growth(from.process_records(), to.process_records()));
+  losses.set_thinned(Growth(from.thinned(), to.thinned()));
+  losses.set_over_limit(Growth(from.over_limit(), to.over_limit()));
+  losses.set_untargeted(Growth(from.untargeted(), to.untargeted()));
+  losses.set_unexplained(Growth(from.unexplained(), to.unexplained()));
+  return losses;
+}
+
 void LossLog::Record(MonoTime time, const v1::Losses& totals) {
   // A stretch without change needs only its two ends.
   const size_t size = entries_.size();
@@ -49,14 +62,10 @@ uint64_t LossLog::UnsampledAt(MonoTime time) const {
 }
 
 v1::Losses LossLog::Within(TimeRange window) const {
-  v1::Losses losses;
-  if (entries_.empty() || window.until <= window.from) return losses;
-  const v1::Losses& from = EntryAt(window.from)->totals;
+  if (entries_.empty() || window.until <= window.from) return {};
   const auto end = std::ranges::lower_bound(entries_, window.until, {}, &Entry::time);
-  const v1::Losses& to = (end == entries_.end() ? entries_.back() : *end).totals;
-  losses.set_ring_full(Growth(from.ring_full(), to.ring_full()));
-  losses.set_throttles(Growth(from.throttles(), to.throttles()));
-  losses.set_process_records(Growth(from.process_records(), to.process_records()));
+  v1::Losses losses = LossesBetween(EntryAt(window.from)->totals,
+                                    (end == entries_.end() ? entries_.back() : *end).totals);
   losses.set_unsampled_ns(Growth(UnsampledAt(window.from), UnsampledAt(window.until)));
   return losses;
 }

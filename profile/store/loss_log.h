@@ -7,6 +7,9 @@
 
 namespace profd {
 
+// What was lost between two readings of the totals, apart from what the store counts.
+v1::Losses LossesBetween(const v1::Losses& from, const v1::Losses& to);
+
 // Running totals of losses over time, so that a profile reports those of its own window.
 class LossLog {
  public:

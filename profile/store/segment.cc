@@ -27,11 +27,26 @@ void SegmentWriter::Append(StoredSample sample) {
 }
 
 void SegmentWriter::Add(const NewSample& sample) {
-  uint32_t stack = stacks_.Push(segment_.stacks, 0, sample.context.process);
-  for (auto frame = sample.frames.rbegin(); frame != sample.frames.rend(); ++frame) {
-    stack = stacks_.Push(segment_.stacks, stack, *frame);
+  Recent& recent = recent_[static_cast<uint32_t>(sample.context.tid) % recent_.size()];
+  auto& path = recent.path;
+  if (path.empty() || segment_.contexts[recent.context] != sample.context)
+    recent.context = Intern(sample.context);
+  if (path.empty() || path.front().first != sample.context.process) {
+    path.assign(1,
+                {sample.context.process, stacks_.Push(segment_.stacks, 0, sample.context.process)});
   }
-  Append({sample.time, stack, Intern(sample.context), sample.continued, sample.end});
+  auto frame = sample.frames.rbegin();
+  size_t shared = 1;
+  for (; frame != sample.frames.rend() && shared < path.size() && path[shared].first == *frame;
+       ++frame)
+    ++shared;
+  path.resize(shared);
+  uint32_t stack = path.back().second;
+  for (; frame != sample.frames.rend(); ++frame) {
+    stack = stacks_.Push(segment_.stacks, stack, *frame);
+    path.emplace_back(*frame, stack);
+  }
+  Append({sample.time, stack, recent.context, sample.continued, sample.end});
   if (sample.allocation) segment_.allocations.push_back(*sample.allocation);
   if (sample.span) segment_.spans.push_back(*sample.span);
 }
@@ -87,6 +102,7 @@ void SegmentWriter::Reset() {
   stacks_.Reset();
   contexts_.clear();
   context_bytes_ = 0;
+  for (Recent& recent : recent_) recent.path.clear();
 }
 
 }  // namespace profd

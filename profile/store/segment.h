@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 #include <sys/types.h>
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -117,6 +118,14 @@ class SegmentWriter {
   void Reset();
 
  private:
+  // A thread's last sample. Its next mostly has the same context and outer frames, which then need
+  // no search.
+  struct Recent {
+    // The outermost first: the process, and then the frames. Each with its stack's number.
+    std::vector<std::pair<uint64_t, uint32_t>> path;
+    uint32_t context = 0;
+  };
+
   uint32_t Intern(const SampleContext& context);
   void Append(StoredSample sample);
 
@@ -124,6 +133,8 @@ class SegmentWriter {
   StackInterner stacks_;
   absl::flat_hash_map<SampleContext, uint32_t> contexts_;
   size_t context_bytes_ = 0;
+  // By thread id.
+  std::array<Recent, 61> recent_;
 };
 
 }  // namespace profd

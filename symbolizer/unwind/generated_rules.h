@@ -27,7 +27,7 @@ struct GeneratedCode {
 
 // The rules for code that no file holds. The instructions are believed first, because runtimes
 // publish blanket tables that are wrong in prologues; then those tables; then the frame pointer, if
-// the runtime keeps one. Owned by the ingest thread.
+// the runtime keeps one. For one thread at a time.
 class GeneratedRules {
  public:
   // `address` is the one to look up: after a call, the return address minus one.

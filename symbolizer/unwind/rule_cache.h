@@ -30,7 +30,7 @@ class RuleCache {
     slots_[PositionOf(key)] = {key, rule};
   }
 
-  size_t size() const { return size_; }
+  size_t bytes() const { return slots_.size() * sizeof(Slot); }
 
  private:
   struct Slot {

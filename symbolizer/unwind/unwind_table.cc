@@ -6,9 +6,7 @@
 namespace profd {
 namespace {
 
-// 8 MB. Past either limit the cache starts again.
-constexpr size_t kMostRules = 250'000;
-constexpr size_t kMostGeneralRules = 10'000;
+constexpr size_t kMostBytes = size_t{32} << 20;
 
 // The dynamic linker's entry code, with the calls that it makes, is no longer than this.
 constexpr uint64_t kEntryCodeBytes = 0x48;
@@ -26,26 +24,74 @@ class FileReader final : public MemoryReader {
   const TargetFile& source_;
 };
 
+// What was read while a call stalled may be incomplete, and must not be remembered.
+class StallWatch {
+ public:
+  bool stalled() const { return Patience::FailuresOnThisThread() != failures_; }
+
+ private:
+  uint64_t failures_ = Patience::FailuresOnThisThread();
+};
+
+size_t BytesOf(const GeneralRule& rule) {
+  size_t operations = rule.cfa.capacity();
+  for (const GeneralRule::RegisterRule& each : rule.registers)
+    operations += each.expression.capacity();
+  return sizeof(rule) + rule.registers.capacity() * sizeof(GeneralRule::RegisterRule) +
+         operations * sizeof(Expression::value_type);
+}
+
 }  // namespace
 
 bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
-  if (follows_call_.size() >= kMostRules) follows_call_.clear();
-  const auto [known, is_new] = follows_call_.try_emplace(file_offset);
-  if (is_new) known->second = FollowsCall(FileReader(*file_), file_offset);
-  return known->second;
+  if (const auto known = follows_call_.find(file_offset); known != follows_call_.end())
+    return known->second;
+  const StallWatch watch;
+  const bool follows = FollowsCall(FileReader(*file_), file_offset);
+  if (!watch.stalled()) follows_call_[file_offset] = follows;
+  Recount();
+  return follows;
 }
 
 std::optional<int32_t> UnwindTable::FrameDepthAt(FileAddress address, FrameSite site,
                                                  uint64_t address_to_offset) {
-  if (frame_depths_.size() >= kMostRules) frame_depths_.clear();
   const uint64_t next = address.value + address_to_offset + (site == FrameSite::kAfterCall ? 1 : 0);
-  const auto [known, is_new] = frame_depths_.try_emplace(next);
-  if (!is_new) return known->second;
+  if (const auto known = frame_depths_.find(next); known != frame_depths_.end())
+    return known->second;
+  const StallWatch watch;
+  std::optional<int32_t> depth;
   if (const std::optional<FileAddress> start = Tables().WhereFramePointerIsSet(address)) {
-    known->second =
-        DepthBelowFramePointer(FileReader(*file_), start->value + address_to_offset, next);
+    depth = DepthBelowFramePointer(FileReader(*file_), start->value + address_to_offset, next);
   }
-  return known->second;
+  if (watch.stalled()) {
+    cfi_.reset();
+    depth.reset();
+  } else {
+    frame_depths_[next] = depth;
+  }
+  Recount();
+  return depth;
+}
+
+void UnwindTable::Shrink() {
+  if (cfi_ == nullptr || 2 * cfi_->bytes_held() < bytes_held_) {
+    rules_ = RuleCache();
+    general_rules_ = std::vector<GeneralRule>();
+    general_rule_bytes_ = 0;
+    follows_call_ = decltype(follows_call_)();
+    frame_depths_ = decltype(frame_depths_)();
+  } else {
+    cfi_.reset();
+  }
+  Recount();
+}
+
+void UnwindTable::Recount() {
+  constexpr size_t kSlotBytes = 17;
+  const size_t bytes = (cfi_ != nullptr ? cfi_->bytes_held() : 0) + rules_.bytes() +
+                       general_rule_bytes_ +
+                       (follows_call_.capacity() + frame_depths_.capacity()) * kSlotBytes;
+  if (bytes != bytes_held_) bytes_held_by_all_ += bytes - std::exchange(bytes_held_, bytes);
 }
 
 Cfi& UnwindTable::Tables() {
@@ -62,16 +108,18 @@ bool UnwindTable::IsPlanted(const Rule& rule, uint64_t return_offset) {
          !ReturnsFromSignal(FileReader(*file_), return_offset);
 }
 
-Rule UnwindTable::Remember(uint32_t key, FileAddress address, FrameSite site,
-                           uint64_t address_to_offset) {
-  if (rules_.size() >= kMostRules || general_rules_.size() >= kMostGeneralRules) {
-    rules_ = RuleCache();
-    general_rules_.clear();
-    // libdw keeps every entry that it has parsed.
+Rule UnwindTable::RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
+  if (const Rule* known = KnownRuleAt(address, site)) return *known;
+  if (bytes_held_ > kMostBytes) Shrink();
+  const StallWatch watch;
+  Rule rule = Decode(address, site, address_to_offset);
+  if (watch.stalled()) {
     cfi_.reset();
+    rule = {};
+  } else {
+    rules_.Add(KeyOf(address, site), rule);
   }
-  const Rule rule = Decode(address, site, address_to_offset);
-  rules_.Add(key, rule);
+  Recount();
   return rule;
 }
 
@@ -81,6 +129,7 @@ Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_t
     return *rule;
   std::variant<Rule, GeneralRule> row = Tables().RowAt(address);
   if (auto* general = std::get_if<GeneralRule>(&row)) {
+    general_rule_bytes_ += BytesOf(*general);
     general_rules_.push_back(std::move(*general));
     return {.kind = Rule::Kind::kGeneral,
             .offset = static_cast<int32_t>(general_rules_.size() - 1)};

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -14,7 +15,7 @@
 namespace profd {
 
 // The rules for one ELF file's code. Each is decoded on first use and then cached, for all the
-// processes that map the file. Owned by the ingest thread.
+// processes that map the file. For one thread at a time.
 class UnwindTable {
  public:
   enum class Source : uint8_t {
@@ -26,15 +27,17 @@ class UnwindTable {
 
   explicit UnwindTable(std::shared_ptr<const ObjectFile> file, Source source = Source::kTables)
       : file_(std::move(file)), source_(source) {}
+  UnwindTable(const UnwindTable&) = delete;
+  UnwindTable& operator=(const UnwindTable&) = delete;
+  ~UnwindTable() { bytes_held_by_all_ -= bytes_held_; }
 
-  // `address` is the one to look up: after a call, the return address minus one.
-  // `address_to_offset`, added to an address near it, gives its offset in the file.
-  Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
-    // An address beyond 2 GiB has the key 0, and is decoded every time.
-    const uint32_t key = address.value >> 31 == 0 ? address.value << 1 | static_cast<int>(site) : 0;
-    const Rule* cached = rules_.Find(key);
-    return cached != nullptr ? *cached : Remember(key, address, site, address_to_offset);
+  // `address` is the one to look up: after a call, the return address minus one. Null if its rule
+  // has yet to be decoded.
+  const Rule* KnownRuleAt(FileAddress address, FrameSite site) const {
+    return rules_.Find(KeyOf(address, site));
   }
+  // `address_to_offset`, added to an address near it, gives its offset in the file.
+  Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset);
 
   // For a rule of kind kGeneral. Valid until the next RuleAt.
   const GeneralRule& General(const Rule& rule) const { return general_rules_[rule.offset]; }
@@ -47,10 +50,21 @@ class UnwindTable {
   std::optional<int32_t> FrameDepthAt(FileAddress address, FrameSite site,
                                       uint64_t address_to_offset);
 
+  size_t bytes_held() const { return bytes_held_; }
+  // Thread-safe.
+  static size_t BytesHeldByAll() { return bytes_held_by_all_; }
+  // Gives up what was read from the file, or the rules, whichever is more.
+  void Shrink();
+
  private:
+  // An address beyond 2 GiB has the key 0, and is decoded every time.
+  static uint32_t KeyOf(FileAddress address, FrameSite site) {
+    return address.value >> 31 == 0 ? address.value << 1 | static_cast<int>(site) : 0;
+  }
+
   Cfi& Tables();
+  void Recount();
   bool IsPlanted(const Rule& rule, uint64_t return_offset);
-  Rule Remember(uint32_t key, FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Decode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
   Rule ScanManaged(uint64_t file_offset, FrameSite site) const;
@@ -58,13 +72,15 @@ class UnwindTable {
   std::shared_ptr<const ObjectFile> file_;
   Source source_;
   const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
-  // Most mapped files are never sampled, so this is opened late.
   std::unique_ptr<Cfi> cfi_;
   RuleCache rules_;
   std::vector<GeneralRule> general_rules_;
+  size_t general_rule_bytes_ = 0;
   absl::flat_hash_map<uint64_t, bool> follows_call_;
   // By the offset of the next instruction.
   absl::flat_hash_map<uint64_t, std::optional<int32_t>> frame_depths_;
+  size_t bytes_held_ = 0;
+  static inline std::atomic<size_t> bytes_held_by_all_ = 0;
 };
 
 }  // namespace profd

@@ -5,14 +5,34 @@
 namespace profd {
 namespace {
 
-constexpr size_t kPrefetchBytes = 8192;
-constexpr size_t kCacheLineBytes = 64;
-
 // No frame is taken to be larger: a value further up is not a frame pointer.
 constexpr uint64_t kLargestFrame = uint64_t{8} << 20;
 
 // The frame pointer has been set within this many bytes of a function's start.
 constexpr uint64_t kLongestPrologue = 8;
+
+// Rules can be written so that each takes long to decode or to apply.
+class WorkLimit {
+ public:
+  // The clock starts at the first call. CPU time is dear to read, and so is read only late.
+  bool IsReached() {
+    constexpr auto kUnmeasured = std::chrono::milliseconds(2);
+    constexpr auto kMeasured = std::chrono::milliseconds(8);
+    const MonoTime now = Now();
+    start_ = std::min(start_, now);
+    if (now - start_ < kUnmeasured) return false;
+    const Duration cpu = CpuTime();
+    cpu_start_ = std::min(cpu_start_, cpu);
+    return cpu - cpu_start_ > kMeasured;
+  }
+
+ private:
+  MonoTime start_ = MonoTime::max();
+  Duration cpu_start_ = Duration::max();
+};
+
+// How many steps in generated code are taken between two looks at the limit.
+constexpr int kCheapSteps = 16;
 
 }  // namespace
 
@@ -28,15 +48,11 @@ class Unwinder::Walker {
         stack_pointers_(options.stack_pointers),
         frame_(state, options.known_registers) {}
 
-  bool passed_generated_code() const { return passed_generated_code_; }
+  bool passed_generated_code() const { return generated_steps_ > 0; }
 
   uint64_t stack_bytes() const { return frame_.sp() - state_.registers[kStackPointer]; }
 
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
-    // The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
-    for (size_t at = 0; at < std::min(state_.stack.size(), kPrefetchBytes); at += kCacheLineBytes) {
-      __builtin_prefetch(&state_.stack[at]);
-    }
     frames.assign(1, frame_.pc());
     if (stack_pointers_ != nullptr) stack_pointers_->assign(1, frame_.sp());
     if (!Enter(frame_.pc())) return WalkEnd::kNoRule;
@@ -81,11 +97,15 @@ class Unwinder::Walker {
 
   Rule RuleAt(VirtualAddress address) {
     if (span_.table != nullptr) {
-      return span_.table->RuleAt({address - span_.address_bias}, site_,
-                                 span_.address_bias - span_.offset_bias);
+      const FileAddress in_file{address - span_.address_bias};
+      if (const Rule* known = span_.table->KnownRuleAt(in_file, site_)) [[likely]] {
+        return *known;
+      }
+      if (limit_.IsReached()) return {};
+      return span_.table->RuleAt(in_file, site_, span_.address_bias - span_.offset_bias);
     }
     if (span_.opaque) return {};
-    passed_generated_code_ = true;
+    if (++generated_steps_ % kCheapSteps == 0 && limit_.IsReached()) return {};
     if (site_ == FrameSite::kInterrupted && generated_.replaced_leaf.Contains(address)) {
       return RuleForReplacedCode(address, generated_.replaced_leaf);
     }
@@ -137,6 +157,7 @@ class Unwinder::Walker {
       case Rule::Kind::kOutermost:
         return WalkEnd::kComplete;
       case Rule::Kind::kGeneral: {
+        if (limit_.IsReached()) return WalkEnd::kNoRule;
         const GeneralRule& general = span_.table->General(rule);
         if (general.is_signal_frame) site_ = FrameSite::kInterrupted;
         return general.Step(frame_);
@@ -200,7 +221,8 @@ class Unwinder::Walker {
   CodeLayout& layout_;
   const GeneratedCode& generated_;
   std::vector<VirtualAddress>* const stack_pointers_;
-  bool passed_generated_code_ = false;
+  int generated_steps_ = 0;
+  WorkLimit limit_;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;
   CodeSpan span_;

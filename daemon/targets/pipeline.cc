@@ -1,0 +1,80 @@
+#include "daemon/targets/pipeline.h"
+
+#include <pthread.h>
+
+#include "base/scheduling.h"
+
+namespace profd {
+
+void Pipeline::Submit() {
+  if (workers_.empty()) {
+    work_(0, open_slot());
+    return finish_(open_slot());
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    ++submitted_;
+  }
+  has_work_.notify_one();
+  Advance(kSlots - 1);
+}
+
+void Pipeline::Advance(size_t unfinished) {
+  if (submitted_ - finished_ <= unfinished) return;
+  std::unique_lock lock(mutex_);
+  while (submitted_ - finished_ > unfinished) {
+    const size_t oldest = finished_ % kSlots;
+    if (std::exchange(is_done_[oldest], false)) {
+      lock.unlock();
+      finish_(oldest);
+      ++finished_;
+      lock.lock();
+    } else if (taken_ != submitted_) {
+      WorkOnNext(0, lock);
+    } else {
+      has_result_.wait(lock);
+    }
+  }
+}
+
+void Pipeline::WorkOnNext(size_t lane, std::unique_lock<std::mutex>& lock) {
+  const size_t slot = taken_++ % kSlots;
+  lock.unlock();
+  work_(lane, slot);
+  lock.lock();
+  is_done_[slot] = true;
+  has_result_.notify_one();
+}
+
+void Pipeline::Serve(size_t lane) {
+  pthread_setname_np(pthread_self(), "profd-unwind");
+  AskForPromptWakeups();
+  std::unique_lock lock(mutex_);
+  while (true) {
+    has_work_.wait(lock, [&] { return stopping_ || taken_ != submitted_; });
+    if (stopping_) return;
+    WorkOnNext(lane, lock);
+  }
+}
+
+void Pipeline::StopWorkers() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  has_work_.notify_all();
+  for (std::thread& worker : std::exchange(workers_, std::vector<std::thread>())) worker.join();
+  stopping_ = false;
+}
+
+void Pipeline::SetLanes(size_t lanes) {
+  if (lanes < this->lanes()) StopWorkers();
+  try {
+    while (this->lanes() < lanes)
+      workers_.emplace_back([this, lane = this->lanes()] { Serve(lane); });
+  } catch (const std::system_error&) {
+    return;
+  }
+}
+
+}  // namespace profd

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <random>
+#include <span>
+#include <vector>
+
+#include "collector/proc/code_blocks.h"
+#include "daemon/targets/target.h"
+
+namespace profd {
+
+// What a walk needs of a target. Another thread may use it until the target's next event.
+struct WalkedProgram {
+  static WalkedProgram Of(Target& target);
+
+  pid_t pid = 0;
+  ProcessKey key = 0;
+  AddressSpace* space = nullptr;
+  const CodeTimeline* code = nullptr;
+  Share* share = nullptr;
+  bool keeps_frame_pointers = true;
+  bool runs_generated_code = false;
+};
+
+// A CPU sample between its ring and the store.
+struct QueuedSample {
+  // For the ingest thread alone.
+  Target* target = nullptr;
+  WalkedProgram program;
+  SampleEvent event;
+  bool has_user_stack = false;
+
+  // How many samples it stands for. 0 if it was passed over.
+  uint32_t stride = 0;
+  Walk walk;
+  // What its walk took, and has yet to be charged.
+  Duration cost{};
+  std::vector<VirtualAddress> frames;
+  // What `event.dart` points to, if anything.
+  DartThreadWords dart{};
+};
+
+// One thread's means of walking stacks.
+class WalkLane {
+ public:
+  explicit WalkLane(size_t number) : number_(number), random_(ToNanos(Now()) + number) {}
+
+  // It replaces `frames`. See GeneratedCode for `replaced_leaf`.
+  Walk Unwind(const WalkedProgram& program, const ThreadState& state, MonoTime time, size_t depth,
+              std::vector<VirtualAddress>& frames, const WalkOptions& options = {},
+              AddressRange replaced_leaf = {});
+  // Walks those that their shares can afford. Which they are depends on chance and on earlier
+  // samples alone, so the strides make up for the rest without bias.
+  void UnwindAll(std::span<QueuedSample> samples, size_t depth);
+
+  // Later walks see generated code as it is from now on.
+  void ExpireCode();
+
+ private:
+  void ExpectLeaves(std::span<const QueuedSample> samples);
+  void Prefetch(const QueuedSample& sample) const;
+
+  const size_t number_;
+  Unwinder unwinder_;
+  CodeBlocks code_;
+  std::mt19937 random_;
+  // How much of their copies the latest walks needed.
+  uint64_t usual_stack_bytes_ = 0;
+};
+
+}  // namespace profd
