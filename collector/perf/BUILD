@@ -37,6 +37,7 @@ unit(
 
 unit(
     name = "cpu_rings",
+    visibility = ["//:tests"],
     deps = [
         ":perf_event",
         ":refusal",
@@ -47,6 +48,7 @@ unit(
 genrule(
     name = "target_filter_object",
     srcs = [
+        "filter_settings.h",
         "target_filter.bpf.c",
         "//collector/dart:thread_words.bpf.h",
         "//collector/dart:thread_words.h",
@@ -62,9 +64,18 @@ embedded_file(
     symbol = "profd_target_filter",
 )
 
+unit(name = "filter_settings")
+
+unit(
+    name = "kernel_types",
+    deps = ["//base"],
+)
+
 unit(
     name = "target_filter",
     deps = [
+        ":filter_settings",
+        ":kernel_types",
         ":target_filter_program",
         "//base",
         "//collector/dart:thread_words",

@@ -3,56 +3,31 @@
 
 #include <linux/bpf.h>
 // The order matters: libbpf's headers need the kernel's types.
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "collector/dart/thread_words.bpf.h"
+#include "collector/perf/filter_settings.h"
 
 // The kernel lets only programs with a GPL-compatible licence read its memory.
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-// The kernel's types, cut down to the fields used here. libbpf finds their real offsets at load.
-// NOLINTBEGIN(readability-identifier-naming)
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-  unsigned int inum;
-};
-struct pid_namespace {
-  struct ns_common ns;
-};
-struct upid {
-  int nr;
-  struct pid_namespace* ns;
-};
-struct pid {
-  unsigned int level;
-  struct upid numbers[];
-};
-typedef struct {
-  int counter;
-} atomic_t;
-struct signal_struct {
-  atomic_t live;
-};
-struct thread_struct {
-  unsigned long fsbase;
-};
-struct task_struct {
-  struct thread_struct thread;
-  struct task_struct* group_leader;
-  struct pid* thread_pid;
-  struct signal_struct* signal;
-};
-#pragma clang attribute pop
-// NOLINTEND(readability-identifier-naming)
+enum { kMaxProcesses = 65536, kMaxDartProcesses = 1024 };
 
-enum { kMaxPidNamespaceLevel = 32, kMaxProcesses = 65536, kMaxDartProcesses = 1024 };
+// Set before the load.
+const volatile struct FilterSettings settings;
 
-// Set before the load. target_filter.cc has the same layout.
-const volatile struct Settings {
-  __u32 pid_namespace;
-  __u32 follow_children;
-} settings;
+// The kernel's memory at an address, or 0 if it cannot be read.
+static __always_inline __u64 LongAt(__u64 address) {
+  __u64 value;
+  bpf_probe_read_kernel(&value, sizeof(value), (const void*)address);
+  return value;
+}
+
+static __always_inline __u32 IntAt(__u64 address) {
+  __u32 value;
+  bpf_probe_read_kernel(&value, sizeof(value), (const void*)address);
+  return value;
+}
 
 // The pids to sample, as profd's pid namespace numbers them. The values mean nothing.
 struct {
@@ -87,20 +62,20 @@ struct {
 } kept SEC(".maps");
 
 // 0 if the task is outside profd's pid namespace.
-static __always_inline __u32 VisiblePid(struct task_struct* task) {
-  struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
-  const unsigned int deepest = BPF_CORE_READ(pid, level);
-  char* numbers = (char*)pid + bpf_core_field_offset(pid->numbers);
-  for (unsigned int level = 0; level <= kMaxPidNamespaceLevel && level <= deepest; ++level) {
-    struct upid* number = (void*)(numbers + level * bpf_core_type_size(struct upid));
-    if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace) {
-      return BPF_CORE_READ(number, nr);
+static __always_inline __u32 VisiblePid(__u64 task) {
+  const __u64 pid = LongAt(LongAt(task + settings.task_leader) + settings.task_pid);
+  const __u32 deepest = IntAt(pid + settings.pid_level);
+  for (__u64 level = 0; level <= settings.deepest_level && level <= deepest; ++level) {
+    const __u64 number = pid + settings.pid_numbers + level * settings.number_size;
+    if (IntAt(LongAt(number + settings.number_namespace) + settings.namespace_inode) ==
+        settings.pid_namespace) {
+      return IntAt(number + settings.number_id);
     }
   }
   return 0;
 }
 
-static __always_inline int IsTarget(struct task_struct* task) {
+static __always_inline int IsTarget(__u64 task) {
   const __u32 pid = VisiblePid(task);
   return bpf_map_lookup_elem(&targets, &pid) != 0;
 }
@@ -108,14 +83,15 @@ static __always_inline int IsTarget(struct task_struct* task) {
 SEC("perf_event")
 int KeepSample(void* context) {
   // The idle task, which takes most of the ticks on most hosts.
-  if (bpf_get_current_pid_tgid() == 0) return 0;
-  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
-  const __u32 pid = VisiblePid(task);
+  const __u64 ids = bpf_get_current_pid_tgid();
+  if (ids == 0) return 0;
+  const __u64 task = bpf_get_current_task();
+  const __u32 pid = settings.deepest_level == 0 ? ids >> 32 : VisiblePid(task);
   if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
   const struct DartProbe* probe = bpf_map_lookup_elem(&dart_probes, &pid);
   if (probe != 0) {
     struct DartThreadWords words = {};
-    ReadDartThread(probe, BPF_CORE_READ(task, thread.fsbase), &words);
+    ReadDartThread(probe, LongAt(task + settings.task_thread_pointer), &words);
     bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &words, sizeof(words));
   }
   const __u32 only_key = 0;
@@ -128,9 +104,9 @@ int KeepSample(void* context) {
 // earlier holder of the child's pid may have left.
 SEC("raw_tp/sched_process_fork")
 int FollowFork(struct bpf_raw_tracepoint_args* context) {
-  struct task_struct* parent = (struct task_struct*)context->args[0];
-  struct task_struct* child = (struct task_struct*)context->args[1];
-  if (BPF_CORE_READ(child, group_leader) != child) return 0;
+  const __u64 parent = context->args[0];
+  const __u64 child = context->args[1];
+  if (LongAt(child + settings.task_leader) != child) return 0;
   const __u32 pid = VisiblePid(child);
   const __u8 present = 1;
   if (pid != 0 && settings.follow_children && IsTarget(parent)) {
@@ -143,8 +119,8 @@ int FollowFork(struct bpf_raw_tracepoint_args* context) {
 
 SEC("raw_tp/sched_process_exit")
 int ForgetProcess(struct bpf_raw_tracepoint_args* context) {
-  struct task_struct* task = (struct task_struct*)context->args[0];
-  if (BPF_CORE_READ(task, signal, live.counter) != 0) return 0;
+  const __u64 task = context->args[0];
+  if (IntAt(LongAt(task + settings.task_signal) + settings.signal_live_threads) != 0) return 0;
   const __u32 pid = VisiblePid(task);
   bpf_map_delete_elem(&targets, &pid);
   return 0;

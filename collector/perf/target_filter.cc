@@ -8,23 +8,54 @@
 
 #include <numeric>
 
+#include "collector/perf/filter_settings.h"
+#include "collector/perf/kernel_types.h"
+
 extern "C" const char profd_target_filter_start[];
 extern "C" const char profd_target_filter_end[];
 
 namespace profd {
 namespace {
 
-// As in target_filter.bpf.c.
-struct Settings {
-  uint32_t pid_namespace;
-  uint32_t follow_children;
-};
+// The kernel's PROC_PID_INIT_INO and MAX_PID_NS_LEVEL.
+constexpr uint32_t kFirstPidNamespace = 0xEFFFFFFC;
+constexpr uint32_t kDeepestPidNamespace = 32;
+
+absl::StatusOr<FilterSettings> SettingsFor(bool follow_children) {
+  struct stat pid_namespace{};
+  if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return ErrnoError("/proc/self/ns/pid");
+  ASSIGN_OR_RETURN(const KernelTypes types, KernelTypes::Read());
+  bool has_all = true;
+  const auto require = [&](std::optional<uint32_t> value) {
+    has_all &= value.has_value();
+    return value.value_or(0);
+  };
+  const auto offset = [&](const char* name, const char* member) {
+    return require(types.OffsetOf(name, member));
+  };
+  const FilterSettings settings{
+      .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
+      .deepest_level = pid_namespace.st_ino == kFirstPidNamespace ? 0 : kDeepestPidNamespace,
+      .follow_children = follow_children,
+      .task_leader = offset("task_struct", "group_leader"),
+      .task_pid = offset("task_struct", "thread_pid"),
+      .task_signal = offset("task_struct", "signal"),
+      .task_thread_pointer = offset("task_struct", "thread") + offset("thread_struct", "fsbase"),
+      .signal_live_threads = offset("signal_struct", "live"),
+      .pid_level = offset("pid", "level"),
+      .pid_numbers = offset("pid", "numbers"),
+      .number_id = offset("upid", "nr"),
+      .number_namespace = offset("upid", "ns"),
+      .number_size = require(types.SizeOf("upid")),
+      .namespace_inode = offset("pid_namespace", "ns") + offset("ns_common", "inum")};
+  if (!has_all)
+    return absl::UnimplementedError(
+        "this kernel's processes are laid out in a way unknown to profd");
+  return settings;
+}
 
 absl::Status LoadError(int error) {
   if (error == EPERM) return absl::PermissionDeniedError("profd lacks CAP_BPF or CAP_PERFMON");
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
-    return absl::FailedPreconditionError("this kernel was built without CONFIG_DEBUG_INFO_BTF");
-  }
   return ErrnoError("the kernel refused the BPF filter", error);
 }
 
@@ -35,9 +66,7 @@ void TargetFilter::ObjectDeleter::operator()(bpf_object* object) const {
 }
 
 absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
-  struct stat pid_namespace{};
-  if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return ErrnoError("/proc/self/ns/pid");
-  const Settings settings{static_cast<uint32_t>(pid_namespace.st_ino), follow_children};
+  ASSIGN_OR_RETURN(const FilterSettings settings, SettingsFor(follow_children));
 
   // A refusal is normal without privilege, and libbpf would print its own advice.
   if (getenv("PROFD_DEBUG_BPF") == nullptr) libbpf_set_print(nullptr);

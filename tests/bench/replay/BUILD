@@ -1,0 +1,12 @@
+package(default_testonly = True)
+
+cc_binary(
+    name = "replay_bench",
+    srcs = ["replay_bench.cc"],
+    data = ["//tests/programs:large_compile.cc"],
+    deps = [
+        "//collector/perf:cpu_rings",
+        "//daemon/targets:target_table",
+        "//tests/support:subprocess",
+    ],
+)

@@ -1,0 +1,157 @@
+// Records the perf rings of a compile, and replays them through the daemon's own path from ring to
+// store, on one thread and on two. Fails unless two take nearly twice the load.
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "collector/perf/cpu_rings.h"
+#include "collector/perf/perf_event.h"
+#include "daemon/targets/target_table.h"
+#include "tests/support/subprocess.h"
+
+namespace profd::testing {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr double kTargetRatio = 1.8;
+constexpr int kRounds = 41;
+// More than a CPU's cache holds, so each round finds the stacks in memory, as a daemon does.
+constexpr size_t kRingBytes = size_t{256} << 20;
+constexpr uint64_t kSamples = 7000;
+
+// Its rings are filled once, and never give their room back.
+class Recording final : public Sampler {
+ public:
+  absl::Status Attach(const ProcDir& process) override {
+    ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
+    ASSIGN_OR_RETURN(rings_, MapRings(cpus, kRingBytes));
+    for (const CpuRing& ring : rings_) {
+      events_.push_back(OpenPerfEvent(SamplingAttributes({}, false), process.pid(), ring.cpu));
+      if (!ring.Start(events_.back())) return ErrnoError("cannot sample");
+    }
+    return {};
+  }
+
+  uint64_t bytes() const {
+    uint64_t sum = 0;
+    for (const CpuRing& ring : rings_) sum += HeadOf(ring);
+    return sum;
+  }
+
+  void Drain(MonoTime until, EventSink& sink) override {
+    events_.clear();
+    std::vector<perf_event_mmap_page> controls(rings_.size());
+    std::deque<PerfRingReader> readers;
+    std::vector<PerfRingReader*> all;
+    for (size_t i = 0; i < rings_.size(); ++i) {
+      controls[i].data_head = HeadOf(rings_[i]);
+      const Bytes whole(rings_[i].memory.data(), rings_[i].memory.size());
+      all.push_back(&readers.emplace_back(&controls[i], whole.last(RingBytes(rings_[i]))));
+    }
+    const auto deliver = [&](size_t, const Record& record) {
+      if (record.type() == PERF_RECORD_SAMPLE) sink.OnSample(record.ToSample());
+    };
+    MergeRings(all, until, deliver, [&] { sink.Settle(); });
+  }
+
+  void Detach(const ProcessFamily&) override {}
+  absl::Status Reconfigure(const SamplerConfig&, std::span<const ProcessFamily>) override {
+    return absl::UnimplementedError("it is a recording");
+  }
+  std::vector<int> WakeDescriptors() const override { return {}; }
+  SamplerLosses Losses() override { return {}; }
+  SamplerInfo Info() const override { return {}; }
+
+ private:
+  static uint64_t HeadOf(const CpuRing& ring) {
+    return __atomic_load_n(&reinterpret_cast<perf_event_mmap_page*>(ring.memory.data())->data_head,
+                           __ATOMIC_ACQUIRE);
+  }
+
+  std::vector<CpuRing> rings_;
+  std::vector<ScopedFd> events_;
+};
+
+// Each sample's frames, in order.
+std::vector<uint64_t> StoredFrames(const Recorder& recorder) {
+  std::vector<uint64_t> frames;
+  for (const auto& segment : recorder.store(SampleKind::kCpu).TakeSnapshot({})) {
+    for (const StoredSample& sample : segment->samples) {
+      for (uint32_t at = sample.stack; at != 0; at = segment->stacks.CallersOf(at))
+        frames.push_back(segment->stacks.LeafOf(at));
+    }
+  }
+  return frames;
+}
+
+bool Compare() {
+  Subprocess driver({"g++", "-std=c++20", "-O2", "-DLARGER", "-S", "-o", "/dev/null",
+                     "tests/programs/large_compile.cc"});
+  std::vector<pid_t> children;
+  WaitUntil("the compiler to start", [&] {
+    children = ProcDir::Open(driver.pid())->Children();
+    return !children.empty() && CpuSecondsOf(children.front()) > 0.5;
+  });
+  const ProcDir compiler = ProcDir::Open(children.front()).value();
+
+  Recording recording;
+  Recorder recorder(size_t{64} << 20, /*depth=*/512, /*continue_stacks=*/false);
+  TargetTable targets(recording, recorder, LimitsFor(4096), /*follow_children=*/false,
+                      /*may_inject=*/false);
+  targets.Add(compiler, /*held=*/false).value();
+  if (const absl::Status status = recording.Attach(compiler); !status.ok())
+    throw std::runtime_error(status.ToString());
+  WaitUntil("the samples",
+            [&] { return recording.bytes() > kSamples * SamplerConfig().stack_copy_bytes; });
+  driver.Signal(SIGSTOP);
+  kill(compiler.pid(), SIGSTOP);
+
+  std::array<std::vector<double>, 2> rates;
+  std::vector<double> ratios;
+  std::array<std::vector<uint64_t>, 2> frames;
+  for (int round = 0; round < kRounds; ++round) {
+    for (const size_t lanes : {1, 2}) {
+      // So that the target stays within its share.
+      std::this_thread::sleep_for(milliseconds(20));
+      recorder.Clear(Now());
+      recorder.SetLanes(lanes);
+      const MonoTime start = Now();
+      targets.Drain(start);
+      const std::chrono::duration<double> taken = Now() - start;
+      rates[lanes - 1].push_back(recorder.store(SampleKind::kCpu).stored() / taken.count());
+      frames[lanes - 1] = StoredFrames(recorder);
+    }
+    ratios.push_back(rates[1].back() / rates[0].back());
+  }
+
+  const auto print = [](const char* what, std::vector<double> values, int decimals) {
+    std::ranges::sort(values);
+    const double median = values[values.size() / 2];
+    std::printf("%-34s %10.*f  (quartiles %.*f to %.*f)\n", what, decimals, median, decimals,
+                values[values.size() / 4], decimals, values[values.size() * 3 / 4]);
+    return median;
+  };
+  std::printf("%lu samples of cc1plus, median of %d interleaved rounds\n",
+              recorder.store(SampleKind::kCpu).stored(), kRounds);
+  print("Samples a second, on one thread", rates[0], 0);
+  print("Samples a second, on two", rates[1], 0);
+  const bool met = print("Ratio", ratios, 2) >= kTargetRatio;
+  std::printf("The target is %.1f: %s.\n", kTargetRatio, met ? "met" : "MISSED");
+  if (frames[0] != frames[1]) throw std::runtime_error("two threads stored other stacks than one");
+  return met;
+}
+
+}  // namespace
+}  // namespace profd::testing
+
+int main() {
+  try {
+    return profd::testing::Compare() ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
