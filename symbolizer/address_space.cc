@@ -19,6 +19,11 @@ size_t BytesOf(const AddressSpace::Piece& piece) {
 
 }  // namespace
 
+bool AddressSpace::Covers(VirtualAddress address) const {
+  const auto piece = live_.upper_bound(address);
+  return piece != live_.end() && piece->second.range.Contains(address);
+}
+
 bool AddressSpace::Holds(const Mapping& mapping) const {
   const auto piece = live_.lower_bound(mapping.range.end);
   return piece != live_.end() && piece->second.range.start <= mapping.range.start &&

@@ -50,6 +50,8 @@ class AddressSpace final : public CodeLayout {
   // Calls come in time order. Mapping the same thing again, as mprotect reports it, changes
   // nothing.
   void Map(Mapping mapping, MonoTime when);
+  // For the present.
+  bool Covers(VirtualAddress address) const;
   // Whether Map would change nothing.
   bool Holds(const Mapping& mapping) const;
   // These two take away whole pieces: those that touch the range, and those that touch none of the

@@ -67,7 +67,10 @@ ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu) {
     return ScopedFd(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
   };
   if (ScopedFd event = open(); event || errno != EINVAL) return event;
+  // These came with Linux 6.0 and 5.13. Without the second, children's samples are of no target.
   attributes.read_format &= ~uint64_t{PERF_FORMAT_LOST};
+  if (ScopedFd event = open(); event || errno != EINVAL || !attributes.inherit_thread) return event;
+  attributes.inherit_thread = 0;
   return open();
 }
 

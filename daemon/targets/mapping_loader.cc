@@ -16,12 +16,30 @@ bool IsSharedMemory(const MapsEntry& entry) {
          std::ranges::any_of(kPrefixes, [&](const char* it) { return entry.path.starts_with(it); });
 }
 
+// What to subtract from the mapping's addresses. Empty if it holds none of the file's code.
+std::optional<uint64_t> BiasOf(const MapsEntry& entry, const ObjectFile& file) {
+  if (const auto start = file.CodeAddressAt(entry.file_offset))
+    return entry.range.start - start->value;
+  // A loader of the program's own may map the headers along with the code.
+  for (const Section& section : file.sections()) {
+    const uint64_t within = section.header.sh_offset - entry.file_offset;
+    if ((section.header.sh_flags & SHF_EXECINSTR) == 0 || within >= entry.range.size()) continue;
+    if (const auto start = file.CodeAddressAt(section.header.sh_offset))
+      return entry.range.start + within - start->value;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
                                   absl::FunctionRef<const ProcessAccess&()> access, Reach reach) {
   Mapping mapping{.range = entry.range};
-  if (!entry.has_file() && entry.path != kVdsoPath) return {mapping};
+  if (!entry.has_file() && entry.path != kVdsoPath) {
+    // A perf record has such a mark, and no inode, for a file whose path the kernel could not give.
+    mapping.unreadable = entry.path == "//toolong" || entry.path == "//enomem";
+    return {mapping};
+  }
   mapping.file_offset = entry.file_offset;
   mapping.path = entry.path;
 
@@ -46,9 +64,9 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
         appended != nullptr && appended->file().CodeAddressAt(entry.file_offset)) {
       module = appended;
     }
-    if (const auto start = (*module)->file().CodeAddressAt(entry.file_offset)) {
+    if (const std::optional<uint64_t> bias = BiasOf(entry, (*module)->file())) {
       mapping.module = *std::move(module);
-      mapping.address_bias = entry.range.start - start->value;
+      mapping.address_bias = *bias;
     }
   } else if (!absl::IsInvalidArgument(module.status()) && !IsSharedMemory(entry)) {
     return unreadable(module.status());

@@ -85,6 +85,8 @@ class Target {
   absl::Status ReadProc();
   // Whether some mapping is missing that ReadProc may yet find.
   bool needs_repair() const { return needs_repair_; }
+  // A walk went no further than this leaf. It may lie in code that mremap has moved unannounced.
+  void NoteLoneLeaf(VirtualAddress pc) { needs_repair_ |= !space_.Covers(pc); }
 
   void StartThread(pid_t creator, pid_t tid);
   void NameThread(pid_t tid, std::string_view name);

@@ -58,7 +58,6 @@ absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, std::shared_ptr<Sha
   // No event will tell of an exit that came before the events began.
   const absl::StatusOr<ProcStatus> status = target->dir()->Status();
   if (!status.ok() || !status->has_memory) NoteLeaderless(pid, MonoTime::max());
-  if (target->needs_repair()) repairs_.Add(pid, Now());
   refused_.erase(pid);
   return (running_[pid] = std::move(target)).get();
 }
@@ -211,6 +210,7 @@ bool TargetTable::FinishBatch(MonoTime until) {
   }
   Repair();
   for (const auto& [pid, target] : running_) {
+    if (target->needs_repair()) repairs_.Add(pid, until);
     if (!target->expects_sdk() && !allocations_.Concerns(*target)) continue;
     const Turn turn(target->share(), Work::kSamples);
     target->PollSdk();
@@ -300,7 +300,6 @@ void TargetTable::OnMapping(const EventOrigin& origin, const MapsEntry& mapping)
   const Turn turn(target->share(), Work::kEvents);
   allocations_.CatchUp(*target, origin.time);
   target->Map(mapping, Moment::Exactly(origin.time), turn.is_in_haste());
-  if (target->needs_repair()) repairs_.Add(origin.pid, Now());
 }
 
 void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
@@ -322,8 +321,7 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
   if (is_thread) return target->StartThread(parent.tid, child.tid);
   if (!follow_children_) return;
   if (!target->share()->HasRoom(Resource::kProcesses)) return Refuse(child.pid, target->share());
-  const auto& forked = running_[child.pid] = target->Fork(parent, child, turn.is_in_haste());
-  if (forked->needs_repair()) repairs_.Add(child.pid, Now());
+  running_[child.pid] = target->Fork(parent, child, turn.is_in_haste());
   ++forks_;
 }
 

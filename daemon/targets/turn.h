@@ -7,8 +7,12 @@
 namespace profd {
 
 // How long this thread has worked, up to `now`. Time in which it slept or waited for a CPU is left
-// out, so that no target pays for a busy host.
+// out.
 Duration TimeWorked(MonoTime now);
+
+// What some work is to cost, from its time as above and on the clock. Where this thread has lately
+// had a third of a CPU, all its work costs three times as much, whichever was the one to wait.
+Duration CostOfWork(Duration worked, Duration elapsed);
 
 // While it exists, this thread works on a share's behalf: calls that stall are given up on in the
 // share's name, and the time is charged to it. A turn within a turn is charged only once.
@@ -21,15 +25,14 @@ class Turn {
 
   bool is_in_haste() const { return share_->IsInHaste(started_); }
   // Whether it is time to let others go first.
-  bool is_over() const { return Cost(Now()) > share_->longest_turn(); }
+  bool is_over() const;
 
  private:
-  Duration Cost(MonoTime now) const;
-
   const std::shared_ptr<Share> share_;
   const Work work_;
   const MonoTime started_ = Now();
-  const Duration uncharged_before_;
+  const Duration worked_before_ = TimeWorked(started_);
+  const Duration charged_before_;
   Patience patience_ = share_->NewPatience();
   const Patience::Scope scope_{patience_};
 };

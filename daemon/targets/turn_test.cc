@@ -24,17 +24,30 @@ class TurnTest : public ::testing::Test {
   std::shared_ptr<Share> inner_ = shares_.Create();
 };
 
-TEST_F(TurnTest, WorkIsChargedOnceAndTimeOffTheCpuNotAtAll) {
+TEST_F(TurnTest, WorkIsChargedOnce) {
   const Duration before = Debt(*outer_);
   {
     const Turn outer(outer_, Work::kEvents);
-    std::this_thread::sleep_for(milliseconds(50));
     const Turn inner(inner_, Work::kEvents);
     for (const Duration until = CpuTime() + milliseconds(50); CpuTime() < until;) {
     }
   }
   EXPECT_GE(Debt(*inner_) - before, milliseconds(50));
   EXPECT_LT(Debt(*outer_) - before, milliseconds(25));
+}
+
+TEST(CostOfWork, AWaitForACpuIsSpreadOverAllWork) {
+  std::thread([] {
+    const Duration work = milliseconds(1);
+    Duration unlucky{};
+    Duration lucky{};
+    for (int round = 0; round < 1000; ++round) {
+      unlucky = CostOfWork(work, 5 * work);
+      lucky = CostOfWork(work, work);
+    }
+    EXPECT_NEAR(unlucky.count(), 3 * work.count(), 0.2e6);
+    EXPECT_NEAR(lucky.count(), 3 * work.count(), 0.2e6);
+  }).join();
 }
 
 TEST_F(TurnTest, WaitingOnATargetIsCharged) {

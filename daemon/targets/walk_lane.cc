@@ -71,9 +71,10 @@ void WalkLane::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
         Unwind(sample.program, sample.event.state, sample.event.origin.time, depth, sample.frames);
     usual_stack_bytes_ =
         (3 * usual_stack_bytes_ + std::min(sample.walk.stack_bytes, kMostPrefetched)) / 4;
-    now = Now();
+    const MonoTime started = std::exchange(now, Now());
     const Duration before = std::exchange(worked, TimeWorked(now));
-    sample.cost = std::max(worked - before, patience.waited());
+    sample.cost =
+        std::max(CostOfWork(worked - before, now - started - patience.waited()), patience.waited());
     if (sample.cost > kQuickWalk) share.Charge(Work::kSamples, std::exchange(sample.cost, {}), now);
   }
 }

@@ -58,6 +58,7 @@ class Unwinder::Walker {
     if (!Enter(frame_.pc())) return WalkEnd::kNoRule;
     // Whether unwind tables led to this frame, from where a call leaves the stack pointer.
     bool is_certain = false;
+    bool passed_signal = false;
     while (true) {
       const Rule rule = RuleAt(frames.back());
       if (rule.kind == Rule::Kind::kPlanted) [[unlikely]] {
@@ -71,13 +72,16 @@ class Unwinder::Walker {
       if (const std::optional<WalkEnd> end = Step(rule)) return *end;
       // No call precedes the trampoline that a signal handler returns to.
       if (site_ == FrameSite::kInterrupted && after_call) ++frames.back();
+      passed_signal |= site_ == FrameSite::kInterrupted;
 
       const VirtualAddress caller = frame_.pc() - (site_ == FrameSite::kAfterCall ? 1 : 0);
       is_certain = rule.kind == Rule::Kind::kOffset && frame_.sp() % 16 == 0;
       if (!Enter(caller)) {
         // A null return address ends a fiber's stack. But a leaf in assembly may push a zero that
-        // its table does not mention.
-        const bool is_first = frame_.pc() == 0 && is_certain && (after_call || rule.offset > 8);
+        // its table does not mention, and one that throws puts a handler in its caller's place.
+        const bool is_first =
+            frame_.pc() == 0 && is_certain && (after_call || rule.offset > 8) &&
+            (frames.size() == 1 || passed_signal || IsReturnAddress(frames[1] + 1));
         return is_first ? WalkEnd::kComplete : WalkEnd::kBadFrame;
       }
       if (frames.size() == depth) return WalkEnd::kDepthLimit;

@@ -104,7 +104,7 @@ static void RunUnderAnEndlessName(void) { SpinForEver(endless_name); }
 void costly_frames(long depth, void (*then)(void));
 __asm__(
     ".text; .type costly_frames, @function; costly_frames: .cfi_startproc\n"
-    ".irp register, 0, 1, 2, 4, 5, 8, 9, 10, 11\n"
+    ".irp register, 0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 14, 15\n"
     ".cfi_escape 0x16, \\register, 3, 0x2f, 0xfd, 0xff\n"
     ".endr\n"
     "push %rax; .cfi_def_cfa_offset 16\n"
@@ -118,8 +118,8 @@ FRAME void one_quarter(void) { Spin(700000); }
 
 static void RunUnderCostlyRules(void) {
   FOR_CPU_MS(1500) {
-    costly_frames(450, three_quarters);
-    costly_frames(450, one_quarter);
+    costly_frames(200, three_quarters);
+    costly_frames(200, one_quarter);
   }
   puts("done");
   fflush(stdout);

@@ -193,7 +193,7 @@ TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
   most_descriptors_ = 400;
   Endure("storms", "files");
   EXPECT_THAT(report_, HasSubstr("too many are open"));
-  EXPECT_GT(HostileStacks().With("main;*;spin_in_copy").total(), 100);
+  EXPECT_GT(HostileStacks().With("ManyFiles;spin_in_copy").total(), 100);
   Ctl({"attach", Pid(StartProgram("split", {"1"}))});
 }
 

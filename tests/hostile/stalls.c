@@ -111,7 +111,11 @@ static void RunFromOwnFileSystem(void) {
   CHECK(mkdir("mount", 0755) == 0 && mount("hostile", "mount", "fuse", 0, options) == 0);
   pthread_t server;
   pthread_create(&server, NULL, ServeFiles, NULL);
-  SpinForEver(SpinnerIn(MapCode(open("mount/code", O_RDONLY), NULL)));
+  const int file = open("mount/code", O_RDONLY);
+  char* code = MapCode(file, NULL);
+  // At the exit there would be no server left to answer this.
+  close(file);
+  SpinForEver(SpinnerIn(code));
 }
 
 static void AnswerOnlyOpens(void) {
