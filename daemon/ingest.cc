@@ -16,15 +16,17 @@ namespace {
 using std::chrono::milliseconds;
 using State = TargetFacts::State;
 
-// Rings wake the thread only when they fill. A busy target is looked at sooner, while its files,
-// its children and its generated code can still be reached.
-constexpr auto kSleepWhileBusy = milliseconds(100);
+// Rings wake the thread only when they fill. A restless target is looked at sooner, while its
+// files, its children and its generated code can still be reached.
+constexpr auto kSleepWhileRestless = milliseconds(100);
+constexpr auto kSleepWhileBusy = milliseconds(320);
 // Nothing wakes it for allocations, whose rings are in the target.
 constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kSleepWhileIdle = milliseconds(1000);
 // A stack can be continued only from a read just after its sample.
 constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
+constexpr int kHousekeepingPause = 50;
 // For a user who reaches only their own.
 constexpr int kMostTargetsPerUser = 1024;
 constexpr size_t kMostAttached = 8192;
@@ -78,6 +80,7 @@ void Ingest::Drain() {
     for (const pid_t pid : exited) targets_.EndExited(pid);
   }
   if (targets_.FinishBatch(until)) last_activity_ = Now();
+  if (targets_.TakeUnrest()) last_unrest_ = until;
   absl::erase_if(roots_, [&](pid_t root) {
     if (targets_.Find(root) != nullptr || !targets_.Members(root).empty()) return false;
     sampler_->Detach({.root = root});
@@ -90,20 +93,24 @@ std::optional<Duration> Ingest::Tick() {
   const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
   FitStackCopy(now);
-  if (now - house_kept_at_ >= kHousekeepingInterval || !any_running()) KeepHouse();
+  if (now >= next_housekeeping_ || !any_running()) KeepHouse();
   if (!any_running()) return std::nullopt;
   return std::clamp(next_look.value_or(MonoTime::max()) - Now(), Duration(), SleepTime(now));
 }
 
 void Ingest::KeepHouse() {
-  house_kept_at_ = Sync();
+  const Duration cpu_before = CpuTime();
+  const MonoTime now = Sync();
+  // With per-thread events, that took a system call for each thread and CPU.
+  next_housekeeping_ = now + std::clamp<Duration>(kHousekeepingPause * (CpuTime() - cpu_before),
+                                                  kHousekeepingInterval, 5 * kHousekeepingInterval);
   targets_.ForgetUnneeded();
   // For the last measure of a process that exits.
   targets_.ForEach([&](Target& target) {
     if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
   });
-  load_.Observe({house_kept_at_, account_.ever_taken(), account_.ever_lost_to_full_rings(),
-                 recorder_.walk_time()});
+  load_.Observe(
+      {now, account_.ever_taken(), account_.ever_lost_to_full_rings(), recorder_.walk_time()});
   recorder_.SetLanes(load_.lanes());
   // If that fails, it is tried again.
   if (load_.slowdown() != slowdown_) Reconfigure(options_.sampler, load_.slowdown()).IgnoreError();
@@ -113,6 +120,7 @@ Duration Ingest::period() const { return Slowed(options_.sampler.period, slowdow
 
 Duration Ingest::SleepTime(MonoTime now) {
   Duration sleep = now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
+  if (now - last_unrest_ < kSleepWhileIdle) sleep = kSleepWhileRestless;
   if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
   if (recorder_.walker().is_continuing(now, period())) sleep = std::min(sleep, period());
   // A new target may need larger copies at once.

@@ -38,6 +38,7 @@ class Ingest {
   uint64_t Clear();
   absl::StatusOr<v1::Settings> Set(const v1::SetRequest& request);
 
+  void Drain();
   // Returns a time up to which every sample and loss is recorded.
   MonoTime Sync();
   Capturer Capturing();
@@ -75,7 +76,6 @@ class Ingest {
   void KeepHouse();
   void FitStackCopy(MonoTime now);
   Duration SleepTime(MonoTime now);
-  void Drain();
   void RecordLosses(MonoTime time, uint64_t least_taken = 0);
   absl::Status CheckMayAttach(const ProcDir& dir, const Caller& caller);
   void DetachFamily(pid_t root);
@@ -93,9 +93,10 @@ class Ingest {
   LoadControl load_;
   // What the period in force has been multiplied by.
   int slowdown_ = 1;
-  MonoTime house_kept_at_;
+  MonoTime next_housekeeping_;
   MonoTime cleared_at_;
   MonoTime last_activity_;
+  MonoTime last_unrest_;
   MonoTime last_attach_;
   bool keep_classes_on_ = false;
   std::vector<const Scope*> class_watchers_;

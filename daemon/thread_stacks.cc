@@ -130,7 +130,7 @@ absl::StatusOr<ThreadStacks> FindThreadStacks(IngestThread& ingest, const Scope&
       ingest.Call([&](Ingest& it) { return it.Threads().StartCensus(scope); });
   const auto advance = [&] {
     return ingest.Call([&](Ingest& it) {
-      it.Sync();
+      it.Drain();
       return census->Advance();
     });
   };

@@ -59,7 +59,7 @@ TEST_P(SamplingTest, OtherProcessesAreNotSampled) {
 
 TEST_P(SamplingTest, SamplesLostToAFullRingAreCountedEvenIfNoneFollows) {
   Subprocess& program = StartProgram("split", {"800"});
-  const Subprocess& daemon = AttachTo(program);
+  const Subprocess& daemon = AttachTo(program, {"--period=250us"});
   daemon.Signal(SIGSTOP);
   program.Tell();
   const double cpu_ms = 1000 * program.Wait().cpu_seconds;
@@ -67,8 +67,37 @@ TEST_P(SamplingTest, SamplesLostToAFullRingAreCountedEvenIfNoneFollows) {
 
   const v1::Header header = FetchMessage().header();
   EXPECT_GE(header.losses().ring_full(), 200);
-  EXPECT_NEAR(header.sample_count() + header.losses().ring_full(), cpu_ms, 0.1 * cpu_ms);
+  EXPECT_NEAR(header.sample_count() + header.losses().ring_full(), 4 * cpu_ms, 0.4 * cpu_ms);
+  EXPECT_EQ(header.losses().unexplained(), 0);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("fell behind"));
+}
+
+TEST_F(ProfdTest, AShortStackTakesOnlyAPartOfItsCopyInTheRing) {
+  REQUIRE_ROOT();
+  Subprocess& program = StartProgram("split", {"2000"});
+  const Subprocess& daemon = AttachTo(program, {"--stack-copy=63K"});
+  daemon.Signal(SIGSTOP);
+  program.Tell();
+  program.Wait();
+  daemon.Signal(SIGCONT);
+
+  const Folded profile = Fetch();
+  EXPECT_GE(profile.total(), Status().ring_bytes() / (17 * 1024));
+  EXPECT_GE(profile.PercentWith("_start;*;*;main"), 99) << profile;
+}
+
+TEST_F(ProfdTest, AnOldWaitKeepsNoLaterChildInMemory) {
+  REQUIRE_ROOT();
+  Subprocess& shell =
+      Spawn({"sh", "-c",
+             "read go; for i in $(seq 30); do echo | $0 10; done; echo ran; read go; echo | $0 1e9",
+             Install("tests/programs/split")});
+  AttachTo(shell, {"--buffer=256K", "--period=100us"});
+  Ctl({"fetch", "--kind=wall", "--duration=100ms"});
+  shell.Tell();
+  shell.Await("ran");
+  shell.Tell();
+  WaitUntil("the children to be forgotten", [&] { return Status().targets_size() < 10; });
 }
 
 TEST_P(SamplingTest, TheOldestSamplesLeaveAFullBuffer) {

@@ -94,7 +94,10 @@ unit(
 unit(
     name = "per_cpu_sampler",
     visibility = ["//:daemon"],
-    deps = [":dart_channel"],
+    deps = [
+        ":dart_channel",
+        ":short_copies",
+    ],
 )
 
 unit(
@@ -117,5 +120,14 @@ unit(
     deps = [
         ":cpu_rings",
         ":double_detector",
+    ],
+)
+
+unit(
+    name = "short_copies",
+    deps = [
+        ":cpu_rings",
+        ":filter_settings",
+        ":target_filter",
     ],
 )

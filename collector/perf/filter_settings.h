@@ -4,11 +4,16 @@
 
 #include <linux/types.h>
 
+// Each of the short copies is twice the size of the one before.
+enum { kShortestCopy = 8192, kShortCopies = 3 };
+
 struct FilterSettings {
   // The inode of profd's own, and how deep it may lie.
   __u32 pid_namespace;
   __u32 deepest_level;
   __u32 follow_children;
+  // Since Linux 5.15.
+  __u32 can_find_user_registers;
 
   // Offsets in the kernel's struct task_struct,
   __u32 task_leader;

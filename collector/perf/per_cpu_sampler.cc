@@ -10,6 +10,7 @@
 #include "collector/perf/dart_channel.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
+#include "collector/perf/short_copies.h"
 #include "collector/perf/target_filter.h"
 
 namespace profd {
@@ -26,9 +27,10 @@ struct Channel {
   uint64_t lost_as_announced = 0;
 
   // A ring announces a loss only with its next record, and older kernels have only that count.
-  // It includes `lost_by_guests`, the records of other events that write to these rings.
-  uint64_t Lost(uint64_t lost_by_guests) const {
-    uint64_t lost = lost_by_closed_events;
+  // It includes what other events that write to these rings have lost: `lost`, which counts here,
+  // and `lost_by_guests`, which does not.
+  uint64_t Lost(uint64_t lost, uint64_t lost_by_guests) const {
+    lost += lost_by_closed_events;
     for (const ScopedFd& event : events) lost += ReadTotals(event).lost_records;
     return std::max(lost + lost_by_guests, lost_as_announced) - lost_by_guests;
   }
@@ -81,6 +83,7 @@ class PerCpuSampler final : public Sampler {
                            std::span<const ProcessFamily> /*families*/) override {
     if (!roots_.empty()) RETURN_IF_ERROR(Replace(samples_, SamplingAttributes(config, true)));
     config_ = config;
+    short_copies_.Configure(config_, samples_.rings, filter_);
     return absl::OkStatus();
   }
 
@@ -101,7 +104,8 @@ class PerCpuSampler final : public Sampler {
       const bool of_samples = ring < samples_.rings.size();
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
-          if (!dart_.Take(ring, record)) sink.OnSample(dart_.Complete(ring, record.ToSample()));
+          if (!of_samples || dart_.Take(ring, record)) break;
+          sink.OnSample(dart_.Complete(ring, record.ToSample(short_copies_.Wrote(ring, record))));
           break;
         case PERF_RECORD_LOST:
           (of_samples ? samples_ : processes_).lost_as_announced += record.LostCount();
@@ -132,9 +136,9 @@ class PerCpuSampler final : public Sampler {
   }
 
   SamplerLosses Losses() override {
-    return {.ring_full = samples_.Lost(dart_.Lost()),
+    return {.ring_full = samples_.Lost(short_copies_.Lost(), dart_.Lost()),
             .throttles = throttles_,
-            .process_records = processes_.Lost(0)};
+            .process_records = processes_.Lost(0, 0)};
   }
 
   SamplerInfo Info() const override {
@@ -175,6 +179,7 @@ class PerCpuSampler final : public Sampler {
     perf_event_attr process_records = SilentAttributes();
     AddProcessRecords(process_records);
     RETURN_IF_ERROR(Replace(processes_, process_records));
+    short_copies_.Configure(config_, samples_.rings, filter_);
     return Replace(samples_, SamplingAttributes(config_, true));
   }
 
@@ -188,6 +193,7 @@ class PerCpuSampler final : public Sampler {
   Channel samples_;
   Channel processes_;
   DartChannel dart_;
+  ShortCopies short_copies_;
   // The sample rings first.
   std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;

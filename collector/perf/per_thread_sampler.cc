@@ -86,7 +86,7 @@ class PerThreadSampler final : public Sampler {
         if (doubled) events_.erase(*doubled);
       }
       if (record.type() == PERF_RECORD_SAMPLE) return DeliverSample(record, sink);
-      if (record.type() == PERF_RECORD_THROTTLE) ++throttles_;
+      if (record.type() == PERF_RECORD_THROTTLE) ++losses_.throttles;
       record.DeliverProcessEvent(sink);
     };
     MergeRings(readers_, until, deliver, [&] { sink.Settle(); });
@@ -100,17 +100,21 @@ class PerThreadSampler final : public Sampler {
     return descriptors;
   }
 
+  // A ring holds records of both kinds, and does not say which it lost. No more of them can have
+  // been samples than would fit in the CPU time that has none.
   SamplerLosses Losses() override {
-    EventTotals not_sampled = retired_;
-    for (const auto& [id, event] : events_) not_sampled += NotSampled(event, config_.period);
+    EventTotals totals = retired_;
+    for (const auto& [id, event] : events_) totals += NotSampled(event);
     // A ring announces a loss only with its next record, and older kernels have only that count.
-    const uint64_t lost = std::max(not_sampled.lost_records, lost_as_announced_);
-    const Duration unsampled =
-        not_sampled.cpu_time - (lost - not_sampled.lost_records) * config_.period;
-    return {.ring_full = lost,
-            .throttles = throttles_,
-            .discarded = discarded_,
-            .unsampled = std::max(unsampled, Duration())};
+    const uint64_t lost = std::max(totals.lost_records, lost_as_announced_);
+    const uint64_t newly_lost = lost - std::min(lost, losses_.ring_full + losses_.process_records);
+    const Duration uncovered = std::max(totals.cpu_time - lost_time_, Duration());
+    const uint64_t samples = std::min<uint64_t>(newly_lost, uncovered / config_.period);
+    lost_time_ += static_cast<int64_t>(samples) * config_.period;
+    losses_.ring_full += samples;
+    losses_.process_records += newly_lost - samples;
+    losses_.unsampled = std::max(totals.cpu_time - lost_time_, Duration());
+    return losses_;
   }
 
   SamplerInfo Info() const override {
@@ -123,14 +127,14 @@ class PerThreadSampler final : public Sampler {
   }
 
  private:
-  // An event's lost records, and the part of its CPU time that neither they nor samples stand for.
-  static EventTotals NotSampled(const ThreadEvent& event, Duration period) {
+  // An event's lost records, and the part of its CPU time that no delivered sample stands for.
+  static EventTotals NotSampled(const ThreadEvent& event) {
     EventTotals totals = ReadTotals(event.fd);
-    totals.cpu_time -= event.sampled + static_cast<int64_t>(totals.lost_records) * period;
+    totals.cpu_time -= event.sampled;
     return totals;
   }
 
-  void Retire(const ThreadEvent& event) { retired_ += NotSampled(event, config_.period); }
+  void Retire(const ThreadEvent& event) { retired_ += NotSampled(event); }
 
   void DeliverSample(const Record& record, EventSink& sink) {
     const SampleEvent sample = record.ToSample();
@@ -141,7 +145,7 @@ class PerThreadSampler final : public Sampler {
       retired_.cpu_time -= sample.period;
       if (sample.origin.time < replaced_at_) return sink.OnSample(sample);
     }
-    ++discarded_;
+    ++losses_.discarded;
   }
 
   // A thread that starts before its creator has events inherits none, so this scans until the list
@@ -200,8 +204,9 @@ class PerThreadSampler final : public Sampler {
   MonoTime replaced_at_;
   EventTotals retired_;
   uint64_t lost_as_announced_ = 0;
-  uint64_t throttles_ = 0;
-  uint64_t discarded_ = 0;
+  SamplerLosses losses_;
+  // What the lost samples stand for.
+  Duration lost_time_{};
 };
 
 }  // namespace

@@ -54,6 +54,14 @@ perf_event_attr BpfOutputAttributes() {
   return attributes;
 }
 
+perf_event_attr BpfSampleAttributes(const SamplerConfig& config) {
+  perf_event_attr attributes = SamplingAttributes(config, /*sample_kernel=*/true);
+  attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
+  attributes.sample_period = 1;
+  attributes.sample_type |= PERF_SAMPLE_RAW;
+  return attributes;
+}
+
 void AddProcessRecords(perf_event_attr& attributes) {
   attributes.mmap = 1;
   attributes.mmap2 = 1;

@@ -17,6 +17,8 @@ perf_event_attr SilentAttributes();
 perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel);
 // Carries the records that a BPF program writes.
 perf_event_attr BpfOutputAttributes();
+// Writes a sample when a BPF program says so, with its period as the raw data.
+perf_event_attr BpfSampleAttributes(const SamplerConfig& config);
 // Adds records of executable mappings, forks, execs, names and exits.
 void AddProcessRecords(perf_event_attr& attributes);
 

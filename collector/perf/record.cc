@@ -62,7 +62,7 @@ Record::Record(Bytes bytes) {
   event_id_ = id.event_id;
 }
 
-SampleEvent Record::ToSample() const {
+SampleEvent Record::ToSample(bool by_bpf) const {
   ByteReader reader(body_);
   SampleEvent sample{
       .origin = origin_,
@@ -75,6 +75,8 @@ SampleEvent Record::ToSample() const {
     sample.kernel_stack = {reinterpret_cast<const uint64_t*>(chain.data()) + 1,
                            chain.size() / sizeof(uint64_t) - 1};
   }
+  if (by_bpf)
+    sample.period = Duration(ByteReader(reader.Take(reader.Read<uint32_t>())).Read<uint64_t>());
   if (reader.Read<uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return sample;
   for (const SampledRegister& sampled : kSampledRegisters) {
     sample.state.registers[sampled.name] = reader.Read<uint64_t>();

@@ -20,8 +20,8 @@ class Record {
   // The event that wrote it or, for an inherited one, the event that profd opened.
   uint64_t event_id() const { return event_id_; }
 
-  // For PERF_RECORD_SAMPLE.
-  SampleEvent ToSample() const;
+  // For PERF_RECORD_SAMPLE. `by_bpf` is for an event with BpfSampleAttributes.
+  SampleEvent ToSample(bool by_bpf = false) const;
   // For the PERF_RECORD_SAMPLE of a BPF program's output.
   Bytes RawData() const;
   // For PERF_RECORD_LOST.

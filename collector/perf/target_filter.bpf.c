@@ -2,6 +2,8 @@
 // before it copies a register or a byte of stack. For a Dart VM it also reads the thread's tags.
 
 #include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <linux/errno.h>
 // The order matters: libbpf's headers need the kernel's types.
 #include <bpf/bpf_helpers.h>
 
@@ -46,12 +48,14 @@ struct {
   __type(value, struct DartProbe);
 } dart_probes SEC(".maps");
 
-// By CPU. Each writes to the ring of that CPU's samples.
+// By CPU. Each writes to the ring of that CPU's samples: a Dart thread's words, or a sample with a
+// copy of one of the short sizes.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __type(key, __u32);
   __type(value, __u32);
-} outputs SEC(".maps");
+} outputs SEC(".maps"), short_copies_0 SEC(".maps"), short_copies_1 SEC(".maps"),
+    short_copies_2 SEC(".maps");
 
 // How many samples each CPU has kept.
 struct {
@@ -80,8 +84,42 @@ static __always_inline int IsTarget(__u64 task) {
   return bpf_map_lookup_elem(&targets, &pid) != 0;
 }
 
+// 0 if it is not known.
+static __always_inline __u64 UserStackPointer(struct bpf_perf_event_data* context) {
+  if ((context->regs.cs & 3) != 0) return context->regs.rsp;
+  if (!settings.can_find_user_registers) return 0;
+  return LongAt(bpf_task_pt_regs(bpf_get_current_task_btf()) +
+                __builtin_offsetof(struct pt_regs, rsp));
+}
+
+static __always_inline int EndsWithin(__u64 stack_pointer, __u64 bytes) {
+  __u8 last;
+  return bpf_probe_read_user(&last, sizeof(last), (const void*)(stack_pointer + bytes - 1)) != 0;
+}
+
+// The kernel's copy stops at the first page that it cannot read, but takes its full size in the
+// ring. So where such a page is near, an event with a shorter copy writes the very same sample.
+static __always_inline int WriteWithShortCopy(struct bpf_perf_event_data* context) {
+  const __u64 stack_pointer = UserStackPointer(context);
+  if (stack_pointer == 0) return 0;
+  __u64 period = context->sample_period;
+  long error = -ENOENT;
+  if (EndsWithin(stack_pointer, kShortestCopy)) {
+    error =
+        bpf_perf_event_output(context, &short_copies_0, BPF_F_CURRENT_CPU, &period, sizeof(period));
+  } else if (EndsWithin(stack_pointer, kShortestCopy << 1)) {
+    error =
+        bpf_perf_event_output(context, &short_copies_1, BPF_F_CURRENT_CPU, &period, sizeof(period));
+  } else if (EndsWithin(stack_pointer, kShortestCopy << 2)) {
+    error =
+        bpf_perf_event_output(context, &short_copies_2, BPF_F_CURRENT_CPU, &period, sizeof(period));
+  }
+  // A full ring has counted it as lost.
+  return error == 0 || error == -ENOSPC;
+}
+
 SEC("perf_event")
-int KeepSample(void* context) {
+int KeepSample(struct bpf_perf_event_data* context) {
   // The idle task, which takes most of the ticks on most hosts.
   const __u64 ids = bpf_get_current_pid_tgid();
   if (ids == 0) return 0;
@@ -97,7 +135,7 @@ int KeepSample(void* context) {
   const __u32 only_key = 0;
   __u64* count = bpf_map_lookup_elem(&kept, &only_key);
   if (count != 0) ++*count;
-  return 1;
+  return !WriteWithShortCopy(context);
 }
 
 // This runs before the child does, so the child misses no sample. It also clears whatever an

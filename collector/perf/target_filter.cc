@@ -37,6 +37,8 @@ absl::StatusOr<FilterSettings> SettingsFor(bool follow_children) {
       .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
       .deepest_level = pid_namespace.st_ino == kFirstPidNamespace ? 0 : kDeepestPidNamespace,
       .follow_children = follow_children,
+      .can_find_user_registers =
+          libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, nullptr) == 1,
       .task_leader = offset("task_struct", "group_leader"),
       .task_pid = offset("task_struct", "thread_pid"),
       .task_signal = offset("task_struct", "signal"),
@@ -66,10 +68,9 @@ void TargetFilter::ObjectDeleter::operator()(bpf_object* object) const {
 }
 
 absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
-  ASSIGN_OR_RETURN(const FilterSettings settings, SettingsFor(follow_children));
-
   // A refusal is normal without privilege, and libbpf would print its own advice.
   if (getenv("PROFD_DEBUG_BPF") == nullptr) libbpf_set_print(nullptr);
+  ASSIGN_OR_RETURN(const FilterSettings settings, SettingsFor(follow_children));
   TargetFilter filter;
   filter.object_.reset(bpf_object__open_mem(
       profd_target_filter_start, profd_target_filter_end - profd_target_filter_start, nullptr));
@@ -94,6 +95,10 @@ absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
   filter.dart_probes_ = bpf_object__find_map_fd_by_name(object, "dart_probes");
   filter.outputs_ = bpf_object__find_map_fd_by_name(object, "outputs");
   filter.kept_ = bpf_object__find_map_fd_by_name(object, "kept");
+  for (size_t size = 0; size < kShortCopies; ++size) {
+    filter.short_copies_.push_back(
+        bpf_object__find_map_fd_by_name(object, ("short_copies_" + std::to_string(size)).c_str()));
+  }
   return filter;
 }
 
@@ -127,6 +132,15 @@ void TargetFilter::RemoveDartProbe(pid_t pid) { bpf_map_delete_elem(dart_probes_
 bool TargetFilter::SetOutput(int cpu, const ScopedFd& event) {
   const int fd = event.get();
   return bpf_map_update_elem(outputs_, &cpu, &fd, BPF_ANY) == 0;
+}
+
+bool TargetFilter::SetShortCopy(size_t size, int cpu, const ScopedFd& event) {
+  const int fd = event.get();
+  return bpf_map_update_elem(short_copies_[size], &cpu, &fd, BPF_ANY) == 0;
+}
+
+void TargetFilter::RemoveShortCopy(size_t size, int cpu) {
+  bpf_map_delete_elem(short_copies_[size], &cpu);
 }
 
 }  // namespace profd

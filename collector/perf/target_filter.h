@@ -35,6 +35,10 @@ class TargetFilter {
   // The event that writes those records on a CPU. If false, errno says why.
   bool SetOutput(int cpu, const ScopedFd& event);
 
+  // The same for samples whose stack fits in the short copy with that number.
+  bool SetShortCopy(size_t size, int cpu, const ScopedFd& event);
+  void RemoveShortCopy(size_t size, int cpu);
+
  private:
   struct ObjectDeleter {
     void operator()(bpf_object* object) const;
@@ -49,6 +53,7 @@ class TargetFilter {
   int dart_probes_ = -1;
   int outputs_ = -1;
   int kept_ = -1;
+  std::vector<int> short_copies_;
 };
 
 }  // namespace profd

@@ -124,8 +124,7 @@ void Recorder::Record(const TimeSheet::Entry& entry) {
     context.vm_entry.clear();
     frames = {std::ranges::find_if_not(frames, IsKernelFrame), frames.end()};
   }
-  Use(SampleKind::kWall)
-      .Add({context, entry.time, frames, seen.end, {}, entry.span, seen.continued});
+  Add(SampleKind::kWall, {context, entry.time, frames, seen.end, {}, entry.span, seen.continued});
 }
 
 // All or none, since a part of them would be given a wrong caller.
@@ -136,18 +135,19 @@ void Recorder::AddKernelFrames(std::span<const uint64_t> stack,
   for (size_t caller = 1; caller < stack.size(); ++caller) --frames[caller];
 }
 
-SampleStore& Recorder::Use(SampleKind kind) {
+SampleStore& Recorder::Add(SampleKind kind, const NewSample& sample) {
   SampleStore& store = stores_[static_cast<size_t>(kind)];
   if (store.stored() == 0) {
     const size_t in_use = 1 + std::ranges::count_if(stores_, &SampleStore::stored);
     for (SampleStore& each : stores_) each.SetCapacity(buffer_bytes_ / in_use);
   }
+  store.Add(sample);
+  last_stored_[sample.context.process][static_cast<size_t>(kind)] = store.latest();
   return store;
 }
 
 void Recorder::Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk) {
-  SampleStore& store = Use(kind);
-  store.Add(sample);
+  SampleStore& store = Add(kind, sample);
   if (target.facts().last_sample == MonoTime()) store.Charge(kTargetBytes);
   target.NoteSample(sample.time, walk.passed_generated_code);
 }
@@ -171,6 +171,16 @@ MonoTime Recorder::OldestSample(SeriesKey series) const {
     latest_evicted = std::max(latest_evicted, since);
   }
   return std::min(earliest_held, latest_evicted);
+}
+
+bool Recorder::Holds(const TargetFacts& target) const {
+  const auto last = last_stored_.find(target.key);
+  for (size_t kind = 0; last != last_stored_.end() && kind < stores_.size(); ++kind) {
+    const MonoTime time = last->second[kind];
+    if (time != MonoTime() && time >= stores_[kind].HistoryOf(target.series->key).complete_since)
+      return true;
+  }
+  return false;
 }
 
 void Recorder::KeepHistories(const absl::flat_hash_set<SeriesKey>& known) {

@@ -69,6 +69,9 @@ class Recorder {
   const SampleStore& store(SampleKind kind) const { return stores_[static_cast<size_t>(kind)]; }
   // No store holds a sample of the series from before this.
   MonoTime OldestSample(SeriesKey series) const;
+  // Whether any store may still hold a sample of the target.
+  bool Holds(const TargetFacts& target) const;
+  void Forget(ProcessKey process) { last_stored_.erase(process); }
   void KeepHistories(const absl::flat_hash_set<SeriesKey>& known);
   size_t stored_bytes() const;
   // CPU samples that were recorded with a lost tag.
@@ -90,11 +93,13 @@ class Recorder {
   void Finish(Chunk& chunk);
   void Finish(QueuedSample& queued);
   void AddKernelFrames(std::span<const uint64_t> stack, std::vector<VirtualAddress>& frames) const;
-  SampleStore& Use(SampleKind kind);
+  SampleStore& Add(SampleKind kind, const NewSample& sample);
   void Store(SampleKind kind, Target& target, const NewSample& sample, const Walk& walk);
 
   const size_t buffer_bytes_;
   std::array<SampleStore, 4> stores_;
+  // By SampleKind.
+  absl::flat_hash_map<ProcessKey, std::array<MonoTime, 4>> last_stored_;
   uint64_t unknown_tags_ = 0;
   StackWalker walker_;
   const std::shared_ptr<NamedKernelFrames> kernel_frames_ = std::make_shared<NamedKernelFrames>();

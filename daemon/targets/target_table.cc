@@ -25,8 +25,13 @@ constexpr auto kLongestRepairs = std::chrono::milliseconds(20);
 constexpr auto kPauseBetweenFullRepairs = std::chrono::milliseconds(200);
 constexpr auto kPausePerTarget = std::chrono::milliseconds(5);
 
-bool IsWorthKeeping(const TargetFacts& facts, MonoTime oldest_sample) {
-  if (facts.last_sample != MonoTime() && facts.last_sample >= oldest_sample) return true;
+// Its last waits are stored a moment after its end.
+bool IsWorthKeeping(const TargetFacts& facts, const Recorder& recorder) {
+  const MonoTime oldest_sample = recorder.OldestSample(facts.series->key);
+  if (facts.last_sample != MonoTime() && facts.last_sample >= oldest_sample &&
+      (facts.watched.until > Now() - kSettlingTime || recorder.Holds(facts))) {
+    return true;
+  }
   return facts.pid == facts.root_pid && facts.state != State::kReplacedByExec &&
          facts.watched.until > std::max(oldest_sample, Now() - kEmptyRootMemory);
 }
@@ -114,7 +119,7 @@ Target* TargetTable::Find(pid_t pid) {
 Target* TargetTable::For(const EventOrigin& origin) {
   Target* target = Find(origin.pid);
   if (target == nullptr) return nullptr;
-  active_ = true;
+  active_ = unrest_ = true;
   Settle();
   return target;
 }
@@ -135,10 +140,10 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
       ended_series_.size() < kMostEndedSeries) {
     ended_series_.push_back(target.facts().series);
   }
-  if (IsWorthKeeping(target.facts(), {})) {
+  if (IsWorthKeeping(target.facts(), recorder_)) {
     ended_.push_back(std::move(node.mapped()));
   } else {
-    allocations_.Forget(target);
+    Forget(target);
   }
   active_ = true;
 }
@@ -254,18 +259,21 @@ void TargetTable::Repair() {
   }
 }
 
+void TargetTable::Forget(const Target& target) {
+  allocations_.Forget(target);
+  recorder_.Forget(target.facts().key);
+}
+
 void TargetTable::ForgetUnneeded() {
-  const auto oldest_sample = [&](const Target& target) {
-    return recorder_.OldestSample(target.facts().series->key);
-  };
   std::erase_if(ended_, [&](const auto& target) {
-    if (IsWorthKeeping(target->facts(), oldest_sample(*target))) return false;
-    allocations_.Forget(*target);
+    if (IsWorthKeeping(target->facts(), recorder_)) return false;
+    Forget(*target);
     return true;
   });
   for (const auto& [pid, target] : running_) {
     // Live blocks never age out, and need the code of their day.
-    if (allocations_.HeapOf(*target) == nullptr) target->ForgetBefore(oldest_sample(*target));
+    if (allocations_.HeapOf(*target) == nullptr)
+      target->ForgetBefore(recorder_.OldestSample(target->facts().series->key));
   }
   absl::flat_hash_set<SeriesKey> known;
   ForEach([&](Target& target) { known.insert(target.facts().series->key); });
@@ -291,6 +299,8 @@ void TargetTable::OnSample(const SampleEvent& sample) {
     ++untargeted_;
     return;
   }
+  unrest_ |= target->runtime().view().evidence.ran_generated_code || target->expects_sdk() ||
+             target->needs_repair();
   recorder_.Enqueue(*target, sample);
 }
 

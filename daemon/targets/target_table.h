@@ -52,6 +52,9 @@ class TargetTable final : public EventSink {
   uint64_t untargeted() const { return untargeted_; }
   // How many children have been followed.
   uint64_t forks() const { return forks_; }
+  // Whether, since the last call, a target has done anything that calls for a prompt look at it:
+  // more than run the code of its files.
+  bool TakeUnrest() { return std::exchange(unrest_, false); }
   bool any_running() const { return !running_.empty(); }
   // Those that are running, and not held.
   void ForEachStarted(absl::FunctionRef<void(Target&)> visit);
@@ -87,6 +90,7 @@ class TargetTable final : public EventSink {
   void Refuse(pid_t pid, const std::shared_ptr<Share>& share);
   void NoteLeaderless(pid_t pid, MonoTime since);
   void Repair();
+  void Forget(const Target& target);
 
   Recorder& recorder_;
   const bool follow_children_;
@@ -114,6 +118,7 @@ class TargetTable final : public EventSink {
   uint64_t untargeted_ = 0;
   uint64_t forks_ = 0;
   bool active_ = false;
+  bool unrest_ = false;
 };
 
 }  // namespace profd

@@ -18,7 +18,8 @@ struct WorkClock {
   Duration worked{};
   // What the thread's CPU time should be by now.
   Duration cpu{};
-  Duration charged{};
+  // By all turns so far.
+  Turn::Spent charged;
   // These fade. A thread starts as if it had had a CPU to itself.
   Duration recently_worked = kRecentWork / 4;
   Duration recently_elapsed = kRecentWork / 4;
@@ -38,11 +39,13 @@ Duration TimeWorked(MonoTime now) {
   return clock.worked += std::clamp(clock.cpu - before, Duration(), stretch);
 }
 
-Duration CostOfWork(Duration worked, Duration elapsed) {
+Duration CostOfWork(Duration worked, Duration elapsed, const Patience& patience) {
+  const Duration longest = kMostInflation * (worked + patience.waited()) + kLongestWaitForACpu;
+  elapsed = std::clamp(elapsed, worked, longest);
+  if (patience.waited() > Duration()) return elapsed;
   WorkClock& clock = work_clock;
   clock.recently_worked += worked;
-  clock.recently_elapsed +=
-      std::clamp(elapsed, worked, kMostInflation * worked + kLongestWaitForACpu);
+  clock.recently_elapsed += elapsed;
   const double inflation =
       std::chrono::duration<double>(clock.recently_elapsed) / clock.recently_worked;
   if (clock.recently_worked > kRecentWork) {
@@ -57,14 +60,11 @@ Turn::Turn(std::shared_ptr<Share> share, Work work)
 
 Turn::~Turn() {
   const MonoTime now = Now();
-  const Duration by_inner_turns = work_clock.charged - charged_before_;
-  const Duration worked = TimeWorked(now) - worked_before_ - by_inner_turns;
-  work_clock.charged += worked;
-  // Its own waits cannot be told from those of the inner turns.
-  const Duration elapsed =
-      by_inner_turns > Duration() ? worked : now - started_ - patience_.waited();
-  // A quick call on a helper thread is in both.
-  share_->Charge(work_, std::max(CostOfWork(worked, elapsed), patience_.waited()), now);
+  const Spent& all = work_clock.charged;
+  const Spent own{TimeWorked(now) - worked_before_ - (all.worked - charged_before_.worked),
+                  now - started_ - (all.elapsed - charged_before_.elapsed)};
+  work_clock.charged = {all.worked + own.worked, all.elapsed + own.elapsed};
+  share_->Charge(work_, CostOfWork(own.worked, own.elapsed, patience_), now);
 }
 
 bool Turn::is_over() const {

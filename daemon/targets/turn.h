@@ -12,12 +12,18 @@ Duration TimeWorked(MonoTime now);
 
 // What some work is to cost, from its time as above and on the clock. Where this thread has lately
 // had a third of a CPU, all its work costs three times as much, whichever was the one to wait.
-Duration CostOfWork(Duration worked, Duration elapsed);
+// But work that has called on a helper thread has caused its own waits, and pays for those.
+Duration CostOfWork(Duration worked, Duration elapsed, const Patience& patience);
 
 // While it exists, this thread works on a share's behalf: calls that stall are given up on in the
 // share's name, and the time is charged to it. A turn within a turn is charged only once.
 class Turn {
  public:
+  struct Spent {
+    Duration worked{};
+    Duration elapsed{};
+  };
+
   Turn(std::shared_ptr<Share> share, Work work);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
@@ -32,7 +38,7 @@ class Turn {
   const Work work_;
   const MonoTime started_ = Now();
   const Duration worked_before_ = TimeWorked(started_);
-  const Duration charged_before_;
+  const Spent charged_before_;
   Patience patience_ = share_->NewPatience();
   const Patience::Scope scope_{patience_};
 };

@@ -39,11 +39,12 @@ TEST_F(TurnTest, WorkIsChargedOnce) {
 TEST(CostOfWork, AWaitForACpuIsSpreadOverAllWork) {
   std::thread([] {
     const Duration work = milliseconds(1);
+    const Patience unused({}, {});
     Duration unlucky{};
     Duration lucky{};
     for (int round = 0; round < 1000; ++round) {
-      unlucky = CostOfWork(work, 5 * work);
-      lucky = CostOfWork(work, work);
+      unlucky = CostOfWork(work, 5 * work, unused);
+      lucky = CostOfWork(work, work, unused);
     }
     EXPECT_NEAR(unlucky.count(), 3 * work.count(), 0.2e6);
     EXPECT_NEAR(lucky.count(), 3 * work.count(), 0.2e6);

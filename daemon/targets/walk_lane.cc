@@ -1,13 +1,14 @@
 #include "daemon/targets/walk_lane.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "daemon/targets/turn.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostPrefetched = 8192;
+constexpr size_t kMostPrefetched = 12288;
 constexpr size_t kCacheLineBytes = 64;
 // A slower walk is charged at once, so that the next sample's stride knows of it.
 constexpr auto kQuickWalk = std::chrono::microseconds(100);
@@ -53,7 +54,7 @@ Walk WalkLane::Unwind(const WalkedProgram& program, const ThreadState& state, Mo
 
 void WalkLane::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
   ExpectLeaves(samples);
-  Prefetch(samples.front());
+  PrefetchStack(samples.front());
   MonoTime now = Now();
   Duration worked = TimeWorked(now);
   for (QueuedSample& sample : samples) {
@@ -64,17 +65,18 @@ void WalkLane::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
     if (sample.stride > 1 && random_() % sample.stride != 0) sample.stride = 0;
     if (sample.stride == 0 || !sample.has_user_stack) continue;
 
-    if (&sample != &samples.back()) Prefetch(*(&sample + 1));
+    PrefetchRules(sample);
+    if (&sample != &samples.back()) PrefetchStack(*(&sample + 1));
     Patience patience = share.NewPatience();
     const Patience::Scope scope(patience);
     sample.walk =
         Unwind(sample.program, sample.event.state, sample.event.origin.time, depth, sample.frames);
-    usual_stack_bytes_ =
-        (3 * usual_stack_bytes_ + std::min(sample.walk.stack_bytes, kMostPrefetched)) / 4;
+    if (sample.walk.end == WalkEnd::kComplete)
+      unneeded_bytes_ = sample.event.state.stack.size() -
+                        std::min(sample.walk.stack_bytes, sample.event.state.stack.size());
     const MonoTime started = std::exchange(now, Now());
     const Duration before = std::exchange(worked, TimeWorked(now));
-    sample.cost =
-        std::max(CostOfWork(worked - before, now - started - patience.waited()), patience.waited());
+    sample.cost = CostOfWork(worked - before, now - started, patience);
     if (sample.cost > kQuickWalk) share.Charge(Work::kSamples, std::exchange(sample.cost, {}), now);
   }
 }
@@ -88,11 +90,38 @@ void WalkLane::ExpectLeaves(std::span<const QueuedSample> samples) {
   }
 }
 
-// The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
-void WalkLane::Prefetch(const QueuedSample& sample) const {
+Bytes WalkLane::LikelyPart(const QueuedSample& sample) const {
   const Bytes stack = sample.event.state.stack;
-  const size_t size = std::min(stack.size(), usual_stack_bytes_ + usual_stack_bytes_ / 4);
-  for (size_t at = 0; at < size; at += kCacheLineBytes) __builtin_prefetch(&stack[at]);
+  return stack.first(
+      std::min(stack.size() - std::min(stack.size(), unneeded_bytes_), kMostPrefetched));
+}
+
+// The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
+void WalkLane::PrefetchStack(const QueuedSample& sample) const {
+  const Bytes stack = LikelyPart(sample);
+  for (size_t at = 0; at < stack.size(); at += kCacheLineBytes) __builtin_prefetch(&stack[at]);
+}
+
+// A walk waits for each rule in turn. Any word that points into the leaf's own file may be a return
+// address, and their rules can all be fetched at once. One that a call pushed is never aligned.
+void WalkLane::PrefetchRules(const QueuedSample& sample) const {
+  constexpr size_t kCallAlignment = 16;
+  const Registers& registers = sample.event.state.registers;
+  const std::optional<CodeSpan> span =
+      sample.program.space->SpanAt(registers[kProgramCounter], number_);
+  if (!span || span->table == nullptr || !span->table->is_large()) return;
+  span->table->PrefetchRuleAt({registers[kProgramCounter] - span->address_bias},
+                              FrameSite::kInterrupted);
+  const Bytes stack = LikelyPart(sample);
+  for (size_t at = (sizeof(uint64_t) - registers[kStackPointer]) % kCallAlignment;
+       at + sizeof(uint64_t) <= stack.size(); at += kCallAlignment) {
+    uint64_t word = 0;
+    std::memcpy(&word, &stack[at], sizeof(word));
+    // Without a branch, which could not be predicted.
+    const uint64_t address =
+        word - span->range.start < span->range.size() ? word - 1 - span->address_bias : 0;
+    span->table->PrefetchRuleAt({address}, FrameSite::kAfterCall);
+  }
 }
 
 void WalkLane::ExpireCode() {

@@ -58,14 +58,18 @@ class WalkLane {
 
  private:
   void ExpectLeaves(std::span<const QueuedSample> samples);
-  void Prefetch(const QueuedSample& sample) const;
+  // The part of its copy that a walk is likely to need.
+  Bytes LikelyPart(const QueuedSample& sample) const;
+  void PrefetchStack(const QueuedSample& sample) const;
+  void PrefetchRules(const QueuedSample& sample) const;
 
   const size_t number_;
   Unwinder unwinder_;
   CodeBlocks code_;
   std::mt19937 random_;
-  // How much of their copies the latest walks needed.
-  uint64_t usual_stack_bytes_ = 0;
+  // What lay beyond the last frame of the latest whole walk: the environment, or a thread's
+  // variables.
+  size_t unneeded_bytes_ = 0;
 };
 
 }  // namespace profd

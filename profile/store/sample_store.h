@@ -44,6 +44,8 @@ class SampleStore {
   void KeepHistories(const absl::flat_hash_set<SeriesKey>& known);
 
   uint64_t stored() const { return sealed_samples_ + writer_.segment().samples.size(); }
+  // The time that the last sample was stored with.
+  MonoTime latest() const { return latest_; }
   uint64_t aged_out() const { return aged_out_; }
   size_t bytes() const { return sealed_bytes_ + writer_.reserved_bytes() + open_.charged_bytes(); }
 

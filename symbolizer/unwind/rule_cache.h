@@ -18,6 +18,8 @@ class RuleCache {
     return slot.key != 0 ? &slot.rule : nullptr;
   }
 
+  void Prefetch(uint32_t key) const { __builtin_prefetch(&slots_[HomeOf(key)]); }
+
   void Add(uint32_t key, const Rule& rule) {
     if (key == 0) return;
     if (++size_ > slots_.size() / 2) {
@@ -39,11 +41,15 @@ class RuleCache {
   };
   static_assert(sizeof(Slot) == 16);
 
+  size_t HomeOf(uint32_t key) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return (key * kGoldenRatio >> 40) & (slots_.size() - 1);
+  }
+
   // Of the key, or of the empty slot where it would go.
   size_t PositionOf(uint32_t key) const {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     const size_t mask = slots_.size() - 1;
-    size_t position = (key * kGoldenRatio >> 40) & mask;
+    size_t position = HomeOf(key);
     while (slots_[position].key != key && slots_[position].key != 0)
       position = (position + 1) & mask;
     return position;

@@ -39,6 +39,12 @@ class UnwindTable {
   // `address_to_offset`, added to an address near it, gives its offset in the file.
   Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset);
 
+  // Whether the rules are too many to stay in the CPU's cache, and a hint that one is needed soon.
+  bool is_large() const { return rules_.bytes() > size_t{128} << 10; }
+  void PrefetchRuleAt(FileAddress address, FrameSite site) const {
+    rules_.Prefetch(KeyOf(address, site));
+  }
+
   // For a rule of kind kGeneral. Valid until the next RuleAt.
   const GeneralRule& General(const Rule& rule) const { return general_rules_[rule.offset]; }
 

@@ -199,23 +199,23 @@ TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
 
 TEST_F(HostileTest, LastingOverloadLowersTheRateAndSaysSo) {
   Subprocess& program = StartProgram("split", {"1e9"});
-  StartCappedDaemon({"--pid", Pid(program), "--period=500us", "--stack-copy=32K"});
+  StartCappedDaemon({"--pid", Pid(program), "--period=100us", "--stack-copy=32K"});
   program.Tell();
   WaitUntil("a longer period", [&] {
     const double until = CpuSecondsOf(program.pid()) + 0.3;
     daemon_->Signal(SIGSTOP);
     WaitUntil("the rings to overflow", [&] { return CpuSecondsOf(program.pid()) > until; });
     daemon_->Signal(SIGCONT);
-    return Status().sampling_period_ns() == 1'000'000;
+    return Status().sampling_period_ns() == 200'000;
   });
   EXPECT_THAT(Ctl({"status"}), HasSubstr("could not keep up"));
-  EXPECT_EQ(Status().settings().period_ns(), 500'000);
+  EXPECT_EQ(Status().settings().period_ns(), 100'000);
   ExpectBalanced(Status());
 
   Ctl({"clear"});
-  AwaitSamples(600);
+  AwaitSamples(3000);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("could not keep up"));
-  EXPECT_EQ(FetchMessage().contexts(0).period_ns(), 1'000'000);
+  EXPECT_EQ(FetchMessage().contexts(0).period_ns(), 200'000);
   EXPECT_NEAR(Fetch().PercentWith("sixty"), 60, 5);
   ExpectBalanced(Status());
 }

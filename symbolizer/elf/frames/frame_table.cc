@@ -15,6 +15,8 @@ constexpr uint64_t kLargestUnindexed = uint64_t{16} << 20;
 // The largest real ones, of interpreters' loops, are a tenth of this.
 constexpr uint64_t kLargestEntry = uint64_t{256} << 10;
 constexpr size_t kMostCommonEntries = 1024;
+constexpr size_t kClosestFences = 16;
+constexpr size_t kMostFences = 4096;
 
 // .eh_frame_hdr, as every linker writes it. Its addresses count from its own.
 struct IndexHeader {
@@ -89,8 +91,18 @@ FrameTable::Listing FrameTable::ListingAt(size_t position) {
 }
 
 size_t FrameTable::CountUpTo(FileAddress address) {
-  size_t low = 0;
-  for (size_t high = count_; low < high;) {
+  const size_t spacing = std::max(kClosestFences, count_ / kMostFences);
+  fences_.resize((count_ + spacing - 1) / spacing);
+  const size_t passed =
+      std::partition_point(fences_.begin(), fences_.end(),
+                           [&](uint64_t& start) {
+                             if (start == 0)
+                               start = ListingAt((&start - fences_.data()) * spacing).code_start;
+                             return start <= address.value;
+                           }) -
+      fences_.begin();
+  size_t low = passed == 0 ? 0 : (passed - 1) * spacing + 1;
+  for (size_t high = std::min(count_, passed * spacing); low < high;) {
     const size_t middle = low + (high - low) / 2;
     if (ListingAt(middle).code_start <= address.value) {
       low = middle + 1;
@@ -150,7 +162,7 @@ AddressRange FrameTable::GapAround(FileAddress address) {
 
 size_t FrameTable::bytes_held() const {
   return entries_.bytes_held() + index_.bytes_held() + listed_.capacity() * sizeof(Listing) +
-         commons_.size() * CommonEntry::kLargest;
+         fences_.capacity() * sizeof(uint64_t) + commons_.size() * CommonEntry::kLargest;
 }
 
 }  // namespace profd

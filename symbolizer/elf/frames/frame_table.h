@@ -52,6 +52,9 @@ class FrameTable {
   SectionBlocks index_;
   std::vector<Listing> listed_;
   size_t count_ = 0;
+  // Where the code of evenly spaced entries starts, or 0 until that is needed. Most steps of a
+  // search stay within these few cache lines.
+  std::vector<uint64_t> fences_;
   absl::node_hash_map<uint64_t, CommonEntry> commons_;
   bool saw_damage_ = false;
 };

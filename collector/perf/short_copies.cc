@@ -1,0 +1,49 @@
+#include "collector/perf/short_copies.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "collector/perf/filter_settings.h"
+#include "collector/perf/perf_event.h"
+
+namespace profd {
+
+void ShortCopies::Configure(const SamplerConfig& config, const std::vector<CpuRing>& sample_rings,
+                            TargetFilter& filter) {
+  outputs_.resize(sample_rings.size() * kShortCopies);
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    Output& output = outputs_[index];
+    const CpuRing& ring = sample_rings[index / kShortCopies];
+    const size_t size = index % kShortCopies;
+    SamplerConfig shorter = config;
+    shorter.stack_copy_bytes = kShortestCopy << size;
+    if (shorter.stack_copy_bytes >= config.stack_copy_bytes) {
+      filter.RemoveShortCopy(size, ring.cpu);
+      continue;
+    }
+    if (!output.event) {
+      ScopedFd event = OpenPerfEvent(BpfSampleAttributes(shorter), /*tid=*/-1, ring.cpu);
+      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &output.event_id) != 0 ||
+          !ring.Start(event))
+        continue;
+      output.event = std::move(event);
+    }
+    filter.SetShortCopy(size, ring.cpu, output.event);
+  }
+}
+
+bool ShortCopies::Wrote(size_t ring, const Record& record) const {
+  return !outputs_.empty() &&
+         std::ranges::count(std::span(outputs_).subspan(ring * kShortCopies, kShortCopies),
+                            record.event_id(), &Output::event_id) > 0;
+}
+
+uint64_t ShortCopies::Lost() const {
+  uint64_t lost = 0;
+  for (const Output& output : outputs_)
+    lost += output.event ? ReadTotals(output.event).lost_records : 0;
+  return lost;
+}
+
+}  // namespace profd
