@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/prefetch.h"
 #include "daemon/targets/turn.h"
 
 namespace profd {
@@ -99,7 +100,7 @@ Bytes WalkLane::LikelyPart(const QueuedSample& sample) const {
 // The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
 void WalkLane::PrefetchStack(const QueuedSample& sample) const {
   const Bytes stack = LikelyPart(sample);
-  for (size_t at = 0; at < stack.size(); at += kCacheLineBytes) __builtin_prefetch(&stack[at]);
+  for (size_t at = 0; at < stack.size(); at += kCacheLineBytes) Prefetch(&stack[at]);
 }
 
 // A walk waits for each rule in turn. Any word that points into the leaf's own file may be a return

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "symbolizer/unwind/rule.h"
 
 namespace profd {
@@ -18,7 +19,7 @@ class RuleCache {
     return slot.key != 0 ? &slot.rule : nullptr;
   }
 
-  void Prefetch(uint32_t key) const { __builtin_prefetch(&slots_[HomeOf(key)]); }
+  void Prefetch(uint32_t key) const { profd::Prefetch(&slots_[HomeOf(key)]); }
 
   void Add(uint32_t key, const Rule& rule) {
     if (key == 0) return;

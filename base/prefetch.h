@@ -1,0 +1,11 @@
+#pragma once
+
+namespace profd {
+
+// GCC takes a function that only prefetches to have no effect, and drops the calls to it.
+inline void Prefetch(const void* address) {
+  __builtin_prefetch(address);
+  __asm__ volatile("");
+}
+
+}  // namespace profd
