@@ -42,8 +42,12 @@ bool IsRunnable(pid_t tid) {
 class Helpers {
  public:
   static Helpers& Get() {
-    static Helpers& helpers = *new Helpers();
-    return helpers;
+    // A forked child has none of the threads.
+    static Helpers* helpers = [] {
+      pthread_atfork(nullptr, nullptr, [] { helpers = new Helpers(); });
+      return new Helpers();
+    }();
+    return *helpers;
   }
 
   // Returns how long the call took if it slept, and nothing if it failed.
