@@ -1,6 +1,7 @@
 #include "collector/proc/mapped_file.h"
 
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -54,6 +55,11 @@ absl::StatusOr<TargetFile> Find(const std::optional<ProcDir>& process, int root,
   }
   absl::StatusOr<TargetFile> by_path = OpenRegularFileIn(root, entry.path);
   if (is_it(by_path)) return by_path;
+  // The list of mappings escapes line breaks, and a name may end as a deleted file's does.
+  for (const std::string& path :
+       {absl::StrReplaceAll(entry.path, {{"\\012", "\n"}}), entry.path + " (deleted)"}) {
+    if (auto file = OpenRegularFileIn(root, path); is_it(file)) return file;
+  }
   if (process) {
     auto file = OpenRegularFileByLink(process->fd(), process->LivePath("exe"), entry.path);
     if (is_it(file)) return file;
