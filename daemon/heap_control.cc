@@ -3,72 +3,145 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <future>
+#include <list>
 
 namespace profd {
+namespace {
+
+bool NeedsStart(const Ingest::Heap& heap, bool restart) {
+  return !heap.phase || heap.phase == HeapStatus::Phase::kFailed ||
+         (restart && heap.phase == HeapStatus::Phase::kStopped);
+}
+
+}  // namespace
+
+// The ingest thread may be the last to let go of a tracker, and must not wait for it to stop.
+class HeapControl::Disposal {
+ public:
+  void Destroy(HeapTracker* tracker) {
+    const std::lock_guard lock(mutex_);
+    stopping_.remove_if([](const std::future<void>& it) {
+      return it.wait_for(Duration()) == std::future_status::ready;
+    });
+    stopping_.push_back(std::async(std::launch::async, [tracker] { delete tracker; }));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<std::future<void>> stopping_;
+};
+
+HeapControl::HeapControl(IngestThread& ingest, const HeapOptions& options)
+    : ingest_(ingest),
+      options_(options),
+      interval_(options.interval),
+      disposal_(std::make_shared<Disposal>()) {}
+
+std::shared_ptr<void> HeapControl::Claim(pid_t pid) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return claimed_.insert(pid).second; });
+  return {this, [pid](HeapControl* control) {
+            const std::lock_guard release_lock(control->mutex_);
+            control->claimed_.erase(pid);
+            control->released_.notify_all();
+          }};
+}
+
+std::vector<Ingest::Heap> HeapControl::Heaps() {
+  return ingest_.Call([](Ingest& ingest) { return ingest.Heaps(); });
+}
+
+std::optional<Ingest::Heap> HeapControl::HeapOf(pid_t pid) {
+  const std::vector<Ingest::Heap> heaps = Heaps();
+  const auto found = std::ranges::find(heaps, pid, &Ingest::Heap::pid);
+  return found != heaps.end() ? std::optional(*found) : std::nullopt;
+}
+
+HeapOptions HeapControl::CurrentOptions() const {
+  HeapOptions options = options_;
+  options.interval = interval_;
+  return options;
+}
 
 absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> pids,
                                                         bool restart) {
-  const std::lock_guard lock(mutex_);
+  const HeapOptions options = CurrentOptions();
   Started started;
   bool any_tracked = false;
   absl::Status refusal;
-  for (const Ingest::Heap& heap : ingest_.Call([](Ingest& ingest) { return ingest.Heaps(); })) {
-    if (pids.empty() ? heap.pid != heap.root_pid && !heap.phase
-                     : std::ranges::count(pids, heap.pid) == 0) {
+  for (const Ingest::Heap& listed : Heaps()) {
+    if (pids.empty() ? listed.pid != listed.root_pid && !listed.phase
+                     : std::ranges::count(pids, listed.pid) == 0) {
       continue;
     }
-    const bool was_stopped = heap.phase == HeapStatus::Phase::kStopped;
-    if (heap.phase && heap.phase != HeapStatus::Phase::kFailed && !(was_stopped && restart)) {
+    const std::shared_ptr<void> claim = Claim(listed.pid);
+    // Another call may have come first.
+    const std::optional<Ingest::Heap> heap =
+        NeedsStart(listed, restart) ? HeapOf(listed.pid) : listed;
+    if (!heap) continue;
+    if (!NeedsStart(*heap, restart)) {
       any_tracked = true;
       continue;
     }
     // One that failed midway still has its hooks to take out.
-    if (heap.tracker != nullptr) heap.tracker->Stop();
-    absl::StatusOr<std::shared_ptr<HeapTracker>> tracker = HeapTracker::Start(heap.pid, options_);
+    if (heap->tracker != nullptr) heap->tracker->Stop();
+    absl::StatusOr<std::unique_ptr<HeapTracker>> tracker = HeapTracker::Start(heap->pid, options);
     if (tracker.ok()) {
-      started.pids.push_back(heap.pid);
+      started.pids.push_back(heap->pid);
     } else {
       refusal = tracker.status();
       started.refusals.push_back(absl::StrCat(refusal.message(), "."));
     }
-    Add(heap.pid, std::move(tracker));
+    Add(heap->pid, std::move(tracker), options.interval);
   }
   if (!any_tracked && started.pids.empty()) RETURN_IF_ERROR(refusal);
   return started;
 }
 
 absl::Status HeapControl::StartAtLaunch(pid_t pid, const std::string& command) {
-  const std::lock_guard lock(mutex_);
-  ASSIGN_OR_RETURN(std::shared_ptr<HeapTracker> tracker,
-                   HeapTracker::StartAtLaunch(pid, command, options_));
-  Add(pid, std::move(tracker));
+  const HeapOptions options = CurrentOptions();
+  const std::shared_ptr<void> claim = Claim(pid);
+  ASSIGN_OR_RETURN(std::unique_ptr<HeapTracker> tracker,
+                   HeapTracker::StartAtLaunch(pid, command, options));
+  Add(pid, std::move(tracker), options.interval);
   return absl::OkStatus();
 }
 
-void HeapControl::Add(pid_t pid, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker) {
-  ingest_.Call([&](Ingest& ingest) { ingest.AddHeap(pid, tracker, options_.interval); });
+void HeapControl::Add(pid_t pid, absl::StatusOr<std::unique_ptr<HeapTracker>> tracker,
+                      uint64_t interval) {
+  absl::StatusOr<std::shared_ptr<HeapTracker>> shared;
+  if (tracker.ok()) {
+    shared.emplace(tracker->release(),
+                   [disposal = disposal_](HeapTracker* it) { disposal->Destroy(it); });
+  } else {
+    shared = tracker.status();
+  }
+  ingest_.Call([&](Ingest& ingest) { ingest.AddHeap(pid, shared, interval); });
 }
 
 bool HeapControl::AnyTracked(absl::Span<const pid_t> pids) {
-  const auto is_tracked = [&](const Ingest::Heap& heap) {
-    return heap.phase && heap.phase != HeapStatus::Phase::kFailed &&
-           std::ranges::count(pids, heap.pid) > 0;
-  };
-  return std::ranges::any_of(ingest_.Call([](Ingest& it) { return it.Heaps(); }), is_tracked);
+  return std::ranges::any_of(Heaps(), [&](const Ingest::Heap& heap) {
+    return !NeedsStart(heap, /*restart=*/false) && std::ranges::count(pids, heap.pid) > 0;
+  });
 }
 
 void HeapControl::Stop(absl::FunctionRef<bool(const Ingest::Heap&)> chosen) {
-  const std::lock_guard lock(mutex_);
-  for (const Ingest::Heap& heap : ingest_.Call([](Ingest& ingest) { return ingest.Heaps(); })) {
-    if (heap.tracker == nullptr || !chosen(heap)) continue;
-    heap.tracker->Stop();
-    ingest_.Call([&](Ingest& ingest) { ingest.FinishHeap(heap.pid); });
+  std::unique_lock lock(mutex_);
+  const std::set<pid_t> starting = claimed_;
+  lock.unlock();
+  // Side by side, so that the waits for targets that stall do not add up.
+  std::list<std::future<void>> stops;
+  for (const Ingest::Heap& listed : Heaps()) {
+    if ((listed.tracker == nullptr && !starting.contains(listed.pid)) || !chosen(listed)) continue;
+    stops.push_back(std::async(std::launch::async, [this, pid = listed.pid] {
+      const std::shared_ptr<void> claim = Claim(pid);
+      const std::optional<Ingest::Heap> heap = HeapOf(pid);
+      if (!heap || heap->tracker == nullptr) return;
+      heap->tracker->Stop();
+      ingest_.Call([&](Ingest& ingest) { ingest.FinishHeap(pid); });
+    }));
   }
-}
-
-void HeapControl::set_interval(uint64_t interval) {
-  const std::lock_guard lock(mutex_);
-  options_.interval = interval;
 }
 
 }  // namespace profd

@@ -2,7 +2,10 @@
 
 #include <absl/types/span.h>
 
+#include <atomic>
+#include <condition_variable>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,11 +14,11 @@
 namespace profd {
 
 // Starts and stops the tracking of heaps. That writes into a target and can take seconds, so it
-// happens on the caller's thread, one call at a time. Thread-safe.
+// never happens on the ingest thread, and only calls about the same process wait for one another.
+// Thread-safe.
 class HeapControl {
  public:
-  HeapControl(IngestThread& ingest, const HeapOptions& options)
-      : ingest_(ingest), options_(options) {}
+  HeapControl(IngestThread& ingest, const HeapOptions& options);
 
   struct Started {
     std::vector<pid_t> pids;
@@ -37,14 +40,25 @@ class HeapControl {
   // Whether any of these has had its heap tracked.
   bool AnyTracked(absl::Span<const pid_t> pids);
 
-  void set_interval(uint64_t interval);
+  void set_interval(uint64_t interval) { interval_ = interval; }
 
  private:
-  void Add(pid_t pid, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker);
+  class Disposal;
+
+  // Waits until no other call works on the process. That holds until the result has gone.
+  std::shared_ptr<void> Claim(pid_t pid);
+  std::vector<Ingest::Heap> Heaps();
+  std::optional<Ingest::Heap> HeapOf(pid_t pid);
+  HeapOptions CurrentOptions() const;
+  void Add(pid_t pid, absl::StatusOr<std::unique_ptr<HeapTracker>> tracker, uint64_t interval);
 
   IngestThread& ingest_;
+  const HeapOptions options_;
+  std::atomic<uint64_t> interval_;
+  const std::shared_ptr<Disposal> disposal_;
   std::mutex mutex_;
-  HeapOptions options_;
+  std::condition_variable released_;
+  std::set<pid_t> claimed_;
 };
 
 }  // namespace profd

@@ -28,6 +28,12 @@ ScopedFd OpenMapping(const ProcDir& process, AddressRange range) {
   return OpenHandle(process, absl::StrFormat("map_files/%x-%x", range.start, range.end));
 }
 
+bool LeadsToAgentFile(int directory, const std::string& link) {
+  const std::string wanted = std::string("/memfd:") + kAgentFileName;
+  std::string start(wanted.size(), '\0');
+  return readlinkat(directory, link.c_str(), start.data(), start.size()) >= 0 && start == wanted;
+}
+
 // The descriptor that the target keeps for a profd without privilege.
 ScopedFd OpenKeptDescriptor(const ProcDir& process, VirtualAddress address) {
   uint64_t inode = 0;
@@ -35,14 +41,10 @@ ScopedFd OpenKeptDescriptor(const ProcDir& process, VirtualAddress address) {
     if (entry.range.start == address) inode = entry.inode;
   }
   const std::string directory = process.LivePath("fd");
-  const std::string wanted = std::string("/memfd:") + kAgentFileName;
   ScopedFd found;
   ListDirectory(process.fd(), directory, [&](const char* name, ino_t) {
     const std::string path = directory + "/" + name;
-    std::string link(wanted.size(), '\0');
-    if (readlinkat(process.fd(), path.c_str(), link.data(), link.size()) < 0 || link != wanted) {
-      return true;
-    }
+    if (!LeadsToAgentFile(process.fd(), path)) return true;
     ScopedFd handle = OpenHandle(process, path);
     if (handle && CachedInfo(handle.get()).st_ino == inode) found = std::move(handle);
     return !found;
@@ -76,16 +78,16 @@ absl::StatusOr<AgentMemory> AgentMemory::Create(const agent::Settings& settings)
 absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, VirtualAddress address) {
   ScopedFd handle = OpenMapping(process, {address, address + PROFD_HEAP_ALIVE});
   if (!handle) handle = OpenKeptDescriptor(process, address);
-  struct stat info {};
-  if (fstat(handle.get(), &info) != 0 || !S_ISREG(info.st_mode)) {
+  // The target may have mapped any file there, and this one is about to be opened for writing.
+  const std::string path = "/proc/self/fd/" + std::to_string(handle.get());
+  if (!LeadsToAgentFile(AT_FDCWD, path) || !S_ISREG(CachedInfo(handle.get()).st_mode)) {
     return Refusal("profd cannot reach the memory of its agent", "Run profd as root");
   }
-  const std::string path = "/proc/self/fd/" + std::to_string(handle.get());
   return Map(ScopedFd(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)));
 }
 
 absl::StatusOr<AgentMemory> AgentMemory::Map(ScopedFd file) {
-  struct stat info {};
+  struct stat info{};
   if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
       fstat(file.get(), &info) != 0 || info.st_size != agent::kAgentSize) {
     return Refusal("the memory of profd's agent has been tampered with");

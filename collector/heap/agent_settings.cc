@@ -38,6 +38,21 @@ AddressRange MainStack(const ProcDir& process, const std::vector<MapsEntry>& map
   return {std::min(stack->range.start, lowest), std::min(top + 16, stack->range.end)};
 }
 
+// The kernel maps downwards from the libraries, and leaves the space between them and the stack
+// unused. Empty unless the stack can reach its limit and be far from this.
+AddressRange JustAboveLibraries(const ProcDir& process, const std::vector<MapsEntry>& maps) {
+  constexpr uint64_t kSize = uint64_t{1} << 30;
+  constexpr uint64_t kMargin = uint64_t{8} << 30;
+  // A wider gap is that of the old layout, in which mappings go upwards.
+  constexpr uint64_t kWidestGap = uint64_t{1} << 45;
+  const auto stack = std::ranges::find(maps, "[stack]", &MapsEntry::path);
+  if (stack == maps.end() || stack == maps.begin()) return {};
+  const AddressRange gap{stack[-1].range.end, stack->range.start};
+  const bool fits = gap.size() > kMargin && gap.size() < kWidestGap &&
+                    SoftLimit(process, "Max stack size") < gap.size() - kMargin;
+  return fits ? AddressRange{gap.start, gap.start + kSize} : AddressRange{};
+}
+
 }  // namespace
 
 absl::Status CheckHeapOptions(const HeapOptions& options) {
@@ -73,12 +88,15 @@ agent::Settings SettingsFor(const ProcDir& process, const LoadedProgram& program
   return settings;
 }
 
-VirtualAddress ChooseAgentAddress(const std::vector<MapsEntry>& maps) {
-  constexpr uint64_t kRegion = uint64_t{1} << 44;
+// A processor is slower to follow a jump whose ends differ in their upper bits.
+VirtualAddress ChooseAgentAddress(const ProcDir& process, const std::vector<MapsEntry>& maps) {
+  constexpr AddressRange kFarFromAll{uint64_t{3} << 44, uint64_t{4} << 44};
+  AddressRange region = JustAboveLibraries(process, maps);
+  if (region.empty()) region = kFarFromAll;
   AddressRange place;
   // If every try is taken, the target's mmap fails and says so.
   for (int attempt = 0; attempt < 100; ++attempt) {
-    place.start = PageDown(3 * kRegion + RandomWord() % kRegion);
+    place.start = PageDown(region.start + RandomWord() % region.size());
     place.end = place.start + agent::kAgentSize;
     if (std::ranges::none_of(maps, [&](auto& entry) { return entry.range.Overlaps(place); })) break;
   }

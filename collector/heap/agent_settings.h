@@ -17,8 +17,8 @@ uint64_t RingBytes(const HeapOptions& options);
 agent::Settings SettingsFor(const ProcDir& process, const LoadedProgram& program,
                             const HookPlan& plan, const HeapOptions& options);
 
-// A free place for the agent, far from where the kernel puts programs, heaps and libraries.
-VirtualAddress ChooseAgentAddress(const std::vector<MapsEntry>& maps);
+// A free place for the agent, where the kernel puts no program, heap or library.
+VirtualAddress ChooseAgentAddress(const ProcDir& process, const std::vector<MapsEntry>& maps);
 
 // A soft limit of the process, by its name in /proc/PID/limits.
 uint64_t SoftLimit(const ProcDir& process, const std::string& name);

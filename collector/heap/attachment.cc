@@ -29,8 +29,8 @@ std::string PathForTarget(const ProcDir& process, int descriptor) {
   }
   const std::string path = absl::StrFormat("/proc/%d/fd/%d", getpid(), descriptor);
   const auto same_file = [&](const std::string& theirs, const std::string& ours) {
-    struct stat first {};
-    struct stat second {};
+    struct stat first{};
+    struct stat second{};
     return fstatat(process.fd(), theirs.c_str(), &first, 0) == 0 &&
            stat(ours.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
@@ -119,7 +119,7 @@ absl::Status Attachment::Bootstrap(const LoadedProgram& program, const Slack& sl
         "Raise it to " + FormatSize(agent::kAgentSize + (1 << 20)) + " with `prlimit --fsize`");
   }
   ASSIGN_OR_RETURN(const ProcStatus process_status, process_.Status());
-  ScriptRequest request{.agent = ChooseAgentAddress(program.maps),
+  ScriptRequest request{.agent = ChooseAgentAddress(process_, program.maps),
                         .inner_pid = process_status.inner_id,
                         .image = ConfiguredImage(settings)};
   if (threads == Threads::kParked) {
@@ -180,10 +180,11 @@ absl::Status Attachment::Connect(VirtualAddress address) {
 void Attachment::StartReading(const agent::Tallies& baseline) {
   reader_.emplace(process_, *agent_, patcher_.plan().hooks, options_.interval, status_.since,
                   baseline);
+  has_reader_ = true;
 }
 
 void Attachment::Drain(MonoTime until, HeapSink& sink) {
-  if (reader_) reader_->Drain(until, sink);
+  if (has_reader_) reader_->Drain(until, sink);
 }
 
 void Attachment::Unhook() {
@@ -195,16 +196,15 @@ void Attachment::Unhook() {
   patcher_.Restore();
 }
 
-std::vector<VirtualAddress> Attachment::Finish(HeapSink& sink) {
-  Unhook();
-  if (!reader_) return {};
-  reader_->DrainAll(IsGone() ? Duration() : std::chrono::milliseconds(100), sink);
+std::vector<VirtualAddress> Attachment::Finish(bool is_gone, HeapSink& sink) {
+  if (!has_reader_) return {};
+  reader_->DrainAll(is_gone ? Duration() : std::chrono::milliseconds(100), sink);
   return reader_->LiveBlocks();
 }
 
 HeapStatus Attachment::status() const {
   HeapStatus status = status_;
-  if (!reader_) return status;
+  if (!has_reader_) return status;
   status.counters = reader_->counters();
   status.allocator_called = agent_->shared().tallies.allocator_called != 0;
   if (status.allocator_called) status.phase = HeapStatus::Phase::kTracking;

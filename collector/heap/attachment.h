@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,7 +15,8 @@
 namespace profd {
 
 // Heap tracking in one address space, from the hooks being placed until they are removed or the
-// program ends. For one thread at a time.
+// program ends. Drain, Finish and status only read shared memory. The target can stall all else,
+// the destructor included. One thread at a time may be in each of these two groups.
 class Attachment {
  public:
   // UNAVAILABLE if the process is between programs.
@@ -27,10 +29,14 @@ class Attachment {
   absl::Status Poll();
 
   bool IsGone() const { return patcher_.memory().IsGone(); }
+  void Unhook();
+
+  // False until the agent is connected.
+  bool has_reader() const { return has_reader_; }
   void Drain(MonoTime until, HeapSink& sink);
 
-  // Removes the hooks, delivers all that is left, and returns the blocks that are still live.
-  std::vector<VirtualAddress> Finish(HeapSink& sink);
+  // After Unhook. Delivers all that is left, and returns the blocks that are still live.
+  std::vector<VirtualAddress> Finish(bool is_gone, HeapSink& sink);
 
   // Its phase is kWaiting or kTracking.
   HeapStatus status() const;
@@ -44,7 +50,6 @@ class Attachment {
                          const agent::Settings& settings, Threads threads);
   absl::Status Connect(VirtualAddress address);
   void StartReading(const agent::Tallies& baseline);
-  void Unhook();
 
   const ProcDir& process_;
   const HeapOptions options_;
@@ -56,6 +61,8 @@ class Attachment {
   MonoTime next_seccomp_check_;
   std::optional<AgentMemory> agent_;
   std::optional<EventReader> reader_;
+  // Set after the two above.
+  std::atomic<bool> has_reader_ = false;
 };
 
 }  // namespace profd

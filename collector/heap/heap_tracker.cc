@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/patience.h"
 #include "collector/heap/agent_settings.h"
 #include "collector/heap/attachment.h"
 #include "collector/heap/event_backlog.h"
@@ -22,6 +23,12 @@ namespace {
 
 using Phase = HeapStatus::Phase;
 using std::chrono::milliseconds;
+
+// Each is longer than all the waits that the step itself makes.
+constexpr Duration kLongestStart = std::chrono::seconds(10);
+constexpr Duration kLongestStop = std::chrono::seconds(5);
+// How long, in all, a target can keep Drain waiting.
+constexpr Duration kDrainAllowance = milliseconds(250);
 
 absl::Status InjectionForbidden() {
   return Refusal("profd was started with --no-inject, so it may not hook a running process",
@@ -37,13 +44,15 @@ void Accumulate(HeapCounters& sum, const HeapCounters& more) {
   sum.malformed += more.malformed;
 }
 
-// Follows a process from one program to the next, with an Attachment for each. Its own thread does
-// whatever may be slow.
-class Tracker final : public HeapTracker {
+// Follows a process from one program to the next, with an Attachment for each. The target can stall
+// any call on its memory or its files for good. So those are made only by threads that may be left
+// behind, and never under a lock that Drain or status takes.
+class Tracker {
  public:
   Tracker(ProcDir process, const HeapOptions& options)
       : process_(std::move(process)), options_(options), wakeup_(eventfd(0, EFD_CLOEXEC)) {}
-  ~Tracker() override { Stop(); }
+
+  pid_t pid() const { return process_.pid(); }
 
   absl::Status AttachNow() {
     const MonoTime deadline = Now() + milliseconds(2000);
@@ -52,49 +61,72 @@ class Tracker final : public HeapTracker {
       if (process_.HasExited()) return absl::NotFoundError("the process has exited");
       std::this_thread::sleep_for(milliseconds(1));
     }
-    if (attached.ok()) thread_ = std::thread([this] { Follow(); });
     return attached;
   }
 
-  absl::Status AwaitLaunch(bool is_static) {
+  absl::Status OpenGate() {
     ASSIGN_OR_RETURN(gate_, LaunchGate::Create(process_.pid()));
     ASSIGN_OR_RETURN(ignored_, TargetMemory::Open(process_));
-    std::promise<void> ready;
-    std::future<void> is_ready = ready.get_future();
-    thread_ = std::thread([this, is_static, ready = std::move(ready)]() mutable {
-      const bool traced =
-          is_static && ptrace(PTRACE_SEIZE, process_.pid(), nullptr, PTRACE_O_TRACEEXEC) == 0;
-      ready.set_value();
-      if (traced) AttachAtExec();
-      Follow();
-    });
-    is_ready.wait();
     return {};
   }
 
-  void Drain(MonoTime until, HeapSink& sink) override {
+  // Returns once the process has exited or a stop was asked for, with the hooks out.
+  void Run(bool holds_at_exec, std::promise<void> ready) {
+    const bool traced = holds_at_exec && ptrace(PTRACE_SEIZE, process_.pid(), nullptr,
+                                                intptr_t{PTRACE_O_TRACEEXEC}) == 0;
+    ready.set_value();
+    if (traced) AttachAtExec();
+    Follow();
+    gate_.reset();
+    const std::lock_guard contact(contact_);
+    RetireInContact();
+  }
+
+  void AskToStop() {
+    stopping_ = true;
+    eventfd_write(wakeup_.get(), 1);
+  }
+
+  bool awaits_agent() {
     const std::lock_guard lock(mutex_);
-    PollLocked();
+    return attachment_ != nullptr && !attachment_->has_reader();
+  }
+
+  // False if there is no attachment.
+  bool Poll() {
+    const std::lock_guard contact(contact_);
+    if (attachment_ == nullptr) return false;
+    const absl::Status polled = attachment_->Poll();
+    const bool gone = attachment_->IsGone();
+    if (polled.ok() && !gone) {
+      const std::lock_guard lock(mutex_);
+      PublishLocked();
+      return true;
+    }
+    RetireInContact();
+    if (!gone && !absl::IsUnavailable(polled)) FailInContact(polled, TargetMemory::Open(process_));
+    return false;
+  }
+
+  void Drain(MonoTime until, HeapSink& sink) {
+    const std::lock_guard lock(mutex_);
     if (!backlog_.Drain(until, sink) || attachment_ == nullptr) return;
     attachment_->Drain(until, sink);
     PublishLocked();
   }
 
-  HeapStatus status() const override {
+  HeapStatus status() const {
     const std::lock_guard lock(status_mutex_);
     return status_;
   }
 
-  void Stop() override {
-    std::call_once(stopped_, [this] {
-      stopping_ = true;
-      eventfd_write(wakeup_.get(), 1);
-      if (thread_.joinable()) thread_.join();
-      gate_.reset();
-      const std::lock_guard lock(mutex_);
-      RetireLocked();
-      End(Phase::kStopped);
-    });
+  // A failure is not hidden by the stop that follows it.
+  void End(Phase phase, const absl::Status& error = {}) {
+    const std::lock_guard lock(status_mutex_);
+    if (status_.phase == Phase::kFailed && error.ok()) return;
+    status_.phase = phase;
+    status_.error = error;
+    is_stopped_ |= phase == Phase::kStopped;
   }
 
  private:
@@ -155,16 +187,16 @@ class Tracker final : public HeapTracker {
     const absl::Status attached = Attach(threads);
     if (absl::IsUnavailable(attached)) return;
     gate_deadline_.reset();
-    const std::lock_guard lock(mutex_);
-    if (!attached.ok()) FailLocked(attached, std::move(memory));
+    const std::lock_guard contact(contact_);
+    if (!attached.ok()) FailInContact(attached, std::move(memory));
   }
 
   bool IsIgnored() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard contact(contact_);
     return ignored_ && !ignored_->IsGone();
   }
 
-  void FailLocked(const absl::Status& error, absl::StatusOr<TargetMemory> memory) {
+  void FailInContact(const absl::Status& error, absl::StatusOr<TargetMemory> memory) {
     if (memory.ok()) ignored_ = *std::move(memory);
     End(Phase::kFailed, error);
   }
@@ -172,6 +204,7 @@ class Tracker final : public HeapTracker {
   absl::Status Attach(Threads threads) {
     if (threads == Threads::kRunning && !options_.inject) return InjectionForbidden();
     ASSIGN_OR_RETURN(auto attachment, Attachment::Create(process_, options_, threads));
+    const std::lock_guard contact(contact_);
     const std::lock_guard lock(mutex_);
     attachment_ = std::move(attachment);
     PublishLocked();
@@ -189,28 +222,17 @@ class Tracker final : public HeapTracker {
     if (status_.phase == Phase::kTracking) status_.phase = Phase::kWaiting;
   }
 
-  // False if there is no attachment.
-  bool Poll() {
-    const std::lock_guard lock(mutex_);
-    PollLocked();
-    return attachment_ != nullptr;
-  }
-
-  void PollLocked() {
+  void RetireInContact() {
     if (attachment_ == nullptr) return;
-    const absl::Status polled = attachment_->Poll();
+    attachment_->Unhook();
     const bool gone = attachment_->IsGone();
-    if (polled.ok() && !gone) return PublishLocked();
-    RetireLocked();
-    if (!gone && !absl::IsUnavailable(polled)) FailLocked(polled, TargetMemory::Open(process_));
-  }
-
-  void RetireLocked() {
-    if (attachment_ == nullptr) return;
-    last_live_ = attachment_->Finish(backlog_);
+    // It is destroyed after the lock is released.
+    std::unique_ptr<Attachment> retired;
+    const std::lock_guard lock(mutex_);
+    last_live_ = attachment_->Finish(gone, backlog_);
     PublishLocked();
     earlier_ = status();
-    attachment_.reset();
+    retired = std::move(attachment_);
   }
 
   void PublishLocked() {
@@ -218,55 +240,107 @@ class Tracker final : public HeapTracker {
     Accumulate(status.counters, earlier_.counters);
     status.allocator_called |= earlier_.allocator_called;
     const std::lock_guard lock(status_mutex_);
+    if (is_stopped_) status.phase = Phase::kStopped;
     status_ = std::move(status);
-  }
-
-  // A failure is not hidden by the stop that follows it.
-  void End(Phase phase, const absl::Status& error = {}) {
-    const std::lock_guard lock(status_mutex_);
-    if (status_.phase == Phase::kFailed && error.ok()) return;
-    status_.phase = phase;
-    status_.error = error;
   }
 
   const ProcDir process_;
   const HeapOptions options_;
   const ScopedFd wakeup_;
   std::atomic<bool> stopping_ = false;
-  std::once_flag stopped_;
-  std::thread thread_;
 
-  // These belong to that thread.
+  // These belong to the thread in Run.
   std::unique_ptr<LaunchGate> gate_;
   // How long a new program gets to come to the gate.
   std::optional<MonoTime> gate_deadline_;
 
+  // Held across calls that the target can stall, and taken before mutex_.
+  std::mutex contact_;
+  // An address space not to hook: the launcher's, or one that was refused.
+  std::optional<TargetMemory> ignored_;
+
   std::mutex mutex_;
+  // It changes only under both locks.
   std::unique_ptr<Attachment> attachment_;
   EventBacklog backlog_;
   // Of the attachments that have ended.
   HeapStatus earlier_;
   std::vector<VirtualAddress> last_live_;
-  // An address space not to hook: the launcher's, or one that was refused.
-  std::optional<TargetMemory> ignored_;
 
   mutable std::mutex status_mutex_;
   HeapStatus status_;
+  bool is_stopped_ = false;
 };
 
-absl::StatusOr<std::unique_ptr<Tracker>> NewTracker(pid_t pid, const HeapOptions& options) {
+// Runs a Tracker on a thread of its own. If the target stalls that thread, it is left behind, and
+// takes the hooks out whenever it gets to.
+class TrackerThread final : public HeapTracker {
+ public:
+  TrackerThread(const std::shared_ptr<Tracker>& tracker, bool holds_at_exec)
+      : tracker_(tracker), drain_patience_(Party::OfProcess(tracker->pid()), kDrainAllowance) {
+    std::promise<void> ready;
+    const std::future<void> is_ready = ready.get_future();
+    std::packaged_task<void()> run([tracker, holds_at_exec, ready = std::move(ready)]() mutable {
+      Patience direct({}, Patience::kEndless);
+      const Patience::Scope scope(direct);
+      tracker->Run(holds_at_exec, std::move(ready));
+    });
+    finished_ = run.get_future();
+    thread_ = std::thread(std::move(run));
+    if (holds_at_exec) is_ready.wait();
+  }
+  ~TrackerThread() override { Stop(); }
+
+  void Drain(MonoTime until, HeapSink& sink) override {
+    // The agent may have started since the thread last looked.
+    if (tracker_->awaits_agent()) drain_patience_.Run([tracker = tracker_] { tracker->Poll(); });
+    tracker_->Drain(until, sink);
+  }
+
+  HeapStatus status() const override { return tracker_->status(); }
+
+  void Stop() override {
+    std::call_once(stopped_, [this] {
+      tracker_->AskToStop();
+      const bool finished = finished_.wait_for(kLongestStop) == std::future_status::ready;
+      finished ? thread_.join() : thread_.detach();
+      tracker_->End(Phase::kStopped);
+    });
+  }
+
+ private:
+  const std::shared_ptr<Tracker> tracker_;
+  Patience drain_patience_;
+  std::once_flag stopped_;
+  std::future<void> finished_;
+  std::thread thread_;
+};
+
+absl::StatusOr<std::shared_ptr<Tracker>> NewTracker(pid_t pid, const HeapOptions& options) {
   RETURN_IF_ERROR(CheckHeapOptions(options));
   ASSIGN_OR_RETURN(ProcDir process, ProcDir::Open(pid));
-  return std::make_unique<Tracker>(std::move(process), options);
+  return std::make_shared<Tracker>(std::move(process), options);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
                                                                 const HeapOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Tracker> tracker, NewTracker(pid, options));
-  RETURN_IF_ERROR(tracker->AttachNow());
-  return tracker;
+  Patience patience(Party::OfProcess(pid), kLongestStart);
+  const Patience::Scope scope(patience);
+  // An attach that ends too late has no owner, and so undoes itself.
+  const auto attached =
+      UnlessStalled({}, [pid, options]() -> absl::StatusOr<std::shared_ptr<Tracker>> {
+        ASSIGN_OR_RETURN(std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
+        RETURN_IF_ERROR(tracker->AttachNow());
+        return tracker;
+      });
+  if (!attached) {
+    return Refusal("the process's memory or one of its files does not answer",
+                   "Look for a hung file system, and try again");
+  }
+  RETURN_IF_ERROR(attached->status());
+  return std::make_unique<TrackerThread>(**attached, /*holds_at_exec=*/false);
 }
 
 absl::StatusOr<std::vector<std::string>> HeapTracker::LaunchEnvironment() {
@@ -275,9 +349,9 @@ absl::StatusOr<std::vector<std::string>> HeapTracker::LaunchEnvironment() {
 
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::StartAtLaunch(
     pid_t pid, const std::string& command, const HeapOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Tracker> tracker, NewTracker(pid, options));
-  RETURN_IF_ERROR(tracker->AwaitLaunch(IsStaticCommand(command)));
-  return tracker;
+  ASSIGN_OR_RETURN(const std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
+  RETURN_IF_ERROR(tracker->OpenGate());
+  return std::make_unique<TrackerThread>(tracker, /*holds_at_exec=*/IsStaticCommand(command));
 }
 
 }  // namespace profd

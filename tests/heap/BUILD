@@ -79,6 +79,7 @@ cc_test(
     name = "tracker_test",
     srcs = [
         "harm_test.cc",
+        "stall_test.cc",
         "totals_test.cc",
     ],
     data = [
@@ -123,7 +124,7 @@ cc_test(
     name = "heap_stress_test",
     args = [
         "30",
-        "60",
+        "200",
     ],
     deps = [":stress"],
 )

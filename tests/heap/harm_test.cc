@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <thread>
 
 #include "base/file.h"
 #include "collector/heap/loaded_program.h"
@@ -152,6 +153,57 @@ TEST(HarmTest, AStoppedProcessStaysStopped) {
   EXPECT_EQ(state(), 'T');
   target.Signal(SIGCONT);
   tracked.Await(Phase::kTracking);
+}
+
+TEST(HarmTest, StopAndContinueFromElsewhereKeepTheirMeaning) {
+  REQUIRE_ROOT();
+  // Its filter is read under ptrace.
+  HeapTarget target({kTarget, "container", "load 2"});
+  const auto status = [&] { return *ProcDir::Open(target.pid())->Status(); };
+  {
+    const std::jthread job_control([&](const std::stop_token& stop) {
+      for (int turn = 0; !stop.stop_requested(); ++turn) {
+        target.Signal(turn % 2 == 0 ? SIGSTOP : SIGCONT);
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      }
+    });
+    for (int attach = 0; attach < 30; ++attach) EXPECT_EQ(RefusalOf(target.pid()), "tracked");
+  }
+  target.Signal(SIGCONT);
+  target.Run("progress");
+
+  const HeapTarget stopped({kTarget, "container"});
+  stopped.Signal(SIGSTOP);
+  const auto is_stopped = [&] { return ProcDir::Open(stopped.pid())->Status()->state == 'T'; };
+  WaitUntil("it stops", is_stopped);
+  EXPECT_EQ(RefusalOf(stopped.pid()), "tracked");
+  WaitUntil("it is stopped still", is_stopped);
+  EXPECT_EQ(status().tracer, 0);
+}
+
+TEST(HarmTest, ADebuggerStandsInTheWayOnlyOfReadingAFilter) {
+  REQUIRE_ROOT();
+  const HeapTarget plain;
+  const HeapTarget confined({kTarget, "container"});
+  for (const HeapTarget* target : {&plain, &confined}) {
+    const Subprocess gdb({"gdb", "-nx", "-q", "--readnever", "-p", std::to_string(target->pid())});
+    WaitUntil("gdb", [&] { return ProcDir::Open(target->pid())->Status()->state == 't'; });
+    EXPECT_MENTIONS(RefusalOf(target->pid()), target == &plain ? "tracked" : "a debugger");
+  }
+}
+
+TEST(HarmTest, TheAgentLeavesTheStackItsRoom) {
+  for (const rlim_t room : {rlim_t{8} << 20, rlim_t{200} << 30, RLIM_INFINITY}) {
+    HeapTarget target({kTarget}, {.prepare = [room] {
+                        const rlimit limit{room, RLIM_INFINITY};
+                        setrlimit(RLIMIT_STACK, &limit);
+                      }});
+    ExpectExactTracking(target);
+    const std::vector<MapsEntry> maps = *ProcDir::Open(target.pid())->Maps();
+    const MapsEntry& stack = *std::ranges::find(maps, "[stack]", &MapsEntry::path);
+    const MapsEntry& agent = *std::ranges::find(maps, "/memfd:profd-heap", &MapsEntry::path);
+    EXPECT_GT(stack.range.start - agent.range.end, std::min(room, rlim_t{1} << 45));
+  }
 }
 
 TEST(HarmTest, ALibraryStillFindsAnotherByItsRunpath) {

@@ -52,7 +52,8 @@ void RestartInterruptedCall(pid_t tid, const std::vector<SeccompFilter>& filters
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &registers) != 0) return;
   const auto number = static_cast<int64_t>(registers.orig_rax);
   const auto result = static_cast<int64_t>(registers.rax);
-  if (number < 0 || number == SYS_close || number == SYS_connect) return;
+  // An interrupted close has closed its descriptor all the same.
+  if (number < 0 || number == SYS_close) return;
   const auto allows_restart = [&](const SeccompFilter& filter) {
     return SeccompAllows(filter, {SYS_restart_syscall}, registers.rip);
   };
