@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/patience.h"
 #include "base/proc_text.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
@@ -28,14 +29,20 @@ constexpr auto kLongestStart = std::chrono::seconds(10);
 // How long the VM is given to find the trigger file, when profd lets go of it first.
 constexpr auto kGracePeriod = std::chrono::milliseconds(200);
 
-ScopedFd OpenTmp(const ScopedFd& root) {
+std::string SocketName(pid_t inner_id) { return ".java_pid" + std::to_string(inner_id); }
+std::string TriggerName(pid_t inner_id) { return ".attach_pid" + std::to_string(inner_id); }
+
+absl::StatusOr<ScopedFd> OpenTmp(const ProcDir& process) {
+  ASSIGN_OR_RETURN(const ScopedFd root, process.OpenRoot());
   open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
                .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return ScopedFd(syscall(SYS_openat2, root.get(), "/tmp", &how, sizeof(how)));
+  ScopedFd tmp(syscall(SYS_openat2, root.get(), "/tmp", &how, sizeof(how)));
+  if (!tmp) return ErrnoError("cannot open its /tmp");
+  return tmp;
 }
 
 bool Exists(int directory, const std::string& path) {
-  struct stat info {};
+  struct stat info{};
   return fstatat(directory, path.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
@@ -62,50 +69,121 @@ bool HasStarted(const ProcDir& process) {
   return false;
 }
 
+// Returns the connection, or none if the VM has no socket yet.
+absl::StatusOr<ScopedFd> SendRequest(const ProcDir& process, const ProcStatus& status) {
+  ASSIGN_OR_RETURN(const ScopedFd root, process.OpenRoot());
+  // The VM would write through a link, and wait for ever at a FIFO.
+  absl::Status map =
+      OpenPerfMap(root.get(), PerfMapPath(status.inner_id), status.effective_uid).status();
+  if (!map.ok() && !absl::IsNotFound(map)) return map;
+  ASSIGN_OR_RETURN(const ScopedFd tmp, OpenTmp(process));
+  const std::string name = SocketName(status.inner_id);
+  const ScopedFd socket_file(openat(tmp.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!socket_file && errno == ENOENT) return ScopedFd();
+  if (!socket_file) return ErrnoError("cannot open /tmp/" + name);
+
+  ASSIGN_OR_RETURN(const sockaddr_un address,
+                   SocketAddress("/proc/self/fd/" + std::to_string(socket_file.get())));
+  ScopedFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) !=
+      0) {
+    return ErrnoError("cannot connect to its socket");
+  }
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      peer.pid != process.pid()) {
+    return absl::FailedPreconditionError("another process listens on its socket");
+  }
+  if (send(connection.get(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL) < 0) {
+    return ErrnoError("cannot write to its socket");
+  }
+  return connection;
+}
+
+// Returns the directory that it is in.
+absl::StatusOr<ScopedFd> PlaceTrigger(const ProcDir& process, const ProcStatus& status) {
+  ASSIGN_OR_RETURN(ScopedFd tmp, OpenTmp(process));
+  const std::string name = TriggerName(status.inner_id);
+  // Another tool is attaching, or has left a file that the VM may not accept.
+  if (Exists(process.fd(), "cwd/" + name) || Exists(tmp.get(), name)) {
+    return absl::FailedPreconditionError(name + " is in its working directory or in /tmp");
+  }
+  const ScopedFd file(openat(tmp.get(), name.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return ErrnoError("cannot create /tmp/" + name);
+  if (fchown(file.get(), status.effective_uid, -1) == 0) return tmp;
+  const absl::Status error = ErrnoError("cannot signal it");
+  unlinkat(tmp.get(), name.c_str(), 0);
+  return error;
+}
+
+struct Received {
+  std::string text;
+  bool has_ended = false;
+};
+
+Received ReadAvailable(int connection) {
+  std::array<char, kLongestReply> bytes{};
+  Received received;
+  ssize_t size = 0;
+  while (received.text.size() < kLongestReply &&
+         (size = read(connection, bytes.data(), bytes.size())) > 0) {
+    received.text.append(bytes.data(), size);
+  }
+  received.has_ended = size >= 0 || errno != EAGAIN;
+  return received;
+}
+
 }  // namespace
+
+template <typename Call>
+auto Attach::Guarded(Call call) const {
+  return FailIfStalled(Party::OfProcess(process_->pid()), "its /tmp or its socket",
+                       std::move(call));
+}
 
 // Without the file, a signal that is still on its way would print the VM's threads.
 Attach::~Attach() {
-  if (!trigger_directory_) return;
-  const std::string socket = ".java_pid" + trigger_name_.substr(trigger_name_.find("pid") + 3);
-  const auto is_settled = [&] {
-    return Exists(trigger_directory_.get(), socket) || process_->HasExited();
-  };
-  for (const MonoTime end = Now() + kGracePeriod; !is_settled() && Now() < end;) {
-    std::this_thread::sleep_for(kGracePeriod / 20);
-  }
-  if (is_settled()) RemoveTrigger();
+  if (trigger_directory_ == nullptr) return;
+  const absl::Status settled =
+      Guarded([process = process_, tmp = trigger_directory_, socket = SocketName(inner_id_)] {
+        const MonoTime end = Now() + kGracePeriod;
+        while (!Exists(tmp->get(), socket) && !process->HasExited()) {
+          if (Now() >= end) return Stalled("it");
+          std::this_thread::sleep_for(kGracePeriod / 20);
+        }
+        return absl::OkStatus();
+      });
+  if (settled.ok()) RemoveTrigger();
 }
 
 void Attach::RemoveTrigger() {
-  if (trigger_directory_) unlinkat(trigger_directory_.get(), trigger_name_.c_str(), 0);
-  trigger_directory_.Reset();
+  if (trigger_directory_ == nullptr) return;
+  Guarded([tmp = std::exchange(trigger_directory_, nullptr), name = TriggerName(inner_id_)] {
+    unlinkat(tmp->get(), name.c_str(), 0);
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 absl::StatusOr<Attach::Progress> Attach::Advance(
     absl::FunctionRef<std::optional<VmFlags>()> read_flags) {
-  if (connection_) return Receive();
+  if (connection_ != nullptr) return Receive();
   const absl::StatusOr<ProcStatus> status = process_->Status();
   if (!status.ok() || !status->has_memory) return absl::UnavailableError("it has exited");
   if (status->state == 'T' || status->state == 't') return absl::UnavailableError("it is stopped");
-  ASSIGN_OR_RETURN(const ScopedFd root, process_->OpenRoot());
-  // The VM would write through a link, and wait for ever at a FIFO.
-  absl::Status map =
-      OpenPerfMap(root.get(), PerfMapPath(status->inner_id), status->effective_uid).status();
-  if (!map.ok() && !absl::IsNotFound(map)) return map;
-  ScopedFd tmp = OpenTmp(root);
-  if (!tmp) return ErrnoError("cannot open its /tmp");
-
-  const std::string socket_name = ".java_pid" + std::to_string(status->inner_id);
-  const ScopedFd socket(openat(tmp.get(), socket_name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  if (socket) {
-    RETURN_IF_ERROR(Send(socket));
+  const auto send_request = [process = process_, status] { return SendRequest(*process, *status); };
+  ASSIGN_OR_RETURN(ScopedFd connection, Guarded(send_request));
+  if (connection) {
+    // Reading and closing both close any descriptor that the other end has sent, which can wait.
+    connection_.reset(new ScopedFd(std::move(connection)), [pid = process_->pid()](ScopedFd* fd) {
+      CloseInBackground(Party::OfProcess(pid), fd->Release());
+      delete fd;
+    });
+    reply_.clear();
     RemoveTrigger();
-  } else if (errno != ENOENT) {
-    return ErrnoError("cannot open /tmp/" + socket_name);
-  } else if (!trigger_directory_) {
+  } else if (trigger_directory_ == nullptr) {
     RETURN_IF_ERROR(CheckReady(read_flags()));
-    RETURN_IF_ERROR(Signal(*status, std::move(tmp)));
+    RETURN_IF_ERROR(Signal(*status));
   } else if (Now() - signalled_at_ > kLongestStart) {
     return absl::DeadlineExceededError("it has not opened its socket");
   }
@@ -125,60 +203,37 @@ absl::Status Attach::CheckReady(const std::optional<VmFlags>& flags) const {
   return absl::OkStatus();
 }
 
-absl::Status Attach::Signal(const ProcStatus& status, ScopedFd tmp) {
-  const std::string name = ".attach_pid" + std::to_string(status.inner_id);
-  // Another tool is attaching, or has left a file that the VM may not accept.
-  if (Exists(process_->fd(), "cwd/" + name) || Exists(tmp.get(), name)) {
-    return absl::FailedPreconditionError(name + " is in its working directory or in /tmp");
-  }
-  const ScopedFd file(openat(tmp.get(), name.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) return ErrnoError("cannot create /tmp/" + name);
-  trigger_directory_ = std::move(tmp);
-  trigger_name_ = name;
+absl::Status Attach::Signal(const ProcStatus& status) {
+  const auto place = [process = process_, status] { return PlaceTrigger(*process, status); };
+  ASSIGN_OR_RETURN(ScopedFd tmp, Guarded(place));
+  trigger_directory_ = std::make_shared<const ScopedFd>(std::move(tmp));
+  inner_id_ = status.inner_id;
   signalled_at_ = Now();
   // A directory of /proc is a handle on the process, unless it was opened with O_PATH.
   const ScopedFd handle(openat(process_->fd(), ".", O_DIRECTORY | O_CLOEXEC));
-  if (fchown(file.get(), status.effective_uid, -1) == 0 &&
-      syscall(SYS_pidfd_send_signal, handle.get(), SIGQUIT, nullptr, 0) == 0) {
-    return absl::OkStatus();
+  absl::Status result;
+  // The file may have taken a while.
+  if (!CatchesQuit(*process_)) {
+    result = absl::UnavailableError("it has exited");
+  } else if (syscall(SYS_pidfd_send_signal, handle.get(), SIGQUIT, nullptr, 0) != 0) {
+    result = ErrnoError("cannot signal it");
   }
-  const absl::Status error = ErrnoError("cannot signal it");
-  RemoveTrigger();
-  return error;
-}
-
-absl::Status Attach::Send(const ScopedFd& socket_file) {
-  ASSIGN_OR_RETURN(const sockaddr_un address,
-                   SocketAddress("/proc/self/fd/" + std::to_string(socket_file.get())));
-  ScopedFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) !=
-      0) {
-    return ErrnoError("cannot connect to its socket");
-  }
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      peer.pid != process_->pid()) {
-    return absl::FailedPreconditionError("another process listens on its socket");
-  }
-  if (send(connection.get(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL) < 0) {
-    return ErrnoError("cannot write to its socket");
-  }
-  connection_ = std::move(connection);
-  reply_.clear();
-  return absl::OkStatus();
+  if (!result.ok()) RemoveTrigger();
+  return result;
 }
 
 // The reply is a line with a status, then any output of the command.
 absl::StatusOr<Attach::Progress> Attach::Receive() {
-  std::array<char, kLongestReply> bytes{};
-  ssize_t size = 0;
-  while (reply_.size() < kLongestReply &&
-         (size = read(connection_.get(), bytes.data(), bytes.size())) > 0) {
-    reply_.append(bytes.data(), size);
+  const SharedFd connection = std::exchange(connection_, nullptr);
+  const auto read = [connection] {
+    return absl::StatusOr<Received>(ReadAvailable(connection->get()));
+  };
+  ASSIGN_OR_RETURN(const Received received, Guarded(read));
+  reply_ += received.text;
+  if (!received.has_ended && reply_.size() < kLongestReply) {
+    connection_ = connection;
+    return Progress::kUnderway;
   }
-  if (size < 0 && errno == EAGAIN) return Progress::kUnderway;
-  connection_.Reset();
   if (reply_ == "0\n") return Progress::kWritten;
   if (reply_.empty()) return absl::PermissionDeniedError("it closed the connection");
   const std::string output = reply_.substr(reply_.find('\n') + 1);

@@ -11,7 +11,8 @@
 
 namespace profd::jvm {
 
-// Has a HotSpot VM write its perf map, as `jcmd PID Compiler.perfmap` does. No call blocks.
+// Has a HotSpot VM write its perf map, as `jcmd PID Compiler.perfmap` does. No call waits for the
+// VM, and its files and its socket can hold one up only as far as base/patience.h allows.
 //
 // The VM takes commands on a socket, which it opens when it gets SIGQUIT and finds a trigger file.
 // That signal kills any other program, and makes an unready VM print its threads. So it is sent
@@ -31,21 +32,25 @@ class Attach {
   absl::StatusOr<Progress> Advance(absl::FunctionRef<std::optional<VmFlags>()> read_flags);
 
   // Whether the VM has a command that it has not answered.
-  bool awaits_reply() const { return static_cast<bool>(connection_); }
+  bool awaits_reply() const { return connection_ != nullptr; }
 
  private:
+  using SharedFd = std::shared_ptr<const ScopedFd>;
+
   absl::Status CheckReady(const std::optional<VmFlags>& flags) const;
-  absl::Status Signal(const ProcStatus& status, ScopedFd tmp);
-  absl::Status Send(const ScopedFd& socket_file);
+  absl::Status Signal(const ProcStatus& status);
   absl::StatusOr<Progress> Receive();
   void RemoveTrigger();
+  // `call` must own all that it touches.
+  template <typename Call>
+  auto Guarded(Call call) const;
 
   const std::shared_ptr<const ProcDir> process_;
-  // From the signal until the socket appears: the directory and the name of the trigger file.
-  ScopedFd trigger_directory_;
-  std::string trigger_name_;
+  // From the signal until the socket appears: the trigger file's directory, and the id in its name.
+  SharedFd trigger_directory_;
+  pid_t inner_id_ = 0;
   MonoTime signalled_at_;
-  ScopedFd connection_;
+  SharedFd connection_;
   std::string reply_;
 };
 
