@@ -15,6 +15,7 @@ constexpr int64_t kRestartUnlessHandled = -514;
 constexpr int64_t kRestartThroughSystemCall = -516;
 
 constexpr uint64_t k64BitCodeSegment = 0x33;
+constexpr int64_t k32BitClose = 6;
 
 }  // namespace
 
@@ -48,7 +49,7 @@ bool StoppedThread::was_waiting() const {
 
 void StoppedThread::RestartCall(bool confined) const {
   // An interrupted close has closed its descriptor all the same.
-  if (!call() || call()->system_call == SYS_close) return;
+  if (!call() || call()->system_call == (is_64_bit() ? SYS_close : k32BitClose)) return;
   const auto result = static_cast<int64_t>(registers_.rax);
   if (result != -EINTR && !(confined && result == kRestartThroughSystemCall)) return;
   // With this code the call still fails if a signal's handler runs first, as it should.
@@ -65,7 +66,10 @@ bool CanBeCutShort(const WaitPoint& call) {
     case SYS_recvmsg:
       return (call.arguments[2] & MSG_WAITALL) != 0;
     case SYS_writev:
+    case SYS_pwritev2:
     case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_recvmmsg:
     case SYS_sendfile:
       return true;
     default:
