@@ -50,6 +50,13 @@ Columns ColumnsOf(const v1::Header& header) {
   return {"alloc_objects", "alloc_space", "bytes"};
 }
 
+// False of libraries, and of what has no file.
+bool MayBeProgram(std::string_view path) {
+  const std::string_view name = BaseName(path);
+  return !name.ends_with(".so") && name.find(".so.") == std::string_view::npos &&
+         !name.starts_with('[');
+}
+
 std::string Gzip(const std::string& data) {
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(/*compression_level=*/4), libdeflate_free_compressor);
@@ -136,10 +143,8 @@ class SampleWriter {
   void AddMappings() {
     std::vector<int> order(profile_.mappings_size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int index) {
-      const std::string_view name = BaseName(profile_.mappings(index).path());
-      return name.find(".so") != std::string_view::npos || name.starts_with('[');
-    });
+    std::ranges::stable_sort(
+        order, {}, [&](int index) { return !MayBeProgram(profile_.mappings(index).path()); });
     mapping_ids_.resize(order.size());
     for (const int index : order) mapping_ids_[index] = AddMapping(profile_.mappings(index));
   }
@@ -157,7 +162,9 @@ class SampleWriter {
     const uint64_t name = tables_.String(function.name());
     // A line has no file of its own here, so a function appears once for each of its files.
     WireMessage entry;
-    entry.Number(2, name).Number(3, name);
+    entry.Number(2, name);
+    // pprof takes a name that equals its system name for C++, and cuts out all within <> and ().
+    if (function.kind() == v1::Function::NATIVE) entry.Number(3, name);
     entry.Number(4, tables_.String(profile_.files(file != 0 ? file : function.file())));
     entry.Number(5, file == 0 || file == function.file() ? function.line() : 0);
     return WireMessage().Number(1, tables_.Intern(kFunction, entry)).Number(2, line);
@@ -231,7 +238,7 @@ void WriteHeader(const v1::Header& header, Tables& tables) {
   for (const std::string& note : header.notes()) comments.push_back(tables.String(Printable(note)));
   tables.out()
       .Number(kTimeNanos, header.start_ns() + header.wall_clock_offset_ns())
-      .Number(kDurationNanos, header.end_ns() - header.start_ns())
+      .Number(kDurationNanos, header.end_ns() - std::min(header.start_ns(), header.end_ns()))
       .Message(kPeriodType, period_type)
       .Number(kPeriod, is_allocation ? header.allocations().interval_bytes() : header.period_ns())
       .Numbers(kComment, comments)
