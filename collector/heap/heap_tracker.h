@@ -20,7 +20,8 @@ namespace profd {
 class HeapTracker {
  public:
   // Hooks a running process, or refuses before anything is written. Takes a few milliseconds, and
-  // up to two seconds if the process is still loading or has a seccomp filter.
+  // up to two seconds if the process is still loading or has a seccomp filter. It gives up after
+  // ten if the process stalls it.
   static absl::StatusOr<std::unique_ptr<HeapTracker>> Start(pid_t pid, const HeapOptions& options);
 
   // The "NAME=value" entries to set in the environment of a command for StartAtLaunch.
@@ -36,13 +37,14 @@ class HeapTracker {
   // Stops.
   virtual ~HeapTracker() = default;
 
-  // Delivers the events up to `until`, and never waits for the target. Call it every 10 to 20 ms,
-  // and once more after Stop or the target's exit.
+  // Delivers the events up to `until`, and waits for the target for a quarter of a second in all.
+  // Call it every 10 to 20 ms, and once more after Stop or the target's exit.
   virtual void Drain(MonoTime until, HeapSink& sink) = 0;
 
   virtual HeapStatus status() const = 0;
 
-  // Restores the allocator's instructions. As slow as Start at worst.
+  // Restores the allocator's instructions. If the process stalls that for five seconds, this
+  // returns, and they are restored whenever it can be done.
   virtual void Stop() = 0;
 };
 

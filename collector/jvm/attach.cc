@@ -112,7 +112,7 @@ absl::StatusOr<ScopedFd> PlaceTrigger(const ProcDir& process, const ProcStatus& 
   const ScopedFd file(openat(tmp.get(), name.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return ErrnoError("cannot create /tmp/" + name);
   if (fchown(file.get(), status.effective_uid, -1) == 0) return tmp;
-  const absl::Status error = ErrnoError("cannot signal it");
+  absl::Status error = ErrnoError("cannot signal it");
   unlinkat(tmp.get(), name.c_str(), 0);
   return error;
 }
@@ -175,10 +175,11 @@ absl::StatusOr<Attach::Progress> Attach::Advance(
   ASSIGN_OR_RETURN(ScopedFd connection, Guarded(send_request));
   if (connection) {
     // Reading and closing both close any descriptor that the other end has sent, which can wait.
-    connection_.reset(new ScopedFd(std::move(connection)), [pid = process_->pid()](ScopedFd* fd) {
+    const auto close_later = [pid = process_->pid()](ScopedFd* fd) {
       CloseInBackground(Party::OfProcess(pid), fd->Release());
       delete fd;
-    });
+    };
+    connection_ = SharedFd(new ScopedFd(std::move(connection)), close_later);
     reply_.clear();
     RemoveTrigger();
   } else if (trigger_directory_ == nullptr) {
