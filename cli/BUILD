@@ -73,6 +73,7 @@ unit(
     deps = [
         ":invocation",
         ":time_flag",
+        "//profile:kind_names",
     ],
 )
 

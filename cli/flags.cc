@@ -2,15 +2,16 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
+#include <absl/types/span.h>
 
 #include <charconv>
 #include <cmath>
-#include <initializer_list>
 
 #include "base/setting_limits.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/time_flag.h"
+#include "profile/kind_names.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -32,7 +33,7 @@ absl::StatusOr<Value> InFlag(const char* flag, absl::StatusOr<Value> result) {
 
 // The position of the value among `choices`, of which the first is the default.
 absl::StatusOr<int> Choose(const char* flag, const Flags::Value& value,
-                           std::initializer_list<const char*> choices) {
+                           absl::Span<const char* const> choices) {
   std::string list;
   int position = 0;
   for (const char* choice : choices) {
@@ -125,15 +126,12 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
     shape.add_tries(v1::Shape::INCLUSIVE_CODE);
     return {};
   }
-  for (const auto trie : TriesFor(invocation.format, invocation.options)) shape.add_tries(trie);
-  shape.set_detail(DetailFor(invocation.format, invocation.fetch.kind()));
+  FitShape(invocation.format, invocation.fetch.kind(), invocation.options, shape);
   return {};
 }
 
 absl::Status ReadKind(const Flags& flags, v1::FetchRequest& request) {
-  ASSIGN_OR_RETURN(
-      const int kind,
-      Choose("--kind", flags.kind, {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"}));
+  ASSIGN_OR_RETURN(const int kind, Choose("--kind", flags.kind, kKindNames));
   ASSIGN_OR_RETURN(const int view, Choose("--alloc", flags.alloc, {"live", "total"}));
   request.set_kind(static_cast<v1::Kind>(kind));
   request.set_alloc(static_cast<v1::Allocations::View>(view));

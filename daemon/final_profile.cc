@@ -13,10 +13,7 @@ absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::str
   const ExportOptions options = path.empty() ? OptionsForTerminal(STDERR_FILENO) : ExportOptions{};
   v1::FetchRequest request;
   request.set_kind(kind);
-  request.mutable_shape()->set_detail(DetailFor(format, kind));
-  for (const v1::Shape::TrieKind trie : TriesFor(format, options)) {
-    request.mutable_shape()->add_tries(trie);
-  }
+  FitShape(format, kind, options, *request.mutable_shape());
   ASSIGN_OR_RETURN(const v1::Profile profile, profiler.FetchStored(request));
   const std::string text = Export(profile, format, options);
   if (path.empty()) return WriteAll(STDERR_FILENO, "\n" + text);

@@ -110,6 +110,12 @@ v1::Shape::Detail DetailFor(Format format, v1::Kind kind) {
   return is_brief ? v1::Shape::BRIEF : v1::Shape::FULL;
 }
 
+void FitShape(Format format, v1::Kind kind, const ExportOptions& options, v1::Shape& shape) {
+  shape.clear_tries();
+  for (const v1::Shape::TrieKind trie : TriesFor(format, options)) shape.add_tries(trie);
+  shape.set_detail(DetailFor(format, kind));
+}
+
 void Export(const v1::Profile& profile, Format format, const ExportOptions& options,
             TextSink sink) {
   switch (format) {

@@ -36,6 +36,9 @@ std::vector<v1::Shape::TrieKind> TriesFor(Format format, const ExportOptions& op
 // The least with which Export gives the same.
 v1::Shape::Detail DetailFor(Format format, v1::Kind kind);
 
+// Sets both of these in `shape`.
+void FitShape(Format format, v1::Kind kind, const ExportOptions& options, v1::Shape& shape);
+
 // `profile` comes from BuildView, with a shape that has at least the tries above.
 std::string Export(const v1::Profile& profile, Format format, const ExportOptions& options);
 // The same in pieces, so that a large result need not be held in memory.

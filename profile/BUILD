@@ -14,6 +14,11 @@ unit(
 )
 
 unit(
+    name = "kind_names",
+    deps = ["//proto:profile"],
+)
+
+unit(
     name = "tags",
     deps = ["//proto:profile"],
 )

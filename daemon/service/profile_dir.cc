@@ -89,7 +89,7 @@ void ProfileDir::SaveInterval() {
 }
 
 bool ProfileDir::Save(v1::FetchRequest request, const std::string& suffix) {
-  for (const auto trie : TriesFor(Format::kSaved, {})) request.mutable_shape()->add_tries(trie);
+  FitShape(Format::kSaved, request.kind(), {}, *request.mutable_shape());
   const std::string time = absl::FormatTime(kTimeFormat, absl::Now(), absl::UTCTimeZone());
   const absl::Status status = Write(request, absl::StrCat(time, "-cpu", suffix, ".profd"));
   // What is live is the same whatever the interval. This fails unless a heap is tracked.

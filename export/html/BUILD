@@ -73,6 +73,7 @@ unit(
     deps = [
         ":document",
         "//export:summary",
+        "//profile:kind_names",
         "//proto:service",
     ],
 )

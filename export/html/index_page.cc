@@ -9,6 +9,7 @@
 #include "export/html/document.h"
 #include "export/page.h"
 #include "export/summary.h"
+#include "profile/kind_names.h"
 
 namespace profd {
 namespace {
@@ -17,18 +18,18 @@ namespace {
 constexpr size_t kMostTargets = 200;
 
 struct KindChoice {
-  const char* value;
+  v1::Kind kind;
   const char* title;
   const char* help;
 };
 
 constexpr auto kKinds = std::to_array<KindChoice>({
-    {"cpu", "CPU", "Where running threads spend their time."},
-    {"wall", "Wall clock", "All of each thread's time, running or not."},
-    {"off-cpu", "Off CPU", "Where threads wait."},
-    {"native-alloc", "Live heap",
-     "Who holds memory from malloc. Turns tracking on, and leaves it on."},
-    {"class-alloc", "Objects", "What a runtime allocates, by class."},
+    {v1::KIND_CPU, "CPU", "Where running threads spend their time."},
+    {v1::KIND_WALL, "Wall clock", "All of each thread's time, running or not."},
+    {v1::KIND_OFF_CPU, "Off CPU", "Where threads wait."},
+    {v1::KIND_NATIVE_ALLOC, "Live heap",
+     "Who holds memory from malloc, once profctl has turned tracking on."},
+    {v1::KIND_CLASS_ALLOC, "Objects", "What a runtime allocates, by class."},
 });
 
 std::string Fact(const char* label, const std::string& text, bool is_warning = false) {
@@ -94,9 +95,9 @@ std::string Targets(const v1::GetStatusResponse& status) {
 std::string Kinds() {
   std::string markup = "<fieldset><legend>Kind</legend><div class=\"kinds\">\n";
   for (const KindChoice& kind : kKinds) {
-    absl::StrAppend(&markup, "<label><input type=\"radio\" name=\"kind\" value=\"", kind.value,
-                    &kind == kKinds.data() ? "\" checked>" : "\">", "<b>", kind.title, "</b><span>",
-                    kind.help, "</span></label>\n");
+    absl::StrAppend(&markup, "<label><input type=\"radio\" name=\"kind\" value=\"",
+                    kKindNames[kind.kind], &kind == kKinds.data() ? "\" checked>" : "\">", "<b>",
+                    kind.title, "</b><span>", kind.help, "</span></label>\n");
   }
   return markup + "</div></fieldset>\n";
 }
@@ -114,13 +115,9 @@ std::string WindowButtons(const char* title, const char* name,
 
 }  // namespace
 
-std::string RenderIndexPage(const v1::GetStatusResponse& status, const HiddenFields& hidden) {
+std::string RenderIndexPage(const v1::GetStatusResponse& status) {
   std::string body =
       "<div class=\"index\">\n" + Header(status) + "<form method=\"get\" action=\"/view\">\n";
-  for (const auto& [name, value] : hidden) {
-    absl::StrAppend(&body, "<input type=\"hidden\" name=\"", EscapeHtml(name), "\" value=\"",
-                    EscapeHtml(value), "\">\n");
-  }
   absl::StrAppend(&body, Targets(status), Kinds(),
                   "<fieldset><legend>Show</legend><div class=\"windows\">\n"
                   "<button class=\"primary\">All that is stored</button>\n",

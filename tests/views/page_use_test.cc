@@ -202,8 +202,7 @@ TEST_F(PageUse, TheIndexAsksForOneViewWithoutScript) {
     target.set_name("<b>\"");
     target.set_command_line("<img src=x>");
   }
-  browser().Open("file://" +
-                 scratch_.Write("index.html", RenderIndexPage(status, {{"key", "\"<&"}})));
+  browser().Open("file://" + scratch_.Write("index.html", RenderIndexPage(status)));
   EXPECT_THAT(browser().Texts("#targets tbody tr"),
               ::testing::Each(AllOf(HasSubstr("<b>\""), HasSubstr("<img src=x>"))));
   browser().Evaluate(
@@ -211,12 +210,11 @@ TEST_F(PageUse, TheIndexAsksForOneViewWithoutScript) {
       "  window.asked = event.target.method + ' ' + event.target.getAttribute('action') + '?' +"
       "      new URLSearchParams(new FormData(event.target, event.submitter)); }");
   browser().Click("button.primary");
-  EXPECT_EQ(browser().Evaluate("asked"), "get /view?key=%22%3C%26&kind=cpu");
+  EXPECT_EQ(browser().Evaluate("asked"), "get /view?kind=cpu");
   browser().Click("[name=pid][value='8']");
   browser().Click("[value=native-alloc]");
   browser().Click("[name=duration][value='10s']");
-  EXPECT_EQ(browser().Evaluate("asked"),
-            "get /view?key=%22%3C%26&pid=8&kind=native-alloc&duration=10s");
+  EXPECT_EQ(browser().Evaluate("asked"), "get /view?pid=8&kind=native-alloc&duration=10s");
 }
 
 }  // namespace
