@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <functional>
+#include <thread>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -27,6 +28,8 @@ using Stub = v1::Profiler::Stub;
 constexpr Duration kLongestCall = std::chrono::minutes(1);
 constexpr Duration kLongestFetch = std::chrono::minutes(15);
 constexpr Duration kLongestWatch = std::chrono::years(3);
+// For `profd ... & profctl ...`, where the daemon has yet to listen.
+constexpr Duration kLongestStart = std::chrono::milliseconds(500);
 
 void SetTimeout(Duration timeout, grpc::ClientContext& context) {
   context.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
@@ -162,8 +165,8 @@ class GrpcClient final : public Client {
   absl::Status Explain(const grpc::Status& status) const {
     if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
       return absl::UnavailableError("the daemon at " + path_ +
-                                    " went away before it answered. See its log, and start it "
-                                    "again with `profd --pid PID`");
+                                    " went away before it answered. See its log, and if it has "
+                                    "ended, start it again with `profd --pid PID`");
     }
     if (status.error_code() == grpc::UNIMPLEMENTED && status.error_message().empty()) {
       return absl::UnimplementedError("the daemon at " + path_ +
@@ -199,14 +202,9 @@ absl::StatusOr<std::unique_ptr<Client>> ConnectOverTls(const Endpoint& daemon,
       "side's --tls-ca signed the other's certificate");
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& daemon, Duration patience) {
-  // Its log would repeat, less clearly, what the errors here say.
-  if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  if (!daemon.address.empty()) return ConnectOverTls(daemon, arguments, patience);
+absl::StatusOr<std::unique_ptr<Client>> ConnectLocally(const Endpoint& daemon,
+                                                       const grpc::ChannelArguments& arguments,
+                                                       Duration patience) {
   absl::Status error;
   for (const std::string& path :
        daemon.socket.empty() ? SocketSearchPaths() : std::vector{daemon.socket}) {
@@ -223,6 +221,23 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& daemon, 
     }
   }
   return error;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& daemon, Duration patience) {
+  // Its log would repeat, less clearly, what the errors here say.
+  if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  if (!daemon.address.empty()) return ConnectOverTls(daemon, arguments, patience);
+  for (const MonoTime deadline = Now() + kLongestStart;;) {
+    absl::StatusOr<std::unique_ptr<Client>> client = ConnectLocally(daemon, arguments, patience);
+    const bool is_absent =
+        absl::IsNotFound(client.status()) || absl::IsUnavailable(client.status());
+    if (!is_absent || Now() > deadline) return client;
+    std::this_thread::sleep_for(kLongestStart / 50);
+  }
 }
 
 }  // namespace profd
