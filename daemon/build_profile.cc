@@ -43,12 +43,15 @@ absl::Status CheckPids(const Capture& capture, const v1::Filter& filter) {
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
                                          const v1::Shape& shape) {
   RETURN_IF_ERROR(CheckPids(capture, filter));
+  SeriesPatience patience;
   absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {
     target.runtime.CatchUp();
-    for (const auto& module : target.space.SampledModules()) modules.insert(module.get());
+    const Patience::Scope scope(patience.With(target.facts));
+    for (const auto& module : target.space.SampledModules()) {
+      if (modules.insert(module.get()).second) module->LookForDebugFiles();
+    }
   }
-  for (Module* module : modules) module->LookForDebugFiles();
   ProfileBuilder builder;
   v1::Header& header = *builder.profile().mutable_header() = capture.header;
   header.set_start_ns(ToNanos(capture.window.from));

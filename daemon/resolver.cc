@@ -82,6 +82,7 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
   process.index = builder_.AddProcess(std::move(entry));
   if (target.dir != nullptr) {
+    const Patience::Scope scope(patience_.With(target.facts));
     if (auto maps = target.dir->Maps(); maps.ok() && !maps->empty()) {
       process.maps_now = *std::move(maps);
     }
@@ -94,6 +95,7 @@ ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, Mon
   if (IsKernelFrame(address)) return {LocateInKernel(process, address), "Kernel"};
   if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
   const TargetView& target = *process.target;
+  const Patience::Scope scope(patience_.With(target.facts));
   const Meaning meaning = address <= kUnsampledFrame ? Placeholder(address)
                                                      : MeaningOf(address, time, target.space,
                                                                  *target.code, target.runtime.kind);

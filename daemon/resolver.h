@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collector/kernel/kernel_symbols.h"
+#include "daemon/series_patience.h"
 #include "daemon/stack_inference.h"
 #include "daemon/targets/kernel_frames.h"
 #include "daemon/targets/target.h"
@@ -63,6 +64,7 @@ class Resolver final : public FrameResolver {
   std::optional<KernelSymbols> kernel_symbols_;
   const bool brief_;
   ProfileBuilder& builder_;
+  SeriesPatience patience_;
   StackInference inference_{builder_.profile()};
   absl::flat_hash_map<ProcessKey, Process> processes_;
   absl::flat_hash_map<std::pair<uint32_t, const Mapping*>, uint32_t> mappings_;
