@@ -57,10 +57,18 @@ unit(
 )
 
 unit(
+    name = "write_watchdog",
+    deps = ["//base"],
+)
+
+unit(
     name = "rpc",
     deps = [
+        ":log",
         ":profiler",
         ":trim_heap",
+        ":write_watchdog",
+        "//daemon/access:handed_connections",
         "//daemon/settings:address",
         "//profile:chunks",
         "//proto:service_grpc",
@@ -85,6 +93,8 @@ unit(
         ":heap_control",
         ":status_report",
         ":thread_stacks",
+        "//daemon/access:build_queue",
+        "//daemon/access:request_limits",
     ],
 )
 
@@ -200,8 +210,14 @@ unit(
 )
 
 unit(
+    name = "series_patience",
+    deps = ["//daemon/targets:target"],
+)
+
+unit(
     name = "resolver",
     deps = [
+        ":series_patience",
         ":stack_inference",
         "//collector/kernel:kernel_symbols",
         "//daemon/targets:recorder",

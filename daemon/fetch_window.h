@@ -12,7 +12,7 @@ class FetchObserver {
  public:
   virtual ~FetchObserver() = default;
 
-  // Asked now and then while the window is in the future.
+  // Asked now and then while the window is in the future, or other profiles are being built.
   virtual bool cancelled() const { return false; }
   // The fetch has turned something on, and will now watch for `wait`.
   virtual void Notice(const std::string& /*sentence*/, Duration /*wait*/) {}

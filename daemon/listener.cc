@@ -25,6 +25,14 @@ ino_t InodeAt(const std::string& path) {
   return lstat(path.c_str(), &info) == 0 ? info.st_ino : 0;
 }
 
+// A descriptor that a client sends gets closed by whoever reads, and a close can be made to wait.
+// Connections inherit this setting, which Linux has since 6.16.
+void RefuseDescriptors(const ScopedFd& socket) {
+  constexpr int kPassRights = 83;
+  const int off = 0;
+  setsockopt(socket.get(), SOL_SOCKET, kPassRights, &off, sizeof(off));
+}
+
 // Keeps two daemons that start together from each taking the other's socket for a stale one. Anyone
 // can lock a shared directory, so this gives up after a while.
 ScopedFd LockDirectory(const std::string& directory) {
@@ -64,11 +72,13 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
       fd && fchmod(fd.get(), serves_others ? 0666 : 0600) == 0 &&
       bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
   umask(mask);
+  if (bound) RefuseDescriptors(fd);
   if (!bound || listen(fd.get(), SOMAXCONN) != 0) return CannotListen(path);
   return std::unique_ptr<Listener>(new Listener(path, std::move(fd), InodeAt(path)));
 }
 
 std::unique_ptr<Listener> Listener::Inherit(ScopedFd socket) {
+  RefuseDescriptors(socket);
   sockaddr_un address{};
   socklen_t size = sizeof(address) - 1;
   getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);

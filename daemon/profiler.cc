@@ -9,6 +9,7 @@
 #include "base/proc_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/access/request_limits.h"
 #include "daemon/allocation_report.h"
 #include "daemon/build_profile.h"
 #include "daemon/status_report.h"
@@ -18,7 +19,7 @@
 namespace profd {
 namespace {
 
-constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
+constexpr Duration kLookForCancel = std::chrono::milliseconds(100);
 
 // How long a fetch watches what it has just turned on.
 Duration WatchTime(const v1::FetchRequest& request) {
@@ -28,6 +29,18 @@ Duration WatchTime(const v1::FetchRequest& request) {
 
 absl::Status OnlyForOperators(const char* what) {
   return Denied(std::string("no permission: ") + what + " would affect every user of this daemon");
+}
+
+absl::Status CheckMayHook(const Caller& caller) {
+  if (!caller.restricted() || YamaScope() == 0) return {};
+  return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
+}
+
+// Hooking every child of a server is not something to do unasked. A descendant that has started a
+// series of its own is asked for only by picking it.
+bool IsAskedFor(const TargetFacts& target, const Scope& scope) {
+  if (!scope.pids().empty() || target.pid == target.root_pid) return true;
+  return scope.picks() && target.pid == target.series->pid;
 }
 
 }  // namespace
@@ -50,9 +63,15 @@ absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id, const Caller& call
   v1::Target& target = *response.mutable_target() = DescribeTarget(attached.facts);
   response.set_already_attached(attached.already);
   if (!Settings().native_alloc()) return response;
-  if (const auto started = heaps_.Start({attached.facts.pid}, /*restart=*/true); !started.ok()) {
-    *target.mutable_heap() = ToProto(
-        HeapView{.status = {.phase = HeapStatus::Phase::kFailed, .error = started.status()}});
+  absl::Status hooked = CheckMayHook(caller);
+  if (hooked.ok()) {
+    hooked = heaps_.Start({attached.facts.pid}, /*restart=*/true).status();
+  } else if (heaps_.AnyTracked({attached.facts.pid})) {
+    return response;
+  }
+  if (!hooked.ok()) {
+    *target.mutable_heap() =
+        ToProto(HeapView{.status = {.phase = HeapStatus::Phase::kFailed, .error = hooked}});
   }
   return response;
 }
@@ -141,13 +160,14 @@ v1::GetStatusResponse Profiler::Status(const Caller& caller) {
 }
 
 absl::StatusOr<v1::GetStacksResponse> Profiler::Stacks(const v1::GetStacksRequest& request,
-                                                       const Caller& caller) {
+                                                       const Caller& caller,
+                                                       const FetchObserver& observer) {
   v1::FetchRequest targets;
   *targets.mutable_filter()->mutable_pids() = request.pids();
   const Scope scope(caller, targets);
-  RETURN_IF_ERROR(Authorize(scope));
+  RETURN_IF_ERROR(Admit(targets, scope));
   ASSIGN_OR_RETURN(ThreadStacks stacks, FindThreadStacks(ingest_, scope));
-  const std::lock_guard lock(building_);
+  ASSIGN_OR_RETURN(const BuildQueue::Turn turn, AwaitTurn(scope, observer));
   return NameThreadStacks(std::move(stacks));
 }
 
@@ -155,17 +175,18 @@ absl::StatusOr<std::vector<TargetFacts>> Profiler::Pick(const Scope& scope) {
   return ingest_.Call([&](Ingest& ingest) { return ingest.Capturing().Pick(scope); });
 }
 
-absl::Status Profiler::Authorize(const Scope& scope) {
+absl::Status Profiler::Admit(const v1::FetchRequest& request, const Scope& scope) {
+  RETURN_IF_ERROR(CheckRequest(request));
   return scope.caller().restricted() || scope.picks() ? Pick(scope).status() : absl::OkStatus();
 }
 
 absl::StatusOr<Profiler::Armed> Profiler::ArmHeaps(const Scope& scope) {
   ASSIGN_OR_RETURN(const std::vector<TargetFacts> picked, Pick(scope));
-  // Hooking every child of a server is not something to do unasked.
   std::vector<pid_t> pids;
   for (const TargetFacts& target : picked) {
-    const bool is_named = !scope.pids().empty() || target.pid == target.series->pid;
-    if (is_named && target.state == TargetFacts::State::kRunning) pids.push_back(target.pid);
+    if (target.state == TargetFacts::State::kRunning && IsAskedFor(target, scope)) {
+      pids.push_back(target.pid);
+    }
   }
   if (pids.empty()) return Armed();
   if (attaches_by_pattern_ && !scope.picks() && pids.size() > 1 && !Settings().native_alloc()) {
@@ -174,9 +195,9 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmHeaps(const Scope& scope) {
         absl::StrCat("this would hook the allocators of ", pids.size(),
                      " processes. Pick yours with --pid, --service or --unit"));
   }
-  if (scope.caller().restricted() && YamaScope() > 0) {
+  if (absl::Status allowed = CheckMayHook(scope.caller()); !allowed.ok()) {
     if (heaps_.AnyTracked(pids)) return Armed();
-    return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
+    return allowed;
   }
   ASSIGN_OR_RETURN(const auto started, heaps_.Start(pids, /*restart=*/false));
   if (started.pids.empty()) return Armed();
@@ -208,7 +229,6 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmWaits(const v1::FetchRequest& reque
 }
 
 absl::StatusOr<Profiler::Armed> Profiler::Arm(const v1::FetchRequest& request, const Scope& scope) {
-  RETURN_IF_ERROR(Authorize(scope));
   if (request.kind() == v1::KIND_NATIVE_ALLOC) return ArmHeaps(scope);
   if (request.kind() == v1::KIND_CLASS_ALLOC) return ArmClasses(request, scope);
   if (HasWaits(request.kind())) return ArmWaits(request, scope);
@@ -217,67 +237,74 @@ absl::StatusOr<Profiler::Armed> Profiler::Arm(const v1::FetchRequest& request, c
 
 absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request, const Caller& caller,
                                             FetchObserver& observer) {
+  const Scope scope(caller, request);
+  RETURN_IF_ERROR(Admit(request, scope));
   // What is on only during a fetch would add nothing to the past.
   const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
   if (is_of_the_past && request.kind() != v1::KIND_NATIVE_ALLOC) {
-    return FetchStored(request, caller, observer);
+    return AwaitAndBuild(request, scope, observer);
   }
-  const Scope scope(caller, request);
   const MonoTime before = Now();
   ASSIGN_OR_RETURN(Armed armed, Arm(request, scope));
-  if (armed.notice.empty()) return FetchStored(request, caller, observer);
+  if (armed.notice.empty()) return AwaitAndBuild(request, scope, observer);
   observer.Notice(armed.notice, WatchTime(request));
   ASSIGN_OR_RETURN(TimeRange window, profd::Watch(ingest_, WatchTime(request), observer));
   if (armed.hold == nullptr) {
     window = request.has_duration_ns() ? TimeRange{before, window.until} : TimeRange();
   }
   armed.hold.reset();
-  return Build(request, window, scope);
+  return Build(request, window, scope, observer);
 }
 
 absl::StatusOr<v1::Profile> Profiler::FetchStored(const v1::FetchRequest& request,
                                                   const Caller& caller,
                                                   const FetchObserver& observer) {
   const Scope scope(caller, request);
-  RETURN_IF_ERROR(Authorize(scope));
+  RETURN_IF_ERROR(Admit(request, scope));
+  return AwaitAndBuild(request, scope, observer);
+}
+
+absl::StatusOr<v1::Profile> Profiler::AwaitAndBuild(const v1::FetchRequest& request,
+                                                    const Scope& scope,
+                                                    const FetchObserver& observer) {
   TimeRange window;
   if (request.has_duration_ns()) {
     ASSIGN_OR_RETURN(window, profd::Watch(ingest_, WatchTime(request), observer));
   }
-  return Build(request, window, scope);
+  return Build(request, window, scope, observer);
 }
 
 absl::Status Profiler::Watch(const v1::WatchRequest& request, const Caller& caller,
                              FetchObserver& observer,
                              absl::FunctionRef<bool(const v1::Profile&)> send) {
-  const Duration interval = request.interval_ns() == 0
-                                ? std::chrono::seconds(1)
-                                : FromNanos(request.interval_ns()).time_since_epoch();
-  if (request.fetch().has_duration_ns() || interval < kShortestInterval) {
-    return absl::InvalidArgumentError(
-        "a watch needs an interval of at least 100 ms, and a window other than a duration");
-  }
+  RETURN_IF_ERROR(CheckRequest(request));
+  const Duration interval = IntervalOf(request);
   const Scope scope(caller, request.fetch());
+  RETURN_IF_ERROR(Admit(request.fetch(), scope));
   ASSIGN_OR_RETURN(const Armed armed, Arm(request.fetch(), scope));
   const TimeRange watched{.from = armed.hold != nullptr ? Now() : MonoTime()};
   while (true) {
     const MonoTime started = Now();
-    ASSIGN_OR_RETURN(const v1::Profile profile, Build(request.fetch(), watched, scope));
-    if (!send(profile)) return {};
+    if (const auto profile = Build(request.fetch(), watched, scope, observer);
+        !profile.ok() || !send(*profile)) {
+      return profile.status();
+    }
     for (Duration left; (left = interval - (Now() - started)) > Duration();) {
       if (observer.cancelled()) return {};
-      std::this_thread::sleep_for(std::min(left, kShortestInterval));
+      std::this_thread::sleep_for(std::min(left, kLookForCancel));
     }
   }
 }
 
+absl::StatusOr<BuildQueue::Turn> Profiler::AwaitTurn(const Scope& scope,
+                                                     const FetchObserver& observer) {
+  return builds_.Await(ClientId::Of(scope.caller()), [&] { return observer.cancelled(); });
+}
+
 absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, TimeRange window,
-                                            const Scope& scope) {
-  if (!v1::Kind_IsValid(request.kind())) {
-    return absl::UnimplementedError("this daemon has no such kind of profile. Upgrade it");
-  }
+                                            const Scope& scope, const FetchObserver& observer) {
   window.Intersect(RequestedWindow(request));
-  const std::lock_guard lock(building_);
+  ASSIGN_OR_RETURN(const BuildQueue::Turn turn, AwaitTurn(scope, observer));
   Capture capture =
       ingest_.Call([&](Ingest& it) { return it.Capturing().Take(request, window, scope); });
   return BuildProfile(std::move(capture), request.filter(), request.shape());

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "daemon/access/build_queue.h"
 #include "daemon/fetch_window.h"
 #include "daemon/heap_control.h"
 #include "daemon/ingest_thread.h"
@@ -31,7 +32,7 @@ class Profiler {
   absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request, const Caller& caller);
   v1::GetStatusResponse Status(const Caller& caller);
   absl::StatusOr<v1::GetStacksResponse> Stacks(const v1::GetStacksRequest& request,
-                                               const Caller& caller);
+                                               const Caller& caller, const FetchObserver& observer);
 
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request, const Caller& caller,
                                     FetchObserver& observer);
@@ -49,6 +50,9 @@ class Profiler {
   void Advise(const std::string& subject, const std::string& sentence);
 
   IngestThread& ingest() { return ingest_; }
+  // A transport takes a place before such a call, and keeps it until the answer has been sent.
+  ClientQuota& fetches() { return fetches_; }
+  ClientQuota& watches() { return watches_; }
 
  private:
   // What a call has turned on.
@@ -64,21 +68,25 @@ class Profiler {
 
   v1::Settings Settings();
   absl::StatusOr<std::vector<TargetFacts>> Pick(const Scope& scope);
-  absl::Status Authorize(const Scope& scope);
+  absl::Status Admit(const v1::FetchRequest& request, const Scope& scope);
   // `scope` must outlast the result.
   absl::StatusOr<Armed> Arm(const v1::FetchRequest& request, const Scope& scope);
   absl::StatusOr<Armed> ArmHeaps(const Scope& scope);
   absl::StatusOr<Armed> ArmClasses(const v1::FetchRequest& request, const Scope& scope);
   absl::StatusOr<Armed> ArmWaits(const v1::FetchRequest& request, const Scope& scope);
+  absl::StatusOr<v1::Profile> AwaitAndBuild(const v1::FetchRequest& request, const Scope& scope,
+                                            const FetchObserver& observer);
   absl::StatusOr<v1::Profile> Build(const v1::FetchRequest& request, TimeRange window,
-                                    const Scope& scope);
+                                    const Scope& scope, const FetchObserver& observer);
+  absl::StatusOr<BuildQueue::Turn> AwaitTurn(const Scope& scope, const FetchObserver& observer);
 
   const MonoTime started_ = Now();
   IngestThread ingest_;
   HeapControl heaps_;
   std::atomic<bool> attaches_by_pattern_ = false;
-  // One profile is built at a time, which bounds the memory and the CPU that fetches take.
-  std::mutex building_;
+  ClientQuota fetches_{kFetchLimit};
+  ClientQuota watches_{kWatchLimit};
+  BuildQueue builds_;
   std::mutex advising_;
   std::map<std::string, std::string> advice_;
 };

@@ -1,18 +1,30 @@
 #include "daemon/rpc.h"
 
+#include <absl/strings/numbers.h>
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_posix.h>
+#include <poll.h>
+#include <sys/socket.h>
 
+#include <atomic>
+#include <future>
 #include <list>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "daemon/access/handed_connections.h"
+#include "daemon/access/request_limits.h"
+#include "daemon/log.h"
 #include "daemon/settings/address.h"
 #include "daemon/trim_heap.h"
+#include "daemon/write_watchdog.h"
 #include "profile/chunks.h"
 #include "proto/service.grpc.pb.h"
 
@@ -23,112 +35,183 @@ namespace {
 constexpr size_t kPartBytes = size_t{1} << 20;
 constexpr auto kShutdownGrace = std::chrono::seconds(3);
 constexpr auto kHandoverLimit = std::chrono::seconds(30);
-// For those who reach only their own processes.
-constexpr size_t kMostUsers = 32;
-constexpr int kMostCallsPerUser = 16;
+constexpr auto kLongestHandshake = std::chrono::seconds(10);
+constexpr auto kKeepaliveInterval = std::chrono::hours(2);
+// An error travels in metadata, of which clients accept 8 KiB. A byte may take three there.
+constexpr size_t kLongestErrorBytes = 2000;
+// Beside fetches and watches: for brief calls, and for the refusals themselves.
+constexpr size_t kSpareCalls = 32;
+// What gRPC may hold of one user's requests.
+constexpr size_t kMostBufferedPerUser = size_t{64} << 20;
+constexpr size_t kMostIdleServers = 32;
+// Connections past the limit that are kept, this briefly, to be told so. Further ones are closed.
+constexpr ClientLimit kRefusedLimit = {"refused connections", 16, 256, 16, ""};
+constexpr auto kRefusedStay = std::chrono::seconds(3);
 
 // The two libraries number their codes alike.
 grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), ValidUtf8(ToStd(status.message()))};
+  std::string message = ValidUtf8(ToStd(status.message()));
+  if (message.size() > kLongestErrorBytes) {
+    // The remedy is at the end.
+    constexpr size_t kHalf = kLongestErrorBytes / 2;
+    message = ValidUtf8(message.substr(0, kHalf) + "…" + message.substr(message.size() - kHalf));
+  }
+  return {static_cast<grpc::StatusCode>(status.code()), message};
+}
+
+int Milliseconds(Duration duration) {
+  return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
 
 template <typename Message>
-grpc::Status Reply(absl::StatusOr<Message> result, Message* response) {
-  if (!result.ok()) return ToGrpc(result.status());
-  *response = *std::move(result);
-  return grpc::Status::OK;
+absl::Status Reply(absl::StatusOr<Message> result, Message* response) {
+  ASSIGN_OR_RETURN(*response, std::move(result));
+  return {};
 }
 
-// Whoever is at the other end of a streaming call.
-template <typename Response>
-class Client final : public FetchObserver {
+// gRPC finishes no cancellation while a write to the socket is pending. Over TCP, its keepalive
+// ends such a connection. The descriptor may have been used again, but hardly by another that is
+// full.
+void Drop(const grpc::ServerContext& context) {
+  Warn("dropped a client that read nothing for " + FormatDuration(ClientTimeout()));
+  const std::string peer = context.peer();
+  int number = -1;
+  if (peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &number)) {
+    pollfd state{.fd = number, .events = POLLOUT};
+    if (poll(&state, 1, 0) == 0) shutdown(number, SHUT_RDWR);
+  }
+  context.TryCancel();
+}
+
+// Whoever is at the other end of a call.
+class Client : public FetchObserver {
  public:
-  Client(const grpc::ServerContext& context, grpc::ServerWriter<Response>& writer)
-      : context_(context), writer_(writer) {}
+  explicit Client(const grpc::ServerContext& context) : context_(context) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client() override { TrimHeap(); }
 
   bool cancelled() const override { return context_.IsCancelled(); }
 
+ protected:
+  const grpc::ServerContext& context() const { return context_; }
+
+ private:
+  const grpc::ServerContext& context_;
+};
+
+template <typename Response>
+class StreamClient final : public Client {
+ public:
+  StreamClient(const grpc::ServerContext& context, grpc::ServerWriter<Response>& writer,
+               WriteWatchdog& watchdog)
+      : Client(context), writer_(writer), watchdog_(watchdog) {}
+
   void Notice(const std::string& sentence, Duration wait) override {
     if constexpr (std::is_same_v<Response, v1::FetchResponse>) {
       Response response;
       response.set_notice(sentence);
       response.set_wait_ns(wait.count());
-      writer_.Write(response);
+      Write(response);
     }
+  }
+
+  bool Write(const Response& response) {
+    return watchdog_.Guard([&] { return writer_.Write(response); }, [&] { Drop(context()); });
   }
 
   bool Send(const v1::Profile& profile) {
     return SplitProfile(profile, kPartBytes, [&](v1::Profile&& part) {
       Response response;
       *response.mutable_part() = std::move(part);
-      return writer_.Write(response);
+      return Write(response);
     });
   }
 
  private:
-  const grpc::ServerContext& context_;
   grpc::ServerWriter<Response>& writer_;
+  WriteWatchdog& watchdog_;
 };
 
 class Service final : public v1::Profiler::Service {
  public:
-  Service(Profiler& profiler, const Caller& caller) : profiler_(profiler), caller_(caller) {}
+  // With a `refusal`, that is the answer to every call.
+  Service(Profiler& profiler, WriteWatchdog& watchdog, const Caller& caller, absl::Status refusal)
+      : profiler_(profiler), watchdog_(watchdog), caller_(caller), refusal_(std::move(refusal)) {}
+
+  const Caller& caller() const { return caller_; }
+  const absl::Status& refusal() const { return refusal_; }
+  bool is_busy() const { return calls_ > 0; }
 
   grpc::Status Fetch(grpc::ServerContext* context, const v1::FetchRequest* request,
                      grpc::ServerWriter<v1::FetchResponse>* writer) override {
-    Client client(*context, *writer);
-    const absl::StatusOr<v1::Profile> profile = profiler_.Fetch(*request, caller_, client);
-    if (!profile.ok()) return ToGrpc(profile.status());
-    return client.Send(*profile) ? grpc::Status::OK : grpc::Status::CANCELLED;
+    return Answer([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
+      StreamClient client(*context, *writer, watchdog_);
+      ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.Fetch(*request, caller_, client));
+      return client.Send(profile) ? absl::OkStatus() : absl::CancelledError();
+    });
   }
 
   grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                      grpc::ServerWriter<v1::WatchResponse>* writer) override {
-    Client client(*context, *writer);
-    v1::WatchResponse end;
-    end.set_complete(true);
-    return ToGrpc(profiler_.Watch(*request, caller_, client, [&](const v1::Profile& profile) {
-      return client.Send(profile) && writer->Write(end);
-    }));
+    return Answer([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const auto place, profiler_.watches().Take(ClientId::Of(caller_)));
+      StreamClient client(*context, *writer, watchdog_);
+      v1::WatchResponse end;
+      end.set_complete(true);
+      return profiler_.Watch(*request, caller_, client, [&](const v1::Profile& profile) {
+        return client.Send(profile) && client.Write(end);
+      });
+    });
   }
 
   grpc::Status GetStatus(grpc::ServerContext* /*context*/, const v1::GetStatusRequest* /*request*/,
                          v1::GetStatusResponse* response) override {
-    *response = profiler_.Status(caller_);
-    return grpc::Status::OK;
+    return Answer([&] { return Reply({profiler_.Status(caller_)}, response); });
   }
 
-  grpc::Status GetStacks(grpc::ServerContext* /*context*/, const v1::GetStacksRequest* request,
+  grpc::Status GetStacks(grpc::ServerContext* context, const v1::GetStacksRequest* request,
                          v1::GetStacksResponse* response) override {
-    return Reply(profiler_.Stacks(*request, caller_), response);
+    return Answer([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
+      return Reply(profiler_.Stacks(*request, caller_, Client(*context)), response);
+    });
   }
 
   grpc::Status Attach(grpc::ServerContext* /*context*/, const v1::AttachRequest* request,
                       v1::AttachResponse* response) override {
-    return Reply(profiler_.Attach(request->pid(), caller_), response);
+    return Answer([&] { return Reply(profiler_.Attach(request->pid(), caller_), response); });
   }
 
   grpc::Status Detach(grpc::ServerContext* /*context*/, const v1::DetachRequest* request,
                       v1::DetachResponse* /*response*/) override {
-    return ToGrpc(profiler_.Detach(request->pid(), caller_));
+    return Answer([&] { return profiler_.Detach(request->pid(), caller_); });
   }
 
   grpc::Status Clear(grpc::ServerContext* /*context*/, const v1::ClearRequest* /*request*/,
                      v1::ClearResponse* response) override {
-    return Reply(profiler_.Clear(caller_), response);
+    return Answer([&] { return Reply(profiler_.Clear(caller_), response); });
   }
 
   grpc::Status Set(grpc::ServerContext* /*context*/, const v1::SetRequest* request,
                    v1::SetResponse* response) override {
-    return Reply(profiler_.Set(*request, caller_), response);
+    return Answer([&] { return Reply(profiler_.Set(*request, caller_), response); });
   }
 
  private:
+  grpc::Status Answer(absl::FunctionRef<absl::Status()> call) {
+    ++calls_;
+    const absl::Status status = refusal_.ok() ? call() : refusal_;
+    --calls_;
+    return ToGrpc(status);
+  }
+
   Profiler& profiler_;
+  WriteWatchdog& watchdog_;
   const Caller caller_;
+  const absl::Status refusal_;
+  std::atomic<int> calls_ = 0;
 };
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MutualTls(const TlsOptions& files) {
@@ -144,8 +227,9 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MutualTls(const TlsOpti
 // may have taken over by then. So each kind of caller gets a server of its own.
 class CallerServer {
  public:
-  CallerServer(Profiler& profiler, const Caller& caller)
-      : caller_(caller), service_(profiler, caller) {}
+  CallerServer(Profiler& profiler, WriteWatchdog& watchdog, const Caller& caller,
+               absl::Status refusal = {})
+      : service_(profiler, watchdog, caller, std::move(refusal)) {}
   ~CallerServer() { Stop(kShutdownGrace); }
 
   absl::Status Start(const TlsOptions& tls) {
@@ -158,9 +242,7 @@ class CallerServer {
       builder.AddListeningPort(address.ToString(), credentials, &port);
       tls_address_ = address.host();
     }
-    if (caller_.restricted()) {
-      builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostCallsPerUser));
-    }
+    SetLimits(builder);
     server_ = builder.RegisterService(&service_).BuildAndStart();
     if (server_ == nullptr) {
       if (tls.address.empty()) return absl::InternalError("cannot start the gRPC server");
@@ -182,11 +264,31 @@ class CallerServer {
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
 
-  const Caller& caller() const { return caller_; }
+  const Service& service() const { return service_; }
   const std::string& tls_address() const { return tls_address_; }
 
  private:
-  const Caller caller_;
+  // These lie beyond profd's own limits, whose refusals say more.
+  void SetLimits(grpc::ServerBuilder& builder) const {
+    const bool refuses = !service_.refusal().ok();
+    const bool is_limited = refuses || service_.caller().restricted();
+    const auto most = is_limited ? &ClientLimit::each_user : &ClientLimit::operators;
+    const int calls = kSpareCalls + (refuses ? 0 : kFetchLimit.*most + kWatchLimit.*most);
+    grpc::ResourceQuota quota;
+    if (is_limited) quota.Resize(kMostBufferedPerUser);
+    builder.SetResourceQuota(quota.SetMaxThreads(calls));
+    builder.SetMaxReceiveMessageSize(4 * kLargestRequestBytes);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
+    builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                               Milliseconds(kLongestHandshake));
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, Milliseconds(ClientTimeout()));
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(kKeepaliveInterval));
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(ClientTimeout()));
+    if (!refuses) return;
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(kRefusedStay));
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, 1000);
+  }
+
   Service service_;
   std::unique_ptr<grpc::Server> server_;
   std::string tls_address_;
@@ -194,41 +296,72 @@ class CallerServer {
 
 class Server final : public RpcServer {
  public:
-  explicit Server(Profiler& profiler) : profiler_(profiler), trusted_(profiler, {}) {}
+  explicit Server(Profiler& profiler) : profiler_(profiler), trusted_(profiler, watchdog_, {}) {}
+  // gRPC would wait for ever for a client that does not read.
+  ~Server() override {
+    const std::future<void> stopped = std::async(std::launch::async, [this] {
+      trusted_.Stop(kShutdownGrace);
+      others_.clear();
+    });
+    if (stopped.wait_for(kShutdownGrace) == std::future_status::ready) return;
+    served_.BreakAll();
+    refused_.BreakAll();
+  }
 
   absl::Status Start(const TlsOptions& tls) { return trusted_.Start(tls); }
 
   void Serve(ScopedFd connection, const Caller& caller) override {
-    if (!caller.restricted()) return trusted_.Serve(std::move(connection));
-    const auto known = std::ranges::find(restricted_, caller, &CallerServer::caller);
-    if (known != restricted_.end()) {
-      restricted_.splice(restricted_.end(), restricted_, known);
-    } else if (!restricted_.emplace_back(profiler_, caller).Start({}).ok()) {
-      return restricted_.pop_back();
+    const absl::Status refusal = served_.Add(connection.get(), caller);
+    if (!refusal.ok() && !refused_.Add(connection.get(), caller).ok()) return;
+    if (refusal.ok() && !caller.restricted()) return trusted_.Serve(std::move(connection));
+    const auto known = std::ranges::find_if(others_, [&](const CallerServer& it) {
+      return it.service().caller() == caller && it.service().refusal() == refusal;
+    });
+    if (known != others_.end()) {
+      others_.splice(others_.end(), others_, known);
+    } else if (!others_.emplace_back(profiler_, watchdog_, caller, refusal).Start({}).ok()) {
+      return others_.pop_back();
     }
-    restricted_.back().Serve(std::move(connection));
-    if (restricted_.size() <= kMostUsers) return;
-    restricted_.front().Stop(Duration());
-    restricted_.pop_front();
+    others_.back().Serve(std::move(connection));
+    if (others_.size() > kMostIdleServers) StopAnIdleServer();
   }
 
   std::string tls_address() const override { return trusted_.tls_address(); }
 
  private:
+  void StopAnIdleServer() {
+    const auto idle = std::ranges::find_if(others_, [&](const CallerServer& it) {
+      const Service& service = it.service();
+      const HandedConnections& connections = service.refusal().ok() ? served_ : refused_;
+      return !service.is_busy() && !connections.MayHaveAny(service.caller());
+    });
+    if (idle == others_.end()) return;
+    idle->Stop(Duration());
+    others_.erase(idle);
+  }
+
   Profiler& profiler_;
+  WriteWatchdog watchdog_{ClientTimeout()};
+  HandedConnections served_{kConnectionLimit};
+  HandedConnections refused_{kRefusedLimit};
   CallerServer trusted_;
-  // The one that connected last is last.
-  std::list<CallerServer> restricted_;
+  // The one that was connected to last is last.
+  std::list<CallerServer> others_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Profiler& profiler,
                                                             const TlsOptions& tls) {
+  // Never undone: the library's own shutdown waits up to 10 s after a write to a slow client.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  // It would log every failed handshake, in a form of its own.
-  if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  // They would log every failed handshake and malformed request, in a form of their own.
+  if (getenv("GRPC_VERBOSITY") == nullptr) {
+    gpr_set_log_function([](gpr_log_func_args*) {});
+    google::protobuf::SetLogHandler(nullptr);
+  }
   auto server = std::make_unique<Server>(profiler);
   RETURN_IF_ERROR(server->Start(tls));
   return server;

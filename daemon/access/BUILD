@@ -9,7 +9,7 @@ unit(
 
 unit(
     name = "peer",
-    deps = [":caller"],
+    deps = [":client_quota"],
 )
 
 unit(
@@ -18,6 +18,29 @@ unit(
         ":caller",
         "//daemon/targets:target",
         "//profile:near_matches",
+        "//proto:service",
+    ],
+)
+
+unit(
+    name = "client_quota",
+    deps = [":caller"],
+)
+
+unit(
+    name = "build_queue",
+    deps = [":client_quota"],
+)
+
+unit(
+    name = "handed_connections",
+    deps = [":client_quota"],
+)
+
+unit(
+    name = "request_limits",
+    deps = [
+        "//base",
         "//proto:service",
     ],
 )

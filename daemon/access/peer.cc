@@ -118,4 +118,20 @@ std::optional<Caller> LoopbackPeer(int connection) {
   return Classify({*user, entry.pw_gid}, std::move(groups));
 }
 
+ClientId OriginOf(int connection) {
+  if (const std::optional<uid_t> user = UserOfOtherEnd(connection)) {
+    return IsAlwaysTrusted(*user) ? ClientId() : ClientId{ClientId::Kind::kUser, *user};
+  }
+  sockaddr_storage address{};
+  socklen_t size = sizeof(address);
+  getpeername(connection, reinterpret_cast<sockaddr*>(&address), &size);
+  __be16 port = 0;
+  in6_addr host{};
+  CopyEnd(address, port, host.s6_addr32);
+  // An IPv6 host can use any address of its network.
+  uint64_t network = 0;
+  std::memcpy(&network, &host, sizeof(network));
+  return {ClientId::Kind::kAddress, IN6_IS_ADDR_V4MAPPED(&host) ? host.s6_addr32[3] : network};
+}
+
 }  // namespace profd

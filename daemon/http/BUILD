@@ -35,6 +35,7 @@ unit(
         "//daemon:profiler",
         "//export",
         "//export/html:index_page",
+        "//profile:kind_names",
     ],
 )
 

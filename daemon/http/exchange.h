@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 
 #include "base/text.h"
@@ -21,6 +22,8 @@ struct HttpResponse {
   std::string body;
   std::string content_type = "text/plain; charset=utf-8";
   std::map<std::string, std::string> headers;
+  // Kept until the last byte has been sent.
+  std::shared_ptr<void> hold;
 
   // `go tool pprof` shows the text of an error only with this header.
   static HttpResponse Error(int status, const std::string& message) {

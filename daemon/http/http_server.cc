@@ -1,17 +1,19 @@
 #include "daemon/http/http_server.h"
 
+#include <absl/strings/str_cat.h>
 #include <microhttpd.h>
 #include <poll.h>
+#include <sys/socket.h>
 
+#include "daemon/access/peer.h"
 #include "daemon/http/routes.h"
 #include "daemon/trim_heap.h"
 
 namespace profd {
 namespace {
 
-constexpr unsigned kMostConnections = 1024;
-// A client that neither sends nor reads for this long is dropped.
-constexpr unsigned kIdleSeconds = 120;
+// With room for those that are being refused.
+constexpr unsigned kMostConnections = kConnectionLimit.all_users + kConnectionLimit.operators + 256;
 
 class Client final : public FetchObserver {
  public:
@@ -26,17 +28,19 @@ class Client final : public FetchObserver {
   int connection_;
 };
 
+int SocketOf(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 HttpRequest ReadRequest(MHD_Connection* connection, const char* path) {
   const auto header = [&](const char* name) {
     const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
     return std::string(value != nullptr ? value : "");
   };
-  HttpRequest request{
-      .path = path,
-      .host = header(MHD_HTTP_HEADER_HOST),
-      .authorization = header(MHD_HTTP_HEADER_AUTHORIZATION),
-      .connection =
-          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
+  HttpRequest request{.path = path,
+                      .host = header(MHD_HTTP_HEADER_HOST),
+                      .authorization = header(MHD_HTTP_HEADER_AUTHORIZATION),
+                      .connection = SocketOf(connection)};
   const auto add = [](void* into, MHD_ValueKind, const char* key, const char* value) {
     static_cast<HttpRequest*>(into)->parameters.emplace(key, value != nullptr ? value : "");
     return MHD_YES;
@@ -45,24 +49,46 @@ HttpRequest ReadRequest(MHD_Connection* connection, const char* path) {
   return request;
 }
 
-MHD_Result Send(MHD_Connection* connection, HttpResponse response) {
-  response.headers.insert({{"Content-Type", response.content_type},
-                           {"Cache-Control", "no-store"},
-                           {"X-Content-Type-Options", "nosniff"},
-                           {"X-Frame-Options", "DENY"}});
+MHD_Result Send(MHD_Connection* connection, HttpResponse answer) {
+  // The message owns it from here on.
+  auto* response = new HttpResponse(std::move(answer));
+  const auto release = [](void* owned) {
+    delete static_cast<HttpResponse*>(owned);
+    TrimHeap();
+  };
   const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> message(
-      MHD_create_response_from_buffer(response.body.size(), response.body.data(),
-                                      MHD_RESPMEM_MUST_COPY),
+      MHD_create_response_from_buffer_with_free_callback_cls(
+          response->body.size(), response->body.data(), release, response),
       MHD_destroy_response);
-  for (const auto& [name, value] : response.headers) {
+  if (message == nullptr) {
+    release(response);
+    return MHD_NO;
+  }
+  response->headers.insert({{"Content-Type", response->content_type},
+                            {"Cache-Control", "no-store"},
+                            {"X-Content-Type-Options", "nosniff"},
+                            {"X-Frame-Options", "DENY"}});
+  for (const auto& [name, value] : response->headers) {
     MHD_add_response_header(message.get(), name.c_str(), value.c_str());
   }
-  return MHD_queue_response(connection, response.status, message.get());
+  return MHD_queue_response(connection, response->status, message.get());
+}
+
+void OnConnection(void* server, MHD_Connection* connection, void** state,
+                  MHD_ConnectionNotificationCode event) {
+  if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+    *state = static_cast<HttpServer*>(server)->Accept(SocketOf(connection)).release();
+  } else {
+    delete static_cast<HttpServer::Connection*>(*state);
+  }
 }
 
 MHD_Result OnRequest(void* server, MHD_Connection* connection, const char* path, const char* method,
                      const char* /*version*/, const char* /*upload*/, size_t* upload_size,
                      void** state) {
+  auto* accepted = static_cast<HttpServer::Connection*>(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+  if (accepted == nullptr) return MHD_NO;
   if (std::string_view(method) != MHD_HTTP_METHOD_GET &&
       std::string_view(method) != MHD_HTTP_METHOD_HEAD) {
     HttpResponse refusal = HttpResponse::Error(405, "this server takes only GET");
@@ -72,7 +98,8 @@ MHD_Result OnRequest(void* server, MHD_Connection* connection, const char* path,
   // An answer before the end of the request would close the connection.
   if (std::exchange(*state, server) == nullptr || std::exchange(*upload_size, 0) != 0)
     return MHD_YES;
-  return Send(connection, static_cast<HttpServer*>(server)->Answer(ReadRequest(connection, path)));
+  return Send(connection,
+              static_cast<HttpServer*>(server)->Answer(ReadRequest(connection, path), *accepted));
 }
 
 }  // namespace
@@ -91,10 +118,12 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Profiler& profiler
   // Without its own channel to wake it, it would shut down a socket that may be systemd's.
   constexpr unsigned kMode =
       MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
-  server->daemon_ = MHD_start_daemon(kMode, 0, nullptr, nullptr, OnRequest, server.get(),
-                                     MHD_OPTION_LISTEN_SOCKET, socket.Release(),
-                                     MHD_OPTION_CONNECTION_LIMIT, kMostConnections,
-                                     MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  const unsigned idle_seconds = std::chrono::ceil<std::chrono::seconds>(ClientTimeout()).count();
+  server->daemon_ =
+      MHD_start_daemon(kMode, 0, nullptr, nullptr, OnRequest, server.get(),
+                       MHD_OPTION_LISTEN_SOCKET, socket.Release(), MHD_OPTION_CONNECTION_LIMIT,
+                       kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
+                       MHD_OPTION_NOTIFY_CONNECTION, OnConnection, server.get(), MHD_OPTION_END);
   if (server->daemon_ == nullptr) return ErrnoError("cannot start the HTTP server");
   return server;
 }
@@ -108,16 +137,33 @@ void HttpServer::set_gate(HttpGate gate) {
   gate_ = std::make_shared<const HttpGate>(std::move(gate));
 }
 
-HttpResponse HttpServer::Answer(const HttpRequest& request) {
+// A refusal cannot wait for a request, which may never come.
+std::unique_ptr<HttpServer::Connection> HttpServer::Accept(int socket) {
+  const ClientId origin = OriginOf(socket);
+  const absl::StatusOr<ClientQuota::Place> place = connections_.Take(origin);
+  if (place.ok()) return std::make_unique<Connection>(Connection{origin, *place});
+  const absl::string_view why = place.status().message();
+  const std::string refusal = absl::StrCat(
+      "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Type: text/plain\r\n"
+      "X-Go-Pprof: 1\r\nContent-Length: ",
+      why.size() + 1, "\r\n\r\n", why, "\n");
+  send(socket, refusal.data(), refusal.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  shutdown(socket, SHUT_RDWR);
+  return nullptr;
+}
+
+HttpResponse HttpServer::Answer(const HttpRequest& request, Connection& connection) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const HttpGate> gate = gate_;
   lock.unlock();
   const std::variant<Caller, HttpResponse> admitted = gate->Admit(request);
   if (const auto* refusal = std::get_if<HttpResponse>(&admitted)) return *refusal;
+  const Caller& caller = std::get<Caller>(admitted);
+  if (!caller.restricted() && connection.client != ClientId()) {
+    if (const auto place = connections_.Take({}); place.ok()) connection = {{}, *place};
+  }
   Client client(request.connection);
-  HttpResponse response = Route(profiler_, request, std::get<Caller>(admitted), client);
-  TrimHeap();
-  return response;
+  return Route(profiler_, request, caller, client);
 }
 
 }  // namespace profd

@@ -29,7 +29,15 @@ class HttpServer {
   }
   void set_gate(HttpGate gate);
 
-  HttpResponse Answer(const HttpRequest& request);
+  // A connection counts against its origin, until a request shows that it is an operator's.
+  struct Connection {
+    ClientId client;
+    ClientQuota::Place place;
+  };
+
+  // Null if it was refused, and has been told so.
+  std::unique_ptr<Connection> Accept(int socket);
+  HttpResponse Answer(const HttpRequest& request, Connection& connection);
 
  private:
   HttpServer(Profiler& profiler, const ListenAddress& address)
@@ -37,6 +45,7 @@ class HttpServer {
 
   Profiler& profiler_;
   const ListenAddress address_;
+  ClientQuota connections_{kConnectionLimit};
   std::mutex mutex_;
   std::shared_ptr<const HttpGate> gate_;
   MHD_Daemon* daemon_ = nullptr;

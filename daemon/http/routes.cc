@@ -3,13 +3,13 @@
 #include <absl/strings/numbers.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/units.h"
 #include "daemon/http/prometheus.h"
 #include "export/export.h"
 #include "export/html/index_page.h"
 #include "export/pprof.h"
+#include "profile/kind_names.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -56,6 +56,7 @@ int HttpStatusOf(const absl::Status& error) {
   if (absl::IsInvalidArgument(error)) return 400;
   if (absl::IsPermissionDenied(error)) return 403;
   if (absl::IsNotFound(error)) return 404;
+  if (absl::IsResourceExhausted(error)) return 429;
   return absl::IsFailedPrecondition(error) ? 409 : 500;
 }
 
@@ -70,9 +71,8 @@ HttpResponse Page(std::string markup) {
 }
 
 absl::StatusOr<v1::Kind> KindNamed(const std::string& name) {
-  constexpr std::array kNames = {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found != kNames.end()) return static_cast<v1::Kind>(found - kNames.begin());
+  const auto* found = std::ranges::find(kKindNames, name);
+  if (found != kKindNames.end()) return static_cast<v1::Kind>(found - kKindNames.begin());
   return BadParameter("kind", "give cpu, wall, off-cpu, native-alloc or class-alloc");
 }
 
@@ -85,6 +85,9 @@ class Router {
   absl::StatusOr<HttpResponse> Answer() {
     const std::string& path = request_.path;
     if (path == "/") return Page(RenderIndexPage(profiler_.Status(caller_)));
+    if (path == "/view" || path.starts_with("/debug/pprof/")) {
+      ASSIGN_OR_RETURN(place_, profiler_.fetches().Take(ClientId::Of(caller_)));
+    }
     if (path == "/view") return View();
     if (path == "/debug/pprof/profile") return Cpu();
     if (path == "/debug/pprof/heap") return Heap(v1::Allocations::LIVE);
@@ -102,12 +105,13 @@ class Router {
                                "/debug/pprof/allocs, /metrics or /targets");
   }
 
+  const ClientQuota::Place& place() const { return place_; }
+
  private:
   absl::StatusOr<v1::FetchRequest> RequestFor(v1::Kind kind, Format format) const {
     v1::FetchRequest request;
     request.set_kind(kind);
-    request.mutable_shape()->set_detail(DetailFor(format, kind));
-    for (const auto trie : TriesFor(format, {})) request.mutable_shape()->add_tries(trie);
+    FitShape(format, kind, {}, *request.mutable_shape());
     for (const auto& [name, value] : request_.parameters) {
       if (!value.empty()) RETURN_IF_ERROR(Read(name, value, request));
     }
@@ -117,7 +121,7 @@ class Router {
   absl::StatusOr<HttpResponse> View() {
     const auto named = request_.parameters.find("kind");
     ASSIGN_OR_RETURN(const v1::Kind kind,
-                     KindNamed(named != request_.parameters.end() ? named->second : "cpu"));
+                     KindNamed(named != request_.parameters.end() ? named->second : kKindNames[0]));
     ASSIGN_OR_RETURN(const v1::FetchRequest request, RequestFor(kind, Format::kHtml));
     // The other kinds turn off again when the fetch ends, and write no code into a target.
     ASSIGN_OR_RETURN(const v1::Profile profile,
@@ -151,16 +155,21 @@ class Router {
   const HttpRequest& request_;
   const Caller& caller_;
   FetchObserver& client_;
+  ClientQuota::Place place_;
 };
 
 }  // namespace
 
 HttpResponse Route(Profiler& profiler, const HttpRequest& request, const Caller& caller,
                    FetchObserver& client) {
-  absl::StatusOr<HttpResponse> response = Router(profiler, request, caller, client).Answer();
-  if (response.ok()) return *std::move(response);
-  return HttpResponse::Error(HttpStatusOf(response.status()),
-                             std::string(response.status().message()));
+  Router router(profiler, request, caller, client);
+  absl::StatusOr<HttpResponse> response = router.Answer();
+  if (!response.ok()) {
+    return HttpResponse::Error(HttpStatusOf(response.status()),
+                               std::string(response.status().message()));
+  }
+  response->hold = router.place();
+  return *std::move(response);
 }
 
 }  // namespace profd

@@ -23,6 +23,7 @@ unit(
     ],
     "config_test": [],
     "http_test": ["//tests/heap:target"],
+    "limits_test": [],
     "package_test": [
         "boot",
         "//packaging:inputs",

@@ -93,6 +93,44 @@ TEST_F(AccessTest, AUserProfilesTheirOwnProcessAndNoOtherHeapIsHooked) {
   EXPECT_FALSE(Status().targets(0).has_heap());
 }
 
+TEST_F(AccessTest, UnderYamaAUserCannotHaveAHeapHooked) {
+  // Only the daemon sees this setting.
+  const char* script = R"(mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama &&
+      echo 1 > /proc/sys/kernel/yama/ptrace_scope && exec "$@")";
+  Spawn(Argv{"unshare", "--mount", "sh", "-c", script, "sh"} + Profd({"--native-alloc"}))
+      .Await("profd: ready");
+  Become(kStranger);
+  const Subprocess& own = StartProgram("named_a");
+  Ctl({"attach", Id(own)});
+  EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind=native-alloc"})), HasSubstr("ptrace_scope"));
+  EXPECT_FALSE(Status().targets(0).has_heap());
+  Become({});
+  Ctl({"attach", Id(own)});
+  EXPECT_TRUE(Status().targets(0).has_heap());
+}
+
+TEST_F(AccessTest, ADescendantInAnotherCgroupIsHookedOnlyIfItIsPicked) {
+  const char* script = R"(mkdir groups && mount -t cgroup2 none groups && group=groups/$1 &&
+      mkdir "$group" && echo attach && read go && { sh -c 'echo $$ > "$1/cgroup.procs" &&
+      exec "$0"' "$0" "$group"; rmdir "$group"; })";
+  Subprocess& shell = Spawn({"unshare", "--mount", "sh", "-c", script,
+                             Install("tests/programs/named_a"), UniqueName("profd") + ".service"});
+  shell.Await("attach");
+  AttachTo(shell);
+  shell.Tell();
+  shell.Await("ready");
+  const auto is_hooked = [&] {
+    return std::ranges::any_of(Status().targets(), [](const v1::Target& target) {
+      return target.name() == "named_a" && target.has_heap();
+    });
+  };
+  Ctl({"fetch", "--kind=native-alloc", "--duration=1ms"});
+  EXPECT_FALSE(is_hooked());
+  Ctl({"fetch", "--kind=native-alloc", "--duration=1ms", "--service", UniqueName("profd")});
+  EXPECT_TRUE(is_hooked());
+  Finish(shell);
+}
+
 TEST_F(AccessTest, ASetuidProgramIsNotItsCallers) {
   const std::string privileged = Install("tests/programs/named_b");
   ASSERT_EQ(chmod(privileged.c_str(), 04755), 0);
