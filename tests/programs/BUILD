@@ -73,4 +73,7 @@ filegroup(
     srcs = GO_PROGRAMS.keys(),
 )
 
-exports_files(["large_compile.cc"])
+exports_files([
+    "common.h",
+    "large_compile.cc",
+])

@@ -19,7 +19,7 @@ INLINE char AwaitGo(void) {
   char line[16];
   puts("ready");
   fflush(stdout);
-  if (fgets(line, sizeof(line), stdin) == NULL) exit(2);
+  if (!fgets(line, sizeof(line), stdin)) exit(2);
   return line[0];
 }
 

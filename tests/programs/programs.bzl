@@ -1,10 +1,10 @@
 """Builds the programs that the tests profile, with exactly the flags that each test is about."""
 
-def program(name, src, flags = "", libraries = []):
+def program(name, src, flags = "", libraries = [], headers = []):
     """An optimized program or library, without frame pointers or debug information."""
     native.genrule(
         name = "build_" + name,
-        srcs = [src, "common.h"] + libraries,
+        srcs = [src, "//tests/programs:common.h"] + headers + libraries,
         outs = [name],
         cmd = " ".join([
             "gcc -O2 -Wall -Wextra -Werror -I. -fomit-frame-pointer -fno-optimize-sibling-calls",
