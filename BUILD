@@ -17,5 +17,8 @@
 filegroup(
     name = "manual",
     srcs = glob(["docs/**"]) + ["README.md"],
-    visibility = ["//packaging:__pkg__"],
+    visibility = [
+        "//packaging:__pkg__",
+        "//tests/docs:__pkg__",
+    ],
 )
