@@ -17,6 +17,8 @@ namespace {
 
 // Some 600,000 ordinary lines. The kernel's usual limit is 65,530 mappings.
 constexpr size_t kMostMapsBytes = size_t{64} << 20;
+// Longer times would overflow.
+constexpr uint64_t kCenturyOfTicks = uint64_t{100} * 365 * 24 * 3600 * 100;
 
 std::vector<absl::string_view> Words(absl::string_view text) {
   return absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
@@ -25,6 +27,11 @@ std::vector<absl::string_view> Words(absl::string_view text) {
 uint64_t Number(absl::string_view word) {
   uint64_t value = 0;
   return absl::SimpleAtoi(word, &value) ? value : 0;
+}
+
+uint64_t NumberAt(absl::string_view line, size_t index) {
+  const std::vector<absl::string_view> words = Words(line);
+  return index < words.size() ? Number(words[index]) : 0;
 }
 
 absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
@@ -42,13 +49,13 @@ absl::StatusOr<ProcStatus> ReadStatus(int directory, const std::string& path) {
     if (key == "voluntary_ctxt_switches") status.voluntary_switches = Number(Words(line).back());
     if (key == "nonvoluntary_ctxt_switches") status.forced_switches = Number(Words(line).back());
     if (key == "Uid") {
-      status.real_uid = Number(Words(line).at(1));
-      status.effective_uid = Number(Words(line).at(2));
+      status.real_uid = NumberAt(line, 1);
+      status.effective_uid = NumberAt(line, 2);
     }
-    if (key == "RssAnon") status.anonymous_bytes = Number(Words(line).at(1)) * 1024;
+    if (key == "RssAnon") status.anonymous_bytes = NumberAt(line, 1) * 1024;
     if (key == "VmRSS") {
       status.has_memory = true;
-      status.resident_bytes = Number(Words(line).at(1)) * 1024;
+      status.resident_bytes = NumberAt(line, 1) * 1024;
     }
   }
   return status;
@@ -113,7 +120,7 @@ std::vector<pid_t> ProcDir::Threads() const {
 }
 
 size_t ProcDir::ThreadCount() const {
-  struct stat tasks {};
+  struct stat tasks{};
   return fstatat(fd(), "task", &tasks, 0) == 0 ? tasks.st_nlink - 2 : 0;
 }
 
@@ -144,7 +151,7 @@ std::optional<MonoTime> ProcDir::StartTime() const {
   const std::string text = ReadGuarded("stat").value_or("");
   // The name, in parentheses, may hold anything. The start time is the 20th field after it.
   const auto fields = Words(absl::string_view(text).substr(text.rfind(')') + 1));
-  if (fields.size() < 20) return std::nullopt;
+  if (fields.size() < 20 || Number(fields[19]) > kCenturyOfTicks) return std::nullopt;
   const Duration since_boot =
       Number(fields[19]) * (Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
   // That is on the boot clock, which also runs while the host is suspended.

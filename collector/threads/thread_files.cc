@@ -74,7 +74,7 @@ std::optional<ThreadStat> ThreadFiles::Stat() {
                     .parent = static_cast<pid_t>(field(4)),
                     .has_own_program = (field(9) & kForkedWithoutExec) == 0,
                     .page_faults = field(10) + field(12),
-                    .children_time = static_cast<int64_t>(field(16) + field(17)) * tick,
+                    .children_time = Duration((field(16) + field(17)) * tick.count()),
                     .code_start = field(26),
                     .stack_start = field(28)};
 }
