@@ -17,6 +17,8 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":base",
+        "//tests/support:dead_mount",
+        "//tests/support:privilege",
         "//tests/support:scratch",
         "//third_party:gtest",
     ],

@@ -48,3 +48,8 @@ unit(
     name = "samplers",
     deps = [":harness"],
 )
+
+unit(
+    name = "dead_mount",
+    deps = ["//base"],
+)
