@@ -68,7 +68,8 @@ bool CodeReader::ReadSlot(size_t index, MonoTime now, std::vector<SdkCodeEvent>&
   if (known.live.empty() || slot->life.until == 0) return true;
   const MonoTime until = segment_.FromTargetTime(slot->life.until);
   if (until > now) return false;
-  Retire(index, std::max(until, segment_.FromTargetTime(slot->life.from) + Duration(1)), events);
+  const MonoTime from = std::min(segment_.FromTargetTime(slot->life.from), now);
+  Retire(index, std::max(until, from + Duration(1)), events);
   return true;
 }
 

@@ -78,6 +78,43 @@ SDK_TEST(SdkSegment, RefusesWhatItCannotTrust) {
   }
 }
 
+SDK_TEST(SdkSegment, RefusesMemoryWhoseReadingCouldFaultOrTakeTooMuch) {
+  const auto refusal = [](unsigned flags, off_t size) {
+    const ScopedFd fd(memfd_create("other", MFD_ALLOW_SEALING | flags));
+    EXPECT_EQ(ftruncate(fd.get(), size), 0);
+    EXPECT_EQ(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK), 0);
+    return std::string(SdkSegment::Map(fd.get(), getpid()).status().message());
+  };
+  EXPECT_NE(refusal(MFD_HUGETLB, 1 << 30).find("not ordinary memory"), std::string::npos);
+  EXPECT_NE(refusal(0, off_t{10} << 30).find("its size"), std::string::npos);
+  EXPECT_NE(refusal(0, 0).find("its size"), std::string::npos);
+}
+
+SDK_TEST(SdkSegment, CannotShrinkAndReadsAsEmptyWhereItsPagesAreTakenAway) {
+  UseEveryTable();
+  const Copy copy(FindOwnSegment().value());
+  const SdkSegment segment = SdkSegment::Map(copy.fd.get(), getpid()).value();
+  EXPECT_FALSE(CodeReader(segment).Read().empty());
+  EXPECT_NE(ftruncate(copy.fd.get(), 0), 0);
+  ASSERT_EQ(fallocate(copy.fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, Copy::kBytes),
+            0);
+  EXPECT_TRUE(CodeReader(segment).Read().empty());
+}
+
+SDK_TEST(SdkSegment, AStartThatIsMovedToTheEndOfTimeStillRetiresItsCode) {
+  UseEveryTable();
+  const Copy copy(FindOwnSegment().value());
+  const SdkSegment segment = SdkSegment::Map(copy.fd.get(), getpid()).value();
+  CodeReader reader(segment);
+  reader.Read();
+  auto& shared = *reinterpret_cast<profd_shared_*>(copy.memory.data());
+  shared.code[1].life.from = UINT64_MAX;
+  shared.code[1].life.until = 1;
+  ++shared.code_changes[0];
+  const MonoTime before = Now();
+  EXPECT_GE(reader.Read().at(0).time, before);
+}
+
 SDK_TEST(SdkSegment, ConvertsTheTimesOfATimeNamespace) {
   UseEveryTable();
   const Copy copy(FindOwnSegment().value());
