@@ -52,6 +52,7 @@ unit(
         ":recovered_symbols",
         ":snapshot",
         "//symbolizer/elf:object_names",
+        "//symbolizer/elf/debug_files:linked_file",
     ],
 )
 

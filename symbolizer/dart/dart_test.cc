@@ -49,5 +49,12 @@ TEST(MachineCode, OnlyAFunctionThatReturnsAConstantGivesOne) {
   EXPECT_FALSE(ReadConstant({{0xb8, 0x78, 0x06, 0, 0, 0x01, 0xf8, 0xc3}}));
 }
 
+TEST(MachineCode, AFunctionOfAbsurdLengthIsNotDecoded) {
+  std::vector<uint8_t> pushes(1 << 20, 0x55);
+  pushes.insert(pushes.end(), {0xb8, 0x78, 0x06, 0, 0, 0xc3});
+  EXPECT_EQ(ReadConstant(Bytes(pushes).last(100)), 0x678);
+  EXPECT_FALSE(ReadConstant(pushes));
+}
+
 }  // namespace
 }  // namespace profd::dart

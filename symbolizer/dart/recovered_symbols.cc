@@ -11,7 +11,9 @@
 namespace profd::dart {
 namespace {
 
-constexpr uint64_t kLargestSection = 64 << 20;
+// Both are far beyond a real VM.
+constexpr uint64_t kLargestSection = 32 << 20;
+constexpr size_t kMostFound = 1 << 15;
 constexpr size_t kLongestName = 128;
 // A native's entry is its name, its function and its argument count.
 constexpr uint64_t kNativeEntryBytes = 24;
@@ -56,7 +58,8 @@ struct Contents {
 };
 
 void Add(Found& found, uint64_t address, std::string name) {
-  found.emplace_back(AddressRange{address, address}, std::move(name));
+  if (found.size() < kMostFound)
+    found.emplace_back(AddressRange{address, address}, std::move(name));
 }
 
 // A static constructor stores each runtime entry's name, and then its function.

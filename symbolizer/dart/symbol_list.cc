@@ -6,11 +6,11 @@
 namespace profd::dart {
 namespace {
 
-constexpr uint64_t kLargestTable = 64 << 20;
 constexpr size_t kLongestName = 4096;
 
-std::vector<uint8_t> ReadIfSmall(const ObjectFile& file, const Section& section) {
-  if (section.header.sh_size > kLargestTable) return {};
+std::vector<uint8_t> ReadIfSmall(const ObjectFile& file, const Section& section,
+                                 uint64_t most_bytes) {
+  if (section.header.sh_size > most_bytes) return {};
   return file.Read(section).value_or(std::vector<uint8_t>());
 }
 
@@ -32,11 +32,12 @@ absl::StatusOr<SymbolList> SymbolList::ParseSymFile(Bytes bytes) {
   return SymbolList(std::move(entries), {names.begin(), names.end()});
 }
 
-SymbolList SymbolList::FromTable(const ObjectFile& file, uint32_t type) {
+SymbolList SymbolList::FromTable(const ObjectFile& file, uint32_t type, uint64_t most_bytes) {
   const Section* table = file.FindSectionOfType(type);
   if (table == nullptr || table->header.sh_link >= file.sections().size()) return {};
-  const std::vector<uint8_t> symbols = ReadIfSmall(file, *table);
-  const std::vector<uint8_t> names = ReadIfSmall(file, file.sections()[table->header.sh_link]);
+  const std::vector<uint8_t> symbols = ReadIfSmall(file, *table, most_bytes);
+  const std::vector<uint8_t> names =
+      ReadIfSmall(file, file.sections()[table->header.sh_link], most_bytes);
   std::vector<Entry> entries;
   for (ByteReader reader(symbols); reader.remaining() >= sizeof(Elf64_Sym);) {
     const auto symbol = reader.Read<Elf64_Sym>();
@@ -85,7 +86,9 @@ std::optional<SymbolList::Symbol> SymbolList::StartingAt(uint64_t address) const
 
 std::optional<SymbolList::Symbol> SymbolList::Named(std::string_view name) const {
   for (const Entry& entry : entries_) {
-    if (const Symbol symbol = SymbolOf(entry); symbol.name == name) return symbol;
+    const char* text = names_.c_str() + entry.name_offset;
+    const size_t length = strnlen(text, std::min(name.size() + 1, kLongestName));
+    if (std::string_view(text, length) == name) return SymbolOf(entry);
   }
   return std::nullopt;
 }

@@ -21,8 +21,10 @@ class SymbolList {
   // Reads the format of dartvm.sym: a count, that many entries of address, size and name offset,
   // and then the names.
   static absl::StatusOr<SymbolList> ParseSymFile(Bytes bytes);
-  // The defined symbols of an ELF file's SHT_SYMTAB or SHT_DYNSYM. Empty if it cannot be read.
-  static SymbolList FromTable(const ObjectFile& file, uint32_t type);
+  // The defined symbols of an ELF file's SHT_SYMTAB or SHT_DYNSYM. Empty if it cannot be read,
+  // or it or its names take over `most_bytes`.
+  static SymbolList FromTable(const ObjectFile& file, uint32_t type,
+                              uint64_t most_bytes = 64 << 20);
 
   SymbolList() = default;
   explicit SymbolList(const std::vector<std::pair<AddressRange, std::string>>& symbols);

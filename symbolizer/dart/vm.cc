@@ -9,11 +9,14 @@
 #include "base/text.h"
 #include "symbolizer/dart/recovered_symbols.h"
 #include "symbolizer/dart/snapshot.h"
+#include "symbolizer/elf/debug_files/linked_file.h"
 
 namespace profd::dart {
 namespace {
 
-constexpr uint64_t kLargestSymFile = 64 << 20;
+// Both are many times the real size. What is read is kept for as long as the file is in use.
+constexpr uint64_t kLargestSymFile = 16 << 20;
+constexpr uint64_t kLargestExports = 1 << 20;
 constexpr uint64_t kLargestCode = 1 << 20;
 
 std::vector<uint8_t> CodeOf(const ObjectFile& file, const SymbolList& symbols,
@@ -38,7 +41,7 @@ std::string WholeName(const SymbolList::Symbol& symbol) {
 
 const Vm::Symbols& Vm::symbols() const {
   std::call_once(loaded_, [this] {
-    symbols_.exported = SymbolList::FromTable(*file_, SHT_DYNSYM);
+    symbols_.exported = SymbolList::FromTable(*file_, SHT_DYNSYM, kLargestExports);
     absl::StatusOr<SymbolList> listed = ReadSymFile(symbols_.exported);
     const absl::Status state = listed.status();
     symbols_.is_complete = state.ok();
@@ -57,7 +60,7 @@ const Vm::Symbols& Vm::symbols() const {
 absl::StatusOr<SymbolList> Vm::ReadSymFile(const SymbolList& exported) const {
   if (file_->root() == nullptr) return absl::NotFoundError("its directory is out of reach");
   ASSIGN_OR_RETURN(const TargetFile source,
-                   OpenRegularFileIn(file_->root()->get(), file_->path() + ".sym"));
+                   OpenLinkedFile(*file_, file_->root()->get(), file_->path() + ".sym"));
   const uint64_t size = FileStamp::Of(source).size;
   if (size > kLargestSymFile) return absl::OutOfRangeError("it is too large");
   std::vector<uint8_t> bytes(size);
@@ -104,8 +107,8 @@ absl::StatusOr<VmTagCode> Vm::DiscoverVmTag(const ObjectFile* snapshot) const {
   if (offset && dart_id) return VmTagCode{*offset, *dart_id};
   if (snapshot == nullptr && symbols().is_complete) return Unfamiliar("its VM tag");
   if (snapshot == nullptr) return absl::UnavailableError("its VM has no symbols");
-  const std::optional<VmTagCode> tag =
-      ReadVmTag(CodeOf(*snapshot, SymbolList::FromTable(*snapshot, SHT_DYNSYM), kVmInstructions));
+  const std::optional<VmTagCode> tag = ReadVmTag(CodeOf(
+      *snapshot, SymbolList::FromTable(*snapshot, SHT_DYNSYM, kLargestExports), kVmInstructions));
   if (!tag) return Unfamiliar("its VM tag");
   return *tag;
 }

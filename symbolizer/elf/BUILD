@@ -9,25 +9,27 @@ package(default_visibility = [
 cc_library(
     name = "object_file",
     srcs = [
-        "embedded_object.cc",
+        "elf_headers.cc",
         "object_file.cc",
         "segment_sections.cc",
     ],
     hdrs = [
+        "elf_headers.h",
         "object_file.h",
         "section.h",
         "segment_sections.h",
     ],
-    deps = [
-        "//base",
-        "//third_party:dw",
-    ],
+    deps = ["//base"],
 )
 
 cc_library(
     name = "parsing",
-    srcs = ["lexical_path.cc"],
+    srcs = [
+        "allowance.cc",
+        "lexical_path.cc",
+    ],
     hdrs = [
+        "allowance.h",
         "leb128.h",
         "lexical_path.h",
         "problems.h",
@@ -69,12 +71,32 @@ cc_library(
 )
 
 unit(
-    name = "object_names",
+    name = "name_tables",
+    visibility = ["//visibility:private"],
     deps = [
         ":regions",
         "//symbolizer/elf/debug_files:debug_file_finder",
         "//symbolizer/elf/dwarf",
     ],
+)
+
+unit(
+    name = "names_pool",
+    deps = ["//base"],
+)
+
+unit(
+    name = "object_names",
+    deps = [
+        ":name_tables",
+        ":names_pool",
+    ],
+)
+
+unit(
+    name = "elf_writer",
+    testonly = True,
+    deps = [":object_file"],
 )
 
 unit(
@@ -92,6 +114,7 @@ cc_test(
     name = "elf_test",
     srcs = glob(["*_test.cc"]),
     deps = [
+        ":elf_writer",
         ":testing",
         "//third_party:gtest",
     ],

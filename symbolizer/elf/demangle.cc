@@ -20,14 +20,17 @@ constexpr size_t kMaxName = 4096;
 constexpr int kCxxOptions = DMGL_PARAMS | DMGL_ANSI;
 
 // Collects a demangler's output. Back references let a short symbol expand exponentially, and a
-// jump is the only way to stop libiberty. Its printers hold nothing that would need freeing.
+// jump is the only way to stop libiberty. Its printers hold nothing that would need freeing, except
+// while Rust's hands over a name that is not ASCII.
 class BoundedOutput {
  public:
+  explicit BoundedOutput(bool is_rust = false) : is_rust_(is_rust) {}
+
   template <typename Printer>
   std::optional<std::string> Collect(Printer print) {
     if (setjmp(full_) != 0) return text_ + "...";
     if (print(&Append, this) == 0) return std::nullopt;
-    return std::move(text_);
+    return is_cut_ ? text_ + "..." : std::move(text_);
   }
 
  private:
@@ -35,9 +38,14 @@ class BoundedOutput {
     auto* self = static_cast<BoundedOutput*>(opaque);
     const size_t room = kMaxName - self->text_.size();
     self->text_.append(piece, std::min(size, room));
-    if (size > room) std::longjmp(self->full_, 1);
+    if (size <= room) return;
+    self->is_cut_ = true;
+    const auto is_ascii = [](char letter) { return (letter & 0x80) == 0; };
+    if (!self->is_rust_ || std::all_of(piece, piece + size, is_ascii)) std::longjmp(self->full_, 1);
   }
 
+  const bool is_rust_;
+  bool is_cut_ = false;
   std::string text_;
   std::jmp_buf full_;
 };
@@ -138,10 +146,32 @@ std::optional<std::string> DemangleCxx(const std::string& symbol) {
   });
 }
 
-std::optional<std::string> DemangleRust(const std::string& symbol) {
-  return BoundedOutput().Collect([&](demangle_callbackref append, void* output) {
+std::optional<std::string> PrintRust(const std::string& symbol) {
+  return BoundedOutput(/*is_rust=*/true).Collect([&](demangle_callbackref append, void* output) {
     return rust_demangle_callback(symbol.c_str(), DMGL_NO_OPTS, append, output);
   });
+}
+
+// "FG" or "DG" and a number declare that many lifetimes, and libiberty counts through them even
+// where it prints nothing. The same letters may be part of a name or a hash. Only there can the G
+// be changed without making the symbol invalid, so a trial run tells which they are.
+bool DeclaresFewLifetimes(std::string symbol) {
+  constexpr int kMostSuspects = 8;
+  int suspects = 0;
+  for (size_t at = symbol.find('G'); at != std::string::npos; at = symbol.find('G', at + 1)) {
+    const std::string_view number = std::string_view(symbol).substr(at + 1, 2);
+    const bool is_small = number.starts_with('_') || (number.ends_with('_') && number[0] <= '9');
+    if (is_small || (symbol[at - 1] != 'F' && symbol[at - 1] != 'D')) continue;
+    symbol[at] = 'H';
+    ++suspects;
+  }
+  if (suspects == 0) return true;
+  return suspects <= kMostSuspects && !PrintRust(symbol).value_or("...").ends_with("...");
+}
+
+std::optional<std::string> DemangleRust(const std::string& symbol) {
+  if (symbol.starts_with("_R") && !DeclaresFewLifetimes(symbol)) return std::nullopt;
+  return PrintRust(symbol);
 }
 
 // The length of the one clone suffix that ends `symbol`, or 0.

@@ -32,7 +32,8 @@ TEST(DemangleTest, KnowsBothManglingsOfADependentName) {
 }
 
 TEST(DemangleTest, LeavesOtherNamesAlone) {
-  for (const char* name : {"main", "i", "_Z", "_Zebra", "_Reset", "runtime.main", ""}) {
+  for (const char* name :
+       {"main", "i", "_Z", "_Zebra", "_Reset", "runtime.main", "_D3foo3barFZv", ""}) {
     EXPECT_EQ(Demangle(name), name);
   }
 }
@@ -63,6 +64,23 @@ TEST(DemangleTest, DoesNotExpandWhatWouldNeverEnd) {
 TEST(DemangleTest, SurvivesDeepNesting) {
   EXPECT_LT(Demangle("_Z1f" + std::string(8000, 'P') + "i").size(), 4200);
   EXPECT_LT(Demangle("_RINvC1a1f" + std::string(8000, 'R') + "lE").size(), 4200);
+}
+
+TEST(DemangleTest, DoesNotCountThroughEndlessRustLifetimes) {
+  // They are in the instantiating crate, and in the path of an impl. Neither is printed.
+  for (const char* symbol :
+       {"_RNvC1a1fINvC1a1fFGzzzzzzzzzz_EuE", "_RNvMINvC1a1fDGzzzzzzzzzz_EL_El1f"}) {
+    EXPECT_EQ(Demangle(symbol), symbol);
+  }
+  EXPECT_EQ(Demangle("_RINvC1a1fFG0_EuE"), "a::f::<for<'a, 'b> fn()>");
+  EXPECT_EQ(Demangle("_RNvNtCsFGzzzzzzzzz_1a7CFGNode8visit_it"), "a::CFGNode::visit_it");
+}
+
+// LeakSanitizer would report it if this were stopped while libiberty holds the decoded name.
+TEST(DemangleTest, CutsOffALongRustNameThatIsNotAscii) {
+  const std::string name = Demangle("_RNvC1au5003" + std::string(5000, 'x') + "_ca");
+  EXPECT_TRUE(name.starts_with("a::") && name.ends_with("...")) << name;
+  EXPECT_LT(name.size(), 4200);
 }
 
 TEST(SplitCloneSuffixTest, TakesOffOnlyWhatCompilersAdd) {

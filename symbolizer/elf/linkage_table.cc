@@ -6,9 +6,15 @@
 #include "symbolizer/elf/x86_64/stubs.h"
 
 namespace profd {
+namespace {
 
-LinkageTable::LinkageTable(const ObjectFile& file, Problems& problems)
-    : file_(file), problems_(problems) {
+// With the room that the tables keep free.
+constexpr uint64_t kBytesPerSlot = 96;
+
+}  // namespace
+
+LinkageTable::LinkageTable(const ObjectFile& file, Allowance& allowance, Problems& problems)
+    : file_(file), allowance_(allowance), problems_(problems) {
   for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
     if (const Section* section = file.FindSection(name)) sections_.push_back(section);
   }
@@ -28,15 +34,20 @@ std::optional<LinkageStub> LinkageTable::StubAt(uint64_t address) {
 absl::Status LinkageTable::ReadRelocations() {
   for (const Section& section : file_.sections()) {
     if (section.header.sh_type != SHT_RELA || (section.header.sh_flags & SHF_ALLOC) == 0) continue;
+    RETURN_IF_ERROR(file_.CheckDense(section));
+    if (!allowance_.HasTime() || !allowance_.HasRoomFor(section.header.sh_size)) break;
     ASSIGN_OR_RETURN(const std::vector<uint8_t> bytes, file_.Read(section));
     const bool is_lazy = section.name == ".rela.plt";
     for (ByteReader reader(bytes); reader.remaining() >= sizeof(Elf64_Rela);) {
       const auto relocation = reader.Read<Elf64_Rela>();
       const uint32_t type = ELF64_R_TYPE(relocation.r_info);
+      const bool fills_slot = type == kIndirectRelocation || type == kJumpSlotRelocation ||
+                              type == kGlobalDataRelocation;
+      if ((is_lazy || fills_slot) && !allowance_.Take(kBytesPerSlot)) return absl::OkStatus();
       if (is_lazy) lazy_slots_.push_back(relocation.r_offset);
       if (type == kIndirectRelocation) {
         relocations_by_slot_[relocation.r_offset].resolver = relocation.r_addend;
-      } else if (type == kJumpSlotRelocation || type == kGlobalDataRelocation) {
+      } else if (fills_slot) {
         relocations_by_slot_[relocation.r_offset].symbol_index = ELF64_R_SYM(relocation.r_info);
       }
     }

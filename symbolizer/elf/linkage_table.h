@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "symbolizer/elf/allowance.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/problems.h"
 
@@ -24,8 +25,8 @@ struct LinkageStub {
 // own way.
 class LinkageTable {
  public:
-  // Both must outlive the table.
-  LinkageTable(const ObjectFile& file, Problems& problems);
+  // All must outlive the table.
+  LinkageTable(const ObjectFile& file, Allowance& allowance, Problems& problems);
 
   // Empty outside the PLT sections.
   std::optional<LinkageStub> StubAt(uint64_t address);
@@ -41,6 +42,7 @@ class LinkageTable {
   absl::StatusOr<std::string> DynamicSymbolName(uint32_t index) const;
 
   const ObjectFile& file_;
+  Allowance& allowance_;
   Problems& problems_;
   std::vector<const Section*> sections_;
   bool has_read_relocations_ = false;

@@ -1,50 +1,35 @@
 #include "symbolizer/elf/object_file.h"
 
 #include <absl/strings/escaping.h>
-#include <elfutils/libdwelf.h>
-#include <gelf.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "symbolizer/elf/segment_sections.h"
+#include "symbolizer/elf/elf_headers.h"
 
 namespace profd {
 namespace {
 
-// A sparse file can claim any size at no cost to its author.
 constexpr uint64_t kMaxWholeSection = 1 << 30;
-constexpr size_t kMaxSections = 1 << 16;
-constexpr size_t kMaxSectionName = 64;
+// No table holds this many zeros.
+constexpr uint64_t kMostHoleBytes = 16 << 20;
 constexpr size_t kMaxString = 16384;
 
-using ScopedElf = std::unique_ptr<Elf, int (*)(Elf*)>;
-
-// libelf's handles cannot be shared between threads, so none is kept. Null on failure.
-ScopedElf OpenElf(const TargetFile& file) {
-  static const bool kLibraryReady = elf_version(EV_CURRENT) != EV_NONE;
-  return {kLibraryReady ? elf_begin(file.fd(), ELF_C_READ, nullptr) : nullptr, elf_end};
+std::string Hexadecimal(const std::vector<uint8_t>& bytes) {
+  return absl::BytesToHexString(std::string(bytes.begin(), bytes.end()));
 }
 
-std::string BuildIdOf(Elf* elf) {
-  const void* id = nullptr;
-  const ssize_t size = elf == nullptr ? 0 : dwelf_elf_gnu_build_id(elf, &id);
-  if (size <= 0 || size > 64) return "";
-  return absl::BytesToHexString(absl::string_view(static_cast<const char*>(id), size));
-}
-
-std::vector<Section> SectionsOf(Elf* elf) {
-  size_t count = 0;
-  size_t names = 0;
-  if (elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names) != 0) return {};
-  std::vector<Section> sections(std::min(count, kMaxSections));
-  for (size_t i = 0; i < sections.size(); ++i) {
-    if (gelf_getshdr(elf_getscn(elf, i), &sections[i].header) == nullptr) return {};
-    if (const char* name = elf_strptr(elf, names, sections[i].header.sh_name)) {
-      sections[i].name.assign(name, strnlen(name, kMaxSectionName));
-    }
+// A file system that cannot tell has no holes.
+bool IsSparse(int fd, off_t start, off_t end) {
+  uint64_t holes = 0;
+  for (off_t data = start; data < end && holes <= kMostHoleBytes;) {
+    const off_t hole = lseek(fd, data, SEEK_HOLE);
+    if (hole < data || hole >= end) break;
+    data = lseek(fd, hole, SEEK_DATA);
+    if (data <= hole || data > end) data = end;
+    holes += std::max<off_t>(data - hole, 4096);
   }
-  return sections;
+  return holes > kMostHoleBytes;
 }
 
 bool HasContents(const Section& section) {
@@ -65,45 +50,39 @@ FileStamp FileStamp::Of(const TargetFile& file) {
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
     TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
+  return OpenAt(0, std::move(source), std::move(path), std::move(root));
+}
+
+absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenEmbedded(uint64_t offset) const {
+  return OpenAt(offset, source_, path_, root_);
+}
+
+absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenAt(
+    uint64_t offset, TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
   std::shared_ptr<ObjectFile> file(new ObjectFile());
+  file->stamp_ = FileStamp::Of(source);
+  auto answer =
+      source.Guarded([source, offset, path] { return ElfHeaders::Read(source, offset, path); });
+  if (!answer) return Stalled(path);
+  ASSIGN_OR_RETURN(ElfHeaders headers, *std::move(answer));
   file->source_ = std::move(source);
   file->path_ = std::move(path);
   file->root_ = std::move(root);
-  file->stamp_ = FileStamp::Of(file->source_);
-  const std::optional<absl::Status> status =
-      file->source_.Guarded([file] { return file->ReadHeaders(); });
-  if (!status) return Stalled(file->path_);
-  RETURN_IF_ERROR(*status);
-  return file;
-}
-
-absl::Status ObjectFile::ReadHeaders() {
-  const ScopedElf elf = OpenElf(source_);
-  GElf_Ehdr header;
-  size_t segment_count = 0;
-  if (elf == nullptr || gelf_getehdr(elf.get(), &header) == nullptr ||
-      elf_getphdrnum(elf.get(), &segment_count) != 0) {
-    return absl::InvalidArgumentError(path_ + " is not an ELF file");
-  }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
-    return absl::UnimplementedError(path_ + " is not 64-bit code");
-  }
-  entry_point_ = {header.e_entry};
-  for (size_t i = 0; i < segment_count; ++i) {
-    GElf_Phdr segment;
-    if (gelf_getphdr(elf.get(), i, &segment) == nullptr) break;
+  file->entry_point_ = {headers.entry_point};
+  file->build_id_ = Hexadecimal(headers.build_id);
+  file->build_id_offset_ = headers.build_id_offset;
+  file->sections_ = std::move(headers.sections);
+  file->has_too_many_sections_ = headers.has_too_many_sections;
+  for (const Elf64_Phdr& segment : headers.segments) {
     if (segment.p_type == PT_GNU_EH_FRAME) {
-      unwind_index_.header = {
+      file->unwind_index_.header = {
           .sh_addr = segment.p_vaddr, .sh_offset = segment.p_offset, .sh_size = segment.p_filesz};
     }
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    code_segments_.push_back(
+    file->code_segments_.push_back(
         {{segment.p_offset, segment.p_offset + segment.p_filesz}, segment.p_vaddr});
   }
-  build_id_ = BuildIdOf(elf.get());
-  sections_ = SectionsOf(elf.get());
-  if (sections_.empty()) sections_ = SectionsFromSegments(elf.get());
-  return absl::OkStatus();
+  return file;
 }
 
 std::optional<FileAddress> ObjectFile::CodeAddressAt(uint64_t file_offset) const {
@@ -140,11 +119,23 @@ absl::Status ObjectFile::CheckReadable(const Section& section) const {
     return Unreadable(*this, section, "the file is truncated");
   }
   // A file that was only touched still has its build id.
-  const auto id_now = [source = source_] { return BuildIdOf(OpenElf(source).get()); };
-  if (now != stamp_ && (build_id_.empty() || source_.Guarded(id_now) != build_id_)) {
+  if (now != stamp_ &&
+      (build_id_.empty() ||
+       Hexadecimal(ReadBytes(source_, build_id_offset_, build_id_.size() / 2)) != build_id_)) {
     return Unreadable(*this, section, "the file has been overwritten");
   }
   return absl::OkStatus();
+}
+
+absl::Status ObjectFile::CheckDense(const Section& section) const {
+  RETURN_IF_ERROR(CheckReadable(section));
+  if (section.header.sh_size <= kMostHoleBytes) return absl::OkStatus();
+  const std::optional<bool> is_sparse =
+      source_.Guarded([source = source_, header = section.header] {
+        return IsSparse(source.fd(), header.sh_offset, header.sh_offset + header.sh_size);
+      });
+  if (!is_sparse) return Stalled(path_);
+  return *is_sparse ? Unreadable(*this, section, "over 16 MiB of it are holes") : absl::OkStatus();
 }
 
 absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
@@ -152,14 +143,16 @@ absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
   if (offset > section.header.sh_size || into.size() > section.header.sh_size - offset) {
     return Unreadable(*this, section, "an offset lies outside it");
   }
+  const uint64_t stalls = Patience::FailuresOnThisThread();
   const size_t size = source_.Read(section.header.sh_offset + offset, into);
+  if (Patience::FailuresOnThisThread() != stalls) return Stalled(path_);
   // Checking afterwards also catches a change during the read.
   RETURN_IF_ERROR(CheckReadable(section));
   return size == into.size() ? absl::OkStatus() : Unreadable(*this, section, "the read failed");
 }
 
 absl::StatusOr<std::vector<uint8_t>> ObjectFile::Read(const Section& section) const {
-  RETURN_IF_ERROR(CheckReadable(section));
+  RETURN_IF_ERROR(CheckDense(section));
   if (section.header.sh_size > kMaxWholeSection) {
     return Unreadable(*this, section, "it is too large");
   }

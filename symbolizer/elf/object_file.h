@@ -35,7 +35,7 @@ class ObjectFile {
       TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root);
 
   // The ELF file that starts `offset` bytes into this one. Its offsets count from the start of this
-  // one, as those of its mappings do, and libelf sees only this one's headers.
+  // one, as those of its mappings do.
   absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenEmbedded(uint64_t offset) const;
 
   // The segment that holds .eh_frame_hdr, as a section. Its size is 0 if there is none.
@@ -50,6 +50,9 @@ class ObjectFile {
 
   // Fails if the section is not all there, and once the file has been overwritten with another.
   absl::Status CheckReadable(const Section& section) const;
+  // Also fails if much of the section is a hole. A sparse file can claim any size at no cost to its
+  // author, so this comes before all work that grows with a section's size.
+  absl::Status CheckDense(const Section& section) const;
   // These return the bytes as they are stored, and fail as above.
   absl::Status Read(const Section& section, uint64_t offset, std::span<uint8_t> into) const;
   absl::StatusOr<std::vector<uint8_t>> Read(const Section& section) const;
@@ -58,6 +61,8 @@ class ObjectFile {
 
   // By their indexes in the file.
   const std::vector<Section>& sections() const { return sections_; }
+  // If so, `sections` has only those that the segments imply.
+  bool has_too_many_sections() const { return has_too_many_sections_; }
   const FileStamp& stamp() const { return stamp_; }
   const TargetFile& source() const { return source_; }
   const std::string& path() const { return path_; }
@@ -74,15 +79,18 @@ class ObjectFile {
 
   ObjectFile() = default;
 
-  absl::Status ReadHeaders();
+  static absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenAt(
+      uint64_t offset, TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root);
 
   TargetFile source_;
   std::string path_;
   std::shared_ptr<const ScopedFd> root_;
   std::string build_id_;
+  uint64_t build_id_offset_ = 0;
   FileAddress entry_point_;
   std::vector<Segment> code_segments_;
   std::vector<Section> sections_;
+  bool has_too_many_sections_ = false;
   Section unwind_index_;
   FileStamp stamp_;
 };

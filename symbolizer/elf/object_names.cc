@@ -1,23 +1,13 @@
 #include "symbolizer/elf/object_names.h"
 
-#include "symbolizer/elf/debug_files/compression.h"
-#include "symbolizer/elf/debug_files/debug_file_finder.h"
-#include "symbolizer/elf/dwarf/debug_info.h"
-#include "symbolizer/elf/region_finder.h"
+#include <absl/hash/hash.h>
+
+#include "base/units.h"
+#include "symbolizer/elf/name_tables.h"
+#include "symbolizer/elf/names_pool.h"
 
 namespace profd {
 namespace {
-
-bool HasSymbolTable(const std::shared_ptr<const ObjectFile>& file) {
-  return file && file->FindSectionOfType(SHT_SYMTAB) != nullptr;
-}
-
-StrippedSymbols FindStrippedSymbols(const ObjectFile& file, const DebugFiles& files,
-                                    Problems& problems) {
-  if (HasSymbolTable(files.split)) return {.complete = files.split};
-  const auto packed = OpenMiniDebugInfo(file);
-  return {.unexported = problems.Check(packed.status()) ? *packed : nullptr};
-}
 
 // A file that has been deleted since is still open, and as good as it was.
 bool Supersedes(const std::shared_ptr<const ObjectFile>& found,
@@ -25,105 +15,145 @@ bool Supersedes(const std::shared_ptr<const ObjectFile>& found,
   return found && (!known || found->stamp() != known->stamp());
 }
 
+// Its debug files may be on any device, so the file itself answers for a stall.
+Party PartyOf(const ObjectFile& file) {
+  return Party::OfDevice(absl::HashOf(file.stamp().device, file.stamp().inode));
+}
+
 }  // namespace
 
-// What has been read from one set of debug files.
-class ObjectNames::Sources {
+class ObjectNames::State final : public NamesPool::Member {
  public:
-  Sources(const std::shared_ptr<const ObjectFile>& file, DebugFiles files)
-      : files_(std::move(files)),
-        stripped_(FindStrippedSymbols(*file, files_, problems_)),
-        regions_(file, stripped_, problems_) {}
+  State(const std::shared_ptr<const ObjectFile>& file, std::shared_ptr<DebuginfodClient> debuginfod,
+        std::shared_ptr<NamesPool> pool)
+      : file_(file), pool_(std::move(pool)), finder_(file, std::move(debuginfod)) {}
+  ~State() { pool_->Report(*this, 0); }
 
-  const NativeRegion* RegionAt(uint64_t address) { return regions_.Find(address); }
-
-  std::vector<SourceFrame> FramesAt(uint64_t address) {
-    if (files_.dwarf && !std::exchange(has_opened_dwarf_, true)) {
-      debug_info_ = DebugInfo::Open(
-          files_.dwarf, files_.supplement, [this](uint64_t at) { return SymbolAt(at); }, problems_);
-    }
-    return debug_info_ ? debug_info_->FramesAt(address) : std::vector<SourceFrame>();
+  template <typename Question>
+  auto Ask(Question question) {
+    return WithinLimits([&] { return question(TablesLocked()); });
   }
 
-  const DebugFiles& files() const { return files_; }
-  const StrippedSymbols& stripped() const { return stripped_; }
-  const Problems& problems() const { return problems_; }
+  bool Refresh() {
+    if (!files_) return false;
+    if (!time_.is_spent()) time_ = CpuAllowance(limits_.cpu_time);
+    patience_ = Patience(PartyOf(*file_), limits_.waiting);
+    return WithinLimits([&] { return RefreshLocked(); });
+  }
+
+  bool TryEvict() override {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return false;
+    // Files that do not fit side by side would otherwise be read again for each address.
+    if (tables_ && std::exchange(was_evicted_, true)) most_bytes_ = tables_->bytes() / 2;
+    tables_.reset();
+    reported_bytes_ = 0;
+    return true;
+  }
+
+  bool has_symbol_table() const { return has_symbol_table_; }
+  bool has_debug_info() const { return files_ && files_->dwarf; }
+
+  const std::vector<std::string>& ListProblems() {
+    all_problems_ = search_problems_;
+    if (time_.is_spent()) {
+      all_problems_.Add("naming the code of " + file_->path() + " took over " +
+                        FormatDuration(limits_.cpu_time) +
+                        " of CPU time, so lines and inlined functions are not shown, and some "
+                        "names stay mangled");
+    }
+    for (const std::string& sentence : table_problems_.sentences()) all_problems_.Add(sentence);
+    return all_problems_.sentences();
+  }
 
  private:
-  std::string_view SymbolAt(uint64_t address) {
-    const NativeRegion* region = regions_.Find(address);
-    return region != nullptr && region->has_symbol ? region->name : std::string_view();
+  template <typename Work>
+  auto WithinLimits(Work work) -> decltype(work()) {
+    std::unique_lock lock(mutex_);
+    const Patience::Scope waiting(Patience::Current() != nullptr ? *Patience::Current()
+                                                                 : patience_);
+    const CpuAllowance::Scope running(time_);
+    auto result = work();
+    const uint64_t bytes = tables_ ? tables_->bytes() : 0;
+    const bool has_changed = std::exchange(reported_bytes_, bytes) != bytes;
+    lock.unlock();
+    if (has_changed) pool_->Report(*this, bytes);
+    return result;
   }
 
-  Problems problems_;
-  DebugFiles files_;
-  StrippedSymbols stripped_;
-  RegionFinder regions_;
-  bool has_opened_dwarf_ = false;
-  std::unique_ptr<DebugInfo> debug_info_;
-};
+  NameTables& TablesLocked() {
+    if (!files_) files_ = finder_.Search(search_problems_);
+    if (!tables_) {
+      const NameTables::Room room{std::min(limits_.symbol_bytes, most_bytes_),
+                                  std::min(limits_.dwarf_bytes, most_bytes_)};
+      tables_.emplace(file_, *files_, room, time_, table_problems_);
+      has_symbol_table_ = tables_->has_symbol_table();
+    }
+    return *tables_;
+  }
 
-struct ObjectNames::State {
-  std::shared_ptr<const ObjectFile> file;
-  DebugFileFinder finder;
+  bool RefreshLocked() {
+    search_problems_ = {};
+    DebugFiles found = finder_.Search(search_problems_);
+    const bool is_newer =
+        Supersedes(found.split, files_->split) || Supersedes(found.supplement, files_->supplement);
+    if (is_newer) files_ = std::move(found);
+    was_evicted_ = false;
+    const bool was_squeezed = std::exchange(most_bytes_, UINT64_MAX) != UINT64_MAX;
+    const bool has_gaps = table_problems_.has_stall() || (tables_ && tables_->ran_out_of_room());
+    if (!is_newer && !was_squeezed && !has_gaps) return false;
+    tables_.reset();
+    table_problems_ = {};
+    TablesLocked();
+    return true;
+  }
+
+  const std::shared_ptr<const ObjectFile> file_;
+  const std::shared_ptr<NamesPool> pool_;
+  const NamingLimits& limits_ = pool_->limits();
+  DebugFileFinder finder_;
+  // Empty until the first question.
+  std::optional<DebugFiles> files_;
+  // A file that has once used this up gets no more.
+  CpuAllowance time_{limits_.cpu_time};
+  Patience patience_{PartyOf(*file_), limits_.waiting};
+  bool has_symbol_table_ = false;
   // From the latest search only, so that what has been put right is no longer reported.
-  Problems search_problems;
-  std::optional<Sources> sources;
-  Problems all_problems;
+  Problems search_problems_;
+  Problems table_problems_;
+  Problems all_problems_;
+
+  // Guards what an eviction touches, which is all that follows.
+  std::mutex mutex_;
+  std::optional<NameTables> tables_;
+  uint64_t reported_bytes_ = 0;
+  // These last until the next refresh.
+  bool was_evicted_ = false;
+  uint64_t most_bytes_ = UINT64_MAX;
 };
 
-ObjectNames::ObjectNames(std::shared_ptr<const ObjectFile> file,
-                         std::shared_ptr<DebuginfodClient> debuginfod)
-    : state_(new State{file, DebugFileFinder(std::move(file), std::move(debuginfod))}) {}
+ObjectNames::ObjectNames(const std::shared_ptr<const ObjectFile>& file,
+                         std::shared_ptr<DebuginfodClient> debuginfod,
+                         std::shared_ptr<NamesPool> pool)
+    : state_(std::make_unique<State>(file, std::move(debuginfod),
+                                     pool ? std::move(pool) : NamesPool::OfProcess())) {}
 
 ObjectNames::~ObjectNames() = default;
 
-ObjectNames::Sources& ObjectNames::sources() {
-  if (!state_->sources) {
-    state_->sources.emplace(state_->file, state_->finder.Search(state_->search_problems));
-  }
-  return *state_->sources;
-}
-
 std::optional<NativeRegion> ObjectNames::RegionAt(FileAddress address) {
-  const NativeRegion* region = sources().RegionAt(address.value);
-  return region != nullptr ? std::optional(*region) : std::nullopt;
+  return state_->Ask([&](NameTables& tables) { return tables.RegionAt(address.value); });
 }
 
 std::vector<SourceFrame> ObjectNames::FramesAt(FileAddress address) {
-  return sources().FramesAt(address.value);
+  return state_->Ask([&](NameTables& tables) { return tables.FramesAt(address.value); });
 }
 
-bool ObjectNames::Refresh() {
-  if (!state_->sources) return false;
-  state_->search_problems = {};
-  DebugFiles found = state_->finder.Search(state_->search_problems);
-  const DebugFiles& known = state_->sources->files();
-  if (!Supersedes(found.split, known.split) && !Supersedes(found.supplement, known.supplement)) {
-    return false;
-  }
-  state_->sources.emplace(state_->file, std::move(found));
-  return true;
-}
+bool ObjectNames::Refresh() { return state_->Refresh(); }
 
-bool ObjectNames::has_symbol_table() const {
-  if (!state_->sources) return false;
-  const StrippedSymbols& stripped = state_->sources->stripped();
-  return HasSymbolTable(state_->file) || stripped.complete || HasSymbolTable(stripped.unexported);
-}
+bool ObjectNames::has_symbol_table() const { return state_->has_symbol_table(); }
 
-bool ObjectNames::has_debug_info() const {
-  return state_->sources && state_->sources->files().dwarf;
-}
+bool ObjectNames::has_debug_info() const { return state_->has_debug_info(); }
 
-const std::vector<std::string>& ObjectNames::problems() const {
-  state_->all_problems = state_->search_problems;
-  if (state_->sources) {
-    for (const std::string& sentence : state_->sources->problems().sentences()) {
-      state_->all_problems.Add(sentence);
-    }
-  }
-  return state_->all_problems.sentences();
-}
+const std::vector<std::string>& ObjectNames::problems() const { return state_->ListProblems(); }
 
 }  // namespace profd

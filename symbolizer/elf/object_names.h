@@ -13,13 +13,17 @@
 
 namespace profd {
 
+class NamesPool;
+
 // Names the addresses of one ELF file, from all that can be found for it. It reads nothing until it
-// is asked. Not thread-safe.
+// is asked, and keeps within NamingLimits whatever the file holds. For one thread at a time, which
+// is also what libdw asks of each handle.
 class ObjectNames {
  public:
-  // Without `debuginfod`, nothing is downloaded.
-  explicit ObjectNames(std::shared_ptr<const ObjectFile> file,
-                       std::shared_ptr<DebuginfodClient> debuginfod = nullptr);
+  // Without `debuginfod`, nothing is downloaded. Without `pool`, it joins that of the process.
+  explicit ObjectNames(const std::shared_ptr<const ObjectFile>& file,
+                       std::shared_ptr<DebuginfodClient> debuginfod = nullptr,
+                       std::shared_ptr<NamesPool> pool = nullptr);
   ~ObjectNames();
 
   // Empty if neither a symbol nor an unwind entry covers the address.
@@ -29,8 +33,9 @@ class ObjectNames {
   // information for the address.
   std::vector<SourceFrame> FramesAt(FileAddress address);
 
-  // Looks again for debug files. Returns whether one has been installed, replaced or downloaded
-  // since the last look, in which case earlier answers are out of date.
+  // For the start of each fetch. It renews the limits on time, and looks again for debug files.
+  // Returns whether earlier answers are out of date: a debug file has been installed, replaced or
+  // downloaded, or what a limit or a stall left out will be tried again.
   bool Refresh();
 
   // Whether more than the exported functions have names, and whether there is DWARF. Both are false
@@ -42,10 +47,7 @@ class ObjectNames {
   const std::vector<std::string>& problems() const;
 
  private:
-  class Sources;
-  struct State;
-
-  Sources& sources();
+  class State;
 
   std::unique_ptr<State> state_;
 };

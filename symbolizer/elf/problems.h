@@ -22,16 +22,20 @@ class Problems {
   // Returns whether `status` is OK, and adds its message if not.
   bool Check(const absl::Status& status) {
     if (!status.ok()) Add(ToStd(status.message()));
+    has_stall_ |= absl::IsDeadlineExceeded(status);
     return status.ok();
   }
 
   const std::vector<std::string>& sentences() const { return sentences_; }
+  // Whether one of them may pass, since a file did not answer in time.
+  bool has_stall() const { return has_stall_; }
 
  private:
   static constexpr size_t kMaxSentences = 8;
   static constexpr size_t kMaxLength = 1024;
 
   std::vector<std::string> sentences_;
+  bool has_stall_ = false;
 };
 
 }  // namespace profd

@@ -9,12 +9,8 @@
 namespace profd {
 namespace {
 
-NativeRegion RegionOf(const Symbol& symbol, AddressRange range) {
-  const SymbolParts parts = SplitCloneSuffix(symbol.name);
-  return {.range = range,
-          .name = Demangle(parts.function) + (symbol.is_resolver ? " [resolver]" : ""),
-          .clone_suffix = std::string(parts.clone_suffix)};
-}
+// What a map adds to each of its values.
+constexpr size_t kNodeBytes = 48;
 
 std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange function) {
   for (const Section& section : file.sections()) {
@@ -29,11 +25,14 @@ std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange functi
 }  // namespace
 
 RegionFinder::RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
-                           Problems& problems)
-    : file_(std::move(file)), problems_(problems), linkage_(*file_, problems) {
+                           Allowance& allowance, Problems& problems)
+    : file_(std::move(file)),
+      allowance_(allowance),
+      problems_(problems),
+      linkage_(*file_, allowance, problems) {
   const auto add = [&](const std::shared_ptr<const ObjectFile>& source, uint32_t type) {
     const Section* section = source ? source->FindSectionOfType(type) : nullptr;
-    if (section != nullptr) tables_.emplace_back(source, *section, problems);
+    if (section != nullptr) tables_.emplace_back(source, *section, allowance, problems);
   };
   add(stripped.complete, SHT_SYMTAB);
   add(file_, SHT_SYMTAB);
@@ -50,7 +49,9 @@ const NativeRegion* RegionFinder::Find(uint64_t address) {
   region->range =
       Intersection(region->range, {next == known_.begin() ? 0 : std::prev(next)->first,
                                    next == known_.end() ? UINT64_MAX : next->second.range.start});
-  if (!region->range.Contains(address)) return nullptr;
+  const size_t bytes =
+      kNodeBytes + sizeof(*region) + region->name.size() + region->clone_suffix.size();
+  if (!region->range.Contains(address) || !allowance_.Take(bytes)) return nullptr;
   const uint64_t end = region->range.end;
   return &known_.emplace_hint(next, end, *std::move(region))->second;
 }
@@ -60,7 +61,9 @@ std::optional<NativeRegion> RegionFinder::Identify(uint64_t address) {
   for (SymbolTable& table : tables_) {
     if (const auto symbol = table.Covering(address)) return RegionOf(*symbol, symbol->range);
   }
+  if (has_dropped_unwind_entries_) return std::nullopt;
   std::optional<NativeRegion> region = FindUnsized(address);
+  CountUnwindEntries();
   if (!region) return std::nullopt;
   for (SymbolTable& table : tables_) {
     region->range = Intersection(region->range, table.GapAround(address));
@@ -76,7 +79,7 @@ NativeRegion RegionFinder::NameStub(LinkageStub stub) {
   NativeRegion region = Nameless(stub.range);
   region.is_stub = true;
   if (!stub.symbol.empty()) {
-    region.name = Demangle(stub.symbol) + "@plt";
+    region.name = SourceName(stub.symbol) + "@plt";
     region.has_symbol = true;
   }
   return region;
@@ -122,6 +125,29 @@ std::optional<Symbol> RegionFinder::SoleTrampolineTo(uint64_t address) {
   std::erase_if(trampolines,
                 [&](AddressRange function) { return JumpTargetOf(*file_, function) != address; });
   return trampolines.size() == 1 ? table.StartingAt(trampolines.front().start) : std::nullopt;
+}
+
+// Their size is known only once they have been read.
+void RegionFinder::CountUnwindEntries() {
+  const size_t held = unwind_entries_->bytes_held();
+  if (held <= unwind_bytes_) return;
+  if (allowance_.Take(held - unwind_bytes_)) {
+    unwind_bytes_ = held;
+  } else {
+    unwind_entries_.reset();
+    has_dropped_unwind_entries_ = true;
+  }
+}
+
+std::string RegionFinder::SourceName(std::string_view symbol) {
+  return allowance_.HasTime() ? Demangle(symbol) : Abridged(symbol);
+}
+
+NativeRegion RegionFinder::RegionOf(const Symbol& symbol, AddressRange range) {
+  const SymbolParts parts = SplitCloneSuffix(symbol.name);
+  return {.range = range,
+          .name = SourceName(parts.function) + (symbol.is_resolver ? " [resolver]" : ""),
+          .clone_suffix = Abridged(parts.clone_suffix)};
 }
 
 NativeRegion RegionFinder::Nameless(AddressRange range) const {

@@ -23,11 +23,12 @@ struct StrippedSymbols {
 // that order of trust. Each source is read when an address first needs it.
 class RegionFinder {
  public:
-  // `problems` must outlive the finder.
+  // The last two must outlive the finder.
   RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
-               Problems& problems);
+               Allowance& allowance, Problems& problems);
 
-  // Null if nothing covers the address. The region lives as long as the finder.
+  // Null if nothing covers the address, or there is no room. The region lives as long as the
+  // finder.
   const NativeRegion* Find(uint64_t address);
 
  private:
@@ -36,15 +37,21 @@ class RegionFinder {
   std::optional<NativeRegion> FindUnsized(uint64_t address);
   std::optional<Symbol> SymbolOfUnwindEntry(AddressRange entry);
   std::optional<Symbol> SoleTrampolineTo(uint64_t address);
+  void CountUnwindEntries();
+  std::string SourceName(std::string_view symbol);
+  NativeRegion RegionOf(const Symbol& symbol, AddressRange range);
   NativeRegion Nameless(AddressRange range) const;
 
   std::shared_ptr<const ObjectFile> file_;
+  Allowance& allowance_;
   Problems& problems_;
   LinkageTable linkage_;
   // The most complete first.
   std::deque<SymbolTable> tables_;
   // Its entries survive stripping, and nearly always have the bounds of one function.
   std::optional<FrameTable> unwind_entries_;
+  size_t unwind_bytes_ = 0;
+  bool has_dropped_unwind_entries_ = false;
   // Keyed by their ends. They never overlap.
   std::map<uint64_t, NativeRegion> known_;
 };

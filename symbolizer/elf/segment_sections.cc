@@ -4,31 +4,35 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
+#include <utility>
 
 #include "base/byte_reader.h"
+#include "symbolizer/elf/elf_headers.h"
 
 namespace profd {
 namespace {
 
 constexpr uint64_t kMaxDynamicSize = 1 << 16;
 
-// The first bytes of a segment. libelf owns them.
-ByteReader StartOf(Elf* elf, const Elf64_Phdr& segment, uint64_t max_size) {
-  const Elf_Data* data =
-      elf_getdata_rawchunk(elf, segment.p_offset, std::min(segment.p_filesz, max_size), ELF_T_BYTE);
-  return ByteReader(data == nullptr ? Bytes()
-                                    : Bytes(static_cast<uint8_t*>(data->d_buf), data->d_size));
-}
-
 class SectionBuilder {
  public:
-  SectionBuilder(Elf* elf, std::span<const Elf64_Phdr> segments) : elf_(elf), segments_(segments) {}
+  SectionBuilder(const TargetFile& file, std::span<const Elf64_Phdr> segments)
+      : file_(file), segments_(segments) {}
 
   std::vector<Section> Build() {
+    bool has_symbols = false;
     for (const Elf64_Phdr& segment : segments_) {
       if (segment.p_type == PT_GNU_EH_FRAME) AddUnwindEntries(segment);
-      if (segment.p_type == PT_DYNAMIC) AddDynamicSymbols(segment);
+      if (segment.p_type == PT_DYNAMIC && !std::exchange(has_symbols, true)) {
+        AddDynamicSymbols(segment);
+      }
+      if (segment.p_type == PT_NOTE) {
+        sections_.push_back({".note",
+                             {.sh_type = SHT_NOTE,
+                              .sh_offset = segment.p_offset,
+                              .sh_size = segment.p_filesz,
+                              .sh_addralign = segment.p_align}});
+      }
       if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
         Add(".text",
             {.sh_type = SHT_PROGBITS, .sh_flags = SHF_EXECINSTR, .sh_addr = segment.p_vaddr});
@@ -38,9 +42,14 @@ class SectionBuilder {
   }
 
  private:
+  std::vector<uint8_t> StartOf(const Elf64_Phdr& segment, uint64_t max_size) const {
+    return ReadBytes(file_, segment.p_offset, std::min(segment.p_filesz, max_size));
+  }
+
   // .eh_frame ends itself, with a length of zero.
   void AddUnwindEntries(const Elf64_Phdr& index) {
-    ByteReader reader = StartOf(elf_, index, 8);
+    const std::vector<uint8_t> bytes = StartOf(index, 8);
+    ByteReader reader(bytes);
     const Bytes encodings = reader.Take(4);
     const uint64_t address = index.p_vaddr + 4 + reader.Read<int32_t>();
     if (reader.ok() && encodings[1] == (DW_EH_PE_pcrel | DW_EH_PE_sdata4)) {
@@ -50,7 +59,8 @@ class SectionBuilder {
 
   void AddDynamicSymbols(const Elf64_Phdr& dynamic) {
     std::map<int64_t, uint64_t> values;
-    for (ByteReader reader = StartOf(elf_, dynamic, kMaxDynamicSize); reader.ok();) {
+    const std::vector<uint8_t> bytes = StartOf(dynamic, kMaxDynamicSize);
+    for (ByteReader reader(bytes); reader.ok();) {
       const auto entry = reader.Read<Elf64_Dyn>();
       values.emplace(entry.d_tag, entry.d_un.d_val);
     }
@@ -80,19 +90,16 @@ class SectionBuilder {
     }
   }
 
-  Elf* elf_;
+  const TargetFile& file_;
   std::span<const Elf64_Phdr> segments_;
   std::vector<Section> sections_ = {Section()};
 };
 
 }  // namespace
 
-std::vector<Section> SectionsFromSegments(Elf* elf) {
-  constexpr size_t kMaxSegments = 256;
-  size_t count = 0;
-  const Elf64_Phdr* segments = elf64_getphdr(elf);
-  if (segments == nullptr || elf_getphdrnum(elf, &count) != 0) return {};
-  return SectionBuilder(elf, {segments, std::min(count, kMaxSegments)}).Build();
+std::vector<Section> SectionsFromSegments(const TargetFile& file,
+                                          std::span<const Elf64_Phdr> segments) {
+  return SectionBuilder(file, segments).Build();
 }
 
 }  // namespace profd

@@ -9,7 +9,7 @@
 namespace profd {
 namespace {
 
-constexpr uint64_t kMaxTableBytes = 1 << 29;
+constexpr size_t kSymbolsPerRead = 4096;
 // How many symbols are searched for one that encloses an address, and compared as aliases.
 constexpr size_t kMaxNeighbours = 64;
 constexpr uint16_t kHiddenVersion = 0x8000;
@@ -49,35 +49,44 @@ bool RemoveVersion(std::string& name) {
 
 absl::Status SymbolTable::Load() {
   const Elf64_Shdr& header = section_.header;
-  RETURN_IF_ERROR(file_->CheckReadable(section_));
-  if (header.sh_size > kMaxTableBytes || header.sh_link >= file_->sections().size()) {
+  RETURN_IF_ERROR(file_->CheckDense(section_));
+  if (header.sh_link >= file_->sections().size()) {
     return absl::DataLossError(section_.name + " of " + file_->path() + " is corrupt");
   }
-  std::vector<Elf64_Sym> symbols(header.sh_size / sizeof(Elf64_Sym));
-  RETURN_IF_ERROR(file_->Read(
-      section_, 0,
-      {reinterpret_cast<uint8_t*>(symbols.data()), symbols.size() * sizeof(Elf64_Sym)}));
-  const std::vector<uint8_t> version_bytes = ReadVersions();
+  const size_t count = header.sh_size / sizeof(Elf64_Sym);
+  if (!allowance_.Take(count * sizeof(Entry))) return absl::OkStatus();
+  const std::vector<uint8_t> version_bytes = ReadVersions(count);
   ByteReader versions(version_bytes);
   code_ = CodeOf(*file_);
-  entries_.reserve(symbols.size());
-  for (const Elf64_Sym& symbol : symbols) {
-    const bool is_old_version = (versions.Read<uint16_t>() & kHiddenVersion) != 0;
-    if (!MayBeCode(symbol) || code_.Find(symbol.st_value) == nullptr) continue;
-    // A tool that discards local symbols still keeps hidden ones, which the linker made local.
-    has_local_functions_ |=
-        symbol.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC) && symbol.st_other == STV_DEFAULT;
-    entries_.push_back({symbol.st_value, static_cast<uint32_t>(symbol.st_size), symbol.st_name,
-                        symbol.st_info, is_old_version});
+  std::vector<Entry> entries;
+  entries.reserve(count);
+  std::vector<Elf64_Sym> symbols;
+  for (size_t first = 0; first < count; first += symbols.size()) {
+    symbols.resize(std::min(kSymbolsPerRead, count - first));
+    RETURN_IF_ERROR(file_->Read(
+        section_, first * sizeof(Elf64_Sym),
+        {reinterpret_cast<uint8_t*>(symbols.data()), symbols.size() * sizeof(Elf64_Sym)}));
+    for (const Elf64_Sym& symbol : symbols) {
+      const bool is_old_version = (versions.Read<uint16_t>() & kHiddenVersion) != 0;
+      if (!MayBeCode(symbol) || code_.Find(symbol.st_value) == nullptr) continue;
+      // A tool that discards local symbols still keeps hidden ones, which the linker made local.
+      has_local_functions_ |=
+          symbol.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC) && symbol.st_other == STV_DEFAULT;
+      entries.push_back({symbol.st_value, static_cast<uint32_t>(symbol.st_size), symbol.st_name,
+                         symbol.st_info, is_old_version});
+    }
   }
-  std::ranges::sort(entries_, [](const Entry& a, const Entry& b) { return a.start < b.start; });
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) { return a.start < b.start; });
+  entries_ = std::move(entries);
   return absl::OkStatus();
 }
 
-std::vector<uint8_t> SymbolTable::ReadVersions() const {
+std::vector<uint8_t> SymbolTable::ReadVersions(size_t count) const {
   const Section* versions = file_->FindSectionOfType(SHT_GNU_versym);
   if (section_.header.sh_type != SHT_DYNSYM || versions == nullptr) return {};
-  return file_->Read(*versions).value_or(std::vector<uint8_t>());
+  std::vector<uint8_t> bytes(std::min(count * sizeof(uint16_t), versions->header.sh_size));
+  if (!file_->Read(*versions, 0, bytes).ok()) bytes.clear();
+  return bytes;
 }
 
 SymbolTable::Entries SymbolTable::entries() {

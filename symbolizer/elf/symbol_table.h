@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "symbolizer/elf/allowance.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/problems.h"
 #include "symbolizer/elf/range_map.h"
@@ -25,9 +26,10 @@ struct Symbol {
 // written.
 class SymbolTable {
  public:
-  // `section` belongs to `file`. `problems` must outlive the table.
-  SymbolTable(std::shared_ptr<const ObjectFile> file, const Section& section, Problems& problems)
-      : file_(std::move(file)), section_(section), problems_(problems) {}
+  // `section` belongs to `file`. The last two must outlive the table.
+  SymbolTable(std::shared_ptr<const ObjectFile> file, const Section& section, Allowance& allowance,
+              Problems& problems)
+      : file_(std::move(file)), section_(section), allowance_(allowance), problems_(problems) {}
 
   // The innermost symbol whose size covers the address, less any others that lie inside it.
   std::optional<Symbol> Covering(uint64_t address);
@@ -62,7 +64,7 @@ class SymbolTable {
   using Entries = std::span<const Entry>;
 
   absl::Status Load();
-  std::vector<uint8_t> ReadVersions() const;
+  std::vector<uint8_t> ReadVersions(size_t count) const;
   Entries entries();
   // The entries that start at or before the address, and the rest.
   std::pair<Entries, Entries> SplitAt(uint64_t address);
@@ -72,6 +74,7 @@ class SymbolTable {
 
   std::shared_ptr<const ObjectFile> file_;
   const Section& section_;
+  Allowance& allowance_;
   Problems& problems_;
   bool is_loaded_ = false;
   bool has_local_functions_ = false;

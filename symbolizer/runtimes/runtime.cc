@@ -1,6 +1,7 @@
 #include "symbolizer/runtimes/runtime.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace profd {
 
@@ -58,8 +59,8 @@ bool HasDynamicSymbol(const ObjectFile& file, std::string_view symbol) {
   const absl::StatusOr<std::vector<uint8_t>> bytes = file.Read(*names);
   if (!bytes.ok()) return false;
   // The linker may store a name as the end of a longer one.
-  const std::string_view text(reinterpret_cast<const char*>(bytes->data()), bytes->size());
-  return text.find(std::string(symbol) + '\0') != std::string_view::npos;
+  const std::string name(symbol);
+  return memmem(bytes->data(), bytes->size(), name.c_str(), name.size() + 1) != nullptr;
 }
 
 }  // namespace profd

@@ -43,6 +43,7 @@ class CfiTest : public ::testing::TestWithParam<const char*> {};
 TEST_P(CfiTest, AgreesWithLibdw) {
   const auto file =
       ObjectFile::Open(ScopedFd(open(GetParam(), O_RDONLY | O_CLOEXEC)), "", nullptr).value();
+  elf_version(EV_CURRENT);
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(
       elf_begin(file->source().fd(), ELF_C_READ, nullptr), elf_end);
   const std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)> oracle(dwarf_getcfi_elf(elf.get()),

@@ -10,6 +10,8 @@ namespace {
 
 // A Thread is a few kilobytes.
 constexpr int64_t kLargestField = 1 << 16;
+// The functions that are read have a few dozen, and each takes a kilobyte once it is decoded.
+constexpr size_t kMostInstructions = 1024;
 constexpr int kClassIdShift = 12;
 
 struct Instruction {
@@ -51,7 +53,7 @@ struct Instruction {
   }
 };
 
-// In the order that they lie in, up to the first return.
+// In the order that they lie in, up to the first return. Empty if there are too many.
 std::vector<Instruction> Decode(Bytes code) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -60,6 +62,7 @@ std::vector<Instruction> Decode(Bytes code) {
                                                                &next.info, next.operands.data())) &&
                            next.info.mnemonic != ZYDIS_MNEMONIC_RET;
        code = code.subspan(next.info.length)) {
+    if (instructions.size() == kMostInstructions) return {};
     instructions.push_back(next);
   }
   return instructions;

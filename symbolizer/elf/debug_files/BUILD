@@ -36,11 +36,22 @@ unit(
 
 unit(
     name = "debug_file_finder",
-    test_deps = ["//symbolizer/elf:testing"],
+    test_deps = [
+        "//symbolizer/elf:testing",
+        "//tests/support:dead_mount",
+        "//tests/support:privilege",
+    ],
     deps = [
         ":debug_links",
         ":debuginfod_client",
+        ":linked_file",
     ],
+)
+
+unit(
+    name = "linked_file",
+    visibility = ["//:symbolizer"],
+    deps = ["//symbolizer/elf:object_file"],
 )
 
 unit(

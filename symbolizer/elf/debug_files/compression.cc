@@ -17,6 +17,8 @@ namespace {
 // Debian 12's <elf.h> predates ELFCOMPRESS_ZSTD.
 constexpr uint32_t kZstd = 2;
 constexpr uint64_t kMaxExpandedSize = uint64_t{2} << 30;
+// Those of the largest libraries expand to a tenth of this.
+constexpr uint64_t kMaxMiniDebugInfo = 256 << 20;
 
 // Real debug data shrinks to between a half and a twentieth.
 uint64_t PlausibleExpansion(const Section& section) {
@@ -43,7 +45,8 @@ bool Inflate(Bytes packed, std::span<uint8_t> into) {
                                     into.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
-bool UnpackXz(Bytes packed, uint64_t max_size, int fd) {
+// LZMA_OK if it stopped at `max_size`.
+lzma_ret UnpackXz(Bytes packed, uint64_t max_size, int fd) {
   constexpr uint64_t kMaxDecoderMemory = 128 << 20;
   lzma_stream stream{};
   const std::unique_ptr<lzma_stream, decltype(&lzma_end)> owner(&stream, &lzma_end);
@@ -55,9 +58,9 @@ bool UnpackXz(Bytes packed, uint64_t max_size, int fd) {
     stream.next_out = reinterpret_cast<uint8_t*>(block.data());
     stream.avail_out = block.size();
     result = lzma_code(&stream, LZMA_FINISH);
-    if (!WriteAll(fd, {block.data(), block.size() - stream.avail_out}).ok()) return false;
+    if (!WriteAll(fd, {block.data(), block.size() - stream.avail_out}).ok()) return LZMA_MEM_ERROR;
   }
-  return result == LZMA_STREAM_END;
+  return result;
 }
 
 }  // namespace
@@ -72,7 +75,7 @@ bool IsCompressed(const Section& section) {
 }
 
 absl::StatusOr<uint64_t> ExpandedSize(const ObjectFile& file, const Section& section) {
-  RETURN_IF_ERROR(file.CheckReadable(section));
+  RETURN_IF_ERROR(file.CheckDense(section));
   if (!IsCompressed(section)) return section.header.sh_size;
   std::vector<uint8_t> start(std::min(sizeof(Elf64_Chdr), section.header.sh_size));
   RETURN_IF_ERROR(file.Read(section, 0, start));
@@ -84,6 +87,10 @@ absl::StatusOr<uint64_t> ExpandedSize(const ObjectFile& file, const Section& sec
 
 absl::Status Expand(const ObjectFile& file, const Section& section, std::span<uint8_t> into) {
   if (!IsCompressed(section)) return file.Read(section, 0, into);
+  // Not even random bytes grow this much.
+  if (section.header.sh_size > into.size() + into.size() / 8 + 1024) {
+    return CannotExpand(file, section, "it is corrupt");
+  }
   ASSIGN_OR_RETURN(const std::vector<uint8_t> stored, file.Read(section));
   ByteReader reader(stored);
   const uint32_t method = ReadHeader(section, reader).ch_type;
@@ -100,11 +107,16 @@ absl::Status Expand(const ObjectFile& file, const Section& section, std::span<ui
 absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenMiniDebugInfo(const ObjectFile& file) {
   const Section* section = file.FindSection(".gnu_debugdata");
   if (section == nullptr) return nullptr;
+  if (section->header.sh_size > kMaxMiniDebugInfo) {
+    return CannotExpand(file, *section, "it is too large");
+  }
   ASSIGN_OR_RETURN(const std::vector<uint8_t> packed, file.Read(*section));
   ScopedFd unpacked(memfd_create("profd-symbols", MFD_CLOEXEC));
   if (!unpacked) return ErrnoError("cannot decompress .gnu_debugdata of " + file.path());
-  if (!UnpackXz(packed, PlausibleExpansion(*section), unpacked.get())) {
-    return CannotExpand(file, *section, "it is corrupt");
+  const uint64_t max_size = std::min(PlausibleExpansion(*section), kMaxMiniDebugInfo);
+  const lzma_ret result = UnpackXz(packed, max_size, unpacked.get());
+  if (result != LZMA_STREAM_END) {
+    return CannotExpand(file, *section, result == LZMA_OK ? "it is too large" : "it is corrupt");
   }
   return ObjectFile::Open(std::move(unpacked), ".gnu_debugdata of " + file.path(), nullptr);
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "symbolizer/elf/debug_files/compression.h"
+#include "symbolizer/elf/debug_files/linked_file.h"
 #include "symbolizer/elf/lexical_path.h"
 
 namespace profd {
@@ -21,12 +22,6 @@ std::string DirectoryOf(const ObjectFile& file) {
 std::string PathByBuildId(const std::string& id) {
   return std::string(kDebugDirectory) + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) +
          ".debug";
-}
-
-absl::StatusOr<TargetFile> OpenOnHost(const std::string& path) {
-  const ScopedFd host(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (path.starts_with('/')) return OpenRegularFileIn(host.get(), path);
-  return OpenRegularFileIn(AT_FDCWD, path);
 }
 
 absl::Status Mismatch(const ObjectFile& candidate, const ObjectFile& file,
@@ -99,18 +94,25 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FindSupplement(const ObjectFi
   return found;
 }
 
+absl::StatusOr<TargetFile> DebugFileFinder::Open(const Place& place) const {
+  if (place.is_download) return OpenRegularFileByLink(AT_FDCWD, place.path, place.path);
+  if (place.root) return OpenLinkedFile(*file_, place.root->get(), place.path);
+  const ScopedFd host(open(place.path.starts_with('/') ? "/" : ".", O_PATH | O_CLOEXEC));
+  return OpenLinkedFile(*file_, host.get(), place.path);
+}
+
 std::shared_ptr<const ObjectFile> DebugFileFinder::FirstVerified(const std::vector<Place>& places,
                                                                  const Verifier& verify,
                                                                  Problems& problems) const {
   // The target's root is often the host's, and a link may have the name of the file that holds it.
   std::vector<FileStamp> seen = {file_->stamp()};
-  for (const auto& [root, path] : places) {
-    absl::StatusOr<TargetFile> fd = root ? OpenRegularFileIn(root->get(), path) : OpenOnHost(path);
+  for (const Place& place : places) {
+    absl::StatusOr<TargetFile> fd = Open(place);
     if (absl::IsNotFound(fd.status()) || !problems.Check(fd.status())) continue;
     const FileStamp stamp = FileStamp::Of(*fd);
     if (std::ranges::count(seen, stamp) > 0) continue;
     seen.push_back(stamp);
-    auto candidate = ObjectFile::Open(*std::move(fd), path, root);
+    auto candidate = ObjectFile::Open(*std::move(fd), place.path, place.root);
     if (problems.Check(candidate.status()) && problems.Check(verify(**candidate)))
       return *candidate;
   }
@@ -122,7 +124,7 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::Download(const std::string& i
                                                             Problems& problems) const {
   if (!debuginfod_ || id.empty()) return nullptr;
   const absl::StatusOr<std::string> path = debuginfod_->Find(id);
-  if (path.ok()) return FirstVerified({{nullptr, *path}}, verify, problems);
+  if (path.ok()) return FirstVerified({{.path = *path, .is_download = true}}, verify, problems);
   if (absl::IsDeadlineExceeded(path.status())) {
     problems.Add("debug information for " + file_->path() +
                  " is still being downloaded. Fetch again later");

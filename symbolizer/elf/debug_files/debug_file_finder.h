@@ -39,11 +39,14 @@ class DebugFileFinder {
     // Null for the host.
     std::shared_ptr<const ScopedFd> root;
     std::string path;
+    // Then no target has chosen the path.
+    bool is_download = false;
   };
   using Verifier = std::function<absl::Status(const ObjectFile&)>;
 
   std::shared_ptr<const ObjectFile> FindSplitFile(Problems& problems);
   std::shared_ptr<const ObjectFile> FindSupplement(const ObjectFile& dwarf, Problems& problems);
+  absl::StatusOr<TargetFile> Open(const Place& place) const;
   std::shared_ptr<const ObjectFile> FirstVerified(const std::vector<Place>& places,
                                                   const Verifier& verify, Problems& problems) const;
   std::shared_ptr<const ObjectFile> Download(const std::string& id, const Verifier& verify,

@@ -2,7 +2,10 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "symbolizer/elf/names_pool.h"
 #include "symbolizer/elf/testing.h"
+#include "tests/support/dead_mount.h"
+#include "tests/support/privilege.h"
 #include "tests/support/scratch.h"
 
 namespace profd::testing {
@@ -34,6 +37,12 @@ class DebugFileTest : public ::testing::Test {
     EXPECT_FALSE(names.has_symbol_table() || names.has_debug_info());
     ASSERT_EQ(names.problems().size(), 1);
     EXPECT_NE(names.problems()[0].find(reason), std::string::npos) << names.problems()[0];
+  }
+
+  // As Open, for a program that belongs to an ordinary user.
+  std::unique_ptr<ObjectNames> OpenUsers(const std::string& fixture) {
+    EXPECT_EQ(chown(Install(fixture, "/opt/bin/shop").c_str(), kNobody, kNobody), 0);
+    return std::make_unique<ObjectNames>(OpenObjectIn(root_.path(), "/opt/bin/shop"));
   }
 
   const Scratch root_;
@@ -95,6 +104,62 @@ TEST_F(DebugFileTest, AFifoInItsPlaceIsNotOpened) {
   const auto names = Open("split");
   ASSERT_EQ(mkfifo(root_.PathOf("opt/bin/split.debug").c_str(), 0600), 0);
   ExpectIgnored(*names, "not a regular file");
+}
+
+TEST_F(DebugFileTest, OneOnAMountThatNeverAnswersIsGivenUp) {
+  const DeadMount mount;
+  SKIP_UNLESS(mount.root() >= 0, DeadMount::kNeeds);
+  const auto file = ObjectFile::Open(ScopedFd(open(FixturePath("split").c_str(), O_RDONLY)),
+                                     "/opt/bin/shop", ShareDescriptor(mount.root()));
+  const NamingLimits limits{.waiting = std::chrono::milliseconds(20)};
+  ObjectNames names(file.value(), nullptr, std::make_shared<NamesPool>(limits));
+  EXPECT_TRUE(names.RegionAt({addresses_.back()})->name.starts_with("shop+0x"));
+  EXPECT_EQ(names.problems().at(0), by_id_ + " does not answer");
+  names.Refresh();
+  EXPECT_EQ(Patience::CallsLeftBehind(), 1);
+}
+
+TEST_F(DebugFileTest, ALinkReachesOnlyWhatTheProgramsOwnerMayRead) {
+  REQUIRE_ROOT();
+  const std::string secret = Install("split.debug", "/opt/bin/split.debug");
+  ASSERT_EQ(chmod(secret.c_str(), 0640), 0);
+  EXPECT_TRUE(IsComplete(*Open("split")));
+  ExpectIgnored(*OpenUsers("split"), "user 65534, who owns what links to it, may not read it");
+  ASSERT_EQ(chown(secret.c_str(), 0, kNobody), 0);
+  EXPECT_TRUE(IsComplete(*OpenUsers("split")));
+
+  ASSERT_EQ(chmod(Install("dwz.common", "/usr/lib/debug/.dwz/shop.debug").c_str(), 0600), 0);
+  EXPECT_TRUE(IsComplete(*Open("dwz")));
+  EXPECT_FALSE(IsComplete(*OpenUsers("dwz")));
+}
+
+TEST_F(DebugFileTest, AUsersSymbolicLinkTellsNothingOfAClosedDirectory) {
+  REQUIRE_ROOT();
+  const std::string secret = Install("split.debug", "/closed/real");
+  ASSERT_EQ(chmod(root_.PathOf("closed").c_str(), 0700), 0);
+  Open("split");
+  const std::string link = root_.PathOf("opt/bin/split.debug");
+  ASSERT_EQ(symlink("../../../closed/real", link.c_str()), 0);
+  EXPECT_TRUE(IsComplete(*Open("split")));
+
+  ASSERT_EQ(lchown(link.c_str(), kNobody, kNobody), 0);
+  const auto names = Open("split");
+  EXPECT_FALSE(IsComplete(*names));
+  EXPECT_TRUE(names->problems().empty());
+  ASSERT_EQ(chown(secret.c_str(), kNobody, kNobody), 0);
+  EXPECT_TRUE(IsComplete(*Open("split")));
+}
+
+TEST_F(DebugFileTest, ALoopOfSymbolicLinksEnds) {
+  const auto names = Open("split");
+  ASSERT_EQ(symlink("./split.debug", root_.PathOf("opt/bin/split.debug").c_str()), 0);
+  ExpectIgnored(*names, "symbolic links");
+}
+
+TEST_F(DebugFileTest, ASparseOneIsNotChecksummed) {
+  const std::string path = Install("split_without_id.debug", "/opt/bin/split_without_id.debug");
+  ASSERT_EQ(truncate(path.c_str(), off_t{1} << 30), 0);
+  ExpectIgnored(*Open("split_without_id"), "are holes");
 }
 
 TEST_F(DebugFileTest, OneThatIsInstalledLaterIsUsedAfterARefresh) {

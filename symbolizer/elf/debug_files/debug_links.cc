@@ -10,7 +10,8 @@ namespace profd {
 namespace {
 
 constexpr uint64_t kMaxLinkSize = 8192;
-constexpr uint64_t kMaxChecksummedSize = uint64_t{16} << 30;
+constexpr uint64_t kMaxChecksummedSize = uint64_t{4} << 30;
+constexpr size_t kLongestId = 64;
 
 absl::Status Corrupt(const ObjectFile& file, const Section& section) {
   return absl::DataLossError(section.name + " of " + file.path() + " is corrupt");
@@ -50,7 +51,7 @@ absl::StatusOr<std::optional<SupplementLink>> ReadSupplementLink(const ObjectFil
   if (standard != nullptr) reader.Take(3);
   const std::string_view path = reader.ReadString();
   const Bytes id = reader.Take(standard != nullptr ? ReadUleb128(reader) : reader.remaining());
-  if (id.empty()) return Corrupt(file, *section);
+  if (id.empty() || id.size() > kLongestId) return Corrupt(file, *section);
   return SupplementLink{
       std::string(path),
       absl::BytesToHexString({reinterpret_cast<const char*>(id.data()), id.size()})};
@@ -67,6 +68,7 @@ absl::StatusOr<uint32_t> CrcOf(const ObjectFile& file) {
   if (whole.header.sh_size > kMaxChecksummedSize) {
     return absl::OutOfRangeError(file.path() + " is too large to verify. Link with --build-id");
   }
+  RETURN_IF_ERROR(file.CheckDense(whole));
   std::vector<uint8_t> block(1 << 17);
   uint32_t crc = 0;
   for (uint64_t offset = 0; offset < whole.header.sh_size; offset += block.size()) {

@@ -91,6 +91,9 @@ DebuginfodClient::~DebuginfodClient() {
 
 absl::StatusOr<std::string> DebuginfodClient::Find(const std::string& build_id) {
   std::unique_lock lock(mutex_);
+  if (!downloads_.contains(build_id) && !MakeRoomLocked()) {
+    return absl::ResourceExhaustedError("too many files were asked for. Fetch again in 5 minutes");
+  }
   const auto [entry, is_new] = downloads_.try_emplace(build_id);
   Download& download = entry->second;
   const bool is_stale =
@@ -99,6 +102,13 @@ absl::StatusOr<std::string> DebuginfodClient::Find(const std::string& build_id) 
   if (is_new || is_stale) StartLocked(build_id);
   if (is_new) Await(download, lock);
   return download.result.value_or(absl::DeadlineExceededError("it is still being downloaded"));
+}
+
+bool DebuginfodClient::MakeRoomLocked() {
+  if (downloads_.size() < most_files_) return true;
+  const MonoTime long_ago = Now() - kRetryInterval;
+  std::erase_if(downloads_, [&](const auto& entry) { return entry.second.ended < long_ago; });
+  return downloads_.size() < most_files_;
 }
 
 void DebuginfodClient::StartLocked(const std::string& build_id) {

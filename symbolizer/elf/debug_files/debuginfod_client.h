@@ -23,8 +23,10 @@ class DebuginfodClient {
   // Null if no server is configured.
   static std::shared_ptr<DebuginfodClient> FromEnvironment();
 
-  // Callers wait no longer than `patience` in any half minute, all together.
-  explicit DebuginfodClient(Duration patience) : patience_(patience) {}
+  // Callers wait no longer than `patience` in any half minute, all together. It takes on no
+  // more than `most_files` files in five minutes.
+  explicit DebuginfodClient(Duration patience, size_t most_files = 16384)
+      : patience_(patience), most_files_(most_files) {}
   // Cancels the downloads, which can take a second.
   ~DebuginfodClient();
 
@@ -39,11 +41,13 @@ class DebuginfodClient {
     MonoTime ended;
   };
 
+  bool MakeRoomLocked();
   void StartLocked(const std::string& build_id);
   void Await(const Download& download, std::unique_lock<std::mutex>& lock);
   void Work();
 
   const Duration patience_;
+  const size_t most_files_;
   std::atomic<bool> is_stopping_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;

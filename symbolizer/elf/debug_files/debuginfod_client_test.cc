@@ -45,6 +45,13 @@ TEST_F(DebuginfodTest, IsOffUnlessAServerIsNamed) {
   EXPECT_EQ(DebuginfodClient::FromEnvironment(), nullptr);
 }
 
+TEST_F(DebuginfodTest, TakesOnOnlySoManyFiles) {
+  DebuginfodClient client(60s, /*most_files=*/1);
+  EXPECT_TRUE(absl::IsNotFound(client.Find("aaaa").status()));
+  EXPECT_TRUE(absl::IsResourceExhausted(client.Find("bbbb").status()));
+  EXPECT_TRUE(absl::IsNotFound(client.Find("aaaa").status()));
+}
+
 TEST_F(DebuginfodTest, DownloadsADebugFileAndItsSupplement) {
   Offer("split_dwz", "split_dwz.debug");
   Offer("dwz.common", "dwz.common");

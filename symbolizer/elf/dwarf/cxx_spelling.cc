@@ -49,7 +49,11 @@ class Speller {
   bool has_gaps() const { return has_gaps_; }
 
  private:
-  bool TakeStep() { return steps_left_-- > 0; }
+  bool TakeStep() {
+    if (steps_left_ == 0) return false;
+    --steps_left_;
+    return true;
+  }
 
   // With its "::", or empty.
   std::string ScopeOf(const Dwarf_Die& die, bool is_call_operator = false) {
@@ -89,6 +93,8 @@ class Speller {
         parameter = type ? Type(type) : std::nullopt;
       } else if (cursor->tag() != DW_TAG_unspecified_parameters) {
         continue;
+      } else if (!TakeStep()) {
+        return std::nullopt;
       }
       if (!parameter) return std::nullopt;
       list += (list.empty() ? "" : ", ") + *parameter;

@@ -5,8 +5,6 @@
 namespace profd {
 namespace {
 
-constexpr size_t kMaxUnitRanges = 1 << 22;
-
 // A split debug file keeps the headers of the sections that it has no contents for.
 AddressRange CodeSpanOf(const ObjectFile& file) {
   AddressRange span{UINT64_MAX, 0};
@@ -22,10 +20,12 @@ AddressRange CodeSpanOf(const ObjectFile& file) {
 
 std::unique_ptr<DebugInfo> DebugInfo::Open(const std::shared_ptr<const ObjectFile>& file,
                                            const std::shared_ptr<const ObjectFile>& supplement,
-                                           SymbolLookup symbol_at, Problems& problems) {
-  std::unique_ptr<DwarfImage> image = DwarfImage::Open(file, problems);
+                                           SymbolLookup symbol_at, Allowance& allowance,
+                                           Problems& problems) {
+  std::unique_ptr<DwarfImage> image = DwarfImage::Open(file, allowance, problems);
   if (image == nullptr) return nullptr;
-  DieReader reader(std::move(image), supplement ? DwarfImage::Open(supplement, problems) : nullptr,
+  DieReader reader(std::move(image),
+                   supplement ? DwarfImage::Open(supplement, allowance, problems) : nullptr,
                    CodeSpanOf(*file));
   return std::unique_ptr<DebugInfo>(
       new DebugInfo(std::move(reader), std::move(symbol_at), problems));
@@ -44,10 +44,6 @@ void DebugInfo::IndexUnits() {
     ranges.clear();
     is_corrupt |= !reader_.AppendRanges(unit, ranges);
     for (const AddressRange range : ranges) entries.push_back({range, unit});
-    if (entries.size() > kMaxUnitRanges) {
-      is_corrupt = true;
-      break;
-    }
   }
   if (is_corrupt) units_.ReportCorrupt({}, ".debug_info");
   // Each unit that defines an inline function may claim the one copy that the linker kept. That is

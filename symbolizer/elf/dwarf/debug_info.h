@@ -12,12 +12,14 @@ namespace profd {
 // compilation unit, which unlike .debug_aranges all compilers write. The rest is read on demand.
 class DebugInfo {
  public:
-  // `supplement` may be null. `problems` must outlive the result. Null if nothing can be used.
+  // `supplement` may be null. The last two must outlive the result. Null if nothing can be used.
   static std::unique_ptr<DebugInfo> Open(const std::shared_ptr<const ObjectFile>& file,
                                          const std::shared_ptr<const ObjectFile>& supplement,
-                                         SymbolLookup symbol_at, Problems& problems);
+                                         SymbolLookup symbol_at, Allowance& allowance,
+                                         Problems& problems);
 
-  // Innermost first. The last has the name of the address's symbol, if there is one.
+  // Innermost first. The last has the name of the address's symbol, if there is one. The answer
+  // is void unless the allowance may still go on afterwards.
   std::vector<SourceFrame> FramesAt(uint64_t address);
 
  private:

@@ -6,6 +6,7 @@ namespace profd {
 namespace {
 
 constexpr size_t kMaxRangesOfDie = 1 << 20;
+constexpr uint64_t kBytesPerRange = 128;
 constexpr size_t kMaxInlineString = 16384;
 
 }  // namespace
@@ -34,7 +35,7 @@ bool DieCursor::Next(bool descend) {
 bool DieCursor::MoveTo(Dwarf_Die next) {
   const bool moves_forward = next.addr > die_.addr && next.addr < unit_end_;
   die_ = next;
-  tag_ = moves_forward ? dwarf_tag(&die_) : 0;
+  tag_ = moves_forward && allowance_->MayGoOn() ? dwarf_tag(&die_) : 0;
   failed_ = tag_ <= 0;
   return !failed_;
 }
@@ -63,13 +64,15 @@ std::vector<Dwarf_Die> DieReader::CompilationUnits(bool& is_corrupt) {
 
 std::optional<DieCursor> DieReader::Below(Dwarf_Die die) {
   const Bytes unit = LoadUnitOf(die);
-  return unit.empty() ? std::nullopt : std::optional(DieCursor(die, unit));
+  return unit.empty() ? std::nullopt : std::optional(DieCursor(die, unit, allowance()));
 }
 
 std::optional<Dwarf_Die> DieReader::Follow(Dwarf_Die die, unsigned attribute) {
   Dwarf_Attribute reference;
   Dwarf_Die target;
-  if (dwarf_attr(&die, attribute, &reference) == nullptr) return std::nullopt;
+  if (!allowance().MayGoOn() || dwarf_attr(&die, attribute, &reference) == nullptr) {
+    return std::nullopt;
+  }
   const bool is_found = reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8
                             ? FindInSupplement(reference, target)
                             : dwarf_formref_die(&reference, &target) != nullptr;
@@ -106,11 +109,12 @@ bool DieReader::AppendRanges(Dwarf_Die& die, std::vector<AddressRange>& ranges) 
   Dwarf_Addr base = 0;
   AddressRange range;
   ptrdiff_t next = 0;
-  for (size_t count = 0; count < kMaxRangesOfDie; ++count) {
+  for (size_t count = 0; count < kMaxRangesOfDie && allowance().MayGoOn(); ++count) {
     next = dwarf_ranges(&die, next, &base, &range.start, &range.end);
     if (next <= 0) return next == 0;
     // Linkers leave the entries of discarded code in place, with an address such as 0 or -1.
-    if (code_.Contains(range.start) && !range.empty()) ranges.push_back(range);
+    if (!code_.Contains(range.start) || range.empty()) continue;
+    if (allowance().Take(kBytesPerRange)) ranges.push_back(range);
   }
   return false;
 }

@@ -13,7 +13,8 @@ namespace profd {
 class DieCursor {
  public:
   // `unit` holds `root`.
-  DieCursor(Dwarf_Die root, Bytes unit) : die_(root), unit_end_(unit.data() + unit.size()) {}
+  DieCursor(Dwarf_Die root, Bytes unit, Allowance& allowance)
+      : die_(root), unit_end_(unit.data() + unit.size()), allowance_(&allowance) {}
 
   // Moves on, to the current DIE's children only if `descend`. False at the end, and on an error.
   bool Next(bool descend);
@@ -29,6 +30,7 @@ class DieCursor {
 
   Dwarf_Die die_;
   const uint8_t* unit_end_;
+  Allowance* allowance_;
   int tag_ = 0;
   size_t depth_ = 0;
   bool failed_ = false;
@@ -53,11 +55,13 @@ class DieReader {
   static std::optional<uint64_t> Number(Dwarf_Die die, unsigned attribute);
 
   // Appends the DIE's code, less what the linker discarded. Returns false if the list is corrupt.
+  // It takes the room that an index needs for them.
   bool AppendRanges(Dwarf_Die& die, std::vector<AddressRange>& ranges) const;
 
   static std::optional<Dwarf_Die> UnitOf(Dwarf_Die die);
   DwarfImage& ImageOf(const Dwarf_Die& die);
   DwarfImage& main() { return *main_; }
+  Allowance& allowance() const { return main_->allowance(); }
   AddressRange code() const { return code_; }
 
  private:

@@ -15,12 +15,11 @@ constexpr std::array<std::string_view, kPartCount> kSuffixes = {
 
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kMaxSectionSize = uint64_t{64} << 30;
-constexpr uint64_t kMaxLoad = 1 << 30;
-// For all the compressed sections of one file together.
-constexpr uint64_t kMaxInflated = uint64_t{2} << 30;
 constexpr uint64_t kMaxPrefaulted = 32 << 20;
 constexpr uint64_t kMaxString = 4 * kPage;
-constexpr size_t kMaxUnits = 1 << 20;
+// What libdw keeps for each, with its hash tables.
+constexpr uint64_t kBytesPerUnit = 1024;
+constexpr uint64_t kBytesPerAbbreviation = 64;
 
 // The image's first page.
 struct Headers {
@@ -33,25 +32,20 @@ static_assert(sizeof(Headers) <= kPage);
 
 uint64_t PagesFor(uint64_t size) { return (size + kPage - 1) / kPage; }
 
-absl::Status TooLarge(const ObjectFile& file, const Section& section) {
-  return absl::OutOfRangeError(section.name + " of " + file.path() + " is too large to read");
-}
+// libelf asks for this before any other call. It sets a global, so it is done only once.
+void StartLibelf() { [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT); }
 
 }  // namespace
 
-uint64_t ReadInitialLength(ByteReader& reader, bool& is_64_bit) {
-  const auto length = reader.Read<uint32_t>();
-  is_64_bit = length == UINT32_MAX;
-  return is_64_bit ? reader.Read<uint64_t>() : length;
-}
-
 std::unique_ptr<DwarfImage> DwarfImage::Open(std::shared_ptr<const ObjectFile> file,
-                                             Problems& problems) {
-  std::unique_ptr<DwarfImage> image(new DwarfImage(std::move(file), problems));
+                                             Allowance& allowance, Problems& problems) {
+  std::unique_ptr<DwarfImage> image(new DwarfImage(std::move(file), allowance, problems));
   if (!image->LayOut()) return nullptr;
   for (size_t i = 0; i < kPartCount; ++i) image->Fill(static_cast<DwarfSection>(i));
-  image->WriteHeaders();
   image->LoadUnitHeaders();
+  if (!allowance.MayGoOn()) return nullptr;
+  image->WriteHeaders();
+  StartLibelf();
   image->elf_.reset(
       elf_memory(reinterpret_cast<char*>(image->memory_.data()), image->memory_.size()));
   image->dwarf_ = dwarf_begin_elf(image->elf_.get(), DWARF_C_READ, nullptr);
@@ -67,15 +61,11 @@ bool DwarfImage::LayOut() {
   // A page of zeros follows each part, and ends any string or number that runs over.
   const auto span_of = [&](size_t i) { return (PagesFor(sizes[i]) + 1) * kPage; };
   uint64_t total = kPage;
-  uint64_t inflated = 0;
   for (size_t i = 0; i < kPartCount; ++i) {
     if (const Section* section = FindDebugSection(*file_, kSuffixes[i])) {
-      absl::StatusOr<uint64_t> size = ExpandedSize(*file_, *section);
-      if (size.ok() && IsCompressed(*section)) {
-        inflated += *size;
-        if (inflated > kMaxInflated) size = TooLarge(*file_, *section);
-      }
+      const absl::StatusOr<uint64_t> size = ExpandedSize(*file_, *section);
       if (Check(size.status())) {
+        if (IsCompressed(*section) && !allowance_.Take(*size)) return false;
         parts_[i].source = section;
         sizes[i] = std::min(*size, kMaxSectionSize);
       }
@@ -139,32 +129,43 @@ void DwarfImage::WriteHeaders() {
   std::memcpy(memory_.data(), &headers, sizeof(headers));
 }
 
-// libdw finds a unit by stepping through all before it, and reads the first DIE of each.
+// libdw finds a unit by stepping through all before it, and reads the first DIE of each. It is
+// shown only those that have been checked here.
 void DwarfImage::LoadUnitHeaders() {
-  const uint64_t size = PartOf(DwarfSection::kInfo).bytes.size();
+  std::span<uint8_t>& units = PartOf(DwarfSection::kInfo).bytes;
   unit_bounds_ = {0};
-  while (unit_bounds_.back() < size) {
-    const uint64_t start = unit_bounds_.back();
-    ByteReader reader(Load(DwarfSection::kInfo, start, kPage));
-    bool is_64_bit = false;
-    const uint64_t length = ReadInitialLength(reader, is_64_bit);
-    const uint64_t body = start + (is_64_bit ? 12 : 4);
-    if (!reader.ok() || length == 0 || length > size - body || unit_bounds_.size() > kMaxUnits) {
-      Check(absl::DataLossError(".debug_info of " + file_->path() + " is corrupt in part"));
-      return;
-    }
-    unit_bounds_.push_back(body + length);
+  while (unit_bounds_.back() < units.size() && LoadUnitHeader(unit_bounds_.back())) continue;
+  if (unit_bounds_.back() < units.size() && allowance_.MayGoOn()) {
+    Check(absl::DataLossError(".debug_info of " + file_->path() + " is corrupt in part"));
   }
+  units = units.first(unit_bounds_.back());
+  is_unit_usable_.resize(unit_bounds_.size() - 1);
+}
+
+bool DwarfImage::LoadUnitHeader(uint64_t start) {
+  const Bytes header = Load(DwarfSection::kInfo, start, kPage);
+  ByteReader reader(header);
+  bool is_64_bit = false;
+  const uint64_t length = ReadInitialLength(reader, is_64_bit);
+  const uint64_t body = start + (is_64_bit ? 12 : 4);
+  if (!reader.ok() || length == 0 || length > PartOf(DwarfSection::kInfo).bytes.size() - body ||
+      !allowance_.Take(kBytesPerUnit) || !MakeRoomForAbbreviations(header, UnitPart::kFirstDie)) {
+    return false;
+  }
+  unit_bounds_.push_back(body + length);
+  return true;
+}
+
+bool DwarfImage::MakeRoomForAbbreviations(Bytes unit, UnitPart part) {
+  if (!allowance_.MayGoOn()) return false;
+  const auto count = CountAbbreviations(unit, part, PartOf(DwarfSection::kAbbrev).bytes);
+  return count && allowance_.Take(*count * kBytesPerAbbreviation);
 }
 
 Bytes DwarfImage::Load(DwarfSection section, uint64_t offset, uint64_t size) {
   Part& part = PartOf(section);
   if (offset >= part.bytes.size()) return {};
   size = std::min(size, part.bytes.size() - offset);
-  if (size > kMaxLoad) {
-    Check(TooLarge(*file_, *part.source));
-    return {};
-  }
   const uint64_t end_page = std::min(PagesFor(offset + size), part.is_page_loaded.size());
   for (uint64_t page = offset / kPage; page < end_page; ++page) {
     if (part.is_page_loaded[page]) continue;
@@ -172,7 +173,9 @@ Bytes DwarfImage::Load(DwarfSection section, uint64_t offset, uint64_t size) {
     while (page + 1 < end_page && !part.is_page_loaded[page + 1]) ++page;
     const uint64_t end = std::min((page + 1) * kPage, part.bytes.size());
     const std::span<uint8_t> run = part.bytes.first(end).subspan(first * kPage);
-    if (!Check(file_->Read(*part.source, first * kPage, run))) return {};
+    if (!allowance_.Take(run.size()) || !Check(file_->Read(*part.source, first * kPage, run))) {
+      return {};
+    }
     std::fill_n(part.is_page_loaded.begin() + first, page + 1 - first, true);
   }
   return part.bytes.subspan(offset, size);
@@ -188,7 +191,12 @@ std::string_view DwarfImage::LoadString(DwarfSection section, uint64_t offset) {
 
 Bytes DwarfImage::LoadUnitAround(uint64_t offset) {
   const auto end = std::ranges::upper_bound(unit_bounds_, offset);
-  return end == unit_bounds_.end() ? Bytes() : Load(DwarfSection::kInfo, end[-1], *end - end[-1]);
+  if (end == unit_bounds_.end()) return {};
+  const Bytes unit = Load(DwarfSection::kInfo, end[-1], *end - end[-1]);
+  if (unit.empty()) return {};
+  std::optional<bool>& is_usable = is_unit_usable_[end - unit_bounds_.begin() - 1];
+  if (!is_usable.has_value()) is_usable = MakeRoomForAbbreviations(unit, UnitPart::kAllDies);
+  return *is_usable ? unit : Bytes();
 }
 
 std::optional<uint64_t> DwarfImage::OffsetIn(DwarfSection section, const void* pointer) const {

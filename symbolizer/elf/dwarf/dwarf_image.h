@@ -9,6 +9,8 @@
 
 #include "base/byte_reader.h"
 #include "base/scoped_mmap.h"
+#include "symbolizer/elf/allowance.h"
+#include "symbolizer/elf/dwarf/unit_header.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/problems.h"
 
@@ -39,9 +41,9 @@ enum class DwarfSection {
 // large sections, unless they are compressed, read as zeros until Load has fetched their pages.
 class DwarfImage {
  public:
-  // Null if nothing can be used. `problems` must outlive the image.
+  // Null if nothing can be used. The last two must outlive the image.
   static std::unique_ptr<DwarfImage> Open(std::shared_ptr<const ObjectFile> file,
-                                          Problems& problems);
+                                          Allowance& allowance, Problems& problems);
   ~DwarfImage();
 
   // Up to `size` bytes, fewer at the section's end. Empty if they cannot be read.
@@ -56,8 +58,9 @@ class DwarfImage {
 
   Dwarf* dwarf() const { return dwarf_; }
   const ObjectFile& file() const { return *file_; }
-  // Whether something that the file has could not be read.
-  bool is_damaged() const { return is_damaged_; }
+  Allowance& allowance() const { return allowance_; }
+  // Whether something that the file has could not be read, or was too costly to.
+  bool is_damaged() const { return is_damaged_ || !allowance_.MayGoOn(); }
 
  private:
   struct Part {
@@ -67,28 +70,30 @@ class DwarfImage {
     std::vector<bool> is_page_loaded;
   };
 
-  DwarfImage(std::shared_ptr<const ObjectFile> file, Problems& problems)
-      : file_(std::move(file)), problems_(problems) {}
+  DwarfImage(std::shared_ptr<const ObjectFile> file, Allowance& allowance, Problems& problems)
+      : file_(std::move(file)), allowance_(allowance), problems_(problems) {}
 
   bool LayOut();
   void Fill(DwarfSection section);
   void WriteHeaders();
   void LoadUnitHeaders();
+  bool LoadUnitHeader(uint64_t start);
+  bool MakeRoomForAbbreviations(Bytes unit, UnitPart part);
   bool Check(const absl::Status& status);
   Part& PartOf(DwarfSection section) { return parts_[static_cast<size_t>(section)]; }
 
   std::shared_ptr<const ObjectFile> file_;
+  Allowance& allowance_;
   Problems& problems_;
   ScopedMmap memory_;
   std::array<Part, static_cast<size_t>(DwarfSection::kCount)> parts_;
   // Each unit's offset, and then the last one's end.
   std::vector<uint64_t> unit_bounds_;
+  // By unit, once it has been asked for: whether libdw may read all of it.
+  std::vector<std::optional<bool>> is_unit_usable_;
   ScopedElf elf_;
   Dwarf* dwarf_ = nullptr;
   bool is_damaged_ = false;
 };
-
-// Consumes the length that starts a unit or a line table. Sets `is_64_bit` to the format it shows.
-uint64_t ReadInitialLength(ByteReader& reader, bool& is_64_bit);
 
 }  // namespace profd

@@ -6,6 +6,9 @@
 namespace profd {
 namespace {
 
+// For an entry in the table, apart from its name.
+constexpr uint64_t kBytesPerFunction = 128;
+
 std::optional<uint64_t> LanguageOf(const Dwarf_Die& die) {
   const std::optional<Dwarf_Die> unit = DieReader::UnitOf(die);
   return unit ? DieReader::Number(*unit, DW_AT_language) : std::nullopt;
@@ -30,6 +33,7 @@ const FunctionTable::Function& FunctionTable::OfInlinedCall(const Dwarf_Die& cal
     const Declaration declaration = Declaration::Of(reader_, *origin);
     entry->second = Locate(declaration);
     entry->second.name = NameOf(declaration, call);
+    reader_.allowance().Take(kBytesPerFunction + entry->second.name.size());
   }
   return entry->second;
 }
@@ -40,6 +44,7 @@ const FunctionTable::Function& FunctionTable::OfDefinition(const Dwarf_Die& func
   if (is_new) entry->second = Locate(Declaration::Of(reader_, function));
   if (needs_name && entry->second.name.empty()) {
     entry->second.name = NameOf(Declaration::Of(reader_, function), function);
+    reader_.allowance().Take(entry->second.name.size());
   }
   return entry->second;
 }

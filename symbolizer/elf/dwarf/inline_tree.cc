@@ -4,8 +4,6 @@ namespace profd {
 namespace {
 
 constexpr size_t kMaxDepth = 256;
-// Many DIEs can share one long list, so the file's size does not bound this.
-constexpr size_t kMaxRanges = 1 << 21;
 
 bool IsBlock(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
@@ -20,7 +18,6 @@ std::optional<InlineTree> InlineTree::Read(DieReader& reader, Dwarf_Die function
   // The function and the calls around the cursor, with their depths among all DIEs.
   std::vector<std::pair<void*, size_t>> open = {{function.addr, 0}};
   std::vector<AddressRange> ranges;
-  size_t range_count = 0;
   for (bool descend = true; cursor->Next(descend);) {
     while (open.back().second >= cursor->depth()) open.pop_back();
     const bool is_call = cursor->tag() == DW_TAG_inlined_subroutine;
@@ -29,8 +26,7 @@ std::optional<InlineTree> InlineTree::Read(DieReader& reader, Dwarf_Die function
     Dwarf_Die& call = cursor->die();
     ranges.clear();
     if (!reader.AppendRanges(call, ranges)) return std::nullopt;
-    range_count += ranges.size();
-    if (open.size() > kMaxDepth || range_count > kMaxRanges) return std::nullopt;
+    if (open.size() > kMaxDepth) return std::nullopt;
     if (levels.size() < open.size()) levels.emplace_back();
     for (const AddressRange range : ranges) {
       levels[open.size() - 1].push_back({range, {call.addr, open.back().first}});

@@ -11,10 +11,7 @@ namespace {
 // The fields up to and including the header's length, in the longest format.
 constexpr uint64_t kMaxPreambleSize = 24;
 constexpr uint64_t kMaxFiles = 1 << 20;
-
-uint64_t ReadOffset(ByteReader& reader, bool is_64_bit) {
-  return is_64_bit ? reader.Read<uint64_t>() : reader.Read<uint32_t>();
-}
+constexpr size_t kLongestPath = 4096;
 
 // Reads DWARF 5's self-describing lists of directories and files.
 class EntryListReader {
@@ -34,7 +31,7 @@ class EntryListReader {
     for (LineHeader::File& entry : entries) {
       for (const auto& [content, form] : columns) {
         const std::optional<Value> value = ReadValue(form);
-        if (!value || !reader_.ok()) return std::nullopt;
+        if (!value || !reader_.ok() || !image_.allowance().MayGoOn()) return std::nullopt;
         if (content == DW_LNCT_path) entry.name = value->text;
         if (content == DW_LNCT_directory_index) entry.directory = value->number;
       }
@@ -94,17 +91,20 @@ bool ReadLists(EntryListReader lists, LineHeader& header) {
 }
 
 // Before DWARF 5, both lists count from 1 and end with an empty name.
-void ReadOldLists(ByteReader& reader, std::string_view compilation_directory, LineHeader& header) {
+bool ReadOldLists(ByteReader& reader, std::string_view compilation_directory, LineHeader& header) {
   header.directories = {compilation_directory};
   for (auto name = reader.ReadString(); !name.empty(); name = reader.ReadString()) {
+    if (header.directories.size() == kMaxFiles) return false;
     header.directories.push_back(name);
   }
   header.files.resize(1);
   for (auto name = reader.ReadString(); !name.empty(); name = reader.ReadString()) {
+    if (header.files.size() == kMaxFiles) return false;
     header.files.push_back({name, ReadUleb128(reader)});
     ReadUleb128(reader);  // The time of its last change.
     ReadUleb128(reader);  // Its size.
   }
+  return true;
 }
 
 }  // namespace
@@ -133,21 +133,24 @@ std::optional<LineHeader> LineHeader::Read(DwarfImage& image, uint64_t offset,
   header.line_base = reader.Read<int8_t>();
   header.line_range = reader.Read<uint8_t>();
   header.operand_counts = reader.Take(size_t{reader.Read<uint8_t>()} - 1);
-  if (version < 5) {
-    ReadOldLists(reader, compilation_directory, header);
-  } else if (!ReadLists({image, reader, is_64_bit}, header)) {
+  const bool has_lists = version < 5 ? ReadOldLists(reader, compilation_directory, header)
+                                     : ReadLists({image, reader, is_64_bit}, header);
+  const size_t entries = header.directories.capacity() + header.files.capacity();
+  if (!has_lists || !reader.ok() || header.line_range == 0 ||
+      !image.allowance().Take(entries * sizeof(File))) {
     return std::nullopt;
   }
-  if (!reader.ok() || header.line_range == 0) return std::nullopt;
   return header;
 }
 
 std::string LineHeader::PathOf(uint64_t file_index) const {
   if (file_index >= files.size() || files[file_index].name.empty()) return "";
   const auto& [name, directory] = files[file_index];
-  if (directory >= directories.size()) return JoinLexically("", name);
-  if (directory == 0) return JoinLexically(directories[0], name);
-  return JoinLexically(JoinLexically(directories[0], directories[directory]), name);
+  const bool has_directory = directory < directories.size();
+  const std::string_view root = has_directory ? directories[0] : "";
+  const std::string_view inner = has_directory && directory != 0 ? directories[directory] : "";
+  if (std::max({root.size(), inner.size(), name.size()}) > kLongestPath) return "";
+  return JoinLexically(JoinLexically(root, inner), name);
 }
 
 }  // namespace profd

@@ -19,7 +19,7 @@ struct LineHeader {
   static std::optional<LineHeader> Read(DwarfImage& image, uint64_t offset,
                                         std::string_view compilation_directory);
 
-  // Normalized. Empty if there is no such file.
+  // Normalized. Empty if there is no such file, or its path is absurdly long.
   std::string PathOf(uint64_t file_index) const;
 
   uint8_t min_instruction_length = 1;

@@ -9,12 +9,12 @@ namespace profd {
 // The state machine of DWARF 5, section 6.2, with only the registers that a profile shows.
 class LineRows::Machine {
  public:
-  Machine(const LineHeader& header, Bytes program, AddressRange code)
-      : header_(header), reader_(program), code_(code) {}
+  Machine(const LineHeader& header, Bytes program, AddressRange code, Allowance& allowance)
+      : header_(header), reader_(program), code_(code), allowance_(allowance) {}
 
   std::optional<LineRows> Run() {
     const size_t first_special = header_.operand_counts.size() + 1;
-    while (reader_.remaining() > 0) {
+    while (reader_.remaining() > 0 && !is_corrupt_) {
       const auto opcode = reader_.Read<uint8_t>();
       if (opcode >= first_special) {
         const uint32_t step = opcode - first_special;
@@ -27,7 +27,7 @@ class LineRows::Machine {
         RunStandard(opcode, first_special);
       }
     }
-    if (!reader_.ok() || is_corrupt_ || start_) return std::nullopt;
+    if (!reader_.ok() || is_corrupt_ || start_ || !allowance_.Take(bytes())) return std::nullopt;
     LineRows result;
     result.rows_.assign(rows_.begin(), rows_.end());
     result.sequences_ = RangeMap<Sequence>(sequences_);
@@ -69,6 +69,16 @@ class LineRows::Machine {
 
   void Advance(uint64_t instructions) { address_ += instructions * header_.min_instruction_length; }
 
+  uint64_t bytes() const {
+    return rows_.size() * sizeof(Row) + sequences_.size() * sizeof(sequences_[0]);
+  }
+
+  // The lists may be twice as long as they are full, and are copied at the end.
+  bool HasRoom() {
+    is_corrupt_ |= !allowance_.HasRoomFor(3 * bytes());
+    return !is_corrupt_;
+  }
+
   void EmitRow() {
     if (!start_) start_ = address_;
     if (!code_.Contains(*start_)) return;
@@ -80,11 +90,11 @@ class LineRows::Machine {
     }
     const bool repeats =
         rows_.size() > first_row_ && rows_.back().line == line_ && rows_.back().file == file_;
-    if (!repeats) rows_.push_back(row);
+    if (!repeats && HasRoom()) rows_.push_back(row);
   }
 
   void EndSequence() {
-    if (rows_.size() > first_row_) {
+    if (rows_.size() > first_row_ && HasRoom()) {
       sequences_.push_back({{*start_, address_}, {*start_, first_row_, rows_.size()}});
     }
     first_row_ = rows_.size();
@@ -97,6 +107,7 @@ class LineRows::Machine {
   const LineHeader& header_;
   ByteReader reader_;
   AddressRange code_;
+  Allowance& allowance_;
   uint64_t address_ = 0;
   uint32_t file_ = 1;
   uint32_t line_ = 1;
@@ -113,7 +124,7 @@ std::optional<LineRows> LineRows::Read(DwarfImage& image, const LineHeader& head
   const Bytes program =
       image.Load(DwarfSection::kLine, header.program.start, header.program.size());
   if (program.size() != header.program.size()) return std::nullopt;
-  return Machine(header, program, code).Run();
+  return Machine(header, program, code, image.allowance()).Run();
 }
 
 const LineRows::Row* LineRows::Find(uint64_t address) const {

@@ -1,6 +1,12 @@
 #include "symbolizer/elf/dwarf/unit_cache.h"
 
 namespace profd {
+namespace {
+
+// For an entry in one of the maps, apart from what it points to.
+constexpr uint64_t kBytesPerEntry = 256;
+
+}  // namespace
 
 const UnitOutline& UnitCache::OutlineOf(const Dwarf_Die& die) {
   const auto [entry, is_new] =
@@ -12,6 +18,7 @@ const UnitOutline& UnitCache::OutlineOf(const Dwarf_Die& die) {
 const InlineTree* UnitCache::InlinesOf(const Dwarf_Die& function) {
   const auto [entry, is_new] = inlines_.try_emplace(function.addr);
   if (is_new) {
+    reader_.allowance().Take(kBytesPerEntry);
     entry->second = InlineTree::Read(reader_, function);
     if (!entry->second) ReportCorrupt(function, ".debug_info");
   }
@@ -31,6 +38,7 @@ const std::string& UnitCache::PathOf(const Dwarf_Die& die, uint64_t file_index) 
   Lines& lines = LinesOf(die);
   const auto [entry, is_new] = lines.paths.try_emplace(file_index);
   if (is_new && lines.header) entry->second = lines.header->PathOf(file_index);
+  if (is_new) reader_.allowance().Take(kBytesPerEntry + entry->second.size());
   return entry->second;
 }
 

@@ -3,6 +3,8 @@
 namespace profd {
 namespace {
 
+constexpr size_t kMaxDepth = 1024;
+
 bool IsType(int tag) {
   return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
          tag == DW_TAG_enumeration_type;
@@ -38,6 +40,10 @@ UnitOutline::UnitOutline(DieReader& reader, Dwarf_Die unit) : unit_(unit.cu) {
                           (can_nest_in_types && IsType(tag));
     descend = (is_scope || tag == DW_TAG_lexical_block) && dwarf_haschildren(&die) > 0;
     if (is_scope && descend) {
+      if (open.size() == kMaxDepth || !reader.allowance().Take(2 * sizeof(Scope))) {
+        is_corrupt_ = true;
+        break;
+      }
       scopes_.push_back({.start = die.addr, .parent = open.empty() ? kTop : open.back().first});
       open.emplace_back(scopes_.size() - 1, cursor->depth());
     }

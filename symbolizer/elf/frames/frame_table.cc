@@ -15,6 +15,8 @@ constexpr uint64_t kLargestUnindexed = uint64_t{16} << 20;
 // The largest real ones, of interpreters' loops, are a tenth of this.
 constexpr uint64_t kLargestEntry = uint64_t{256} << 10;
 constexpr size_t kMostCommonEntries = 1024;
+// While listing. Real files have at most one for each source file.
+constexpr size_t kMostCommonsParsed = 1 << 16;
 
 // .eh_frame_hdr, as every linker writes it. Its addresses count from its own.
 struct IndexHeader {
@@ -68,6 +70,10 @@ void FrameTable::ListEntries() {
   for (uint64_t offset = 0; offset < kLargestUnindexed;) {
     const std::optional<EntryHeader> header = HeaderAt(offset);
     if (!header) break;
+    if (commons_parsed_ > kMostCommonsParsed) {
+      saw_damage_ = true;
+      break;
+    }
     const std::optional<FrameEntry> entry = header->common ? ParseAt(offset) : std::nullopt;
     // A linker leaves those of discarded functions in place, at address 0.
     if (entry && !entry->code.empty() &&
@@ -106,12 +112,14 @@ std::optional<EntryHeader> FrameTable::HeaderAt(uint64_t offset) {
 }
 
 Bytes FrameTable::BodyOf(const EntryHeader& header) {
-  const Bytes body = entries_.At(header.body.start, std::min(header.body.size(), kLargestEntry));
+  if (header.body.size() > kLargestEntry) return {};
+  const Bytes body = entries_.At(header.body.start, header.body.size());
   return body.size() == header.body.size() ? body : Bytes();
 }
 
 const CommonEntry* FrameTable::CommonAt(uint64_t offset) {
   if (const auto known = commons_.find(offset); known != commons_.end()) return &known->second;
+  ++commons_parsed_;
   const std::optional<EntryHeader> header = HeaderAt(offset);
   if (!header || header->common || header->body.size() > CommonEntry::kLargest) return nullptr;
   std::optional<CommonEntry> common = CommonEntry::Parse(BodyOf(*header));

@@ -53,6 +53,7 @@ class FrameTable {
   std::vector<Listing> listed_;
   size_t count_ = 0;
   absl::node_hash_map<uint64_t, CommonEntry> commons_;
+  size_t commons_parsed_ = 0;
   bool saw_damage_ = false;
 };
 

@@ -6,6 +6,8 @@ namespace profd {
 namespace {
 
 constexpr uint64_t kBlockBytes = 16 * 1024;
+// 64 MiB. Past that it starts again.
+constexpr size_t kMostBlocks = 4096;
 
 }  // namespace
 
@@ -17,6 +19,7 @@ Bytes SectionBlocks::At(uint64_t offset, uint64_t size) {
   if (offset >= this->size()) return {};
   size = std::min(size, this->size() - offset);
   if (file_ == nullptr) return Bytes(contents_).subspan(offset, size);
+  if (blocks_.size() >= kMostBlocks) blocks_.clear();
   Bytes part = RestOfBlock(offset);
   if (part.size() >= size) return part.first(size);
   for (contents_.clear(); !part.empty(); part = RestOfBlock(offset + contents_.size())) {

@@ -133,6 +133,36 @@ fixture(
     ["objcopy --remove-section=.note.gnu.build-id gcc_dwarf5 $OUT"],
 )
 
+[fixture(
+    "small_" + name,
+    ["small.cc"],
+    [compiler + " -O2 -fPIC -shared -nostdlib -fuse-ld=gold -Wl,--build-id small.cc -o $OUT"],
+) for name, compiler in {
+    "clang": "clang++-22 -gdwarf-5",
+    "dwarf4": "g++ -gdwarf-4",
+    "dwarf5": "g++ -gdwarf-5",
+    "lto": "g++ -g -gdwarf64 -flto",
+}.items()]
+
+fixture(
+    "small_zstd",
+    ["small_dwarf5"],
+    ["objcopy --compress-debug-sections=zstd small_dwarf5 $OUT"],
+)
+
+fixture(
+    "small_dwz",
+    ["small_dwarf5"],
+    [
+        "cp small_dwarf5 $OUT",
+        "cp small_dwarf5 twin",
+        "dwz -m $OUT.common -M /small.common $OUT twin",
+    ],
+    [".common"],
+)
+
+split("small_split", "small_dwarf5")
+
 split("split", "gcc_dwarf5")
 
 split("split_dwz", "dwz")

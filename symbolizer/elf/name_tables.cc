@@ -1,0 +1,74 @@
+#include "symbolizer/elf/name_tables.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "symbolizer/elf/debug_files/compression.h"
+#include "symbolizer/elf/elf_headers.h"
+
+namespace profd {
+namespace {
+
+bool HasSymbolTable(const std::shared_ptr<const ObjectFile>& file) {
+  return file && file->FindSectionOfType(SHT_SYMTAB) != nullptr;
+}
+
+}  // namespace
+
+NameTables::NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, Room room,
+                       CpuAllowance& time, Problems& problems)
+    : file_(std::move(file)),
+      files_(std::move(files)),
+      problems_(problems),
+      symbol_room_(room.symbol_bytes, time),
+      dwarf_room_(room.dwarf_bytes, time) {
+  if (file_->has_too_many_sections()) {
+    problems_.Add(absl::StrCat(file_->path(), " has over ", ElfHeaders::kMostSections,
+                               " sections, so only its exported functions have names"));
+  }
+}
+
+StrippedSymbols NameTables::FindStrippedSymbols() {
+  if (HasSymbolTable(files_.split)) return {.complete = files_.split};
+  const auto packed = OpenMiniDebugInfo(*file_);
+  if (!problems_.Check(packed.status()) || *packed == nullptr) return {};
+  return {.unexported = symbol_room_.Take((*packed)->stamp().size) ? *packed : nullptr};
+}
+
+std::optional<NativeRegion> NameTables::RegionAt(uint64_t address) {
+  const NativeRegion* region = regions_.Find(address);
+  ReportLimit(symbol_room_, "the symbols of ", "some functions have no name");
+  return region != nullptr ? std::optional(*region) : std::nullopt;
+}
+
+std::vector<SourceFrame> NameTables::FramesAt(uint64_t address) {
+  if (!files_.dwarf || (has_opened_dwarf_ && !debug_info_)) return {};
+  if (!std::exchange(has_opened_dwarf_, true) && dwarf_room_.MayGoOn()) {
+    debug_info_ = DebugInfo::Open(
+        files_.dwarf, files_.supplement, [this](uint64_t at) { return SymbolAt(at); }, dwarf_room_,
+        problems_);
+  }
+  std::vector<SourceFrame> frames;
+  if (debug_info_) frames = debug_info_->FramesAt(address);
+  if (dwarf_room_.MayGoOn()) return frames;
+  // This answer may lack an inlined call, and so give its lines to the caller.
+  debug_info_.reset();
+  ReportLimit(dwarf_room_, "the DWARF of ", "some lines and inlined functions are not shown");
+  return {};
+}
+
+bool NameTables::has_symbol_table() const {
+  return HasSymbolTable(file_) || stripped_.complete || HasSymbolTable(stripped_.unexported);
+}
+
+std::string_view NameTables::SymbolAt(uint64_t address) {
+  const NativeRegion* region = regions_.Find(address);
+  return region != nullptr && region->has_symbol ? region->name : std::string_view();
+}
+
+void NameTables::ReportLimit(const Allowance& room, const char* what, const char* effect) {
+  if (!room.has_refused()) return;
+  problems_.Add(absl::StrCat(what, file_->path(), " would take over ", room.most_bytes() >> 20,
+                             " MiB of memory, so ", effect));
+}
+
+}  // namespace profd
