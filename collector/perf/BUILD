@@ -32,6 +32,7 @@ unit(
 
 unit(
     name = "ring",
+    visibility = ["//:tests"],
     deps = [":record"],
 )
 

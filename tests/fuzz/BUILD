@@ -2,33 +2,71 @@ load("//tools:rules.bzl", "cc_library", "cc_test")
 
 package(default_testonly = True)
 
+# By name: the parts in files of their own, and the dependencies.
 FUZZERS = {
-    "config": ["//daemon/settings:config_file"],
-    "dart": [
-        "//collector/dart:user_tag",
-        "//symbolizer/dart:machine_code",
-        "//symbolizer/dart:symbol_list",
-    ],
-    "jitdump": [
+    "config": ([], ["//daemon/settings:config_file"]),
+    "elf": (
+        [
+            "dart",
+            "names",
+        ],
+        [
+            ":fixtures",
+            "//collector/dart:user_tag",
+            "//symbolizer:module",
+            "//symbolizer/elf:elf_writer",
+            "//tests/support:scratch",
+        ],
+    ),
+    "jitdump": ([], [
         "//symbolizer/jit:jitdump",
         "//symbolizer/jit:jitdump_writer",
         "//symbolizer/unwind:cfi",
-    ],
-    "names": [
-        "//symbolizer/dart:names",
-        "//symbolizer/runtimes",
-    ],
-    "perf_map": ["//symbolizer/jit:perf_map"],
-    "saved": [
+    ]),
+    "maps": (["perf_map"], [
+        "//collector/proc:cgroup",
+        "//collector/proc:owner",
+        "//collector/threads:thread_files",
+        "//symbolizer/jit:perf_map",
+        "//tests/support:scratch",
+    ]),
+    "perf_records": ([], ["//collector/perf:ring"]),
+    "rings": (
+        [
+            "heap",
+            "sdk",
+        ],
+        [
+            "//collector/heap:attachment",
+            "//collector/tags:allocation_reader",
+            "//collector/tags:code_reader",
+            "//collector/tags:tag_reader",
+            "//symbolizer/elf:elf_writer",
+        ],
+    ),
+    "saved": ([], [
         "//export",
         "//profile:view",
         "//profile/testing:profile_maker",
-    ],
+    ]),
+    "unwind": ([], [
+        "//symbolizer/elf:elf_writer",
+        "//symbolizer/unwind:unwinder",
+    ]),
 }
 
 cc_library(
+    name = "fixtures",
+    data = ["//symbolizer/elf/testdata"],
+)
+
+cc_library(
     name = "fuzzer",
-    hdrs = ["fuzzer.h"],
+    hdrs = [
+        "fuzzer.h",
+        "parts.h",
+    ],
+    deps = ["//base"],
 )
 
 cc_library(
@@ -41,24 +79,36 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "libfuzzer_entry",
+    srcs = ["libfuzzer_entry.cc"],
+    tags = ["manual"],
+    deps = [":fuzzer"],
+    alwayslink = True,
+)
+
 [(
+    cc_library(
+        name = name,
+        srcs = [name + "_fuzzer.cc"] + [part + "_part.cc" for part in parts],
+        deps = deps + [":fuzzer"],
+        alwayslink = True,
+    ),
     cc_test(
         name = name + "_test",
-        srcs = [name + "_fuzzer.cc"],
-        deps = deps + [
-            ":fuzzer",
+        deps = [
+            ":" + name,
             ":mutations",
         ],
     ),
     # Only tools/fuzz can link these.
     cc_binary(
         name = name + "_fuzzer",
-        srcs = [
-            name + "_fuzzer.cc",
-            "libfuzzer_entry.cc",
-        ],
         linkopts = ["-fsanitize=fuzzer"],
         tags = ["manual"],
-        deps = deps + [":fuzzer"],
+        deps = [
+            ":" + name,
+            ":libfuzzer_entry",
+        ],
     ),
-) for name, deps in FUZZERS.items()]
+) for name, (parts, deps) in FUZZERS.items()]

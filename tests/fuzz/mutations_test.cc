@@ -9,8 +9,10 @@ namespace {
 
 TEST(Fuzzer, AcceptsItsSeedsAndSurvivesTheirMutations) {
   std::mt19937 random(1);
+  int number = 0;
   for (const std::string& seed : Seeds()) {
-    EXPECT_TRUE(Fuzz(seed)) << seed;
+    ++number;
+    EXPECT_TRUE(Fuzz(seed)) << "seed " << number;
     for (int round = 0; round < 200; ++round) {
       std::string input = seed;
       for (uint32_t edits = 1 + random() % 4; edits > 0 && !input.empty(); --edits) {

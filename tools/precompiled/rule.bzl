@@ -20,10 +20,9 @@ def _precompiled_header(ctx):
 
     # The compiler looks for NAME.h.gch beside NAME.h, and falls back on the header if it is unfit.
     header = ctx.actions.declare_file(ctx.label.name + ".h")
-    if "clang" in toolchain.compiler_executable:
-        # Its result would name the sandbox that it was made in.
-        ctx.actions.write(header, "")
-        return _library([header])
+    is_clang = "clang" in toolchain.compiler_executable
+    if is_clang:
+        flags = flags + ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
     compiled = ctx.actions.declare_file(header.basename + ".gch")
     ctx.actions.write(header, '#include "%s"\n' % ctx.files.hdrs[0].path)
     ctx.actions.run(
@@ -35,6 +34,8 @@ def _precompiled_header(ctx):
         inputs = [header] + ctx.files.hdrs,
         outputs = [compiled],
         use_default_shell_env = True,
+        # Clang's result names the directory that it was made in, so that must last.
+        execution_requirements = {"local": "", "no-cache": ""} if is_clang else {},
         mnemonic = "Precompile",
     )
     return _library([header, compiled] + ctx.files.hdrs)

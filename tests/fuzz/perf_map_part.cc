@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "symbolizer/jit/perf_map.h"
-#include "tests/fuzz/fuzzer.h"
+#include "tests/fuzz/parts.h"
 
 namespace profd::testing {
 namespace {
@@ -24,8 +24,6 @@ std::pair<uint64_t, uint64_t> CountLines(std::string_view input, size_t first_pa
   return {reader.lines(), reader.malformed_lines()};
 }
 
-}  // namespace
-
 std::vector<std::string> Seeds() {
   return {"1000 40 JS:*leaf /x/a.js:1:14\n1020 80 other\n1000 10 again\n",
           "0x0000000000001000 0x40 int A.mid(int)\r\n\n1040\t10\tpy::Cart.add:/x/a.py"};
@@ -36,5 +34,9 @@ bool Fuzz(std::string_view input) {
   if (CountLines(input, input.size() / 2) != std::pair(lines, malformed)) abort();
   return lines > malformed;
 }
+
+}  // namespace
+
+Part PerfMapPart() { return {Seeds, Fuzz}; }
 
 }  // namespace profd::testing

@@ -4,9 +4,10 @@
 #include "collector/dart/user_tag.h"
 #include "symbolizer/dart/machine_code.h"
 #include "symbolizer/dart/symbol_list.h"
-#include "tests/fuzz/fuzzer.h"
+#include "tests/fuzz/parts.h"
 
 namespace profd::testing {
+namespace {
 
 std::vector<std::string> Seeds() {
   using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
@@ -15,7 +16,7 @@ std::vector<std::string> Seeds() {
 }
 
 bool Fuzz(std::string_view input) {
-  const Bytes bytes(reinterpret_cast<const uint8_t*>(input.data()), input.size());
+  const Bytes bytes = AsBytes(input);
   const absl::StatusOr<dart::SymbolList> symbols = dart::SymbolList::ParseSymFile(bytes);
   for (uint64_t address = 0; symbols.ok() && address < 0x40; address += 4) {
     const auto symbol = symbols->Covering(address);
@@ -29,5 +30,9 @@ bool Fuzz(std::string_view input) {
   dart::UserTagOf(ByteReader(bytes).Read<DartThreadWords>());
   return symbols.ok() || dart::ReadConstant(bytes).has_value();
 }
+
+}  // namespace
+
+Part DartPart() { return {Seeds, Fuzz}; }
 
 }  // namespace profd::testing

@@ -1,10 +1,12 @@
-// Has every runtime take a published name apart, and read a tag off it.
+// Demangles a name, and has every runtime take it apart and read a tag off it.
 
 #include "symbolizer/dart/names.h"
+#include "symbolizer/elf/demangle.h"
 #include "symbolizer/runtimes/runtime.h"
-#include "tests/fuzz/fuzzer.h"
+#include "tests/fuzz/parts.h"
 
 namespace profd::testing {
+namespace {
 
 std::vector<std::string> Seeds() {
   return {"JS:*leaf file:///x/a.js:1:14",
@@ -13,7 +15,11 @@ std::vector<std::string> Seeds() {
           "*dart.core__List@0150898_dyn_set_length_<anonymous closure>",
           "Library:'dart:core' Class: _List@01",
           "stub _iso_stub_AllocateArrayStub",
-          "v8::internal::Runtime_Abort(int)"};
+          "v8::internal::Runtime_Abort(int)",
+          "_Z1fIJiPKcEEN1BIXsr1AIT_E5valueEE4typeEDpOT_.isra.0.cold",
+          "_ZZN1AcvT_IiEEvENKUlRA3_iE0_clEDTplfp_Li1EE",
+          "_ZN4core3fmt9$LT$T$GT$17h0123456789abcdefE",
+          "_RINvMs_NtCs1234_1au5b_6kaTlB2_E1fFG0_RL1_hEuDG_NtB7_1TEL_Kj3_EB7_"};
 }
 
 bool Fuzz(std::string_view input) {
@@ -26,9 +32,14 @@ bool Fuzz(std::string_view input) {
     runtime.TagOf({.kind = StackFrame::Kind::kStub, .function = input}, &native);
     runtime.TaskOfFrame(native);
   }
+  Require(Demangle(SplitCloneSuffix(input).function).size() < 4200);
   dart::ReadSnapshotName(input);
   dart::PathOfUri("file:/" + std::string(input));
   return named;
 }
+
+}  // namespace
+
+Part NamesPart() { return {Seeds, Fuzz}; }
 
 }  // namespace profd::testing
