@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <csetjmp>
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace profd {
@@ -78,28 +80,62 @@ std::array<const demangle_component*, 2> ChildrenOf(const demangle_component& no
   }
 }
 
-// The printer searches the expanded tree for a parameter pack without printing anything, and takes
-// stack space for each pair of a template and a reference to a template parameter.
+// How many template parameters a list of arguments consists of, apart from those inside types.
+size_t BareParametersIn(const demangle_component* list) {
+  size_t count = 0;
+  for (std::vector<const demangle_component*> pending = {list}; !pending.empty();) {
+    const demangle_component* node = pending.back();
+    pending.pop_back();
+    if (node == nullptr) continue;
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE_PARAM) ++count;
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE_ARGLIST ||
+        node->type == DEMANGLE_COMPONENT_PACK_EXPANSION) {
+      pending.insert(pending.end(), {node->u.s_binary.left, node->u.s_binary.right});
+    }
+  }
+  return count;
+}
+
+// The printer does three things without printing anything. It searches the expanded tree for a
+// parameter pack. It takes stack space for each pair of a template and a reference to a template
+// parameter. And it follows each parameter in a pack to the enclosing function's pack, and so on
+// outwards, even if the last is empty.
 bool IsCheapToPrint(const demangle_component* tree) {
   constexpr size_t kMaxNodes = 100'000;
   constexpr size_t kMaxPairs = 100'000;
+  constexpr double kMaxPaths = 10'000;
   size_t nodes = 0;
   size_t templates = 0;
   size_t references = 0;
-  for (std::vector<const demangle_component*> pending = {tree}; !pending.empty();) {
-    const demangle_component& node = *pending.back();
+  size_t widest_pack = 0;
+  int deepest = 0;
+  std::set<const demangle_component*> packs;
+  // Each with the number of functions around it.
+  for (std::vector<std::pair<const demangle_component*, int>> pending = {{tree, 0}};
+       !pending.empty();) {
+    const auto [node, outer] = pending.back();
     pending.pop_back();
     if (++nodes > kMaxNodes) return false;
-    if (node.type == DEMANGLE_COMPONENT_TEMPLATE) ++templates;
-    const bool is_reference = node.type == DEMANGLE_COMPONENT_REFERENCE ||
-                              node.type == DEMANGLE_COMPONENT_RVALUE_REFERENCE;
-    for (const demangle_component* child : ChildrenOf(node)) {
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE) ++templates;
+    const bool is_reference = node->type == DEMANGLE_COMPONENT_REFERENCE ||
+                              node->type == DEMANGLE_COMPONENT_RVALUE_REFERENCE;
+    const bool is_function =
+        node->type == DEMANGLE_COMPONENT_TYPED_NAME || node->type == DEMANGLE_COMPONENT_CONVERSION;
+    deepest = std::max(deepest, outer);
+    const auto children = ChildrenOf(*node);
+    for (const demangle_component* child : children) {
       if (child == nullptr) continue;
       if (is_reference && child->type == DEMANGLE_COMPONENT_TEMPLATE_PARAM) ++references;
-      pending.push_back(child);
+      pending.emplace_back(child, outer + (is_function ? 1 : 0));
+    }
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE_ARGLIST && children[0] != nullptr &&
+        children[0]->type == DEMANGLE_COMPONENT_TEMPLATE_ARGLIST) {
+      packs.insert(children[0]);
     }
   }
-  return templates * references <= kMaxPairs;
+  for (const auto* pack : packs) widest_pack = std::max(widest_pack, BareParametersIn(pack));
+  return templates * references <= kMaxPairs &&
+         std::pow(widest_pack, std::max(deepest - 1, 0)) <= kMaxPaths;
 }
 
 // The parser reads a templated conversion operator's arguments twice, so nesting doubles its work.
@@ -117,7 +153,12 @@ bool IsCheapToParse(std::string_view symbol) {
 bool IsPlainlyCheap(std::string_view symbol) {
   constexpr size_t kLibibertysOwnLimit = 1024;
   constexpr int kMaxBackReferences = 40;
+  constexpr int kMaxFunctions = 3;
   if (symbol.size() > kLibibertysOwnLimit) return false;
+  const bool has_empty_pack =
+      symbol.find("JE") != std::string_view::npos || symbol.find("IE") != std::string_view::npos;
+  // A Z starts each function that the symbol mentions.
+  if (has_empty_pack && std::ranges::count(symbol, 'Z') > kMaxFunctions) return false;
   int back_references = 0;
   bool has_pack = false;
   for (size_t at = 0; at < symbol.size(); ++at) {

@@ -61,6 +61,19 @@ TEST(DemangleTest, DoesNotExpandWhatWouldNeverEnd) {
   EXPECT_EQ(Demangle(conversions), conversions);
 }
 
+TEST(DemangleTest, DoesNotFollowEmptyPacksForEver) {
+  // Each function's pack holds that of the one around it three times.
+  const auto nested = [](int functions) {
+    std::string symbol = "_Z1fIJJEEEv";
+    for (int i = 0; i < functions; ++i) symbol += "Z1gIJJT_T_T_EEEv";
+    symbol += "i";
+    for (int i = 0; i < functions; ++i) symbol += "E1a";
+    return symbol;
+  };
+  EXPECT_EQ(Demangle(nested(3)), "void f<>(g<>(g<>(g<>(int)::a)::a)::a)");
+  EXPECT_EQ(Demangle(nested(30)), nested(30));
+}
+
 TEST(DemangleTest, SurvivesDeepNesting) {
   EXPECT_LT(Demangle("_Z1f" + std::string(8000, 'P') + "i").size(), 4200);
   EXPECT_LT(Demangle("_RINvC1a1f" + std::string(8000, 'R') + "lE").size(), 4200);
