@@ -152,6 +152,8 @@ unit(
 cc_test(
     name = "profctl_test",
     srcs = ["profctl_test.cc"],
+    # TSan cannot see the locks in Debian's gRPC, so it must not see that library's copies either.
+    env = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"},
     deps = [
         ":commands",
         ":fake_daemon",
