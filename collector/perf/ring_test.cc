@@ -80,5 +80,13 @@ TEST(Ring, AnImpossibleSizeCannotStallTheReader) {
   EXPECT_EQ(Merged({&ring.reader}, 9), std::vector<uint64_t>{1});
 }
 
+TEST(Ring, ASizeThatWouldMisalignTheNextRecordIsRefused) {
+  FakeRing ring;
+  ring.Write(1, 1, /*padding_words=*/1);
+  ring.data[offsetof(perf_event_header, size)] -= 3;
+  EXPECT_TRUE(Merged({&ring.reader}, UINT64_MAX).empty());
+  EXPECT_EQ(ring.control.data_tail, ring.control.data_head);
+}
+
 }  // namespace
 }  // namespace profd
