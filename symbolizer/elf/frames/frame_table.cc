@@ -17,6 +17,8 @@ constexpr uint64_t kLargestEntry = uint64_t{256} << 10;
 constexpr size_t kMostCommonEntries = 1024;
 constexpr size_t kClosestFences = 16;
 constexpr size_t kMostFences = 4096;
+// While listing. Real files have at most one for each source file.
+constexpr size_t kMostCommonsParsed = 1 << 16;
 
 // .eh_frame_hdr, as every linker writes it. Its addresses count from its own.
 struct IndexHeader {
@@ -70,6 +72,10 @@ void FrameTable::ListEntries() {
   for (uint64_t offset = 0; offset < kLargestUnindexed;) {
     const std::optional<EntryHeader> header = HeaderAt(offset);
     if (!header) break;
+    if (commons_parsed_ > kMostCommonsParsed) {
+      saw_damage_ = true;
+      break;
+    }
     const std::optional<FrameEntry> entry = header->common ? ParseAt(offset) : std::nullopt;
     // A linker leaves those of discarded functions in place, at address 0.
     if (entry && !entry->code.empty() &&
@@ -118,12 +124,14 @@ std::optional<EntryHeader> FrameTable::HeaderAt(uint64_t offset) {
 }
 
 Bytes FrameTable::BodyOf(const EntryHeader& header) {
-  const Bytes body = entries_.At(header.body.start, std::min(header.body.size(), kLargestEntry));
+  if (header.body.size() > kLargestEntry) return {};
+  const Bytes body = entries_.At(header.body.start, header.body.size());
   return body.size() == header.body.size() ? body : Bytes();
 }
 
 const CommonEntry* FrameTable::CommonAt(uint64_t offset) {
   if (const auto known = commons_.find(offset); known != commons_.end()) return &known->second;
+  ++commons_parsed_;
   const std::optional<EntryHeader> header = HeaderAt(offset);
   if (!header || header->common || header->body.size() > CommonEntry::kLargest) return nullptr;
   std::optional<CommonEntry> common = CommonEntry::Parse(BodyOf(*header));

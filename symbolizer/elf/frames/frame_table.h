@@ -56,6 +56,7 @@ class FrameTable {
   // search stay within these few cache lines.
   std::vector<uint64_t> fences_;
   absl::node_hash_map<uint64_t, CommonEntry> commons_;
+  size_t commons_parsed_ = 0;
   bool saw_damage_ = false;
 };
 
