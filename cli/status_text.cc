@@ -95,7 +95,10 @@ void WriteTargets(Targets targets, Page& page) {
 std::string DescribeCodeMap(const v1::CodeMap& map, const char* unit) {
   if (!map.refusal().empty()) return map.path() + " is not used: " + map.refusal();
   return map.path() + ": " + CountOf(map.lines(), unit) + ", " +
-         FormatCount(map.malformed_lines()) + " malformed and skipped";
+         FormatCount(map.malformed_lines()) + " malformed and skipped" +
+         (map.dropped_regions() == 0
+              ? ""
+              : ", " + CountOf(map.dropped_regions(), "region") + " dropped at a limit");
 }
 
 std::string DescribeHeap(const v1::Heap& heap) {

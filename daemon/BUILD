@@ -107,7 +107,15 @@ unit(
 
 unit(
     name = "status_report",
-    deps = [":allocation_report"],
+    deps = [
+        ":allocation_report",
+        ":catch_up",
+    ],
+)
+
+unit(
+    name = "catch_up",
+    deps = ["//daemon/targets:target"],
 )
 
 unit(
@@ -182,6 +190,7 @@ unit(
     name = "build_profile",
     deps = [
         ":allocation_report",
+        ":catch_up",
         ":resolver",
         "//profile:view",
     ],

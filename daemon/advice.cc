@@ -30,6 +30,12 @@ void AdviseOnFile(const char* kind, const CodeFileReport& file, std::vector<std:
     advice.push_back(absl::StrCat("Its ", kind, " is huge, so ", FormatSize(file.skipped_bytes),
                                   " of it was passed over. Code named only there is [Collected]."));
   }
+  if (file.unread_bytes > 0) {
+    advice.push_back(
+        absl::StrCat("Its ", kind, " takes more than its share of profd's time, and ",
+                     FormatSize(file.unread_bytes),
+                     " of it is unread. Code that this part may have replaced is [Reused]."));
+  }
   if (file.untimed > 0) {
     advice.push_back(absl::StrCat(
         "Its ", kind, " has ", CountOf(file.untimed, "record"),
@@ -58,6 +64,12 @@ std::vector<std::string> AdviceOn(const TargetView& target) {
   std::vector<std::string> advice = target.facts.advice;
   for (const std::shared_ptr<Module>& module : target.space.SampledModules()) {
     for (std::string& problem : module->Problems()) advice.push_back(std::move(problem));
+  }
+  if (const uint64_t dropped = target.code->dropped(); dropped > 0) {
+    advice.push_back("It has more generated code than profd keeps, so the names of " +
+                     CountOf(dropped, "region") +
+                     " were dropped, and their samples are [Collected]. Fetch sooner, or have its "
+                     "runtime publish less, as node does with --perf-basic-prof-only-functions.");
   }
   const CodeReport code = target.runtime.Report();
   if (code.perf_map) AdviseOnFile("perf map", *code.perf_map, advice);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
+#include "daemon/catch_up.h"
 #include "daemon/resolver.h"
 #include "profile/near_matches.h"
 #include "profile/view.h"
@@ -43,9 +44,9 @@ absl::Status CheckPids(const Capture& capture, const v1::Filter& filter) {
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
                                          const v1::Shape& shape) {
   RETURN_IF_ERROR(CheckPids(capture, filter));
+  CatchUpWithCode(capture.targets);
   absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {
-    target.runtime.CatchUp();
     for (const auto& module : target.space.SampledModules()) modules.insert(module.get());
   }
   for (Module* module : modules) module->LookForDebugFiles();

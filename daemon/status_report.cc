@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
+#include "daemon/catch_up.h"
 
 namespace profd {
 namespace {
@@ -22,13 +23,13 @@ v1::CodeMap ToProto(const CodeFileReport& report) {
   map.set_malformed_lines(report.malformed);
   map.set_refusal(ValidUtf8(report.refusal));
   map.set_skipped_bytes(report.skipped_bytes);
+  map.set_dropped_regions(report.dropped_regions);
   return map;
 }
 
 v1::Target ToProto(const TargetView& view) {
   v1::Target target = DescribeTarget(view.facts);
   if (view.runtime.kind != nullptr) target.set_runtime(std::string(view.runtime.kind->name()));
-  view.runtime.CatchUp();
   const CodeReport code = view.runtime.Report();
   if (code.perf_map) *target.mutable_code_map() = ToProto(*code.perf_map);
   if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);
@@ -64,6 +65,7 @@ v1::Target DescribeTarget(const TargetFacts& facts) {
 
 void FinishStatus(Capture all, MonoTime started, v1::GetStatusResponse& status) {
   std::ranges::sort(all.targets, {}, [](const TargetView& target) { return target.facts.key; });
+  CatchUpWithCode(all.targets);
   for (const TargetView& view : all.targets) {
     v1::Target& target = *status.add_targets() = ToProto(view);
     const auto heap = all.heaps.find(view.facts.key);

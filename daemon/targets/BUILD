@@ -59,6 +59,10 @@ unit(
 
 unit(
     name = "map_poller",
+    test_deps = [
+        "//tests/support:scratch",
+        "//tests/support:subprocess",
+    ],
     deps = [":code_follower"],
 )
 

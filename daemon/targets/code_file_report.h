@@ -11,8 +11,12 @@ struct CodeFileReport {
   // Lines or records, and those among them that were passed over.
   uint64_t entries = 0;
   uint64_t malformed = 0;
-  // Of a huge file's start.
+  // Of holes, and of a huge file's start.
   uint64_t skipped_bytes = 0;
+  // What has yet to get its turn.
+  uint64_t unread_bytes = 0;
+  // Of the code that it names, what is past a limit.
+  uint64_t dropped_regions = 0;
   // Why the file is not used. Empty if it is.
   std::string refusal;
 

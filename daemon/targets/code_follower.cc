@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <vector>
 
 namespace profd {
 namespace {
@@ -17,11 +18,20 @@ constexpr Duration kQuietAfter = milliseconds(1000);
 constexpr Duration kIdleAfter = milliseconds(1500);
 constexpr Duration kLongestWaitForJvm = milliseconds(3000);
 
+// After its burst, a follower gets one part of the time in so many.
+constexpr int kPartsOfTime = 5;
+constexpr Duration kCostlyTurn = milliseconds(2);
+// How long a turn may be stalled: as a rule, and once a CatchUp has spent all its time.
+constexpr Duration kPatience = milliseconds(250);
+constexpr Duration kLastPatience = milliseconds(5);
+
 }  // namespace
 
 CodeFollower::CodeFollower(ProcessAccess access, MonoTime started,
-                           std::shared_ptr<CodeTimeline> timeline)
-    : started_(started),
+                           std::shared_ptr<CodeTimeline> timeline, Duration burst)
+    : party_(Party::OfProcess(access.dir != nullptr ? access.dir->pid() : 0)),
+      burst_(burst),
+      started_(started),
       timeline_(std::move(timeline)),
       access_(std::move(access)),
       perf_map_(timeline_, started) {}
@@ -43,29 +53,52 @@ void CodeFollower::Finish(bool program_ended) {
   phase_ = program_ended ? Phase::kProgramEnded : Phase::kDetached;
 }
 
+Duration CodeFollower::TurnLocked(Duration patience, absl::FunctionRef<void()> work) {
+  Patience turn(party_, patience);
+  const Patience::Scope scope(turn);
+  const Duration before = CpuTime();
+  work();
+  const Duration cost = CpuTime() - before + turn.waited();
+  rested_at_ = std::max(rested_at(), Now() - kPartsOfTime * burst_) + kPartsOfTime * cost;
+  is_costly_ = is_behind_ || cost > kCostlyTurn;
+  return cost;
+}
+
 void CodeFollower::ReadLocked(bool urgent) {
   const Phase phase = phase_;
   if (phase == Phase::kDone) return;
-  const bool program_ended = phase == Phase::kProgramEnded;
-  bool grew = has_jitdump_ && jitdump_->Read(access_, program_ended);
+  const MonoTime before = Now();
+  bool grew = has_jitdump_ && jitdump_->Read(access_, phase == Phase::kProgramEnded);
   next_jvm_step_ = MonoTime::max();
   if (has_jitdump_ && jitdump_->names_code()) {
     perf_map_.Close();
   } else {
-    const MonoTime jvm_ran = jvm_ran_;
-    if (jvm_ran != MonoTime() && access_.dir != nullptr && phase == Phase::kFollowing) {
-      if (!jvm_) jvm_.emplace(access_.dir);
-      const MonoTime next = jvm_->Advance(access_, perf_map_, jvm_ran, urgent);
-      jvm_refusal_ = jvm_->refusal();
-      // A refusal is tried again only while the program is busy.
-      if (jvm_refusal_.empty() || jvm_->is_underway()) next_jvm_step_ = next;
-    }
-    if (!jvm_ || !jvm_->is_writing() || phase != Phase::kFollowing) {
-      grew |= perf_map_.Read(access_, program_ended);
-    }
+    grew |= ReadPerfMapLocked(phase, urgent);
   }
+  is_behind_ = perf_map_.is_behind() || (has_jitdump_ && jitdump_->is_behind());
+  is_stuck_ = is_behind_ && !grew;
+  if (!is_behind_) caught_up_at_ = before;
+  timeline_->NoteUnreadSince(is_behind_ ? caught_up_at_ : MonoTime::max());
   if (grew) last_growth_ = Now();
-  if (phase == Phase::kFollowing) return;
+  // What a program leaves behind gets one burst, and no share of the time after that.
+  const bool goes_on = is_behind_ && grew && rested_at() < before;
+  if (phase != Phase::kFollowing && !goes_on) CloseLocked();
+}
+
+bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
+  const MonoTime jvm_ran = jvm_ran_;
+  if (jvm_ran != MonoTime() && access_.dir != nullptr && phase == Phase::kFollowing) {
+    if (!jvm_) jvm_.emplace(access_.dir);
+    const MonoTime next = jvm_->Advance(access_, perf_map_, jvm_ran, urgent);
+    jvm_refusal_ = jvm_->refusal();
+    // A refusal is tried again only while the program is busy.
+    if (jvm_refusal_.empty() || jvm_->is_underway()) next_jvm_step_ = next;
+  }
+  if (jvm_ && jvm_->is_writing() && phase == Phase::kFollowing) return false;
+  return perf_map_.Read(access_, phase == Phase::kProgramEnded);
+}
+
+void CodeFollower::CloseLocked() {
   perf_map_.Close();
   if (has_jitdump_) jitdump_->Close();
   jvm_.reset();
@@ -76,14 +109,17 @@ void CodeFollower::ReadLocked(bool urgent) {
 void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
   const std::lock_guard lock(mutex_);
   urged_ = false;
-  ReadLocked(/*urgent=*/false);
-  const TargetFile& file = has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
-  if (const ino_t inode = file.Info().st_ino; inode != std::exchange(offered_, inode)) {
-    is_watched_ = file && watch(file);
-    // It may have been written to just before the watch began.
-    urged_ = true;
-  }
-  next_poll_ = Now() + IntervalLocked(static_cast<bool>(file));
+  TurnLocked(kPatience, [&] {
+    ReadLocked(/*urgent=*/false);
+    const TargetFile& file =
+        has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
+    if (const ino_t inode = file.Info().st_ino; inode != std::exchange(offered_, inode)) {
+      is_watched_ = file && watch(file);
+      // It may have been written to just before the watch began.
+      urged_ = true;
+    }
+    next_poll_ = Now() + (is_stuck_ ? kWhileAbsent : IntervalLocked(static_cast<bool>(file)));
+  });
 }
 
 Duration CodeFollower::IntervalLocked(bool has_file) const {
@@ -93,34 +129,59 @@ Duration CodeFollower::IntervalLocked(bool has_file) const {
 }
 
 MonoTime CodeFollower::due() const {
-  if (phase_ != Phase::kFollowing || urged_) return {};
+  if (phase_ != Phase::kFollowing) return {};
+  if (urged_ || (is_behind_ && !is_stuck_)) return rested_at();
   if (!may_publish_) return MonoTime::max();
   const MonoTime next = next_poll_;
   const bool is_busy = next - last_sample_.load(std::memory_order_relaxed) < kIdleAfter;
-  return std::min<MonoTime>(is_busy ? next : MonoTime::max(), next_jvm_step_);
+  return std::max(rested_at(),
+                  std::min<MonoTime>(is_busy ? next : MonoTime::max(), next_jvm_step_));
 }
 
-void CodeFollower::CatchUp() {
-  std::unique_lock lock(mutex_);
-  // A request that is under way may have come too soon, so a second may follow it.
-  const int requests = jvm_ && jvm_->is_underway() ? 2 : 1;
-  const MonoTime deadline = Now() + kLongestWaitForJvm;
-  for (int request = 0; request < requests; ++request) {
-    ReadLocked(/*urgent=*/true);
-    while (jvm_ && jvm_->is_underway() && Now() < deadline) {
-      lock.unlock();
+CodeFollower::Need CodeFollower::Hurry(bool& asked_jvm, Duration& spent) {
+  const std::lock_guard lock(mutex_);
+  if (done() || (is_behind_ && rested_at() > Now())) return Need::kNothing;
+  // A request that is under way may have come too soon, so a second follows it.
+  const bool urgent = !asked_jvm && !(jvm_ && jvm_->is_underway());
+  asked_jvm |= urgent;
+  spent += TurnLocked(spent < kUsualBurst ? kPatience : kLastPatience, [&] { ReadLocked(urgent); });
+  if (jvm_ && jvm_->is_underway()) return Need::kJvm;
+  return !asked_jvm || (is_behind_ && !is_stuck_) ? Need::kAnotherTurn : Need::kNothing;
+}
+
+void CodeFollower::CatchUp(std::span<CodeFollower* const> followers) {
+  struct Waiter {
+    CodeFollower* follower = nullptr;
+    Need need = Need::kAnotherTurn;
+    bool asked_jvm = false;
+  };
+  std::vector<Waiter> waiters;
+  for (CodeFollower* follower : followers) waiters.push_back({follower});
+  const MonoTime jvm_deadline = Now() + kLongestWaitForJvm;
+  for (Duration spent{}; !waiters.empty();) {
+    for (Waiter& waiter : waiters) waiter.need = waiter.follower->Hurry(waiter.asked_jvm, spent);
+    std::erase_if(waiters, [&](const Waiter& waiter) {
+      if (waiter.need != Need::kJvm) return waiter.need == Need::kNothing || spent >= kUsualBurst;
+      if (Now() < jvm_deadline) return false;
+      const std::lock_guard lock(waiter.follower->mutex_);
+      waiter.follower->jvm_refusal_ = "it has yet to answer";
+      return true;
+    });
+    if (!waiters.empty() && std::ranges::count(waiters, Need::kAnotherTurn, &Waiter::need) == 0) {
       std::this_thread::sleep_for(milliseconds(2));
-      lock.lock();
-      ReadLocked(/*urgent=*/false);
     }
   }
-  if (jvm_ && jvm_->is_underway() && Now() >= deadline) jvm_refusal_ = "it has yet to answer";
 }
 
 CodeReport CodeFollower::Report() const {
   const std::lock_guard lock(mutex_);
   CodeReport report{.perf_map = perf_map_.Report(), .jvm_refusal = jvm_refusal_};
   if (has_jitdump_) report.jitdump = jitdump_->Report();
+  const bool uses_jitdump = has_jitdump_ && jitdump_->names_code();
+  if (uses_jitdump && report.perf_map) report.perf_map->unread_bytes = 0;
+  if (std::optional<CodeFileReport>& used = uses_jitdump ? report.jitdump : report.perf_map) {
+    used->dropped_regions = timeline_->dropped();
+  }
   return report;
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "daemon/targets/jitdump_source.h"
@@ -24,11 +25,17 @@ struct CodeReport {
 
 // Keeps one program's code timeline up to date from the files that its runtime writes. A jitdump
 // has exact times, so once it names any code the perf map is no longer read.
+// It works in short turns, and rests if those add up to more than a share of the time. While it is
+// behind, the timeline names no sample that the unread part could speak of.
 // Thread-safe. The calls that start with Note, and Finish, never wait for the others.
 class CodeFollower {
  public:
-  // The program began at `started`.
-  CodeFollower(ProcessAccess access, MonoTime started, std::shared_ptr<CodeTimeline> timeline);
+  // Enough to read some millions of lines.
+  static constexpr Duration kUsualBurst = std::chrono::seconds(2);
+
+  // The program began at `started`. Turns may add up to `burst` before the first rest.
+  CodeFollower(ProcessAccess access, MonoTime started, std::shared_ptr<CodeTimeline> timeline,
+               Duration burst = kUsualBurst);
 
   // For an attach, before any Poll: the lines that exist now predate every sample.
   void NoteExistingLines();
@@ -41,7 +48,7 @@ class CodeFollower {
   void NoteJvmRan(MonoTime time) { jvm_ran_.store(time, std::memory_order_relaxed); }
   // One of its files has been written to.
   void NoteChange() { urged_ = true; }
-  // The next Poll is the last. If the program has ended, that takes an unfinished line too.
+  // It is done once it has caught up. If the program has ended, that takes an unfinished line too.
   void Finish(bool program_ended);
 
   // `watch` is given each newly opened file, and returns whether it will call NoteChange for it.
@@ -49,17 +56,31 @@ class CodeFollower {
   // When Poll is next worth calling. Never, while the program is idle.
   MonoTime due() const;
   bool done() const { return phase_ == Phase::kDone; }
+  // Whether its last turn was long, or left work for the next.
+  bool is_costly() const { return is_costly_; }
+  // The less time it has taken of late, the earlier this is. It rests until then.
+  MonoTime rested_at() const { return rested_at_; }
 
-  // Brings the timeline up to the present. It may wait a few seconds for a JVM.
-  void CatchUp();
+  // Brings their timelines up to the present. However many have a backlog or wait for a JVM, this
+  // takes a few seconds at most, and a backlog that lasts is not waited for again.
+  static void CatchUp(std::span<CodeFollower* const> followers);
   CodeReport Report() const;
 
  private:
   enum class Phase { kFollowing, kDetached, kProgramEnded, kDone };
+  enum class Need { kNothing, kAnotherTurn, kJvm };
 
+  // Returns what the turn cost, in CPU time and stalls.
+  Duration TurnLocked(Duration patience, absl::FunctionRef<void()> work);
   void ReadLocked(bool urgent);
+  bool ReadPerfMapLocked(Phase phase, bool urgent);
+  void CloseLocked();
   Duration IntervalLocked(bool has_file) const;
+  // One turn for CatchUp, which keeps `asked_jvm` and `spent`.
+  Need Hurry(bool& asked_jvm, Duration& spent);
 
+  const Party party_;
+  const Duration burst_;
   const MonoTime started_;
   const MonoTime created_ = Now();
   const std::shared_ptr<CodeTimeline> timeline_;
@@ -68,18 +89,25 @@ class CodeFollower {
   std::atomic<MonoTime> jvm_ran_{};
   std::atomic<MonoTime> next_poll_{};
   std::atomic<MonoTime> next_jvm_step_ = MonoTime::max();
+  std::atomic<MonoTime> rested_at_{};
   std::atomic<bool> urged_ = false;
+  std::atomic<bool> is_behind_ = false;
+  // It is behind, and its last turn got nowhere.
+  std::atomic<bool> is_stuck_ = false;
+  std::atomic<bool> is_costly_ = false;
   std::atomic<bool> may_publish_ = false;
   // Set once, by NoteJitDump, before `has_jitdump_`. From then on `mutex_` guards it.
   std::optional<JitDumpSource> jitdump_;
   std::atomic<bool> has_jitdump_ = false;
 
-  mutable std::mutex mutex_;
+  mutable FairMutex mutex_;
   ProcessAccess access_;
   PerfMapSource perf_map_;
   std::optional<JvmMapSchedule> jvm_;
   std::string jvm_refusal_;
   MonoTime last_growth_;
+  // The start of the last turn that left nothing unread.
+  MonoTime caught_up_at_;
   // The inode of the file that was last offered for watching, and whether it is watched.
   ino_t offered_ = 0;
   bool is_watched_ = false;

@@ -20,7 +20,7 @@ JitDumpSource::JitDumpSource(const MapsEntry& entry, const ProcessAccess& access
 bool JitDumpSource::Read(const ProcessAccess& access, bool program_ended) {
   if (!file_) return false;
   const bool grew = reader_.Read(file_);
-  if (program_ended || access.dir == nullptr) return grew;
+  if (program_ended || access.dir == nullptr || is_behind()) return grew;
   if (!buffer_) buffer_.emplace(access.dir, LibraryExports(access, "libc.so").Find("_IO_list_all"));
   const std::optional<StdioBuffer::Unwritten> rest = buffer_->Peek(file_);
   return (rest && reader_.Consume(rest->offset, rest->bytes)) || grew;
@@ -29,6 +29,7 @@ bool JitDumpSource::Read(const ProcessAccess& access, bool program_ended) {
 void JitDumpSource::Close() {
   file_ = {};
   buffer_.reset();
+  reader_.Close();
 }
 
 CodeFileReport JitDumpSource::Report() const {
@@ -37,6 +38,7 @@ CodeFileReport JitDumpSource::Report() const {
           .entries = counts.records + counts.damaged,
           .malformed = counts.damaged,
           .skipped_bytes = counts.skipped_bytes,
+          .unread_bytes = reader_.unread_bytes(),
           .refusal = reader_.refusal().empty() ? refusal_ : path_ + " " + reader_.refusal(),
           .untimed = counts.untimed,
           .ends_mid_record = reader_.is_mid_record()};

@@ -17,8 +17,9 @@ class JitDumpSource {
   JitDumpSource(const MapsEntry& entry, const ProcessAccess& access, bool is_old,
                 std::shared_ptr<CodeTimeline> timeline, MonoTime started);
 
-  // Returns whether there was anything new.
+  // Takes one turn, and returns whether there was anything new.
   bool Read(const ProcessAccess& access, bool program_ended);
+  bool is_behind() const { return reader_.unread_bytes() > 0; }
   void Close();
 
   const TargetFile& file() const { return file_; }

@@ -57,7 +57,7 @@ MonoTime JvmMapSchedule::Advance(ProcessAccess& access, PerfMapSource& map, Mono
   if (progress.ok()) {
     cost_ = std::min(ended_at_ - sent_at_, kLongestInterval / 10);
     listed_at_ = sent_at_;
-    map.ReadListing(access);
+    map.NoteListing();
   }
   return NextRequest(/*urgent=*/false);
 }

@@ -93,16 +93,31 @@ void MapPoller::Sleep(MonoTime until) {
   }
 }
 
+// Of the costly ones, only the one that has had least gets a turn, so the others wait for just one.
+void MapPoller::GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers) {
+  const auto poll = [this](const std::shared_ptr<CodeFollower>& follower) {
+    follower->Poll([&](const TargetFile& file) { return Watch(file, follower); });
+  };
+  std::shared_ptr<CodeFollower> costly;
+  const MonoTime now = Now();
+  for (const auto& follower : followers) {
+    if (follower->due() > now) continue;
+    if (!follower->is_costly()) {
+      poll(follower);
+    } else if (costly == nullptr || follower->rested_at() < costly->rested_at()) {
+      costly = follower;
+    }
+  }
+  if (costly != nullptr) poll(costly);
+}
+
 void MapPoller::Run() {
   pthread_setname_np(pthread_self(), "profd-maps");
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     const std::vector<std::shared_ptr<CodeFollower>> followers = followers_;
     lock.unlock();
-    for (const auto& follower : followers) {
-      if (follower->due() > Now()) continue;
-      follower->Poll([&](const TargetFile& file) { return Watch(file, follower); });
-    }
+    GiveTurns(followers);
     DropFinishedWatches();
     lock.lock();
     std::erase_if(followers_, [](const auto& follower) { return follower->done(); });

@@ -26,6 +26,7 @@ class MapPoller {
 
  private:
   void Run();
+  void GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers);
   void Wake() const;
   void Sleep(MonoTime until);
   bool Watch(const TargetFile& file, const std::shared_ptr<CodeFollower>& follower);

@@ -30,19 +30,27 @@ void PerfMapSource::Open(ProcessAccess& access) {
 bool PerfMapSource::Read(ProcessAccess& access, bool program_ended) {
   const auto read = [&] { return file_ && reader_.Read(file_, *timeline_, program_ended); };
   bool grew = read();
-  if (!file_ || IsUnlinked(file_)) {
+  if (!file_ || (IsUnlinked(file_) && !is_behind())) {
     file_ = {};
     Open(access);
     grew |= read();
   }
   if (grew && file_) report_->refusal.clear();
+  if (!is_behind() && std::exchange(reads_listing_, false) && grew) {
+    timeline_->UnloadUnlisted(listing_since_, Now());
+  }
   return grew;
 }
 
-void PerfMapSource::ReadListing(ProcessAccess& access) {
+void PerfMapSource::ExpectListing() {
+  listing_since_ = Now();
+  reads_listing_ = false;
+}
+
+void PerfMapSource::NoteListing() {
   if (file_ && IsUnlinked(file_)) file_ = {};
   reader_.NoteRewritten();
-  if (Read(access, /*program_ended=*/false)) timeline_->UnloadUnlisted(listing_since_, Now());
+  reads_listing_ = true;
 }
 
 std::optional<CodeFileReport> PerfMapSource::Report() const {
@@ -51,6 +59,7 @@ std::optional<CodeFileReport> PerfMapSource::Report() const {
     report->entries = reader_.lines();
     report->malformed = reader_.malformed_lines();
     report->skipped_bytes = reader_.skipped_bytes();
+    report->unread_bytes = reader_.unread_bytes();
   }
   return report;
 }

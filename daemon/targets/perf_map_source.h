@@ -19,12 +19,14 @@ class PerfMapSource {
   // For an attach, before any Read: the lines that exist now predate every sample.
   void NoteExistingLines(ProcessAccess& access);
   // The program is about to write the file anew, with all its live code.
-  void ExpectListing() { listing_since_ = Now(); }
-  // It has done so. Reads it, and unloads the code that it leaves out.
-  void ReadListing(ProcessAccess& access);
+  void ExpectListing();
+  // It has done so. Once that has all been read, the code that it leaves out is unloaded.
+  void NoteListing();
 
-  // Returns whether the file had grown. Once the program has ended, an unfinished line counts too.
+  // Takes one turn, and returns whether it found anything new. Once the program has ended, an
+  // unfinished line counts too.
   bool Read(ProcessAccess& access, bool program_ended);
+  bool is_behind() const { return file_ && reader_.unread_bytes() > 0; }
   void Close() { file_ = {}; }
 
   const TargetFile& file() const { return file_; }
@@ -39,6 +41,7 @@ class PerfMapSource {
   TargetFile file_;
   PerfMapReader reader_;
   MonoTime listing_since_;
+  bool reads_listing_ = false;
   std::optional<CodeFileReport> report_;
 };
 

@@ -38,10 +38,6 @@ std::string OptionsOf(const ProcDir& process, const Runtime& runtime) {
 
 }  // namespace
 
-void RuntimeView::CatchUp() const {
-  if (follower != nullptr) follower->CatchUp();
-}
-
 CodeReport RuntimeView::Report() const {
   return follower != nullptr ? follower->Report() : CodeReport();
 }

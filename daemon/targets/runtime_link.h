@@ -20,8 +20,6 @@ struct RuntimeView {
   RuntimeEvidence evidence;
   bool may_inject = true;
 
-  // Brings the program's timeline up to the present. This can be slow.
-  void CatchUp() const;
   CodeReport Report() const;
   RuntimeEvidence Evidence() const;
 };

@@ -6,9 +6,22 @@ package(default_visibility = [
     "//:tests",
 ])
 
+unit(name = "fair_mutex")
+
+unit(
+    name = "code_room",
+    deps = [
+        ":fair_mutex",
+        "//third_party:absl",
+    ],
+)
+
 unit(
     name = "code_timeline",
-    deps = ["//base"],
+    deps = [
+        ":code_room",
+        "//base",
+    ],
 )
 
 unit(

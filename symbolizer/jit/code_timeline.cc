@@ -2,12 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <thread>
+
+#include "symbolizer/jit/code_room.h"
 
 namespace profd {
 namespace {
 
 // A chain of forks without exec is cut here, so that it cannot hold every ancestor in memory.
 constexpr int kMostAncestors = 16;
+// About what a region takes, beyond its names and tables.
+constexpr size_t kRegionBytes = 256;
+// Each of these keeps some work to a few milliseconds, or far less.
+constexpr int kStepsPerHold = 256;
+constexpr int kMostForgottenAtOnce = 8192;
+constexpr size_t kMostFreedInPlace = 32'768;
+constexpr size_t kMostSearched = 262'144;
 
 // The block sizes, as powers of two. Code goes under the smallest that is at least its size, so it
 // touches one block or two.
@@ -41,14 +52,62 @@ const JitDetails::Line* JitDetails::LineAt(uint64_t offset) const {
   return after == lines.begin() ? nullptr : &*std::prev(after);
 }
 
-CodeTimeline::CodeTimeline(std::shared_ptr<const CodeTimeline> parent, MonoTime forked_at)
-    : parent_(parent->ancestors_ < kMostAncestors ? std::move(parent) : nullptr),
+// The lock, for work of any length.
+class CodeTimeline::Hold {
+ public:
+  explicit Hold(FairMutex& mutex) : lock_(mutex) {}
+
+  // Now and then this lets others in, so no iterator outlasts it.
+  void Step() {
+    if (++steps_ % kStepsPerHold == 0) Without([] {});
+  }
+
+  template <typename Work>
+  void Without(Work work) {
+    lock_.unlock();
+    work();
+    lock_.lock();
+  }
+
+ private:
+  std::unique_lock<FairMutex> lock_;
+  uint64_t steps_ = 0;
+};
+
+CodeTimeline::CodeTimeline() : CodeTimeline(CodeRoom::Common()) {}
+
+CodeTimeline::CodeTimeline(CodeRoom& room) : share_(ShareOf(room)) {}
+
+CodeTimeline::CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at)
+    : parent_(parent->ancestors_ < kMostAncestors ? parent : nullptr),
       forked_at_(forked_at),
-      ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0) {}
+      ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0),
+      share_(ShareOf(parent->room())) {}
+
+CodeTimeline::~CodeTimeline() {
+  share_->Leave();
+  if (live_.size() + dead_.size() <= kMostFreedInPlace) return;
+  try {
+    std::thread([live = std::move(live_), dead = std::move(dead_),
+                 blocks = std::move(dead_by_block_)] {
+    }).detach();
+  } catch (const std::system_error&) {
+    // It has been freed on this thread after all.
+    return;
+  }
+}
+
+std::unique_ptr<CodeShare> CodeTimeline::ShareOf(CodeRoom& room) {
+  return std::make_unique<CodeShare>(
+      room, [this](CodeShare::Scope scope) { return GiveUp(scope == CodeShare::Scope::kLiveToo); });
+}
+
+CodeRoom& CodeTimeline::room() const { return share_->room(); }
 
 bool CodeTimeline::Load(JitCode code, Moment when) {
-  if (code.range.empty() || code.range.size() > kLargestCode) return false;
-  const std::lock_guard lock(mutex_);
+  if (!IsPossible(code.range)) return false;
+  const size_t bytes = BytesOf(code);
+  Hold hold(mutex_);
   // A runtime that writes its whole map again repeats what has not changed.
   const auto same_start = live_.find(code.range.start);
   if (same_start != live_.end() && *same_start->second.code == code) {
@@ -56,9 +115,19 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
     return true;
   }
 
-  const bool had_predecessor = CloseLocked(code.range, when);
-  if (live_.size() >= kMostLiveCode || live_bytes_ + BytesOf(code) > kMostLiveBytes) return false;
-  live_bytes_ += BytesOf(code);
+  bool fits = std::max(code.name.size(), code.file.size()) <= kLongestName;
+  if (fits && !share_->HasRoomFor(kRegionBytes + bytes)) {
+    hold.Without([&] { fits = share_->MakeRoomFor(kRegionBytes + bytes); });
+  }
+  const bool had_predecessor = Close(hold, code.range, when) || has_unknown_live_code_;
+  const CodeLimits& limits = room().limits();
+  if (!fits || live_.size() >= limits.live_regions || live_bytes_ + bytes > limits.live_bytes) {
+    ++dropped_;
+    NoteUnknownCodeLocked(when.earliest);
+    return false;
+  }
+  live_bytes_ += bytes;
+  share_->Add(kRegionBytes + bytes);
   if (code.details != nullptr && !code.details->eh_frame.empty()) has_unwind_tables_ = true;
   const VirtualAddress start = code.range.start;
   live_.emplace(start, Entry{.code = std::make_shared<const JitCode>(std::move(code)),
@@ -69,66 +138,130 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
 }
 
 void CodeTimeline::Unload(AddressRange range, Moment when) {
-  const std::lock_guard lock(mutex_);
-  if (!range.empty()) CloseLocked(range, when);
+  Hold hold(mutex_);
+  if (!range.empty()) Close(hold, range, when);
+}
+
+void CodeTimeline::UnloadAll(Moment when) {
+  Hold hold(mutex_);
+  NoteUnknownCodeLocked(when.earliest);
+  Close(hold, {0, UINT64_MAX}, when);
 }
 
 void CodeTimeline::UnloadUnlisted(MonoTime since, MonoTime when) {
-  const std::lock_guard lock(mutex_);
-  for (auto next = live_.begin(); next != live_.end();) {
-    Entry& entry = next->second;
+  Hold hold(mutex_);
+  for (VirtualAddress from = 0;; hold.Step()) {
+    const auto next = live_.lower_bound(from);
+    if (next == live_.end()) return;
+    const Entry& entry = next->second;
+    from = next->first + 1;
     // Code with an exact time has come from somewhere other than the map.
-    if (entry.listed >= since || (entry.loaded.exact() && entry.listed != MonoTime())) {
-      ++next;
-      continue;
-    }
-    live_bytes_ -= BytesOf(*entry.code);
-    BuryLocked(std::move(entry), Moment::Exactly(when));
-    next = live_.erase(next);
+    if (entry.listed >= since || (entry.loaded.exact() && entry.listed != MonoTime())) continue;
+    BuryLocked(TakeLiveLocked(next), Moment::Exactly(when));
+    TrimDead(hold);
   }
 }
 
-bool CodeTimeline::CloseLocked(AddressRange range, Moment when) {
-  auto next = live_.upper_bound(range.start);
-  if (next != live_.begin() && std::prev(next)->second.code->range.Overlaps(range)) --next;
-  bool dropped = false;
-  for (; next != live_.end() && next->first < range.end; next = live_.erase(next)) {
-    Entry& entry = next->second;
+bool CodeTimeline::Close(Hold& hold, AddressRange range, Moment when) {
+  for (bool left_out = false;; hold.Step()) {
+    auto next = live_.upper_bound(range.start);
+    if (next != live_.begin() && std::prev(next)->second.code->range.Overlaps(range)) --next;
+    if (next == live_.end() || next->first >= range.end) return left_out;
+    Entry entry = TakeLiveLocked(next);
     const AddressRange old = entry.code->range;
-    live_bytes_ -= BytesOf(*entry.code);
     // Code that came and went between two looks can own no sample.
     const bool covered = range.start <= old.start && old.end <= range.end;
     if (when.earliest <= entry.loaded.earliest && (covered || when.exact())) {
-      dropped = true;
+      left_out = true;
       continue;
     }
     BuryLocked(std::move(entry), when);
+    TrimDead(hold);
   }
-  return dropped;
+}
+
+CodeTimeline::Entry CodeTimeline::TakeLiveLocked(LiveCode::iterator live) {
+  Entry entry = std::move(live->second);
+  live_.erase(live);
+  const size_t bytes = BytesOf(*entry.code);
+  live_bytes_ -= bytes;
+  share_->Remove(kRegionBytes + bytes);
+  return entry;
 }
 
 void CodeTimeline::BuryLocked(Entry entry, Moment when) {
-  while (dead_.size() >= kMostDeadCode || dead_bytes_ > kMostDeadBytes) ForgetOldestLocked();
+  if (!dead_.empty() && dead_.front().unloaded.latest <= needed_from_) ForgetOldestLocked();
   entry.unloaded = when;
-  dead_bytes_ += BytesOf(*entry.code);
+  const size_t bytes = BytesOf(*entry.code);
+  dead_bytes_ += bytes;
+  share_->Add(kRegionBytes + bytes);
   const Entry& dead = dead_.emplace_back(std::move(entry));
-  ForEachBlock(dead.code->range, [&](uint64_t block) { dead_by_block_[block].push_back(&dead); });
+  ForEachBlock(dead.code->range, [&](uint64_t key) {
+    Block& block = dead_by_block_[key];
+    if (block.size() == room().limits().dead_regions_per_block) ++crowded_blocks_;
+    block.graves.push_back({dead.code->range, &dead});
+  });
+}
+
+void CodeTimeline::TrimDead(Hold& hold) {
+  const CodeLimits& limits = room().limits();
+  while (dead_.size() > limits.dead_regions || dead_bytes_ > limits.dead_bytes ||
+         crowded_blocks_ > 0) {
+    ForgetOldestLocked();
+    hold.Step();
+  }
 }
 
 void CodeTimeline::ForgetBefore(MonoTime time) {
   const std::lock_guard lock(mutex_);
-  while (!dead_.empty() && dead_.front().unloaded.latest <= time) ForgetOldestLocked();
+  needed_from_ = time;
+  for (int count = 0; count < kMostForgottenAtOnce && !dead_.empty(); ++count) {
+    if (dead_.front().unloaded.latest > time) return;
+    ForgetOldestLocked();
+  }
 }
 
 void CodeTimeline::ForgetOldestLocked() {
-  ForEachBlock(dead_.front().code->range, [&](uint64_t block) {
-    const auto entries = dead_by_block_.find(block);
-    entries->second.erase(entries->second.begin());
-    if (entries->second.empty()) dead_by_block_.erase(entries);
+  const Entry& oldest = dead_.front();
+  ForEachBlock(oldest.code->range, [&](uint64_t key) {
+    const auto found = dead_by_block_.find(key);
+    Block& block = found->second;
+    ++block.first;
+    if (block.size() == room().limits().dead_regions_per_block) --crowded_blocks_;
+    if (block.size() == 0) return dead_by_block_.erase(found);
+    if (block.first < block.size()) return;
+    block = {.graves = {block.graves.end() - block.size(), block.graves.end()}};
   });
-  forgotten_until_ = std::max(forgotten_until_, dead_.front().unloaded.latest);
-  dead_bytes_ -= BytesOf(*dead_.front().code);
+  if (oldest.unloaded.latest > needed_from_) {
+    ++dropped_;
+    inherits_until_ = std::min(inherits_until_, oldest.loaded.earliest);
+  }
+  forgotten_until_ = std::max(forgotten_until_, oldest.unloaded.latest);
+  const size_t bytes = BytesOf(*oldest.code);
+  dead_bytes_ -= bytes;
+  share_->Remove(kRegionBytes + bytes);
   dead_.pop_front();
+  // A table keeps its size by itself, which no share counts.
+  if (dead_by_block_.capacity() > 16 * (dead_by_block_.size() + 16)) dead_by_block_.rehash(0);
+}
+
+void CodeTimeline::NoteUnknownCodeLocked(MonoTime since) {
+  has_unknown_live_code_ = true;
+  inherits_until_ = std::min(inherits_until_, since);
+}
+
+bool CodeTimeline::GiveUp(bool live_too) {
+  const std::lock_guard lock(mutex_);
+  if (!dead_.empty()) {
+    for (int step = 0; step < kStepsPerHold && !dead_.empty(); ++step) ForgetOldestLocked();
+    return true;
+  }
+  if (!live_too || live_.empty()) return false;
+  for (size_t left = std::min<size_t>(kStepsPerHold, live_.size() / 8 + 1); left > 0; --left) {
+    NoteUnknownCodeLocked(TakeLiveLocked(live_.begin()).loaded.earliest);
+    ++dropped_;
+  }
+  return true;
 }
 
 CodeTimeline::Neighbours CodeTimeline::NeighboursLocked(VirtualAddress address,
@@ -140,22 +273,23 @@ CodeTimeline::Neighbours CodeTimeline::NeighboursLocked(VirtualAddress address,
   }
   if (found.current != nullptr && found.current->loaded.latest <= time) return found;
 
-  const auto holds_address = [&](const Entry* entry) {
-    return entry->code->range.Contains(address);
-  };
+  using Grave = Block::Grave;
+  const auto holds_address = [&](const Grave& grave) { return grave.range.Contains(address); };
   for (const int bits : kBlockBits) {
     const auto block = dead_by_block_.find(BlockOf(address, bits));
     if (block == dead_by_block_.end()) continue;
-    const std::vector<const Entry*>& entries = block->second;
+    const auto graves = std::span(block->second.graves).subspan(block->second.first);
     const auto not_gone = std::ranges::partition_point(
-        entries, [&](const Entry* entry) { return entry->unloaded.latest <= time; });
-    found.has_earlier |= std::any_of(entries.begin(), not_gone, holds_address);
-    const auto first = std::find_if(not_gone, entries.end(), holds_address);
-    if (first == entries.end()) continue;
+        graves, [&](const Grave& grave) { return grave.entry->unloaded.latest <= time; });
+    found.has_earlier |= std::any_of(graves.begin(), not_gone, holds_address);
+    const auto first = std::find_if(not_gone, graves.end(), holds_address);
+    if (first == graves.end()) continue;
     const auto order = [](const Entry* entry) {
       return std::pair(entry->unloaded.latest, entry->loaded.latest);
     };
-    if (found.current == nullptr || order(*first) < order(found.current)) found.current = *first;
+    if (found.current == nullptr || order(first->entry) < order(found.current)) {
+      found.current = first->entry;
+    }
   }
   return found;
 }
@@ -169,10 +303,24 @@ Ownership CodeTimeline::InheritedOwner(VirtualAddress address) const {
 }
 
 Ownership CodeTimeline::OwnerAt(VirtualAddress address, MonoTime time) const {
+  const MonoTime unread_since = unread_since_;
+  Ownership owner = RecordedOwnerAt(address, time);
+  if (owner.kind != Ownership::Kind::kOwned) return owner;
+  if (time < unread_since) {
+    owner.valid_until = std::min(owner.valid_until, unread_since);
+  } else {
+    owner.kind = Ownership::Kind::kReused;
+  }
+  return owner;
+}
+
+Ownership CodeTimeline::RecordedOwnerAt(VirtualAddress address, MonoTime time) const {
   Ownership inherited = InheritedOwner(address);
+  const bool was_inherited = inherited.kind != Ownership::Kind::kNone;
   const std::lock_guard lock(mutex_);
   const auto [entry, has_earlier] = NeighboursLocked(address, time);
-  if (has_earlier) inherited = {};
+  if (was_inherited) inherited.valid_until = inherits_until_;
+  if (has_earlier || time >= inherits_until_) inherited = {};
   if (entry == nullptr) return inherited;
 
   const auto answer = [entry = entry](Ownership::Kind kind, MonoTime until) {
@@ -182,20 +330,22 @@ Ownership CodeTimeline::OwnerAt(VirtualAddress address, MonoTime time) const {
   if (time >= entry->unloaded.earliest) {
     return answer(Ownership::Kind::kReused, entry->unloaded.latest);
   }
-  const bool is_first_owner = !has_earlier && !entry->had_predecessor &&
-                              inherited.kind == Ownership::Kind::kNone && time >= forgotten_until_;
+  const bool is_first_owner =
+      !has_earlier && !entry->had_predecessor && !was_inherited && time >= forgotten_until_;
   if (time >= entry->loaded.latest || (is_first_owner && !entry->loaded.exact())) {
     return answer(Ownership::Kind::kOwned, entry->unloaded.earliest);
   }
   if (time >= entry->loaded.earliest) return answer(Ownership::Kind::kReused, entry->loaded.latest);
   inherited.dead = true;
-  inherited.valid_until = entry->loaded.earliest;
+  inherited.valid_until = std::min(inherited.valid_until, entry->loaded.earliest);
   return inherited;
 }
 
 std::optional<AddressRange> CodeTimeline::FindLive(std::string_view name) const {
   const std::lock_guard lock(mutex_);
+  size_t searched = 0;
   for (const auto& [address, entry] : live_) {
+    if (++searched > kMostSearched) break;
     if (entry.code->name == name) return entry.code->range;
   }
   return std::nullopt;

@@ -13,8 +13,12 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "symbolizer/jit/fair_mutex.h"
 
 namespace profd {
+
+class CodeRoom;
+class CodeShare;
 
 // What a jitdump adds to a name. Offsets count from the start of the code, so they survive a move.
 struct JitDetails {
@@ -81,34 +85,48 @@ struct Ownership {
 };
 
 // Which code owned an address at a given time. A new owner closes the lifetime of whatever it
-// overlaps, so old samples keep their names. Its memory is bounded. Thread-safe: code arrives on
-// one thread while fetches ask on others.
+// overlaps, so old samples keep their names. Past the limits of its room it drops code, whose
+// samples then have no name, and never another's. Thread-safe, and no call keeps another waiting
+// for long: code arrives on one thread while fetches and the unwinder ask on others.
 class CodeTimeline {
  public:
   static constexpr uint64_t kLargestCode = uint64_t{1} << 32;
-  static constexpr size_t kMostLiveCode = 2'000'000;
-  static constexpr size_t kMostDeadCode = 200'000;
-  // For names, lines and unwind tables.
-  static constexpr size_t kMostLiveBytes = size_t{256} << 20;
-  static constexpr size_t kMostDeadBytes = size_t{32} << 20;
+  static constexpr size_t kLongestName = size_t{64} << 10;
 
-  CodeTimeline() = default;
+  static bool IsPossible(AddressRange code) { return !code.empty() && code.size() <= kLargestCode; }
+
+  // In the common room.
+  CodeTimeline();
+  // `room` must outlive it.
+  explicit CodeTimeline(CodeRoom& room);
   // For a forked process, which keeps the code that its parent had at the time.
-  CodeTimeline(std::shared_ptr<const CodeTimeline> parent, MonoTime forked_at);
+  CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at);
+  CodeTimeline(const CodeTimeline&) = delete;
+  CodeTimeline& operator=(const CodeTimeline&) = delete;
+  ~CodeTimeline();
 
   // Calls come in time order. Runtimes publish late, so where `when` is not exact, an address's
-  // first owner also gets the samples from before it. False if the code exceeds a limit.
+  // first owner also gets the samples from before it. False if the code is impossible or dropped.
   bool Load(JitCode code, Moment when);
   void Unload(AddressRange range, Moment when);
   // For a map that lists all live code each time: unloads what it has not listed since `since`.
   void UnloadUnlisted(MonoTime since, MonoTime when);
+  // Changes were passed over, so any code may have been replaced.
+  void UnloadAll(Moment when);
+  // Changes from `time` on have yet to be read, so no later owner is certain. MonoTime::max() says
+  // that there are none.
+  void NoteUnreadSince(MonoTime time) { unread_since_ = time; }
 
-  // Forgets code that was dead by `time`, which no stored sample precedes.
+  // Lets it forget, little by little, code that was dead by `time`, which no stored sample
+  // precedes.
   void ForgetBefore(MonoTime time);
 
   Ownership OwnerAt(VirtualAddress address, MonoTime time) const;
+  // The same by what has been read so far, for the reader itself.
+  Ownership RecordedOwnerAt(VirtualAddress address, MonoTime time) const;
 
-  // The live code that was published under this very name. It searches all of it.
+  // The live code that was published under this very name. It searches, and gives up on more code
+  // than any real program has.
   std::optional<AddressRange> FindLive(std::string_view name) const;
 
   // Whether any code, inherited or not, has come with unwind tables. It takes no lock.
@@ -120,6 +138,9 @@ class CodeTimeline {
   size_t size() const;
   // Inherited code counts too.
   bool empty() const { return size() == 0 && (parent_ == nullptr || parent_->empty()); }
+  // Regions that were refused, or forgotten while samples may still need them.
+  uint64_t dropped() const { return dropped_; }
+  CodeRoom& room() const;
 
  private:
   struct Entry {
@@ -128,9 +149,26 @@ class CodeTimeline {
     Moment unloaded = Moment::Exactly(MonoTime::max());
     // When it was last published.
     MonoTime listed;
-    // It replaced code that was too short-lived to keep.
+    // It may have replaced code that was not kept.
     bool had_predecessor = false;
   };
+
+  // The dead entries in one block of address space, in order of death.
+  struct Block {
+    struct Grave {
+      AddressRange range;
+      const Entry* entry = nullptr;
+    };
+
+    std::vector<Grave> graves;
+    // Those before this have been forgotten.
+    size_t first = 0;
+
+    size_t size() const { return graves.size() - first; }
+  };
+
+  using LiveCode = absl::btree_map<VirtualAddress, Entry>;
+  class Hold;
 
   // What the address's history holds on either side of a time.
   struct Neighbours {
@@ -139,10 +177,15 @@ class CodeTimeline {
     bool has_earlier = false;
   };
 
-  // Returns whether it dropped an entry instead of keeping it as dead.
-  bool CloseLocked(AddressRange range, Moment when);
+  // Returns whether it left out an entry that was too short-lived to keep as dead.
+  bool Close(Hold& hold, AddressRange range, Moment when);
+  void TrimDead(Hold& hold);
+  Entry TakeLiveLocked(LiveCode::iterator live);
   void BuryLocked(Entry entry, Moment when);
   void ForgetOldestLocked();
+  void NoteUnknownCodeLocked(MonoTime since);
+  bool GiveUp(bool live_too);
+  std::unique_ptr<CodeShare> ShareOf(CodeRoom& room);
   Neighbours NeighboursLocked(VirtualAddress address, MonoTime time) const;
   Ownership InheritedOwner(VirtualAddress address) const;
 
@@ -151,17 +194,28 @@ class CodeTimeline {
   const int ancestors_ = 0;
 
   std::atomic<bool> has_unwind_tables_ = false;
+  std::atomic<MonoTime> unread_since_ = MonoTime::max();
+  std::atomic<uint64_t> dropped_ = 0;
 
-  mutable std::mutex mutex_;
-  absl::btree_map<VirtualAddress, Entry> live_;
+  mutable FairMutex mutex_;
+  LiveCode live_;
   // In order of death.
   std::deque<Entry> dead_;
   // The same, by blocks of address space of about each entry's size.
-  absl::flat_hash_map<uint64_t, std::vector<const Entry*>> dead_by_block_;
+  absl::flat_hash_map<uint64_t, Block> dead_by_block_;
+  // How many of those are over their limit.
+  size_t crowded_blocks_ = 0;
+  // No stored sample precedes this.
+  MonoTime needed_from_;
   // Owners that died before this may have been forgotten.
   MonoTime forgotten_until_;
+  // From then on, code that is not known here may have replaced the parent's.
+  MonoTime inherits_until_ = MonoTime::max();
+  bool has_unknown_live_code_ = false;
   size_t live_bytes_ = 0;
   size_t dead_bytes_ = 0;
+  // Last, since other threads reach the above through it.
+  const std::unique_ptr<CodeShare> share_;
 };
 
 }  // namespace profd

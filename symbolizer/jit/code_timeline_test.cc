@@ -2,7 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <list>
 #include <random>
+#include <thread>
+
+#include "symbolizer/jit/code_room.h"
 
 namespace profd {
 namespace {
@@ -73,18 +77,142 @@ TEST(CodeTimeline, AChildKeepsWhatItsParentHadAtTheFork) {
   EXPECT_EQ(Owner(child, 100, 60), "child's");
 }
 
-TEST(CodeTimeline, EndlessRecompilationIsBoundedAndNeverMisnames) {
-  CodeTimeline timeline;
-  const uint64_t rounds = CodeTimeline::kMostDeadCode + 5000;
-  for (uint64_t i = 0; i < rounds; ++i) {
-    const VirtualAddress start = i % 1000 * 64;
+// Regions of 64 bytes, end to end from address 0, each named by its number.
+void Fill(CodeTimeline& timeline, uint64_t regions) {
+  for (uint64_t i = 0; i < regions; ++i) {
+    timeline.Load({{64 * i, 64 * i + 64}, std::to_string(i)}, At(10));
+  }
+}
+
+void ExpectBoundedRecompilation(const CodeLimits& limits, uint64_t places, uint64_t most_dead) {
+  CodeRoom room(limits);
+  CodeTimeline timeline(room);
+  constexpr uint64_t kRounds = 5000;
+  for (uint64_t i = 0; i < kRounds; ++i) {
+    const VirtualAddress start = i % places * 64;
     timeline.Load({{start, start + 64}, std::to_string(i)}, Between(10 * i, 10 * i + 5));
   }
-  EXPECT_LE(timeline.size(), CodeTimeline::kMostDeadCode + 1000);
-  EXPECT_EQ(Owner(timeline, 0, 7), "none") << "forgotten, and not given to a later owner";
-  EXPECT_EQ(Owner(timeline, 0, 10 * rounds), std::to_string(rounds - 1000));
-  timeline.ForgetBefore(FromNanos(10 * rounds));
-  EXPECT_EQ(timeline.size(), 1000);
+  EXPECT_EQ(timeline.size(), places + most_dead);
+  EXPECT_EQ(timeline.dropped(), kRounds - timeline.size());
+  for (uint64_t i = 0; i < kRounds; ++i) {
+    ASSERT_EQ(Owner(timeline, i % places * 64, 10 * i + 7),
+              i < timeline.dropped() ? "none" : std::to_string(i));
+  }
+  timeline.ForgetBefore(FromNanos(10 * kRounds));
+  EXPECT_EQ(timeline.size(), places);
+  EXPECT_EQ(timeline.dropped(), kRounds - places - most_dead) << "no sample needed these";
+}
+
+TEST(CodeTimeline, EndlessRecompilationIsBoundedAndNeverMisnames) {
+  ExpectBoundedRecompilation({.dead_regions = 500}, 1000, 500);
+  ExpectBoundedRecompilation({.dead_bytes = 400}, 1000, 100);
+  ExpectBoundedRecompilation({.dead_regions_per_block = 50}, 1, 50);
+}
+
+TEST(CodeTimeline, DroppedCodeTakesNoNameFromBeforeOrAfterIt) {
+  const std::string long_name(CodeTimeline::kLongestName + 1, 'x');
+  for (const auto& [limits, name] :
+       {std::pair{CodeLimits(), long_name},
+        std::pair{CodeLimits{.live_bytes = 10}, std::string(11, 'x')},
+        std::pair{CodeLimits{.bytes_in_all = 5000}, long_name.substr(1)}}) {
+    CodeRoom room(limits);
+    CodeTimeline timeline(room);
+    timeline.Load({{100, 200}, "old"}, Between(10, 20));
+    EXPECT_FALSE(timeline.Load({{100, 300}, name}, Between(30, 40)));
+    EXPECT_TRUE(timeline.Load({{200, 300}, "new"}, Between(50, 60)));
+    EXPECT_EQ(Owner(timeline, 100, 25), "old");
+    EXPECT_EQ(Owner(timeline, 100, 45), "none");
+    EXPECT_EQ(Owner(timeline, 200, 45), "none");
+    EXPECT_EQ(Owner(timeline, 200, 60), "new");
+    EXPECT_EQ(timeline.dropped(), 1);
+  }
+}
+
+TEST(CodeTimeline, AtTheLimitOnLiveCodeOnlyReplacementsAreKept) {
+  CodeRoom room({.live_regions = 10});
+  CodeTimeline timeline(room);
+  Fill(timeline, 25);
+  EXPECT_EQ(timeline.dropped(), 15);
+  EXPECT_TRUE(timeline.Load({{0, 64}, "again"}, At(20)));
+}
+
+TEST(CodeTimeline, CodeThatAChildDropsDoesNotGetItsParentsName) {
+  for (const CodeLimits& limits : {CodeLimits{.live_bytes = 6}, CodeLimits{.dead_regions = 0}}) {
+    CodeRoom room(limits);
+    const auto parent = std::make_shared<CodeTimeline>(room);
+    parent->Load({{100, 200}, "a"}, At(10));
+    CodeTimeline child(parent, FromNanos(20));
+    child.Load({{100, 200}, "child's"}, At(30));
+    child.Unload({100, 200}, At(40));
+    EXPECT_EQ(Owner(child, 100, 25), "a");
+    EXPECT_EQ(child.OwnerAt(100, FromNanos(25)).valid_until, FromNanos(30));
+    EXPECT_EQ(Owner(child, 100, 35), "none");
+  }
+}
+
+TEST(CodeTimeline, WhileChangesAreUnreadNoLaterOwnerIsCertain) {
+  CodeTimeline timeline;
+  timeline.Load({{100, 200}, "a"}, At(10));
+  timeline.NoteUnreadSince(FromNanos(20));
+  EXPECT_EQ(Owner(timeline, 100, 19), "a");
+  EXPECT_EQ(timeline.OwnerAt(100, FromNanos(19)).valid_until, FromNanos(20));
+  EXPECT_EQ(Owner(timeline, 100, 20), "reused");
+  timeline.NoteUnreadSince(MonoTime::max());
+  EXPECT_EQ(Owner(timeline, 100, 20), "a");
+}
+
+TEST(CodeTimeline, GreedyProcessesMakeWayForAModestOneThatComesBeforeOrAfter) {
+  CodeRoom room({.bytes_in_all = 1 << 20});
+  {
+    CodeTimeline early(room);
+    Fill(early, 100);
+    std::list<CodeTimeline> greedy;
+    for (int i = 0; i < 10; ++i) Fill(greedy.emplace_back(room), 5000);
+    CodeTimeline late(room);
+    Fill(late, 100);
+    EXPECT_LE(room.used_bytes(), room.limits().bytes_in_all);
+    EXPECT_EQ(early.dropped() + late.dropped(), 0);
+    EXPECT_EQ(Owner(early, 0, 10) + Owner(late, 0, 10), "00");
+    for (const CodeTimeline& timeline : greedy) {
+      EXPECT_EQ(timeline.size() + timeline.dropped(), 5000);
+      EXPECT_GE(timeline.size(), 100);
+    }
+  }
+  EXPECT_EQ(room.used_bytes(), 0);
+}
+
+TEST(CodeTimeline, ProcessesOnManyThreadsShareOneRoom) {
+  CodeRoom room({.bytes_in_all = 1 << 18});
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int round = 0; round < 20; ++round) {
+        CodeTimeline timeline(room);
+        Fill(timeline, 1000);
+        const std::string owner = Owner(timeline, 64 * 7, 10);
+        EXPECT_TRUE(owner == "7" || owner == "none") << owner;
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(room.used_bytes(), 0);
+}
+
+TEST(CodeTimeline, AMillionRegionsFitAndAReaderGetsInWhileTheyAreAllReplaced) {
+  constexpr uint64_t kRegions = 1'000'000;
+  CodeTimeline timeline;
+  Fill(timeline, kRegions);
+  EXPECT_EQ(timeline.dropped(), 0);
+  EXPECT_EQ(Owner(timeline, 64 * kRegions - 1, 10), std::to_string(kRegions - 1));
+  std::atomic<bool> is_watching = false;
+  const std::jthread writer([&] {
+    is_watching.wait(false);
+    timeline.Load({{0, 64 * kRegions}, "all"}, At(20));
+  });
+  is_watching = true;
+  is_watching.notify_one();
+  while (Owner(timeline, 0, 20) == "0") continue;
+  EXPECT_EQ(Owner(timeline, 0, 20), "none") << "the first has gone, and its successor is to come";
 }
 
 // Code is published at random, and the truth is kept for every instant.

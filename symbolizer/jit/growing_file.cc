@@ -1,5 +1,7 @@
 #include "symbolizer/jit/growing_file.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <ctime>
 
@@ -25,7 +27,8 @@ Duration Tick() {
 
 FileState FileState::Of(const TargetFile& source) {
   const struct stat info = source.Info();
-  return {static_cast<uint64_t>(info.st_size), ToDuration(info.st_mtim)};
+  return {static_cast<uint64_t>(info.st_size), ToDuration(info.st_mtim),
+          static_cast<uint64_t>(info.st_blocks) * S_BLKSIZE};
 }
 
 Moment FileState::LastWrite(Moment bounds) const {
@@ -35,6 +38,21 @@ Moment FileState::LastWrite(Moment bounds) const {
   const bool has_whole_seconds_only = modified % std::chrono::seconds(1) == Duration();
   if (has_whole_seconds_only || latest <= bounds.earliest || stamp >= bounds.latest) return bounds;
   return {std::max(stamp, bounds.earliest), std::min(latest, bounds.latest)};
+}
+
+std::optional<Gap> GapAt(const TargetFile& source, const FileState& file, uint64_t offset) {
+  if (offset + kBlockBytes >= file.size) return std::nullopt;
+  if (file.stored_bytes < file.size) {
+    const auto find_data = [source, offset, size = file.size]() -> uint64_t {
+      const off_t data = lseek(source.fd(), static_cast<off_t>(offset), SEEK_DATA);
+      if (data >= 0) return std::min<uint64_t>(data, size);
+      return errno == ENXIO ? size : offset;
+    };
+    const uint64_t data = source.Guarded(find_data).value_or(offset);
+    if (data >= offset + kBlockBytes) return Gap{data};
+  }
+  if (std::min(file.size - offset, file.stored_bytes) <= kLargestBacklog) return std::nullopt;
+  return Gap{file.size - kTailBytes, /*has_data=*/true};
 }
 
 std::string ReadBlock(const TargetFile& source, uint64_t offset, uint64_t end) {

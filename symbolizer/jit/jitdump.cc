@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "symbolizer/jit/growing_file.h"
+#include "symbolizer/jit/code_room.h"
 
 namespace profd {
 namespace {
@@ -14,6 +14,10 @@ using jitdump::Verdict;
 
 // More records than a writer's buffer holds.
 constexpr size_t kRecentRecords = 4096;
+// Of a larger record only this much is held, which is more than any name. Lines may take more, in a
+// few readers at a time.
+constexpr size_t kLargestPlainRecord = size_t{256} << 10;
+constexpr size_t kLargestLinesRecord = size_t{8} << 20;
 
 Bytes AsBytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -28,31 +32,51 @@ void JitDumpReader::MarkAsOld(uint64_t bytes) {
 
 bool JitDumpReader::Read(const TargetFile& source) {
   const MonoTime before = Now();
-  const uint64_t size = FileState::Of(source).size;
+  const FileState file = FileState::Of(source);
   // Its writer either starts again or goes on after a hole, and both show as damage to pass over.
-  if (size < std::exchange(file_size_, size)) {
+  if (file.size < std::exchange(file_size_, file.size)) {
     old_bytes_ = 0;
     Restart(0);
     ++counts_.damaged;
   }
   const uint64_t start = offset_;
-  while (refusal_.empty() && offset_ < size && offset_ - start < kMostBytesPerRead) {
-    if (header_ && size - offset_ > kLargestBacklog) {
-      counts_.skipped_bytes += size - kMostBytesPerRead - offset_;
-      Restart(size - kMostBytesPerRead);
-    }
-    if (!Consume(offset_, ReadBlock(source, offset_, size))) break;
+  if (header_) {
+    if (const std::optional<Gap> gap = GapAt(source, file, offset_)) PassOver(*gap);
   }
-  if (offset_ >= size && !is_mid_record()) caught_up_at_ = before;
+  if (unread_bytes() > 0) Consume(offset_, ReadBlock(source, offset_, file.size));
+  if (offset_ >= file.size && !is_mid_record()) caught_up_at_ = before;
   return offset_ != start;
 }
 
+void JitDumpReader::PassOver(Gap gap) {
+  if (gap.has_data) {
+    if (offset_ >= old_bytes_) last_change_ = std::max(last_change_, caught_up_at_);
+    timeline_->UnloadAll(Moment::Exactly(last_change_));
+  }
+  counts_.skipped_bytes += gap.end - offset_;
+  Restart(gap.end);
+}
+
 void JitDumpReader::Restart(uint64_t offset) {
-  offset_ = offset;
-  buffer_.clear();
+  offset_ = searched_until_ = offset;
+  next_ = buffer_.size();
+  previous_.reset();
+  debug_info_ = std::vector<uint8_t>();
+  unwind_info_ = std::vector<uint8_t>();
+  resynchronizing_ = header_.has_value();
+  ReleaseTaken();
+}
+
+void JitDumpReader::Close() {
+  debug_info_ = std::vector<uint8_t>();
+  unwind_info_ = std::vector<uint8_t>();
+  recent_ = less_recent_ = decltype(recent_)();
+  // One byte still tells that it ended in the middle of a record.
+  buffer_ = buffer_.substr(next_, 1);
+  buffer_.shrink_to_fit();
   next_ = 0;
   previous_.reset();
-  resynchronizing_ = header_.has_value();
+  leave_.reset();
 }
 
 bool JitDumpReader::Consume(uint64_t offset, std::string_view bytes) {
@@ -84,23 +108,66 @@ void JitDumpReader::TakeRecords() {
     const auto header = ByteReader(rest).Read<RecordHeader>();
     // Only a load has enough structure to be told from chance.
     if (verdict == Verdict::kDamaged || (resynchronizing_ && header.type != RecordType::kLoad)) {
-      if (!std::exchange(resynchronizing_, true)) ++counts_.damaged;
-      // The last record may have been cut short, and have swallowed the start of the next.
-      next_ = std::exchange(previous_, std::nullopt).value_or(next_) + 1;
-      debug_info_.clear();
-      unwind_info_.clear();
+      NoteDamage();
+      continue;
+    }
+    if (rest.size() >= kLargestPlainRecord && !MayHold(header)) {
+      TakeStartOnly(header);
       continue;
     }
     if (verdict == Verdict::kUnfinished) break;
     resynchronizing_ = false;
     previous_ = next_;
     next_ += header.size;
-    TakeRecord(rest.first(header.size), offset_ - (buffer_.size() - next_) <= old_bytes_);
+    TakeRecord(rest.first(header.size), OffsetOf(next_) <= old_bytes_);
   }
+  ReleaseTaken();
+}
+
+void JitDumpReader::NoteDamage() {
+  if (!std::exchange(resynchronizing_, true)) {
+    ++counts_.damaged;
+    debug_info_ = std::vector<uint8_t>();
+    unwind_info_ = std::vector<uint8_t>();
+  }
+  // The last record may have been cut short, and have swallowed the start of the next.
+  if (previous_ && next_ - *previous_ <= kLargestPlainRecord) {
+    const uint64_t unsearched = OffsetOf(next_) - std::min(OffsetOf(next_), searched_until_);
+    searched_until_ += unsearched;
+    next_ -= std::min<uint64_t>(next_ - *previous_, unsearched);
+  }
+  previous_.reset();
+  ++next_;
+}
+
+bool JitDumpReader::MayHold(const RecordHeader& header) {
+  if (header.size <= kLargestPlainRecord) return true;
+  if (header.type != RecordType::kDebugInfo || header.size > kLargestLinesRecord) return false;
+  if (leave_ == nullptr) leave_ = timeline_->room().AllowLargeRecord();
+  return leave_ != nullptr;
+}
+
+// What follows a load's name is code, which nothing reads.
+void JitDumpReader::TakeStartOnly(const RecordHeader& header) {
+  const uint64_t end = OffsetOf(next_) + header.size;
+  if (header.type == RecordType::kLoad) {
+    TakeRecord(AsBytes(buffer_).subspan(next_, kLargestPlainRecord), end <= old_bytes_);
+  } else {
+    ++counts_.damaged;
+  }
+  resynchronizing_ = false;
+  previous_.reset();
+  next_ = std::min<uint64_t>(next_ + header.size, buffer_.size());
+  offset_ = std::max(offset_, end);
+}
+
+void JitDumpReader::ReleaseTaken() {
   const size_t unneeded = previous_.value_or(next_);
   buffer_.erase(0, unneeded);
   next_ -= unneeded;
   if (previous_) previous_ = 0;
+  if (buffer_.capacity() > 4 * buffer_.size()) buffer_.shrink_to_fit();
+  if (std::max(buffer_.size(), debug_info_.capacity()) < kLargestPlainRecord) leave_.reset();
 }
 
 void JitDumpReader::TakeRecord(Bytes record, bool is_old) {
@@ -127,14 +194,19 @@ void JitDumpReader::TakeLoad(uint64_t stamp, Bytes body, bool is_old) {
   if (!details.lines.empty() || !details.eh_frame.empty()) {
     code.details = std::make_shared<const JitDetails>(std::move(details));
   }
-  ++(timeline_->Load(std::move(code), TimeOf(stamp, is_old)) ? counts_.records : counts_.damaged);
+  Load(std::move(code), TimeOf(stamp, is_old));
+}
+
+void JitDumpReader::Load(JitCode code, Moment when) {
+  ++(CodeTimeline::IsPossible(code.range) ? counts_.records : counts_.damaged);
+  timeline_->Load(std::move(code), when);
 }
 
 void JitDumpReader::TakeMove(uint64_t stamp, Bytes body, bool is_old) {
   const auto move = ByteReader(body).Read<jitdump::Move>();
   if (!IsOwnAndNew(move.pid, stamp, move.new_address, move.index)) return;
   const Moment when = TimeOf(stamp, is_old);
-  const Ownership owner = timeline_->OwnerAt(move.old_address, when.latest);
+  const Ownership owner = timeline_->RecordedOwnerAt(move.old_address, when.latest);
   if (owner.kind != Ownership::Kind::kOwned || owner.code->range.start != move.old_address) {
     // Whatever was at the new address has gone all the same.
     timeline_->Unload({move.new_address, move.new_address + move.size}, when);
@@ -144,7 +216,7 @@ void JitDumpReader::TakeMove(uint64_t stamp, Bytes body, bool is_old) {
   JitCode code = *owner.code;
   code.range = {move.new_address, move.new_address + code.range.size()};
   timeline_->Unload(owner.code->range, when);
-  ++(timeline_->Load(std::move(code), when) ? counts_.records : counts_.damaged);
+  Load(std::move(code), when);
 }
 
 // A forked child shares the file, and writes out its copy of the parent's buffer a second time.

@@ -8,6 +8,7 @@
 
 #include "base/target_file.h"
 #include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/jit/growing_file.h"
 #include "symbolizer/jit/jitdump_clock.h"
 #include "symbolizer/jit/jitdump_format.h"
 
@@ -16,11 +17,11 @@ namespace profd {
 struct JitDumpCounts {
   // Loads and moves that were used.
   uint64_t records = 0;
-  // Records, or runs of bytes, that were passed over. Code beyond the timeline's limits counts too.
+  // Records, or runs of bytes, that were passed over.
   uint64_t damaged = 0;
   // Of `records`, those whose stamp fits no known clock.
   uint64_t untimed = 0;
-  // The start of a huge file is passed over.
+  // Holes, and the start of a huge file, are passed over.
   uint64_t skipped_bytes = 0;
 };
 
@@ -35,8 +36,14 @@ class JitDumpReader {
   // The file's first `bytes` predate the first sample: among them the last record wins.
   void MarkAsOld(uint64_t bytes);
 
-  // Takes what is new in the file, and returns whether there was any.
+  // Takes one turn at what is new in the file, and returns whether there was any.
   bool Read(const TargetFile& source);
+  // What the last Read left for the next.
+  uint64_t unread_bytes() const {
+    return refusal_.empty() ? file_size_ - std::min(file_size_, offset_) : 0;
+  }
+  // Frees what only further reading would need.
+  void Close();
   // Takes bytes that belong at `offset` in the file, whether or not they have reached it. Those
   // that it has had are ignored, and so are all if they would leave a gap.
   bool Consume(uint64_t offset, std::string_view bytes);
@@ -50,13 +57,21 @@ class JitDumpReader {
  private:
   bool TakeHeader();
   void TakeRecords();
+  void NoteDamage();
+  bool MayHold(const jitdump::RecordHeader& header);
+  void TakeStartOnly(const jitdump::RecordHeader& header);
+  void ReleaseTaken();
   void TakeRecord(Bytes record, bool is_old);
   void TakeLoad(uint64_t stamp, Bytes body, bool is_old);
   void TakeMove(uint64_t stamp, Bytes body, bool is_old);
   // False for a record of another process, and for one that has been seen before.
   bool IsOwnAndNew(uint32_t pid, uint64_t stamp, uint64_t address, uint64_t index);
   Moment TimeOf(uint64_t stamp, bool is_old);
+  void Load(JitCode code, Moment when);
+  void PassOver(Gap gap);
   void Restart(uint64_t offset);
+  // Of the byte at this index in the buffer.
+  uint64_t OffsetOf(size_t index) const { return offset_ - (buffer_.size() - index); }
 
   const std::shared_ptr<CodeTimeline> timeline_;
   const MonoTime started_;
@@ -72,6 +87,10 @@ class JitDumpReader {
   uint64_t file_size_ = 0;
   uint64_t old_bytes_ = 0;
   bool resynchronizing_ = false;
+  // The search for a record has gone back over the bytes before this, and will not again.
+  uint64_t searched_until_ = 0;
+  // Set while a large record is held.
+  std::shared_ptr<void> leave_;
 
   // The bodies of records that describe the next load.
   std::vector<uint8_t> debug_info_;

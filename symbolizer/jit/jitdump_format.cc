@@ -11,7 +11,9 @@ namespace profd::jitdump {
 namespace {
 
 constexpr uint64_t kLargestRecord = uint64_t{64} << 20;
-constexpr uint64_t kLongestName = uint64_t{64} << 10;
+// A longer name is taken for damage.
+constexpr uint64_t kLongestName = 2 * CodeTimeline::kLongestName;
+constexpr size_t kMostFiles = 4096;
 // Some writers pad their records.
 constexpr uint64_t kMostPadding = 15;
 // Types that a later version may define are passed over, if they look like records.
@@ -135,6 +137,10 @@ bool LineReader::Read(Bytes body, AddressRange code, JitDetails& details) {
   absl::flat_hash_map<std::string_view, uint32_t> files;
   for (const auto& [place, name] : *entries) {
     const auto [file, is_new] = files.try_emplace(name, files.size());
+    if (files.size() > kMostFiles) {
+      details = {};
+      return false;
+    }
     if (is_new) details.files.emplace_back(Printable(name) == name ? name : "");
     const auto offset = static_cast<uint32_t>(place.address - code.start - bias_.value_or(0));
     const bool repeats = !details.lines.empty() && details.lines.back().line == place.line &&

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/file.h"
+#include "symbolizer/jit/code_room.h"
 #include "symbolizer/jit/jitdump_writer.h"
 #include "symbolizer/jit/x86_64/cycle_counter.h"
 #include "tests/support/scratch.h"
@@ -33,6 +34,7 @@ class JitDumpTest : public ::testing::Test {
   void Append(const std::string& bytes) {
     EXPECT_TRUE(WriteAll(file_.fd(), bytes).ok());
     reader_.Read(file_);
+    for (turns_ = 1; reader_.unread_bytes() > 0; ++turns_) reader_.Read(file_);
   }
 
   std::string Owner(AddressRange code, MonoTime time = Now()) {
@@ -63,6 +65,8 @@ class JitDumpTest : public ::testing::Test {
   std::shared_ptr<CodeTimeline> timeline_ = std::make_shared<CodeTimeline>();
   JitDumpReader reader_{timeline_, Now()};
   JitDumpWriter dump_;
+  // How many the last Append took.
+  int turns_ = 0;
 };
 
 TEST_F(JitDumpTest, MonotonicStamps) { EXPECT_EQ(OwnersUnder(Monotonic, false), "-ab"); }
@@ -154,6 +158,59 @@ TEST_F(JitDumpTest, ATruncatedFileIsFollowedFromItsNewEnd) {
   ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
   Append(dump_.Load(Monotonic(), kSecond, "b"));
   EXPECT_EQ(Owner(kFirst) + Owner(kSecond), "ab");
+}
+
+TEST_F(JitDumpTest, AHoleOfAnySizeTakesOneTurnAndCostsNoRecord) {
+  Append(dump_.Header() + dump_.Load(Monotonic(), kFirst, "a"));
+  ASSERT_EQ(ftruncate(file_.fd(), off_t{10} << 30), 0);
+  Append(dump_.Load(Monotonic(), kSecond, "b"));
+  EXPECT_EQ(Owner(kFirst) + Owner(kSecond), "ab");
+  EXPECT_EQ(turns_, 2);
+}
+
+TEST_F(JitDumpTest, TheBytesOfLargeCodeAreNotRead) {
+  const AddressRange large = {0x100000, 0x100000 + 40 * kBlockBytes};
+  std::string bytes = dump_.Header() + dump_.Load(Monotonic(), large, "large");
+  Append(bytes += dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(Owner(large) + Owner(kFirst), "largea");
+  EXPECT_EQ(turns_, 3);
+  EXPECT_EQ(reader_.counts().damaged, 0);
+}
+
+TEST_F(JitDumpTest, AnOverlongNameIsDroppedWithTheOneThatItReplaces) {
+  Append(dump_.Header() + dump_.Load(Monotonic(), kFirst, "a"));
+  Append(dump_.Load(Monotonic(), kFirst, std::string(CodeTimeline::kLongestName + 1, 'x')));
+  EXPECT_EQ(Owner(kFirst), "-");
+  EXPECT_EQ(timeline_->dropped(), 1);
+}
+
+TEST_F(JitDumpTest, LargeRecordsOfLinesAreHeldByFewReadersAtOnce) {
+  const std::vector<std::pair<uint64_t, uint32_t>> entries(50'000, {0, 3});
+  const std::string lines = JitDumpWriter::Lines(kFirst.start, "a.x", entries);
+  Append(dump_.Header() + lines);
+  std::vector<std::shared_ptr<void>> others;
+  while (auto leave = timeline_->room().AllowLargeRecord()) others.push_back(std::move(leave));
+  EXPECT_EQ(others.size(), CodeLimits().large_records - 1);
+  Append(dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(LineAt(kFirst.start), "a.x:3");
+
+  EXPECT_NE(others.emplace_back(timeline_->room().AllowLargeRecord()), nullptr);
+  Append(lines + dump_.Load(Monotonic(), kFirst, "b"));
+  EXPECT_EQ(Owner(kFirst), "b");
+  EXPECT_EQ(timeline_->OwnerAt(kFirst.start, Now()).code->details, nullptr);
+  EXPECT_EQ(reader_.counts().damaged, 1);
+}
+
+TEST_F(JitDumpTest, RecordsInsideRecordsAreSearchedOnlyOnce) {
+  std::string nest;
+  for (int depth = 0; depth < 100; ++depth) {
+    const std::string body = JitDumpWriter::Raw(jitdump::UnwindInfo{nest.size()}) + nest;
+    nest = dump_.Load(0, kFirst, "a") +
+           JitDumpWriter::Record(jitdump::RecordType::kUnwindInfo, 0, body);
+  }
+  Append(dump_.Header() + nest + std::string(64, '\xff') + dump_.Load(0, kSecond, "b"));
+  EXPECT_EQ(Owner(kSecond), "b");
+  EXPECT_EQ(reader_.counts().records, 3);
 }
 
 TEST_F(JitDumpTest, AnotherKindOfFileIsRefused) {

@@ -7,7 +7,9 @@
 namespace profd {
 namespace {
 
-constexpr size_t kLongestLine = 64 * 1024;
+constexpr size_t kLongestLine = CodeTimeline::kLongestName + 64;
+// A larger file is not read twice to see whether it has changed. It is taken to have.
+constexpr uint64_t kLargestChecked = uint64_t{16} << 20;
 constexpr size_t kWitnessBytes = 128;
 // A runtime writes one version of its map without a pause as long as this.
 constexpr auto kLongestPause = std::chrono::seconds(1);
@@ -70,7 +72,7 @@ bool PerfMapReader::WasRewritten(const TargetFile& source, const FileState& file
   if (ReadBlock(source, offset_ - witness_.size(), offset_) != witness_) return true;
   // A new version may have the length and the end of the old one.
   return file.size == offset_ && file.modified != file_.modified && checksum_ &&
-         ChecksumOf(source, offset_) != *checksum_;
+         (offset_ > kLargestChecked || ChecksumOf(source, offset_) != *checksum_);
 }
 
 void PerfMapReader::StartAgain() {
@@ -78,7 +80,7 @@ void PerfMapReader::StartAgain() {
   witness_.clear();
   checksum_ = 0;
   unfinished_line_.clear();
-  line_too_long_ = false;
+  line_too_long_ = line_broken_ = false;
   previous_version_ = listed_until_;
   last_growth_ = Now();
 }
@@ -89,27 +91,27 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
   if (offset_ == file_.size && offset_ > 0 && before - last_growth_ > kLongestPause) {
     previous_version_.reset();
   }
-  if (std::exchange(known_rewritten_, false) || WasRewritten(source, file)) StartAgain();
-  file_ = file;
-  if (file.size - offset_ > kLargestBacklog) {
-    skipped_bytes_ += file.size - kMostBytesPerRead - offset_;
-    JumpTo(source, file.size - kMostBytesPerRead);
-    line_too_long_ = true;
+  const uint64_t stalls = Patience::FailuresOnThisThread();
+  const bool was_rewritten = known_rewritten_ || WasRewritten(source, file);
+  if (Patience::FailuresOnThisThread() != stalls) {
+    file_.size = file.size;
+    return false;
   }
+  known_rewritten_ = false;
+  if (was_rewritten) StartAgain();
+  file_ = file;
   const Moment written = file.LastWrite({caught_up_at_, Now()});
   // A new version tells of all that has happened since the one before.
   const Moment recently{previous_version_.value_or(caught_up_at_), written.latest};
   const uint64_t start = offset_;
-  while (offset_ < file.size && offset_ - start < kMostBytesPerRead) {
+  if (const std::optional<Gap> gap = GapAt(source, file, offset_)) {
+    PassOver(source, *gap, timeline, offset_ < old_bytes_ ? Moment() : recently);
+  }
+  for (const uint64_t end = std::min(file.size, offset_ + kBlockBytes); offset_ < end;) {
     const bool is_old = offset_ < old_bytes_;
-    const std::string block =
-        ReadBlock(source, offset_, is_old ? std::min(old_bytes_, file.size) : file.size);
+    const std::string block = ReadBlock(source, offset_, is_old ? std::min(old_bytes_, end) : end);
     if (block.empty()) break;
-    Consume(block, timeline, is_old ? Moment() : recently);
-    offset_ += block.size();
-    if (checksum_) checksum_ = Extend(*checksum_, block);
-    witness_.append(block, block.size() - std::min(block.size(), kWitnessBytes));
-    witness_.erase(0, witness_.size() - std::min(witness_.size(), kWitnessBytes));
+    TakeBlock(block, timeline, is_old ? Moment() : recently);
     if (!is_old) listed_until_ = written.earliest;
     last_growth_ = before;
   }
@@ -118,27 +120,50 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
   return offset_ != start;
 }
 
+void PerfMapReader::PassOver(const TargetFile& source, Gap gap, CodeTimeline& timeline,
+                             Moment when) {
+  if (gap.has_data) timeline.UnloadAll(when);
+  skipped_bytes_ += gap.end - offset_;
+  JumpTo(source, gap.end);
+  unfinished_line_.clear();
+  line_broken_ = true;
+}
+
+void PerfMapReader::TakeBlock(const std::string& block, CodeTimeline& timeline, Moment when) {
+  Consume(block, timeline, when);
+  offset_ += block.size();
+  if (checksum_ && offset_ <= kLargestChecked) checksum_ = Extend(*checksum_, block);
+  witness_.append(block, block.size() - std::min(block.size(), kWitnessBytes));
+  witness_.erase(0, witness_.size() - std::min(witness_.size(), kWitnessBytes));
+}
+
 void PerfMapReader::Consume(std::string_view text, CodeTimeline& timeline, Moment when) {
   while (!text.empty()) {
     const size_t newline = text.find('\n');
     const std::string_view part = text.substr(0, newline);
     line_too_long_ |= unfinished_line_.size() + part.size() > kLongestLine;
-    if (!line_too_long_) unfinished_line_ += part;
+    unfinished_line_ += part.substr(0, kLongestLine - unfinished_line_.size());
     if (newline == std::string_view::npos) return;
     LoadLine(unfinished_line_, timeline, when);
     unfinished_line_.clear();
-    line_too_long_ = false;
+    line_too_long_ = line_broken_ = false;
     text.remove_prefix(newline + 1);
   }
 }
 
 void PerfMapReader::LoadLine(std::string_view line, CodeTimeline& timeline, Moment when) {
-  if (!line_too_long_ && Trim(line).empty()) return;
+  if (!line_too_long_ && !line_broken_ && Trim(line).empty()) return;
   ++lines_;
-  std::optional<JitCode> code = line_too_long_ ? std::nullopt : ParsePerfMapLine(line);
+  std::optional<JitCode> code = line_broken_ ? std::nullopt : ParsePerfMapLine(line);
   // Runtimes do publish empty regions.
   if (code && code->range.empty()) return;
-  if (!code || !timeline.Load(*std::move(code), when)) ++malformed_lines_;
+  if (!code || !CodeTimeline::IsPossible(code->range)) {
+    ++malformed_lines_;
+    return;
+  }
+  // The timeline drops it, and still ends whatever it replaces.
+  if (line_too_long_) code->name.resize(CodeTimeline::kLongestName + 1);
+  timeline.Load(*std::move(code), when);
 }
 
 }  // namespace profd

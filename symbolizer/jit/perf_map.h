@@ -31,27 +31,31 @@ class PerfMapReader {
   // The file has been written anew, whatever it looks like.
   void NoteRewritten() { known_rewritten_ = true; }
 
-  // Loads the new lines, and returns whether there were any. An unfinished line waits for its
-  // newline unless the writer is known to have gone.
+  // Takes one turn at the new lines, and returns whether there were any. An unfinished line waits
+  // for its newline unless the writer is known to have gone.
   bool Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone = false);
+  // What the last Read left for the next.
+  uint64_t unread_bytes() const { return file_.size - std::min(file_.size, offset_); }
 
   uint64_t lines() const { return lines_; }
-  // They are skipped. Code beyond the timeline's limits counts too.
+  // They are skipped.
   uint64_t malformed_lines() const { return malformed_lines_; }
-  // The start of a huge file is passed over. Later lines overrule earlier ones in any case.
+  // Holes, and the start of a huge file, are passed over.
   uint64_t skipped_bytes() const { return skipped_bytes_; }
 
  private:
   bool WasRewritten(const TargetFile& source, const FileState& file) const;
   void StartAgain();
   void JumpTo(const TargetFile& source, uint64_t offset);
+  void PassOver(const TargetFile& source, Gap gap, CodeTimeline& timeline, Moment when);
+  void TakeBlock(const std::string& block, CodeTimeline& timeline, Moment when);
   void Consume(std::string_view text, CodeTimeline& timeline, Moment when);
   void LoadLine(std::string_view line, CodeTimeline& timeline, Moment when);
 
   uint64_t offset_ = 0;
   // The last bytes before `offset_`. If they change, the file was written anew.
   std::string witness_;
-  // Of all the bytes before `offset_`. Empty if some were passed over.
+  // Of all the bytes before `offset_`, while those are few. Empty if some were passed over.
   std::optional<uint64_t> checksum_ = 0;
   // As of the last read.
   FileState file_;
@@ -62,7 +66,9 @@ class PerfMapReader {
   std::optional<MonoTime> previous_version_;
   bool known_rewritten_ = false;
   std::string unfinished_line_;
+  // Whether that lacks its end, or its start.
   bool line_too_long_ = false;
+  bool line_broken_ = false;
   uint64_t old_bytes_ = 0;
   // The last time at which every byte of the file belonged to a line that had been loaded.
   MonoTime caught_up_at_;

@@ -33,7 +33,9 @@ class PerfMapReaderTest : public ::testing::Test {
  protected:
   bool Append(const std::string& text, bool writer_gone = false) {
     EXPECT_TRUE(WriteAll(file_.fd(), text).ok());
-    return reader_.Read(file_, timeline_, writer_gone);
+    const bool grew = reader_.Read(file_, timeline_, writer_gone);
+    for (turns_ = 1; reader_.unread_bytes() > 0; ++turns_) reader_.Read(file_, timeline_);
+    return grew;
   }
 
   std::string Owner(VirtualAddress address) {
@@ -45,6 +47,8 @@ class PerfMapReaderTest : public ::testing::Test {
   TargetFile file_{ScopedFd(open(scratch_.Write("map", "").c_str(), O_RDWR | O_APPEND))};
   CodeTimeline timeline_;
   PerfMapReader reader_{Now()};
+  // How many the last Append took.
+  int turns_ = 0;
 };
 
 TEST_F(PerfMapReaderTest, ReadsEachLineOnce) {
@@ -72,9 +76,12 @@ TEST_F(PerfMapReaderTest, ALastLineWithoutANewlineCountsOnceTheWriterHasGone) {
   EXPECT_EQ(Owner(0x10), "last");
 }
 
-TEST_F(PerfMapReaderTest, AnEndlessLineIsSkipped) {
-  Append("10 10 " + std::string(1 << 20, 'x') + "\n20 10 next\n");
-  EXPECT_EQ(reader_.malformed_lines(), 1);
+TEST_F(PerfMapReaderTest, AnEndlessNameIsDroppedWithTheOneThatItReplaces) {
+  Append("10 10 old\n");
+  Append("10 10 " + std::string(4 * kBlockBytes, 'x') + "\n20 10 next\n");
+  EXPECT_EQ(turns_, 5);
+  EXPECT_EQ(timeline_.dropped(), 1);
+  EXPECT_EQ(reader_.malformed_lines(), 0);
   EXPECT_EQ(Owner(0x10) + Owner(0x20), "next");
 }
 
@@ -112,11 +119,21 @@ TEST_F(PerfMapReaderTest, CodeThatANewVersionLeavesOutCanBeUnloaded) {
   EXPECT_EQ(timeline_.OwnerAt(0x10, between_versions).code->name, "a");
 }
 
-TEST_F(PerfMapReaderTest, OfAHugeFileOnlyTheEndIsRead) {
+TEST_F(PerfMapReaderTest, AHoleOfAnySizeTakesOneTurnAndCostsNoLine) {
+  ASSERT_TRUE(WriteAll(file_.fd(), "10 10 first\n").ok());
   ASSERT_EQ(ftruncate(file_.fd(), off_t{1} << 40), 0);
-  Append("\n10 10 last\n");
-  EXPECT_EQ(Owner(0x10), "last");
+  Append("\n20 10 last\n");
+  EXPECT_EQ(Owner(0x10) + Owner(0x20), "firstlast");
+  EXPECT_EQ(turns_, 2);
   EXPECT_GT(reader_.skipped_bytes(), kLargestBacklog);
+}
+
+TEST_F(PerfMapReaderTest, OfAHugeFileOnlyTheEndIsRead) {
+  const FileState huge{.size = 2 * kLargestBacklog, .stored_bytes = 2 * kLargestBacklog};
+  EXPECT_FALSE(GapAt(file_, huge, kLargestBacklog));
+  const Gap gap = GapAt(file_, huge, 0).value();
+  EXPECT_EQ(gap.end, huge.size - kTailBytes);
+  EXPECT_TRUE(gap.has_data);
 }
 
 TEST_F(PerfMapReaderTest, WhatAnEarlierProgramLeftIsSkipped) {
