@@ -6,7 +6,10 @@ cc_binary(
     name = "profctl",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [":commands"],
+    deps = [
+        "//third_party:archives",  # First, so that it overrules the shared libraries.
+        ":commands",
+    ],
 )
 
 unit(

@@ -6,7 +6,10 @@ cc_binary(
     name = "profd",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [":run"],
+    deps = [
+        "//third_party:archives",  # First, so that it overrules the shared libraries.
+        ":run",
+    ],
 )
 
 unit(
