@@ -1,6 +1,7 @@
 #include "symbolizer/elf/symbol_table.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 #include <tuple>
 
@@ -97,13 +98,32 @@ SymbolTable::Entries SymbolTable::AliasesAt(uint64_t address) {
   return {std::ranges::lower_bound(before, address, {}, &Entry::start), before.end()};
 }
 
+absl::StatusOr<std::string> SymbolTable::NameOf(const Entry& entry) {
+  // One read costs about as much as keeping this many bytes.
+  constexpr uint64_t kBytesPerRead = 4096;
+  constexpr uint64_t kFewestReads = 64;
+  constexpr uint64_t kLargestKept = uint64_t{4} << 20;
+  constexpr size_t kLongestKept = 4096;
+  const Section& table = file_->sections()[section_.header.sh_link];
+  const uint64_t size = table.header.sh_size;
+  if (++names_read_ == kFewestReads + size / kBytesPerRead && size <= kLargestKept) {
+    names_ = file_->Read(table).value_or(std::vector<uint8_t>());
+  }
+  if (entry.name_offset < names_.size()) {
+    const auto* name = reinterpret_cast<const char*>(&names_[entry.name_offset]);
+    const size_t room = std::min(names_.size() - entry.name_offset, kLongestKept);
+    if (const size_t length = strnlen(name, room); length < room) return std::string(name, length);
+  }
+  return file_->ReadString(table, entry.name_offset);
+}
+
 template <typename Predicate>
 std::optional<Symbol> SymbolTable::Choose(Entries aliases, Predicate is_eligible) {
   std::optional<Symbol> best;
   decltype(RankOf("", 0, false)) best_rank;
   for (const Entry& entry : aliases) {
     if (!is_eligible(entry)) continue;
-    auto name = file_->ReadString(file_->sections()[section_.header.sh_link], entry.name_offset);
+    auto name = NameOf(entry);
     if (!problems_.Check(name.status())) continue;
     const bool is_old_version = RemoveVersion(*name) || entry.is_old_version;
     auto rank = RankOf(*name, entry.info, is_old_version);

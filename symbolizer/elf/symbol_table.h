@@ -67,6 +67,7 @@ class SymbolTable {
   // The entries that start at or before the address, and the rest.
   std::pair<Entries, Entries> SplitAt(uint64_t address);
   Entries AliasesAt(uint64_t address);
+  absl::StatusOr<std::string> NameOf(const Entry& entry);
   template <typename Predicate>
   std::optional<Symbol> Choose(Entries aliases, Predicate is_eligible);
 
@@ -78,6 +79,9 @@ class SymbolTable {
   RangeSet code_;
   // By address.
   std::vector<Entry> entries_;
+  // The string table, once so many names were asked for that reading all of it is cheaper.
+  std::vector<uint8_t> names_;
+  uint64_t names_read_ = 0;
 };
 
 }  // namespace profd
