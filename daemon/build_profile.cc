@@ -9,7 +9,7 @@
 #include "daemon/allocation_report.h"
 #include "daemon/catch_up.h"
 #include "daemon/resolver.h"
-#include "profile/near_matches.h"
+#include "profile/filter.h"
 #include "profile/view.h"
 
 namespace profd {
@@ -24,26 +24,18 @@ void AddNote(v1::Header& header, const std::string& note) {
   }
 }
 
-absl::Status CheckPids(const Capture& capture, const v1::Filter& filter) {
-  std::vector<std::string> known;
-  known.reserve(capture.unpicked.size() + capture.targets.size());
-  for (const pid_t pid : capture.unpicked) known.push_back(std::to_string(pid));
-  for (const TargetView& target : capture.targets)
-    known.push_back(std::to_string(target.facts.pid));
-  for (const pid_t pid : filter.pids()) {
-    const std::string wanted = std::to_string(pid);
-    if (known.empty() || std::ranges::count(known, wanted) > 0) continue;
-    return absl::NotFoundError("process " + wanted + " was not sampled in this window. " +
-                               Suggestion(wanted, known));
-  }
-  return {};
+// The profile will lack the processes that were not picked, so it could suggest none of them.
+absl::Status CheckPidsOfAll(const Capture& capture, const v1::Filter& filter) {
+  std::vector<pid_t> known = capture.unpicked;
+  for (const TargetView& target : capture.targets) known.push_back(target.facts.pid);
+  return known.empty() ? absl::OkStatus() : CheckPids(filter, known);
 }
 
 }  // namespace
 
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
                                          const v1::Shape& shape) {
-  RETURN_IF_ERROR(CheckPids(capture, filter));
+  RETURN_IF_ERROR(CheckPidsOfAll(capture, filter));
   CatchUpWithCode(capture.targets);
   absl::flat_hash_set<Module*> modules;
   for (const TargetView& target : capture.targets) {

@@ -51,13 +51,9 @@ absl::Status CheckNames(const char* what, const Names& wanted, std::vector<std::
 }
 
 absl::Status CheckProcessesAndThreads(const v1::Filter& filter, const v1::Profile& profile) {
-  std::vector<std::string> pids;
-  for (const v1::Process& process : profile.processes()) {
-    pids.push_back(std::to_string(process.pid()));
-  }
-  for (const int32_t pid : filter.pids()) {
-    if (!Holds(pids, std::to_string(pid))) return Unknown("pid", std::to_string(pid), pids);
-  }
+  std::vector<int32_t> pids;
+  for (const v1::Process& process : profile.processes()) pids.push_back(process.pid());
+  RETURN_IF_ERROR(CheckPids(filter, pids));
   std::vector<std::string> names;
   std::vector<std::string> tids;
   for (const v1::Thread& thread : profile.threads()) {
@@ -200,6 +196,18 @@ void ExplainEmptiness(const v1::Filter& filter, const Census& census, v1::Header
 }
 
 }  // namespace
+
+absl::Status CheckPids(const v1::Filter& filter, std::span<const int32_t> known) {
+  for (const int32_t pid : filter.pids()) {
+    if (Holds(known, pid)) continue;
+    std::vector<std::string> candidates;
+    for (const int32_t other : known) candidates.push_back(std::to_string(other));
+    return absl::NotFoundError("process " + std::to_string(pid) +
+                               " was not sampled in this window. " +
+                               Suggestion(std::to_string(pid), candidates));
+  }
+  return {};
+}
 
 absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile) {
   if (!profile.samples().time_ns().empty()) RETURN_IF_ERROR(CheckKnown(filter, profile));
