@@ -81,11 +81,6 @@ unit(
 )
 
 unit(
-    name = "summary_lines",
-    deps = [":summary"],
-)
-
-unit(
     name = "digest",
     deps = [
         ":summary",

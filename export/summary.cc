@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "export/estimate.h"
 #include "profile/filter.h"
@@ -28,7 +29,7 @@ std::string Subject(const v1::Header& header) {
   return header.allocations().view() == v1::Allocations::LIVE ? "Live heap" : "Heap allocations";
 }
 
-void WriteTitle(const v1::Profile& profile, Page& page) {
+void AddTitle(const v1::Profile& profile, Summary& summary) {
   const std::string subject = Subject(profile.header());
   std::set<int32_t> pids;
   std::vector<std::string> names;
@@ -39,14 +40,14 @@ void WriteTitle(const v1::Profile& profile, Page& page) {
       names.push_back(process.name());
     }
   }
-  if (pids.empty()) return page.Title(subject);
+  if (pids.empty()) return summary.SetTitle(subject);
   if (pids.size() > 1) {
-    return page.Title(subject + " of " + CountOf(pids.size(), "process", "processes"),
-                      absl::StrJoin(names, ", "));
+    return summary.SetTitle(subject + " of " + CountOf(pids.size(), "process", "processes"),
+                            absl::StrJoin(names, ", "));
   }
   const v1::Process& last = *profile.processes().rbegin();
-  page.Title(subject + " of " + last.name() + ", pid " + std::to_string(last.pid()),
-             last.command_line());
+  summary.SetTitle(subject + " of " + last.name() + ", pid " + std::to_string(last.pid()),
+                   last.command_line());
 }
 
 uint64_t WindowNanos(const v1::Header& header) {
@@ -80,9 +81,9 @@ std::string DescribeSamples(const v1::Profile& profile) {
   return text;
 }
 
-void WriteThreadTime(const v1::Profile& profile, Page& page) {
+void AddThreadTime(const v1::Profile& profile, Summary& summary) {
   const v1::Header& header = profile.header();
-  if (header.sample_count() == 0) return page.Field("Samples", "none");
+  if (header.sample_count() == 0) return summary.Add("Samples", "none");
   std::array<uint64_t, v1::Context::State_ARRAYSIZE> times{};
   std::set<uint32_t> threads;
   for (int i = 0; i < profile.samples().context_size(); ++i) {
@@ -97,8 +98,8 @@ void WriteThreadTime(const v1::Profile& profile, Page& page) {
         std::pair{v1::Context::PREEMPTED, " runnable but preempted"}}) {
     if (times[state] > 0) parts.push_back(Percent(times[state], header.total_weight()) + words);
   }
-  page.Field("Time", Time(header.total_weight()) + " in " + CountOf(threads.size(), "thread") +
-                         ": " + absl::StrJoin(parts, ", "));
+  summary.Add("Time", Time(header.total_weight()) + " in " + CountOf(threads.size(), "thread") +
+                          ": " + absl::StrJoin(parts, ", "));
 }
 
 std::string DescribeTracking(const v1::Header& header) {
@@ -115,30 +116,30 @@ std::string DescribeTracking(const v1::Header& header) {
                                                      : text;
 }
 
-void WriteAllocated(const v1::Profile& profile, Page& page) {
+void AddAllocated(const v1::Profile& profile, Summary& summary) {
   const v1::Allocations& allocations = profile.header().allocations();
   if (allocations.tracked_since_ns() != 0)
-    page.Field("Tracked", DescribeTracking(profile.header()));
+    summary.Add("Tracked", DescribeTracking(profile.header()));
   const Estimate all = EstimateOfAll(profile);
-  if (all.samples == 0) return page.Field("Samples", "none");
+  if (all.samples == 0) return summary.Add("Samples", "none");
   const bool exact = allocations.interval_bytes() == 1 && allocations.dropped() == 0 &&
                      allocations.unfollowed() == 0 && all.variance == 0;
   const std::string margin = all.Margin().empty() ? "" : " " + all.Margin();
-  page.Field(allocations.view() == v1::Allocations::LIVE ? "Live" : "Total",
-             FormatSize(all.bytes) + margin + (exact ? " in " : " in about ") +
-                 CountOf(all.RoundedObjects(), "object"),
-             Style::kStrong);
+  summary.Add(allocations.view() == v1::Allocations::LIVE ? "Live" : "Total",
+              FormatSize(all.bytes) + margin + (exact ? " in " : " in about ") +
+                  CountOf(all.RoundedObjects(), "object"),
+              Style::kStrong);
   if (allocations.interval_bytes() == 0) {
-    return page.Field("Samples", FormatCount(all.samples) + ", taken in bursts");
+    return summary.Add("Samples", FormatCount(all.samples) + ", taken in bursts");
   }
-  page.Field("Samples", FormatCount(all.samples) +
-                            (exact ? ", one for every allocation, so sizes are exact"
-                                   : ", one per " + FormatSize(allocations.interval_bytes()) +
-                                         " on average; errors are 95% confidence intervals"));
+  summary.Add("Samples", FormatCount(all.samples) +
+                             (exact ? ", one for every allocation, so sizes are exact"
+                                    : ", one per " + FormatSize(allocations.interval_bytes()) +
+                                          " on average; errors are 95% confidence intervals"));
 }
 
 // Sampling error and the allocator's own overhead explain a small gap.
-void WriteUnexplainedGrowth(const v1::Header& header, Page& page) {
+void AddUnexplainedGrowth(const v1::Header& header, Summary& summary) {
   const v1::Allocations& allocations = header.allocations();
   const uint64_t explained =
       2 * allocations.live_bytes() + 8 * std::max<uint64_t>(allocations.interval_bytes(), 1 << 20);
@@ -146,12 +147,13 @@ void WriteUnexplainedGrowth(const v1::Header& header, Page& page) {
       std::cmp_less_equal(allocations.resident_growth_bytes(), explained)) {
     return;
   }
-  page.Field("Note",
-             "Resident memory grew by " + FormatSize(allocations.resident_growth_bytes()) +
-                 " while only " + FormatSize(allocations.live_bytes()) +
-                 " stayed live in malloc. The rest is mapped directly, as a runtime's own heap is, "
-                 "or was freed and is kept by the allocator.",
-             Style::kWarning);
+  summary.Add(
+      "Note",
+      "Resident memory grew by " + FormatSize(allocations.resident_growth_bytes()) +
+          " while only " + FormatSize(allocations.live_bytes()) +
+          " stayed live in malloc. The rest is mapped directly, as a runtime's own heap is, "
+          "or was freed and is kept by the allocator.",
+      Style::kWarning);
 }
 
 const char* DescribeEnd(v1::WalkEnd reason) {
@@ -181,7 +183,7 @@ std::string DescribeContinued(const v1::Header& header) {
   return "; " + FormatCount(header.continued_stacks()) + " continued beyond the copy";
 }
 
-void WriteCompleteness(const v1::Header& header, Page& page) {
+void AddCompleteness(const v1::Header& header, Summary& summary) {
   uint64_t complete = 0;
   std::vector<std::string> cuts;
   for (const v1::WalkEndCount& end : header.walk_ends()) {
@@ -195,11 +197,11 @@ void WriteCompleteness(const v1::Header& header, Page& page) {
       Percent(complete, header.sample_count()) + " complete" + DescribeContinued(header);
   if (!cuts.empty()) text += "; truncated: " + absl::StrJoin(cuts, ", ");
   const bool many_cut = complete * 100 < header.sample_count() * 95;
-  page.Field("Stacks", text, many_cut ? Style::kWarning : Style::kPlain);
+  summary.Add("Stacks", text, many_cut ? Style::kWarning : Style::kPlain);
 }
 
 // Waits differ so much in length that a count of them would say nothing.
-void WriteCompletenessByTime(const v1::Profile& profile, Page& page) {
+void AddCompletenessByTime(const v1::Profile& profile, Summary& summary) {
   std::map<v1::WalkEnd, uint64_t> times;
   for (int i = 0; i < profile.samples().walk_end_size(); ++i) {
     times[profile.samples().walk_end(i)] += SampleWeight(profile, i);
@@ -214,31 +216,53 @@ void WriteCompletenessByTime(const v1::Profile& profile, Page& page) {
   std::string text =
       Percent(complete, whole) + " complete, by time" + DescribeContinued(profile.header());
   if (!cuts.empty()) text += "; truncated: " + absl::StrJoin(cuts, ", ");
-  page.Field("Stacks", text, complete < whole / 100 * 95 ? Style::kWarning : Style::kPlain);
+  summary.Add("Stacks", text, complete < whole / 100 * 95 ? Style::kWarning : Style::kPlain);
+}
+
+Summary::Fact FactOnLosses(const std::string& losses) {
+  if (losses.empty()) return {"Lost", "nothing"};
+  return {"Lost", losses, Style::kWarning};
 }
 
 }  // namespace
 
-void WriteSummary(const v1::Profile& profile, Page& page) {
+void Summary::SetTitle(std::string_view text, std::string_view remark) {
+  title = Printable(text);
+  subtitle = Printable(remark);
+}
+
+void Summary::Add(std::string label, std::string_view text, Style style) {
+  facts.push_back({std::move(label), Printable(text), style});
+}
+
+Summary Summarize(const v1::Profile& profile) {
+  Summary summary;
   const v1::Header& header = profile.header();
-  WriteTitle(profile, page);
-  page.Field("Window", DescribeWindow(header));
+  AddTitle(profile, summary);
+  summary.Add("Window", DescribeWindow(header));
   if (const std::string filter = DescribeFilter(header.filter()); !filter.empty()) {
-    page.Field("Filter", filter);
+    summary.Add("Filter", filter);
   }
   if (IsAllocation(header)) {
-    WriteAllocated(profile, page);
+    AddAllocated(profile, summary);
   } else if (HasWaits(header)) {
-    WriteThreadTime(profile, page);
+    AddThreadTime(profile, summary);
   } else {
-    page.Field("Samples", DescribeSamples(profile));
+    summary.Add("Samples", DescribeSamples(profile));
   }
   if (header.sample_count() > 0) {
-    HasWaits(header) ? WriteCompletenessByTime(profile, page) : WriteCompleteness(header, page);
+    HasWaits(header) ? AddCompletenessByTime(profile, summary) : AddCompleteness(header, summary);
   }
-  WriteLosses(DescribeLosses(header.losses(), header.allocations()), page);
-  WriteUnexplainedGrowth(header, page);
-  for (const std::string& note : header.notes()) page.Field("Note", note, Style::kWarning);
+  summary.facts.push_back(FactOnLosses(DescribeLosses(header.losses(), header.allocations())));
+  AddUnexplainedGrowth(header, summary);
+  for (const std::string& note : header.notes()) summary.Add("Note", note, Style::kWarning);
+  return summary;
+}
+
+void WriteSummary(const v1::Profile& profile, Page& page) {
+  const Summary summary = Summarize(profile);
+  page.Title(summary.title, summary.subtitle);
+  for (const Summary::Fact& fact : summary.facts) page.Field(fact.label, fact.text, fact.style);
 }
 
 std::string FormatWeight(const v1::Header& header, uint64_t weight) {
@@ -246,8 +270,8 @@ std::string FormatWeight(const v1::Header& header, uint64_t weight) {
 }
 
 void WriteLosses(const std::string& losses, Page& page) {
-  page.Field("Lost", losses.empty() ? "nothing" : losses,
-             losses.empty() ? Style::kPlain : Style::kWarning);
+  const Summary::Fact fact = FactOnLosses(losses);
+  page.Field(fact.label, fact.text, fact.style);
 }
 
 std::string DescribeLosses(const v1::Losses& losses, const v1::Allocations& allocations) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "export/page.h"
 #include "proto/profile.pb.h"
@@ -8,6 +10,24 @@
 namespace profd {
 
 // What a reader must know before any share: the target, the window, the samples, what is missing.
+// All of it is printable.
+struct Summary {
+  struct Fact {
+    std::string label;
+    std::string text;
+    Style style = Style::kPlain;
+  };
+
+  std::string title;
+  // The command line, or the names of the processes.
+  std::string subtitle;
+  std::vector<Fact> facts;
+
+  void SetTitle(std::string_view text, std::string_view remark = "");
+  void Add(std::string label, std::string_view text, Style style = Style::kPlain);
+};
+
+Summary Summarize(const v1::Profile& profile);
 void WriteSummary(const v1::Profile& profile, Page& page);
 
 // A weight in the profile's own unit: "1.5 s" or "1.5 MiB".

@@ -63,7 +63,7 @@ unit(
     deps = [
         ":document",
         ":page_data",
-        "//export:summary_lines",
+        "//export:summary",
         "//export/diff:comparison",
     ],
 )

@@ -11,7 +11,6 @@
 #include "export/html/document.h"
 #include "export/html/page_data.h"
 #include "export/summary.h"
-#include "export/summary_lines.h"
 
 namespace profd {
 namespace {
@@ -19,11 +18,12 @@ namespace {
 // As many as page/table.js shows at first.
 constexpr size_t kFirstRows = 100;
 
-std::string FactsMarkup(const std::vector<SummaryLines::Fact>& facts) {
+std::string FactsMarkup(const std::vector<Summary::Fact>& facts) {
   std::string markup = "<dl class=\"facts\">\n";
-  for (const SummaryLines::Fact& fact : facts) {
-    absl::StrAppend(&markup, fact.is_warning ? "<div class=\"warning\">" : "<div>", "<dt>",
-                    EscapeHtml(fact.label), "</dt><dd>", EscapeHtml(fact.text), "</dd></div>\n");
+  for (const Summary::Fact& fact : facts) {
+    absl::StrAppend(&markup, fact.style == Style::kWarning ? "<div class=\"warning\">" : "<div>",
+                    "<dt>", EscapeHtml(fact.label), "</dt><dd>", EscapeHtml(fact.text),
+                    "</dd></div>\n");
   }
   return markup + "</dl>\n";
 }
@@ -59,7 +59,7 @@ std::string DiffSummaryMarkup(const Comparison& comparison) {
       FactsMarkup({{"Total", DescribeTotals(comparison)}, {"Figures", DescribeScale(comparison)}}) +
       "<div class=\"sides\">\n";
   for (const NamedProfile& side : comparison.sides) {
-    const SummaryLines summary = SummarizeInLines(side.profile);
+    const Summary summary = Summarize(side.profile);
     absl::StrAppend(
         &markup, "<div>",
         HeadingMarkup("h2", (&side == &before ? "Before: " : "After: ") + summary.title, side.name),
@@ -82,7 +82,7 @@ std::string ExportHtml(const v1::Profile& profile, const ExportOptions& options)
                        Percent(total, header.total_weight()), FormatWeight(header, total)},
                       tree.labels[row.label]);
   }
-  const SummaryLines summary = SummarizeInLines(profile);
+  const Summary summary = Summarize(profile);
   return ViewerPage(
       summary.title,
       HeadingMarkup("h1", summary.title, summary.subtitle) + FactsMarkup(summary.facts), rows,

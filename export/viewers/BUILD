@@ -6,7 +6,7 @@ unit(
     name = "speedscope",
     deps = [
         "//export:json_writer",
-        "//export:summary_lines",
+        "//export:summary",
         "//export:table",
         "//profile:paths",
     ],

@@ -6,7 +6,6 @@
 #include "base/version.h"
 #include "export/json_writer.h"
 #include "export/summary.h"
-#include "export/summary_lines.h"
 #include "export/table.h"
 #include "profile/paths.h"
 
@@ -63,7 +62,7 @@ class Writer {
   std::string Name() const {
     const v1::Header& header = profile_.header();
     const std::string losses = DescribeLosses(header.losses(), header.allocations());
-    return SummarizeInLines(profile_).title + (losses.empty() ? "" : "; lost: " + losses);
+    return Summarize(profile_).title + (losses.empty() ? "" : "; lost: " + losses);
   }
 
   void WriteFrames() {
