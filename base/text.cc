@@ -35,6 +35,10 @@ bool SteersLayout(char32_t value) {
 }
 
 std::string Clean(std::string_view text, bool keep_controls) {
+  // Nearly every name is printable ASCII, which a loop without a branch tells quickly.
+  uint8_t unusual = 0;
+  for (const char byte : text) unusual |= static_cast<uint8_t>(byte - ' ') > '~' - ' ' ? 1 : 0;
+  if (unusual == 0) return std::string(text);
   std::string clean;
   clean.reserve(text.size());
   while (!text.empty()) {

@@ -50,18 +50,23 @@ class GrpcClient final : public Client {
 
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request,
                                     const NoticeHandler& on_notice) override {
-    v1::Profile profile;
+    // Each message is parsed on top of the last, which joins the parts without copying them.
+    v1::FetchResponse all;
+    bool is_sound = true;
     RETURN_IF_ERROR(Watched(Duration(request.duration_ns()) + kLongestFetch, [&](auto& context) {
-      const auto reader = stub_->Fetch(&context, request);
-      for (v1::FetchResponse response; reader->Read(&response);) {
-        if (!response.notice().empty())
-          on_notice(PrintableLines(response.notice()), Duration(response.wait_ns()));
-        profile.MergeFrom(response.part());
+      const auto reader = StartRawFetch(request, context);
+      for (grpc::ByteBuffer bytes; reader->Read(&bytes);) {
+        grpc::ProtoBufferReader stream(&bytes);
+        is_sound &= all.MergeFromBoundedZeroCopyStream(&stream, static_cast<int>(bytes.Length()));
+        if (!all.notice().empty()) on_notice(PrintableLines(all.notice()), Duration(all.wait_ns()));
+        all.clear_notice();
+        all.clear_wait_ns();
       }
       return reader->Finish();
     }));
-    RETURN_IF_ERROR(ValidateView(profile));
-    return profile;
+    if (!is_sound) return absl::InvalidArgumentError("the profile is malformed: it does not parse");
+    RETURN_IF_ERROR(ValidateView(all.part()));
+    return std::move(*all.mutable_part());
   }
 
   absl::Status Watch(const v1::WatchRequest& request, const std::stop_token& stop,
@@ -125,6 +130,15 @@ class GrpcClient final : public Client {
   }
 
  private:
+  std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> StartRawFetch(
+      const v1::FetchRequest& request, grpc::ClientContext& context) {
+    const grpc::internal::RpcMethod method("/profd.v1.Profiler/Fetch",
+                                           grpc::internal::RpcMethod::SERVER_STREAMING);
+    return std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>>(
+        grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(channel_.get(), method,
+                                                                      &context, request));
+  }
+
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),

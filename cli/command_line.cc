@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -65,7 +66,9 @@ constexpr const char* kAnnotateExamples = R"(Examples:
 // The commands and flags, with their help. Values stay text here, for Interpret.
 class Grammar {
  public:
-  Grammar() : app_("Fetches profiles from profd, and tells it what to sample.", "profctl") {
+  explicit Grammar(std::vector<std::string> arguments)
+      : arguments_(std::move(arguments)),
+        app_("Fetches profiles from profd, and tells it what to sample.", "profctl") {
     app_.get_formatter()->column_width(28);
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     app_.get_formatter()->label("Positionals", "Arguments");
@@ -85,9 +88,9 @@ class Grammar {
     AddControls();
   }
 
-  absl::StatusOr<Invocation> Parse(const std::vector<std::string>& arguments) {
+  absl::StatusOr<Invocation> Parse() {
     try {
-      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+      app_.parse(std::vector<std::string>(arguments_.rbegin(), arguments_.rend()));
     } catch (const CLI::CallForHelp&) {
       // CLI11 leaves two empty lines between groups of flags.
       return Invocation{.text = absl::StrReplaceAll(app_.help(), {{"\n\n\n", "\n\n"}})};
@@ -125,7 +128,13 @@ class Grammar {
     return command.add_option(name, store, help)->type_name(type)->take_all();
   }
 
+  // Flags take milliseconds to add, so a command that cannot be meant goes without most.
+  bool MayBeMeant(const CLI::App& command) const {
+    return &command == &app_ || std::ranges::count(arguments_, command.get_name()) > 0;
+  }
+
   void AddCommon(CLI::App& command) {
+    if (!MayBeMeant(command)) return;
     command.set_version_flag("--version", std::string("profctl ") + kVersion, "Print the version");
     AddValue(command, "--socket", "PATH", flags_.socket,
              "The daemon's socket; else $PROFD_SOCKET, or the\nplace where profd puts it");
@@ -147,6 +156,7 @@ class Grammar {
   }
 
   void AddQuery(CLI::App& command) {
+    if (!MayBeMeant(command)) return;
     // A saved profile has no use for some of these.
     const bool has_daemon = command.get_name() != "show" && command.get_name() != "diff";
     if (!has_daemon) command.option_defaults()->group("");
@@ -201,6 +211,7 @@ class Grammar {
 
   void AddTop() {
     CLI::App& top = AddCommand(Command::kTop, "top", "Show what is hot, live", kTopExamples);
+    if (!MayBeMeant(top)) return;
     AddValue(top, "--by", "ROWS", flags_.by,
              "function (default), code, tag, user-tag, thread,\nprocess or class");
     AddValue(top, "--interval", "TIME", flags_.interval, "Between updates; 1s by default");
@@ -306,6 +317,7 @@ class Grammar {
                                       Suggestion(word, known));
   }
 
+  const std::vector<std::string> arguments_;
   Flags flags_;
   CLI::App app_;
   std::vector<std::pair<Command, const CLI::App*>> commands_;
@@ -314,10 +326,10 @@ class Grammar {
 }  // namespace
 
 absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments[0] != "help") return Grammar().Parse(arguments);
+  if (arguments.empty() || arguments[0] != "help") return Grammar(arguments).Parse();
   std::vector<std::string> asking(arguments.begin() + 1, arguments.end());
   asking.emplace_back("--help");
-  return Grammar().Parse(asking);
+  return Grammar(std::move(asking)).Parse();
 }
 
 }  // namespace profd

@@ -39,17 +39,30 @@ Labels LabelsOf(const Table& table) {
   return labels;
 }
 
+// The nodes that have the text of a sibling. Only below these can two paths read the same.
+std::vector<bool> FindTwins(const v1::Trie& trie, const Labels& labels,
+                            const std::vector<uint32_t>& parents) {
+  std::vector<bool> is_twin(parents.size());
+  absl::flat_hash_map<uint64_t, uint32_t> children;
+  for (uint32_t node = 1; node < parents.size(); ++node) {
+    if (!labels.is_shared[trie.index(node)] || trie.child_count(parents[node]) == 1) continue;
+    const uint64_t key = ChildKey(parents[node], labels.first_alike[trie.index(node)]);
+    const uint32_t first = children.try_emplace(key, node).first->second;
+    if (first != node) is_twin[first] = is_twin[node] = true;
+  }
+  return is_twin;
+}
+
 // Moves each node's weight to the first node whose whole path reads the same.
 void MergeAlike(const v1::Trie& trie, const Labels& labels, const std::vector<uint32_t>& parents,
                 std::vector<uint64_t>& weights) {
   std::vector<uint32_t> first_alike(parents.size());
   absl::flat_hash_map<uint64_t, uint32_t> children;
-  // Few paths hold a shared text, and only those can read like another.
-  std::vector<bool> may_repeat(parents.size());
+  std::vector<bool> may_repeat = FindTwins(trie, labels, parents);
   for (uint32_t node = 1; node < parents.size(); ++node) {
     first_alike[node] = node;
-    may_repeat[node] = may_repeat[parents[node]] || labels.is_shared[trie.index(node)];
-    if (!may_repeat[node]) continue;
+    if (!may_repeat[node] && !may_repeat[parents[node]]) continue;
+    may_repeat[node] = true;
     const uint64_t key = ChildKey(first_alike[parents[node]], labels.first_alike[trie.index(node)]);
     first_alike[node] = children.try_emplace(key, node).first->second;
     const uint64_t weight = std::exchange(weights[node], 0);

@@ -27,13 +27,17 @@ class Survivors {
 
   template <typename List>
   void Apply(List& list, const std::vector<uint32_t>& order) {
-    List kept;
-    kept.Reserve(order.size());
+    // Only the pointers to the entries move. Those that are dropped end up last.
+    const std::vector<typename List::value_type*> entries(list.pointer_begin(), list.pointer_end());
+    auto next = list.pointer_begin();
     for (const uint32_t index : order) {
-      new_index_[index] = kept.size();
-      *kept.Add() = std::move(list[index]);
+      new_index_[index] = next - list.pointer_begin();
+      *next++ = entries[index];
     }
-    list.Swap(&kept);
+    for (uint32_t index = 0; index < entries.size(); ++index) {
+      if (!Kept(index)) *next++ = entries[index];
+    }
+    list.DeleteSubrange(order.size(), entries.size() - order.size());
   }
 
   template <typename List>

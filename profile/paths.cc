@@ -18,7 +18,8 @@ class Tracer {
 
   Paths Trace() && {
     const std::span<const Group> groups = stacks_.groups();
-    paths_.steps.reserve(stacks_.size() + (inclusive_ ? 0 : groups.size()));
+    // Inlined functions and tags add steps. Room that stays unused costs nothing.
+    paths_.steps.reserve(2 * (stacks_.size() + groups.size()));
     paths_.ends.resize(groups.size());
     paths_.leaves.resize(groups.size());
     AddTag(0, Tags::kRoot);

@@ -68,7 +68,7 @@ TEST(CodeFollower, CatchUpReadsABacklogOfManyTurns) {
 }
 
 TEST(CodeFollower, CatchUpLeavesABacklogThatHasHadItsTimeAndNamesNothingFromIt) {
-  Publisher greedy(/*burst=*/{});
+  Publisher greedy(/*burst=*/Duration::zero());
   Publisher modest;
   greedy.AppendBacklog(32);
   modest.Append("10 10 modest\n");
@@ -91,7 +91,7 @@ TEST(CodeFollower, ADroppedRegionIsReported) {
 }
 
 TEST(CodeFollower, ATurnThatIsStalledEndsAndIsPaidFor) {
-  Publisher publisher(/*burst=*/{});
+  Publisher publisher(/*burst=*/Duration::zero());
   std::promise<void> release;
   const MonoTime before = Now();
   publisher.follower()->Poll([&](const TargetFile&) {

@@ -31,6 +31,14 @@ class Assembler {
   Assembler(FrameResolver& resolver, ProfileBuilder& builder)
       : resolver_(resolver), builder_(builder) {}
 
+  // Pages that are never written cost nothing, so reserving what may come beats growing.
+  void Reserve(const Snapshot& snapshot) {
+    size_t nodes = 0;
+    for (const auto& segment : snapshot) nodes += segment->stacks.size();
+    stacks_.leaves.reserve(nodes);
+    stacks_.parents.reserve(nodes);
+  }
+
   void AddSegment(const Segment& segment, TimeRange window) {
     resolved_stacks_.assign(segment.stacks.size() + 1, {});
     contexts_.clear();
@@ -157,6 +165,7 @@ class Assembler {
 void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
               ProfileBuilder& builder) {
   Assembler assembler(resolver, builder);
+  assembler.Reserve(snapshot);
   for (const auto& segment : snapshot) assembler.AddSegment(*segment, window);
   assembler.Finish();
 }

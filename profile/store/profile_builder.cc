@@ -3,6 +3,8 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <string_view>
+#include <tuple>
 
 namespace profd {
 namespace {
@@ -12,6 +14,33 @@ uint32_t Intern(Index& index, std::string&& key, Table& table, Entry& entry) {
   const auto [known, is_new] = index.try_emplace(std::move(key), table.size());
   if (is_new) table.Add(std::move(entry));
   return known->second;
+}
+
+template <typename Index, typename Table, typename Entry, typename IsSame>
+uint32_t InternByHash(Index& index, size_t hash, Table& table, Entry& entry, IsSame is_same) {
+  // Entries that collide take the next free hashes.
+  for (;; ++hash) {
+    const auto [known, is_new] = index.try_emplace(hash, table.size());
+    if (is_new) table.Add(std::move(entry));
+    if (is_new || is_same(known->second)) return known->second;
+  }
+}
+
+// Compilation units differ on whether a native function's line is its declaration's or its
+// definition's. Managed functions of one name, such as closures, differ in nothing else.
+auto KeyOf(const v1::Function& function) {
+  return std::tuple(function.kind(), function.file(),
+                    function.kind() == v1::Function::NATIVE ? 0 : function.line(),
+                    std::string_view(function.module()), std::string_view(function.name()));
+}
+
+auto KeyOf(const v1::Code& code, uint64_t lifetime) {
+  return std::tuple(code.process(), code.kind(), code.start(), code.end(), lifetime,
+                    std::string_view(code.name()));
+}
+
+auto KeyOf(const v1::SourceFrame& frame) {
+  return std::tuple(frame.function(), frame.file(), frame.line());
 }
 
 // The starts and ends of each process's regions, ascending.
@@ -57,22 +86,31 @@ uint32_t ProfileBuilder::InternFile(const std::string& path) {
 }
 
 uint32_t ProfileBuilder::InternFunction(v1::Function function) {
-  // Compilation units differ on whether a native function's line is its declaration's or its
-  // definition's. Managed functions of one name, such as closures, differ in nothing else.
-  const uint32_t line = function.kind() == v1::Function::NATIVE ? 0 : function.line();
-  std::string key = absl::StrCat(function.kind(), " ", function.file(), " ", line, " ",
-                                 function.module(), "/", function.name());
-  return Intern(functions_, std::move(key), *profile_.mutable_functions(), function);
+  const auto key = KeyOf(function);
+  return InternByHash(functions_, absl::HashOf(key), *profile_.mutable_functions(), function,
+                      [&](uint32_t known) { return KeyOf(profile_.functions(known)) == key; });
 }
 
 uint32_t ProfileBuilder::InternCode(v1::Code code, uint64_t lifetime) {
-  std::string key = absl::StrCat(code.process(), " ", code.kind(), " ", code.start(), " ",
-                                 code.end(), " ", lifetime, " ", code.name());
-  return Intern(codes_, std::move(key), *profile_.mutable_codes(), code);
+  const auto key = KeyOf(code, lifetime);
+  const uint32_t index = InternByHash(
+      codes_, absl::HashOf(key), *profile_.mutable_codes(), code,
+      [&](uint32_t known) { return KeyOf(profile_.codes(known), lifetimes_[known]) == key; });
+  lifetimes_.resize(profile_.codes_size(), lifetime);
+  return index;
 }
 
 uint32_t ProfileBuilder::InternLocation(v1::Location location) {
-  return Intern(locations_, location.SerializeAsString(), *profile_.mutable_locations(), location);
+  size_t hash = absl::HashOf(location.address(), location.code());
+  for (const v1::SourceFrame& frame : location.frames()) hash = absl::HashOf(hash, KeyOf(frame));
+  return InternByHash(
+      locations_, hash, *profile_.mutable_locations(), location, [&](uint32_t known) {
+        const v1::Location& other = profile_.locations(known);
+        return other.address() == location.address() && other.code() == location.code() &&
+               std::ranges::equal(
+                   other.frames(), location.frames(),
+                   [](const auto& a, const auto& b) { return KeyOf(a) == KeyOf(b); });
+      });
 }
 
 uint32_t ProfileBuilder::InternUnnamedLocation(VirtualAddress address, v1::Code memory,
@@ -80,8 +118,9 @@ uint32_t ProfileBuilder::InternUnnamedLocation(VirtualAddress address, v1::Code 
   v1::Location location;
   location.set_address(address);
   const int count = profile_.locations_size();
-  const uint32_t index = Intern(locations_, absl::StrCat("?", address, memory.SerializeAsString()),
-                                *profile_.mutable_locations(), location);
+  const uint32_t index =
+      Intern(unnamed_locations_, absl::StrCat(address, " ", memory.SerializeAsString()),
+             *profile_.mutable_locations(), location);
   if (profile_.locations_size() > count) {
     unnamed_.push_back({index, std::move(memory), std::move(module)});
   }

@@ -37,6 +37,8 @@ class ProfileBuilder {
 
  private:
   using Index = absl::flat_hash_map<std::string, uint32_t>;
+  // For the large tables, which are not worth a copy of each key.
+  using HashIndex = absl::flat_hash_map<size_t, uint32_t>;
 
   struct Unnamed {
     uint32_t location = 0;
@@ -45,7 +47,10 @@ class ProfileBuilder {
   };
 
   v1::Profile profile_;
-  Index threads_, contexts_, mappings_, files_, functions_, codes_, locations_;
+  Index threads_, contexts_, mappings_, files_, unnamed_locations_;
+  HashIndex functions_, codes_, locations_;
+  // By index in the profile's codes.
+  std::vector<uint64_t> lifetimes_;
   std::vector<Unnamed> unnamed_;
 };
 
