@@ -61,7 +61,7 @@ class Client final : public FetchObserver {
   }
 
   bool Send(const v1::Profile& profile) {
-    return SplitProfile(profile, kPartBytes, [&](v1::Profile&& part) {
+    return SplitProfileForWire(profile, kPartBytes, [&](v1::Profile&& part) {
       Response response;
       *response.mutable_part() = std::move(part);
       return writer_.Write(response);

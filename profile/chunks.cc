@@ -2,6 +2,8 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <algorithm>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -27,8 +29,8 @@ size_t VarintSize(uint64_t value) {
 // appends lists and merges nested messages, so a part may end between any two values.
 class Splitter {
  public:
-  Splitter(size_t max_bytes, absl::FunctionRef<bool(v1::Profile&&)> emit)
-      : max_bytes_(max_bytes), emit_(emit) {}
+  Splitter(size_t max_bytes, bool for_wire, absl::FunctionRef<bool(v1::Profile&&)> emit)
+      : max_bytes_(max_bytes), for_wire_(for_wire), emit_(emit) {}
 
   bool Split(const v1::Profile& profile) {
     CopyFields(profile);
@@ -118,6 +120,7 @@ class Splitter {
   void CopyColumn(const Message& source, const FieldDescriptor& field) {
     const Reflection& reflection = *source.GetReflection();
     const auto& column = reflection.GetRepeatedField<Value>(source, &field);
+    if (for_wire_) return EncodeColumn(std::span(column.data(), column.size()), field);
     for (auto next = column.begin(); next != column.end() && ok_;) {
       const auto first = next;
       Message* destination = Room(VarintSize(*next++));
@@ -128,6 +131,29 @@ class Splitter {
     }
   }
 #pragma GCC diagnostic pop
+
+  // One pass, where a copy, its two measurements and its serialization take five.
+  template <typename Value>
+  void EncodeColumn(std::span<const Value> column, const FieldDescriptor& field) {
+    while (!column.empty() && ok_) {
+      Message* destination = Room(kFraming);
+      bytes_ -= kFraming;
+      const size_t room = std::max(max_bytes_, bytes_ + kFraming) - bytes_;
+      std::string& packed = *destination->GetReflection()
+                                 ->MutableUnknownFields(destination)
+                                 ->AddLengthDelimited(field.number());
+      encoded_.resize(std::max(encoded_.size(), std::min(room, kFraming * column.size())));
+      uint8_t* end = encoded_.data();
+      const uint8_t* const last = end + (std::min(room, encoded_.size()) - kFraming);
+      auto next = column.begin();
+      while (next != column.end() && end <= last) {
+        end = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(*next++, end);
+      }
+      packed.assign(reinterpret_cast<const char*>(encoded_.data()), end - encoded_.data());
+      bytes_ += packed.size();
+      column = {next, column.end()};
+    }
+  }
 
   template <typename Get, typename GetRepeated, typename Put>
   void CopyValues(const Message& source, const FieldDescriptor& field, Get get,
@@ -160,6 +186,7 @@ class Splitter {
   }
 
   size_t max_bytes_;
+  bool for_wire_;
   absl::FunctionRef<bool(v1::Profile&&)> emit_;
   bool ok_ = true;
   v1::Profile part_;
@@ -169,13 +196,19 @@ class Splitter {
   std::vector<const FieldDescriptor*> nesting_;
   // That message in part_, or null until the current field has a value there.
   Message* destination_ = nullptr;
+  std::vector<uint8_t> encoded_;
 };
 
 }  // namespace
 
 bool SplitProfile(const v1::Profile& profile, size_t max_bytes,
                   absl::FunctionRef<bool(v1::Profile&&)> emit) {
-  return Splitter(max_bytes, emit).Split(profile);
+  return Splitter(max_bytes, /*for_wire=*/false, emit).Split(profile);
+}
+
+bool SplitProfileForWire(const v1::Profile& profile, size_t max_bytes,
+                         absl::FunctionRef<bool(v1::Profile&&)> emit) {
+  return Splitter(max_bytes, /*for_wire=*/true, emit).Split(profile);
 }
 
 }  // namespace profd

@@ -32,6 +32,14 @@ class Inward {
 
   size_t MostNodes() const { return paths_.steps.size(); }
 
+  // Moves it on, if there is just one way to go.
+  bool Follow(Cursor& cursor) const {
+    const uint32_t step = tree_[cursor.step].first_child;
+    if (step == 0 || tree_[step].next_sibling != 0) return false;
+    cursor = {step, paths_.steps[step].index, tree_[step].tally};
+    return true;
+  }
+
   void Advance(const Cursor& cursor, std::vector<Cursor>& next) const {
     for (uint32_t step = tree_[cursor.step].first_child; step != 0;
          step = tree_[step].next_sibling) {
@@ -56,6 +64,14 @@ class Outward {
     size_t sum = 1;
     for (const uint32_t end : paths_.ends) sum += depths[end];
     return sum;
+  }
+
+  bool Follow(Cursor& cursor) const {
+    const uint32_t step = paths_.steps[cursor.step].parent;
+    if (step == 0) return false;
+    cursor.step = step;
+    cursor.index = paths_.steps[step].index;
+    return true;
   }
 
   void Advance(const Cursor& cursor, std::vector<Cursor>& next) {
@@ -101,19 +117,20 @@ class Merger {
     next_ = {{0, paths_.steps[0].index, all}};
     QueueChildren();
     while (!pending_.empty()) {
-      if (trie_.index_size() == kMostNodes) {
+      if (trie_.index_size() >= kMostNodes) {
         return absl::ResourceExhaustedError(
             "the profile has too many different stacks for one tree. Ask for fewer with --last or "
             "a filter");
       }
       const Bucket node = pending_.back();
       pending_.pop_back();
-      const std::span<const Cursor> cursors = std::span(cursors_).last(node.size);
-      trie_.add_index(node.index);
-      trie_.add_count(node.tally.count);
-      trie_.add_weight(node.tally.weight);
-      if (with_regions_) WriteRegions(cursors);
-      if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
+      const std::span<Cursor> cursors = std::span(cursors_).last(node.size);
+      WriteNode(node.index, node.tally, cursors);
+      // Most nodes lie on chains that no other path joins or leaves, and need no sorting.
+      while (node.size == 1 && direction.Follow(cursors[0])) {
+        trie_.add_child_count(1);
+        WriteNode(cursors[0].index, cursors[0].tally, cursors);
+      }
       next_.clear();
       for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
       cursors_.erase(cursors_.end() - node.size, cursors_.end());
@@ -157,6 +174,15 @@ class Merger {
     }
     ++buckets[slots_[index]].size;
     buckets[slots_[index]].tally += tally;
+  }
+
+  // All but its number of children.
+  void WriteNode(uint32_t index, const Tally& tally, std::span<const Cursor> cursors) {
+    trie_.add_index(index);
+    trie_.add_count(tally.count);
+    trie_.add_weight(tally.weight);
+    if (with_regions_) WriteRegions(cursors);
+    if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
   }
 
   void WriteLeafWeight(std::span<const Cursor> cursors) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <map>
 
 #include "profile/compact.h"
 #include "profile/filter.h"
+#include "profile/paths.h"
 #include "profile/shown_stacks.h"
 #include "profile/tags.h"
 #include "profile/ticks.h"
@@ -41,21 +43,28 @@ void CountInHeader(v1::Profile& profile) {
   header.set_live_code_count(profile.codes_size() - header.dead_code_count());
 }
 
-absl::Status BuildTries(const ShownStacks& stacks, v1::Profile& profile) {
+// The exclusive tries are by far the largest, so in a large profile they get threads of their own.
+absl::Status BuildTicksAndTries(const ShownStacks& stacks, v1::Profile& profile) {
+  constexpr uint32_t kManyStacks = 100'000;
   using Column = v1::Trie* (v1::Profile::*)();
   constexpr auto kTries = std::to_array<std::pair<v1::Shape::TrieKind, Column>>({
       {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie},
-      {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie},
       {v1::Shape::INCLUSIVE_CODE, &v1::Profile::mutable_inclusive_code_trie},
+      {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie},
       {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie},
   });
-  const auto& wanted = profile.header().shape().tries();
-
-  for (const auto& [kind, trie] : kTries) {
-    if (wanted.empty() || std::ranges::count(wanted, kind) > 0) {
-      RETURN_IF_ERROR(BuildTrie(profile, stacks, kind, *(profile.*trie)()));
-    }
+  const v1::Shape& shape = profile.header().shape();
+  std::vector<std::future<absl::Status>> tries;
+  for (const auto& [kind, column] : kTries) {
+    if (!shape.tries().empty() && std::ranges::count(shape.tries(), kind) == 0) continue;
+    const bool may_fork = !IsInclusive(kind) && stacks.size() > kManyStacks;
+    tries.push_back(std::async(
+        may_fork ? std::launch::async | std::launch::deferred : std::launch::deferred, BuildTrie,
+        std::cref(profile), std::cref(stacks), kind, std::ref(*(profile.*column)())));
   }
+  // This writes only into the tables' entries, which no trie reads.
+  if (shape.detail() != v1::Shape::TRIES_ONLY) CountTicks(stacks, profile);
+  for (std::future<absl::Status>& trie : tries) RETURN_IF_ERROR(trie.get());
   return {};
 }
 
@@ -73,10 +82,8 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   Tags(profile).AppendToTables(profile);
 
   const ShownStacks stacks(profile);
-  const bool tries_only = shape.detail() == v1::Shape::TRIES_ONLY;
-  if (!tries_only) CountTicks(stacks, profile);
-  RETURN_IF_ERROR(BuildTries(stacks, profile));
-  if (tries_only) {
+  RETURN_IF_ERROR(BuildTicksAndTries(stacks, profile));
+  if (shape.detail() == v1::Shape::TRIES_ONLY) {
     profile.clear_locations();
     profile.clear_stacks();
     profile.clear_samples();

@@ -1,4 +1,4 @@
-// Times BuildView and SplitProfile. Usage: view_bench [FILE]
+// Times BuildView and SplitProfileForWire. Usage: view_bench [FILE]
 // FILE is a serialized profile message. Without it, the profile is made up to be harder than a
 // compiler's: 100,000 deep stacks, of which no two are alike.
 
@@ -71,7 +71,7 @@ void Measure(const char* title, v1::Profile base, const v1::Shape& shape) {
   const double start = CpuSeconds();
   const v1::Profile view = BuildView(std::move(base), {}, shape).value();
   const double built = CpuSeconds();
-  SplitProfile(view, 1 << 20, [](v1::Profile&&) { return true; });
+  SplitProfileForWire(view, 1 << 20, [](v1::Profile&&) { return true; });
   const double split = CpuSeconds();
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

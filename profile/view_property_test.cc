@@ -448,7 +448,8 @@ TEST(Chunks, PartsAreBoundedAndMergeBackToTheWhole) {
     const size_t limit = 700 + 10 * seed;
     v1::Profile merged;
     size_t parts = 0;
-    ASSERT_TRUE(SplitProfile(whole, limit, [&](v1::Profile&& part) {
+    const auto split = seed % 2 == 0 ? SplitProfile : SplitProfileForWire;
+    ASSERT_TRUE(split(whole, limit, [&](v1::Profile&& part) {
       EXPECT_LE(part.ByteSizeLong(), limit);
       ++parts;
       return merged.MergeFromString(part.SerializeAsString());

@@ -94,27 +94,38 @@ class Assembler {
     MonoTime valid_until;
   };
 
-  const Resolved& FrameAt(ProcessKey process, VirtualAddress address, MonoTime time) {
-    const auto [known, is_new] = frames_.try_emplace({process, address});
-    if (is_new || known->second.valid_until <= time) {
+  // There is one for each distinct address, and a lookup for each node, so it is kept small.
+  struct Frame {
+    uint32_t location = 0;
+    // Index in `expiries_`.
+    uint32_t expiry = 0;
+  };
+  using Frames = absl::flat_hash_map<VirtualAddress, Frame>;
+
+  Resolved FrameAt(Frames& frames, ProcessKey process, VirtualAddress address, MonoTime time) {
+    const auto [known, is_new] = frames.try_emplace(address);
+    if (is_new || expiries_[known->second.expiry] <= time) {
       const ResolvedFrame frame = resolver_.ResolveFrame(process, address, time);
-      known->second = {frame.location, frame.valid_until};
+      if (frame.valid_until != expiries_.back()) expiries_.push_back(frame.valid_until);
+      known->second = {frame.location, static_cast<uint32_t>(expiries_.size() - 1)};
       leaf_tags_.resize(std::max<size_t>(leaf_tags_.size(), frame.location + 1));
       leaf_tags_[frame.location] = frame.vm_tag;
     }
-    return known->second;
+    return {known->second.location, expiries_[known->second.expiry]};
   }
 
   uint32_t ResolveStack(const StackTree& tree, uint32_t node, ProcessKey process, MonoTime time) {
     unresolved_.clear();
+    Frames& frames = frames_[process];
     for (; tree.CallersOf(node) != 0; node = tree.CallersOf(node)) {
       if (resolved_stacks_[node].valid_until > time) break;
       unresolved_.push_back(node);
+      frames.prefetch(tree.LeafOf(node));
     }
     Resolved resolved =
         tree.CallersOf(node) != 0 ? resolved_stacks_[node] : Resolved{0, MonoTime::max()};
     for (auto inner = unresolved_.rbegin(); inner != unresolved_.rend(); ++inner) {
-      const Resolved& frame = FrameAt(process, tree.LeafOf(*inner), time);
+      const Resolved frame = FrameAt(frames, process, tree.LeafOf(*inner), time);
       resolved = {interner_.Push(stacks_, resolved.index, frame.index),
                   std::min(resolved.valid_until, frame.valid_until)};
       resolved_stacks_[*inner] = resolved;
@@ -145,7 +156,8 @@ class Assembler {
   FrameResolver& resolver_;
   ProfileBuilder& builder_;
   const v1::Kind kind_ = builder_.profile().header().kind();
-  absl::flat_hash_map<std::pair<ProcessKey, VirtualAddress>, Resolved> frames_;
+  absl::flat_hash_map<ProcessKey, Frames> frames_;
+  std::vector<MonoTime> expiries_ = {MonoTime::max()};
   // By location.
   std::vector<std::string_view> leaf_tags_;
   // Of locations.
