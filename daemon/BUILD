@@ -26,7 +26,7 @@ unit(
         ":command",
         ":final_profile",
         ":listener",
-        ":rpc",
+        ":on_demand_rpc",
         "//daemon/access:peer",
         "//daemon/http:http_server",
         "//daemon/service:discovery",
@@ -34,6 +34,11 @@ unit(
         "//daemon/service:systemd",
         "//daemon/settings:load_options",
     ],
+)
+
+unit(
+    name = "on_demand_rpc",
+    deps = [":rpc"],
 )
 
 unit(

@@ -65,7 +65,7 @@ Daemon::Daemon(const Options& options, Command* command, std::unique_ptr<Listene
 
 absl::Status Daemon::Start(ScopedFd http_socket) {
   ASSIGN_OR_RETURN(profiler_, Profiler::Create(options_.profiler));
-  ASSIGN_OR_RETURN(server_, RpcServer::Start(*profiler_, options_.tls));
+  RETURN_IF_ERROR(server_.emplace(*profiler_).Listen(options_.tls));
   if (http_socket || !options_.http.address.empty()) {
     ASSIGN_OR_RETURN(http_, HttpServer::Start(*profiler_, options_.http, std::move(http_socket)));
   }
@@ -129,8 +129,6 @@ bool Daemon::Wait() {
       {.fd = command_ != nullptr ? command_->exit_fd() : -1, .events = POLLIN},
   }};
   const std::optional<Duration> watchdog = WatchdogInterval();
-  const int timeout =
-      watchdog ? std::chrono::ceil<std::chrono::milliseconds>(*watchdog).count() : -1;
   for (MonoTime last_proof;;) {
     if (watchdog && Now() - last_proof >= *watchdog) {
       // Only a daemon that still takes samples in is alive.
@@ -138,6 +136,11 @@ bool Daemon::Wait() {
       NotifyManager("WATCHDOG=1");
       last_proof = Now();
     }
+    std::optional<Duration> sleep = server_->Tend();
+    if (watchdog) sleep = std::min(sleep.value_or(*watchdog), last_proof + *watchdog - Now());
+    const int timeout =
+        sleep ? std::chrono::ceil<std::chrono::milliseconds>(std::max(*sleep, Duration())).count()
+              : -1;
     if (poll(waits.data(), waits.size(), timeout) <= 0) continue;
     if (waits[kCommandEnded].revents != 0) return true;
     if (waits[kSignal].revents != 0 && OnSignal()) return false;
@@ -160,7 +163,8 @@ bool Daemon::OnSignal() {
 void Daemon::OnConnection() {
   ScopedFd connection = listener_->Accept();
   if (const std::optional<Caller> caller = UnixPeer(connection.get())) {
-    server_->Serve(std::move(connection), *caller);
+    if (const absl::Status served = server_->Serve(std::move(connection), *caller); !served.ok())
+      Log(served);
   }
 }
 

@@ -7,7 +7,7 @@
 #include "daemon/command.h"
 #include "daemon/http/http_server.h"
 #include "daemon/listener.h"
-#include "daemon/rpc.h"
+#include "daemon/on_demand_rpc.h"
 #include "daemon/service/discovery.h"
 #include "daemon/service/profile_dir.h"
 
@@ -45,7 +45,7 @@ class Daemon {
   std::unique_ptr<Profiler> profiler_;
   std::optional<Discovery> discovery_;
   std::optional<ProfileDir> profile_dir_;
-  std::unique_ptr<RpcServer> server_;
+  std::optional<OnDemandRpc> server_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Listener> listener_;
   bool wrote_ = false;
