@@ -73,4 +73,9 @@ filegroup(
     srcs = GO_PROGRAMS.keys(),
 )
 
+cc_library(
+    name = "common",
+    hdrs = ["common.h"],
+)
+
 exports_files(["large_compile.cc"])

@@ -1,14 +1,38 @@
+load("//tools:rules.bzl", "QUICK_TO_COMPILE")
+
+package(default_testonly = True)
+
+cc_binary(
+    name = "drain",
+    srcs = ["drain.c"],
+)
+
+cc_binary(
+    name = "laps",
+    srcs = ["laps.c"],
+    linkopts = ["-pthread"],
+    deps = ["//tests/programs:common"],
+)
+
 cc_binary(
     name = "cpu_bench",
-    testonly = True,
-    srcs = ["cpu_bench.cc"],
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    copts = QUICK_TO_COMPILE,
     data = [
-        "//cli:profctl",
-        "//daemon:profd",
+        "workload.js",
+        ":drain",
+        ":laps",
+        "//tests/bench/debug_info:workload.py",
+        "//tests/bench/heap:heap_bench",
         "//tests/programs:large_compile.cc",
     ],
     deps = [
-        "//tests/support:scratch",
-        "//tests/support:subprocess",
+        "//tests/bench/support:daemon_run",
+        "//tests/bench/support:readings",
+        "//tests/runtimes:dart_program",
+        "//tests/support:rpc_client",
     ],
 )

@@ -12,3 +12,8 @@ cc_binary(
         "//tests/support:subprocess",
     ],
 )
+
+exports_files(
+    ["workload.py"],
+    visibility = ["//:tests"],
+)

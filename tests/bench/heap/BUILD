@@ -10,6 +10,7 @@ cc_binary(
     name = "heap_bench",
     srcs = ["heap_bench.cc"],
     data = [":pairs"],
+    visibility = ["//:tests"],
     deps = [
         "//collector/heap:heap_tracker",
         "//tests/support:scratch",
