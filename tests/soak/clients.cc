@@ -18,7 +18,7 @@ Argv SoakClients::AnyRequest() {
       {"fetch", "--format=json", "--duration=2s"},
       {"fetch", "--format=profd", "--duration=5s"},
       {"fetch", "--format=html", "--duration=8s"},
-      {"fetch", "--kind=wall", "--duration=1s"},
+      {"fetch", "--kind=wall", "--duration=3s"},
       {"fetch", "--kind=native-alloc", heap},
       {"fetch", "--kind=native-alloc", "--alloc=total", "--duration=4s", heap},
       {"top", "--count=3", "--interval=3s"},

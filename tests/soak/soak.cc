@@ -74,10 +74,10 @@ class Soak {
   bool Run(Duration length) {
     Usage usage;
     RunFor(std::min(length / 3, kLongestWarmUp), length, usage);
-    while (status_.losses().aged_out() == 0 && Now() - started_ < length / 2) {
+    while (!BuffersAreFull()) {
+      if (Now() - started_ > length / 2) throw std::runtime_error("too short to fill the buffers");
       RunFor(kBetweenLooks, length, usage);
     }
-    if (status_.losses().aged_out() == 0) throw std::runtime_error("too short to fill the buffer");
     std::puts("warm");
     const Duration third = (started_ + length - Now()) / 3;
     Usage first;
@@ -108,10 +108,17 @@ class Soak {
       daemon_->Ctl({"attach", std::to_string(program.pid())});
     } else {
       daemon_.emplace(program.pid(),
-                      Argv{"--buffer=512K", "--period=250us", "--alloc-interval=64K"});
+                      Argv{"--buffer=128K", "--period=250us", "--alloc-interval=64K"});
     }
     program.Tell();
     return program.pid();
+  }
+
+  // That of waits is the last to fill.
+  bool BuffersAreFull() const {
+    return status_.losses().aged_out() > 0 &&
+           daemon_->Ctl({"fetch", "--kind=wall", "--last=1h"}).find("aged out") !=
+               std::string::npos;
   }
 
   void RunFor(Duration time, Duration length, Usage& usage) {
