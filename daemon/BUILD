@@ -6,7 +6,10 @@ cc_binary(
     name = "profd",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [":run"],
+    deps = [
+        "//third_party:archives",  # First, so that it overrules the shared libraries.
+        ":run",
+    ],
 )
 
 unit(
@@ -23,7 +26,7 @@ unit(
         ":command",
         ":final_profile",
         ":listener",
-        ":rpc",
+        ":on_demand_rpc",
         "//daemon/access:peer",
         "//daemon/http:http_server",
         "//daemon/service:discovery",
@@ -31,6 +34,11 @@ unit(
         "//daemon/service:systemd",
         "//daemon/settings:load_options",
     ],
+)
+
+unit(
+    name = "on_demand_rpc",
+    deps = [":rpc"],
 )
 
 unit(
@@ -117,7 +125,15 @@ unit(
 
 unit(
     name = "status_report",
-    deps = [":allocation_report"],
+    deps = [
+        ":allocation_report",
+        ":catch_up",
+    ],
+)
+
+unit(
+    name = "catch_up",
+    deps = ["//daemon/targets:target"],
 )
 
 unit(
@@ -194,6 +210,7 @@ unit(
     name = "build_profile",
     deps = [
         ":allocation_report",
+        ":catch_up",
         ":resolver",
         "//profile:view",
     ],

@@ -121,7 +121,7 @@ class StreamClient final : public Client {
   }
 
   bool Send(const v1::Profile& profile) {
-    return SplitProfile(profile, kPartBytes, [&](v1::Profile&& part) {
+    return SplitProfileForWire(profile, kPartBytes, [&](v1::Profile&& part) {
       Response response;
       *response.mutable_part() = std::move(part);
       return Write(response);
