@@ -29,8 +29,8 @@ struct Party {
   auto operator<=>(const Party&) const = default;
 };
 
-// How much longer some work on a party's behalf may be kept waiting. Only calls that sleep use it
-// up, so a busy host does not. For one thread at a time.
+// How much longer some work on a party's behalf may be kept waiting. Waiting for a CPU does not use
+// it up. For one thread at a time.
 class Patience {
  public:
   // For a call outside any Scope.

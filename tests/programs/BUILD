@@ -73,11 +73,6 @@ filegroup(
     srcs = GO_PROGRAMS.keys(),
 )
 
-cc_library(
-    name = "common",
-    hdrs = ["common.h"],
-)
-
 exports_files([
     "common.h",
     "large_compile.cc",
