@@ -66,7 +66,7 @@ class Decoder {
   }
 
   bool Decode(uint64_t address, Instruction& instruction) {
-    if (address < start_ || address - start_ + ZYDIS_MAX_INSTRUCTION_LENGTH > size_) {
+    if (address - start_ > size_ || size_ - (address - start_) < ZYDIS_MAX_INSTRUCTION_LENGTH) {
       start_ = address;
       size_ = code_.Read(address, window_);
     }

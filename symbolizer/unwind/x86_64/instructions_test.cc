@@ -43,6 +43,13 @@ TEST(Scan, EachInstructionOfASmallFunction) {
   EXPECT_EQ(Scan("c3"), "ra 0");                 // ret
 }
 
+TEST(Scan, AJumpThatWrapsAroundTheAddressSpaceReadsNothing) {
+  // The padding fills the decoder's window, before which a jump to -9 must not look.
+  const std::string padding(64, '9');
+  EXPECT_EQ(ScanForRule(Code("ebf5" + padding), 0, FrameSite::kInterrupted, Rule{}), Rule{});
+  EXPECT_EQ(ScanForRule(Code(padding), -uint64_t{9}, FrameSite::kInterrupted, Rule{}), Rule{});
+}
+
 TEST(Scan, ABodyThatRestoresTheStackFromTheFramePointerIsFramed) {
   EXPECT_EQ(Scan("50 c9 c3"), "framed");           // push rax; leave
   EXPECT_EQ(Scan("488be5 5d c21000"), "framed");   // mov rsp, rbp
