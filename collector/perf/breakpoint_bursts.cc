@@ -89,6 +89,7 @@ class BreakpointBursts::Thread {
       breakpoint->has_run_out = ++breakpoint->used >= breakpoint->allowance;
       if (breakpoint->has_run_out) disarmed_at = std::min(disarmed_at, time);
     }
+    reader_->Release();
     const double calls = std::chrono::duration<double>(now - armed_at_) /
                          std::max(disarmed_at - armed_at_, Duration(1));
     for (Hit& hit : std::span(hits).subspan(first)) hit.calls = calls;
