@@ -46,18 +46,22 @@ class FakeProcess {
 };
 
 std::vector<std::string> ProcSeeds() {
-  return {
+  const std::string maps =
       "00400000-00452000 r-xp 00001000 fe:1a 173521      /opt/my app (deleted)\n"
-      "7ffd00000000-7ffd00002000 r-xp 00000000 00:00 0   [vdso]\n",
+      "7ffd00000000-7ffd00002000 r-xp 00000000 00:00 0   [vdso]\n";
+  const std::string status =
       "Name:\ta\\nb\nState:\tS (sleeping)\nTgid:\t7\nPid:\t7\nPPid:\t1\nTracerPid:\t0\n"
       "Uid:\t5\t5\t5\t5\nGid:\t6\t6\t6\t6\nNSpid:\t7\t1\nVmRSS:\t  12 kB\nRssAnon:\t 4 kB\n"
-      "Threads:\t2\nCapPrm:\t0000000000000000\nSeccomp:\t2\nvoluntary_ctxt_switches:\t9\n",
+      "Threads:\t2\nCapPrm:\t0000000000000000\nSeccomp:\t2\nvoluntary_ctxt_switches:\t9\n";
+  const std::string stat =
       "7 (a) b) S 1 7 7 0 -1 4194304 90 0 1 0 2 3 4 5 20 0 1 0 1234 999 88 "
-      "18446744073709551615 4194304 4200000 140737488347136 0 0\n",
-      "202 0x7f00 0x80 0x0 0x0 0x0 0x0 0x7ffd0000 0x401000\n",
-      "[<0>] futex_wait+0x1f/0x80\n[<0>] do_syscall_64+0x5b/0x110\n",
+      "18446744073709551615 4194304 4200000 140737488347136 0 0\n";
+  const std::string system_call = "202 0x7f00 0x80 0x0 0x0 0x0 0x0 0x7ffd0000 0x401000\n";
+  const std::string stack = "[<0>] futex_wait+0x1f/0x80\n[<0>] do_syscall_64+0x5b/0x110\n";
+  const std::string cgroup =
       "1:name=systemd:/machine.slice/machine-a.scope\n0::/system.slice/docker-" +
-          std::string(64, 'a') + ".scope\n"};
+      std::string(64, 'a') + ".scope\n";
+  return {maps, status, stat, system_call, stack, cgroup};
 }
 
 bool FuzzProc(std::string_view input) {

@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <array>
+#include <bit>
+
 #include "collector/perf/ring.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/parts.h"
