@@ -73,9 +73,7 @@ filegroup(
     srcs = GO_PROGRAMS.keys(),
 )
 
-cc_library(
-    name = "common",
-    hdrs = ["common.h"],
-)
-
-exports_files(["large_compile.cc"])
+exports_files([
+    "common.h",
+    "large_compile.cc",
+])

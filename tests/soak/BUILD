@@ -4,8 +4,10 @@ package(default_testonly = True)
 
 cc_binary(
     name = "churn",
-    srcs = ["churn.c"],
-    deps = ["//tests/programs:common"],
+    srcs = [
+        "churn.c",
+        "//tests/programs:common.h",
+    ],
 )
 
 cc_binary(

@@ -25,7 +25,9 @@ std::vector<v1::Profile> FetchParts(const std::string& socket, const v1::FetchRe
   grpc::ClientContext context;
   const auto stream = stub->Fetch(&context, request);
   std::vector<v1::Profile> parts;
-  for (v1::FetchResponse response; stream->Read(&response);) parts.push_back(response.part());
+  for (v1::FetchResponse response; stream->Read(&response);) {
+    parts.push_back(std::move(*response.mutable_part()));
+  }
   Check(stream->Finish());
   return parts;
 }

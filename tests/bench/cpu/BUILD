@@ -9,9 +9,11 @@ cc_binary(
 
 cc_binary(
     name = "laps",
-    srcs = ["laps.c"],
+    srcs = [
+        "laps.c",
+        "//tests/programs:common.h",
+    ],
     linkopts = ["-pthread"],
-    deps = ["//tests/programs:common"],
 )
 
 cc_binary(

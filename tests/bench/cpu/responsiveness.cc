@@ -106,12 +106,12 @@ void MeasureIdle(const BenchPlan& plan, BenchResults& results) {
   RunDiscarding(daemon.Profctl({"fetch"}));
   // A new target, and a new client, are watched more closely for a while.
   sleep_for(seconds(10));
-  const Duration window = std::max<Duration>(plan.run / 6, seconds(1));
+  const seconds window = std::chrono::ceil<seconds>(plan.run / 6);
   Readings wakeups;
   for (int round = 0; round < plan.rounds; ++round) {
     const auto before = static_cast<double>(daemon.Sleeps());
     sleep_for(window);
-    wakeups.Add((daemon.Sleeps() - before) / std::chrono::duration<double>(window).count());
+    wakeups.Add((daemon.Sleeps() - before) / window.count());
   }
   results.Add({"Wakeups with an idle target", "at most 1 a second", wakeups.Describe(" a second"),
                wakeups.Median() <= 1});

@@ -4,9 +4,11 @@ package(default_testonly = True)
 
 cc_binary(
     name = "crowd",
-    srcs = ["crowd.c"],
+    srcs = [
+        "crowd.c",
+        "//tests/programs:common.h",
+    ],
     linkopts = ["-pthread"],
-    deps = ["//tests/programs:common"],
 )
 
 cc_binary(

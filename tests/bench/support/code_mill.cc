@@ -96,14 +96,14 @@ void Work(bool dumps, size_t regions, bool again) {
   mill.Flush();
   for (size_t region = 0; region < regions; ++region) mill.Run(region);
   Say("done");
-  for (size_t region = 0; again; region = (region + 1) % regions) {
+  if (!again) pause();
+  for (size_t region = 0;; region = (region + 1) % regions) {
     const MonoTime start = Now();
     mill.Generate(region, kManyTurns);
     mill.Flush();
     mill.Run(region);
     std::this_thread::sleep_for(9 * (Now() - start));
   }
-  pause();
 }
 
 }  // namespace
