@@ -58,13 +58,12 @@ bool IsRunnable(pid_t tid) {
 class Helpers {
  public:
   static Helpers& Get() {
-    // A forked child has none of the threads.
-    static Helpers* helpers = [] {
-      pthread_atfork(nullptr, nullptr, [] { helpers = new Helpers(); });
-      return new Helpers();
-    }();
-    return *helpers;
+    static Helpers& helpers = *new Helpers();
+    return helpers;
   }
+
+  // A forked child has none of the threads, and makes its calls directly.
+  bool are_here() const { return process_ == getpid(); }
 
   // Returns how long the call took, and nothing if it failed.
   std::optional<Duration> Run(Party party, Duration limit, std::function<void()> call) {
@@ -178,6 +177,7 @@ class Helpers {
     closing_.erase(party);
   }
 
+  const pid_t process_ = getpid();
   std::mutex mutex_;
   std::vector<std::shared_ptr<Helper>> idle_;
   std::multiset<Party> left_behind_;
@@ -198,7 +198,7 @@ bool Patience::Run(std::function<void()> call) {
 }
 
 bool Patience::TryRun(std::function<void()> call) {
-  if (allowance_ == kEndless) {
+  if (allowance_ == kEndless || !Helpers::Get().are_here()) {
     call();
     return true;
   }
@@ -220,6 +220,9 @@ absl::Status Stalled(const std::string& name) {
   return absl::DeadlineExceededError(name + " does not answer");
 }
 
-void CloseInBackground(Party party, int fd) { Helpers::Get().Close(party, fd); }
+void CloseInBackground(Party party, int fd) {
+  if (Helpers::Get().are_here()) return Helpers::Get().Close(party, fd);
+  close(fd);
+}
 
 }  // namespace profd

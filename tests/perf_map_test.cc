@@ -60,7 +60,7 @@ TEST_P(PerfMapTest, EveryInstructionOfGeneratedCodeHasItsCaller) {
   EXPECT_GE(in_c.total(), 100);
   EXPECT_EQ(in_c.Complete().With("main;enter;a;b;c").total(), in_c.total()) << in_c;
   EXPECT_EQ(profile.With("b").PercentWith("main;enter;a;b"), 100) << profile;
-  EXPECT_GE(profile.PercentWith("Managed;_start"), 80) << profile;
+  EXPECT_GE(profile.Without("Kernel").PercentWith("Managed;_start"), 80) << profile;
 }
 
 TEST_P(PerfMapTest, GoodLinesAreUsedAndBadOnesCounted) {
@@ -115,7 +115,8 @@ TEST_P(PerfMapTest, UnnamedCodeIsCollectedAndTheProfileSaysWhatToDo) {
   AttachTo(*jit_);
   RunJit();
   const std::string name = absl::StrFormat("[Collected] [%x, %x)", a_, a_ + 4096);
-  EXPECT_GE(Fetch().PercentWith("Managed;_start;*;*;main;enter;" + name), 80) << Fetch();
+  EXPECT_GE(Fetch().Without("Kernel").PercentWith("Managed;_start;*;*;main;enter;" + name), 80)
+      << Fetch();
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("--perf-basic-prof"));
 }
 

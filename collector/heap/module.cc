@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 #include "base/byte_reader.h"
@@ -36,7 +37,10 @@ class ModuleParser {
       GElf_Shdr header;
       if (gelf_getshdr(section, &header) == nullptr) continue;
       if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
-      module_.has_symbol_table_ |= header.sh_type == SHT_SYMTAB;
+      // A file has one of each. libelf reads all that a table claims, and keeps it.
+      bool& has_read = header.sh_type == SHT_SYMTAB ? module_.has_symbol_table_ : has_read_exports_;
+      if (has_read || !IsModest(section) || !IsModest(elf_getscn(elf_, header.sh_link))) continue;
+      has_read = true;
       Elf_Data* data = elf_getdata(section, nullptr);
       GElf_Sym symbol;
       for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
@@ -49,6 +53,13 @@ class ModuleParser {
   }
 
  private:
+  static bool IsModest(Elf_Scn* section) {
+    constexpr uint64_t kLargestTable = uint64_t{256} << 20;
+    GElf_Shdr header;
+    return gelf_getshdr(section, &header) != nullptr && header.sh_size <= kLargestTable &&
+           (header.sh_flags & SHF_COMPRESSED) == 0;
+  }
+
   void NotePadding(const GElf_Sym& symbol) {
     constexpr size_t kEnough = 256;
     const AddressRange range{bias_ + symbol.st_value, bias_ + symbol.st_value + symbol.st_size};
@@ -72,6 +83,7 @@ class ModuleParser {
   LoadedModule& module_;
   Elf* elf_;
   uint64_t bias_ = 0;
+  bool has_read_exports_ = false;
 };
 
 absl::StatusOr<LoadedModule> LoadedModule::Read(
@@ -80,18 +92,23 @@ absl::StatusOr<LoadedModule> LoadedModule::Read(
   LoadedModule module;
   module.name_ = Printable(name);
   module.file_ = std::move(file);
-  elf_version(EV_CURRENT);
-  // Reading, unlike mapping, cannot fault if the file shrinks.
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(
-      elf_begin(module.file_.fd(), ELF_C_READ, nullptr), elf_end);
-  GElf_Ehdr header;
-  if (gelf_getehdr(elf.get(), &header) == nullptr) {
+  Elf64_Ehdr header{};
+  module.file_.Read(0, {reinterpret_cast<uint8_t*>(&header), sizeof(header)});
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     return Refusal(module.name_ + " is not an ELF file", "CPU profiles still work");
   }
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
     return Refusal(module.name_ + " is a 32-bit program, and the hooks are for x86-64",
                    "Build it for 64 bits, or use heaptrack");
   }
+  // These marks stand for counts of any size, which libelf would make room for.
+  if ((header.e_shnum == 0 && header.e_shoff != 0) || header.e_phnum == PN_XNUM) {
+    return Refusal(module.name_ + " has too many sections", "CPU profiles still work");
+  }
+  [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
+  // Reading, unlike mapping, cannot fault if the file shrinks.
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(
+      elf_begin(module.file_.fd(), ELF_C_READ, nullptr), elf_end);
   module.headers_end_ = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
   ModuleParser parser(module, elf.get());
   parser.ReadSegments(start);

@@ -19,6 +19,8 @@ constexpr size_t kMostExitedThreads = 16384;
 // With those that are followed, these leave room in the BPF filter.
 constexpr size_t kMostRefused = 16384;
 constexpr size_t kUnwindBytesPerLane = size_t{32} << 20;
+// Beyond this a target's own rings are left to overflow, which they count.
+constexpr auto kMostDebtForPolling = std::chrono::milliseconds(250);
 // The rings wait meanwhile.
 constexpr auto kLongestRepairs = std::chrono::milliseconds(20);
 // While events go on being missed, all targets are read again no more often than this allows.
@@ -217,6 +219,7 @@ bool TargetTable::FinishBatch(MonoTime until) {
   for (const auto& [pid, target] : running_) {
     if (target->needs_repair()) repairs_.Add(pid, until);
     if (!target->expects_sdk() && !allocations_.Concerns(*target)) continue;
+    if (target->share()->Debt(Work::kSamples, until) > kMostDebtForPolling) continue;
     const Turn turn(target->share(), Work::kSamples);
     target->PollSdk();
     allocations_.CatchUp(*target, until);

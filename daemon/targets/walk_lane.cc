@@ -9,7 +9,7 @@
 namespace profd {
 namespace {
 
-constexpr size_t kMostPrefetched = 12288;
+constexpr size_t kMostPrefetched = 16384;
 constexpr size_t kCacheLineBytes = 64;
 // A slower walk is charged at once, so that the next sample's stride knows of it.
 constexpr auto kQuickWalk = std::chrono::microseconds(100);
@@ -113,7 +113,10 @@ void WalkLane::PrefetchRules(const QueuedSample& sample) const {
   if (!span || span->table == nullptr || !span->table->is_large()) return;
   span->table->PrefetchRuleAt({registers[kProgramCounter] - span->address_bias},
                               FrameSite::kInterrupted);
-  const Bytes stack = LikelyPart(sample);
+  // The outer frames are those of the sample before.
+  constexpr size_t kInnerBytes = 2048;
+  const Bytes likely = LikelyPart(sample);
+  const Bytes stack = likely.first(std::min(likely.size(), kInnerBytes));
   for (size_t at = (sizeof(uint64_t) - registers[kStackPointer]) % kCallAlignment;
        at + sizeof(uint64_t) <= stack.size(); at += kCallAlignment) {
     uint64_t word = 0;

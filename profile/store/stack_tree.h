@@ -1,7 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -27,22 +28,50 @@ struct StackTree {
 class StackInterner {
  public:
   uint32_t Push(StackTree& tree, uint32_t callers, uint64_t leaf) {
-    const uint32_t next = callers + 1;
     if (callers < tree.size()) {
-      if (tree.CallersOf(next) == callers && tree.LeafOf(next) == leaf) return next;
-      const auto [branch, is_new] = branches_.try_emplace({callers, leaf}, tree.size() + 1);
-      if (!is_new) return branch->second;
+      const auto is_it = [&](uint32_t node) {
+        return tree.CallersOf(node) == callers && tree.LeafOf(node) == leaf;
+      };
+      if (is_it(callers + 1)) return callers + 1;
+      if (2 * branch_count_ >= branches_.size()) Grow();
+      const auto hash = static_cast<uint32_t>(absl::HashOf(callers, leaf));
+      size_t at = hash & (branches_.size() - 1);
+      for (; branches_[at].node != 0; at = (at + 1) & (branches_.size() - 1)) {
+        if (branches_[at].hash == hash && is_it(branches_[at].node)) return branches_[at].node;
+      }
+      branches_[at] = {hash, tree.size() + 1};
+      ++branch_count_;
     }
     tree.leaves.push_back(leaf);
     tree.parents.push_back(callers);
     return tree.size();
   }
 
-  void Reset() { branches_.clear(); }
-  size_t bytes() const { return branches_.capacity() * sizeof(decltype(branches_)::value_type); }
+  void Reset() {
+    branches_.assign(branches_.size(), {});
+    branch_count_ = 0;
+  }
+  size_t bytes() const { return branches_.size() * sizeof(Branch); }
 
  private:
-  absl::flat_hash_map<std::pair<uint32_t, uint64_t>, uint32_t> branches_;
+  // The tree has the key, so a lookup touches one small slot.
+  struct Branch {
+    uint32_t hash = 0;
+    uint32_t node = 0;
+  };
+
+  void Grow() {
+    const size_t size = std::max<size_t>(2 * branches_.size(), 16);
+    for (const Branch& branch : std::exchange(branches_, std::vector<Branch>(size))) {
+      if (branch.node == 0) continue;
+      size_t at = branch.hash & (size - 1);
+      while (branches_[at].node != 0) at = (at + 1) & (size - 1);
+      branches_[at] = branch;
+    }
+  }
+
+  std::vector<Branch> branches_;
+  size_t branch_count_ = 0;
 };
 
 }  // namespace profd

@@ -60,6 +60,7 @@ class Unwinder::Walker {
     bool is_certain = false;
     bool passed_signal = false;
     while (true) {
+      if (TakePlainSteps(depth, frames)) is_certain = frame_.sp() % 16 == 0;
       const Rule rule = RuleAt(frames.back());
       if (rule.kind == Rule::Kind::kPlanted) [[unlikely]] {
         ++frames.back();
@@ -91,6 +92,35 @@ class Unwinder::Walker {
   }
 
  private:
+  // Nearly all steps go by a known offset from the stack pointer, to a caller in the same file.
+  // This takes those, as Run would, and leaves it all else. Returns whether it took any.
+  bool TakePlainSteps(size_t depth, std::vector<VirtualAddress>& frames) {
+    if (span_.table == nullptr || stack_pointers_ != nullptr) return false;
+    const CodeSpan span = span_;
+    const size_t before = frames.size();
+    VirtualAddress address = frames.back();
+    VirtualAddress sp = frame_.sp();
+    FrameSite site = site_;
+    for (size_t count = before; count < depth; ++count) {
+      const Rule* rule = span.table->KnownRuleAt({address - span.address_bias}, site);
+      if (rule == nullptr || rule->kind != Rule::Kind::kOffset || rule->base != kStackPointer ||
+          rule->offset <= 0)
+        break;
+      const VirtualAddress cfa = sp + rule->offset;
+      const VirtualAddress caller = frame_.Load(cfa - 8).value_or(0) - 1;
+      if (cfa < sp || !span.range.Contains(caller)) break;
+      frame_.SetAllSaved(*rule, sp, cfa);
+      frames.push_back(caller);
+      address = caller;
+      sp = cfa;
+      site = FrameSite::kAfterCall;
+    }
+    if (frames.size() == before) return false;
+    frame_.Return(address + 1, sp, kCalleeSavedMask);
+    site_ = site;
+    return true;
+  }
+
   // False if the address is not executable.
   bool Enter(VirtualAddress address) {
     if (span_.range.Contains(address)) return true;
@@ -198,9 +228,7 @@ class Unwinder::Walker {
     if (!return_address) {
       return cfa - frame_.sp() <= kLargestFrame ? WalkEnd::kCopyLimit : WalkEnd::kBadFrame;
     }
-    for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
-      if (rule.saved[i] != 0) frame_.SetSavedAt(kCalleeSaved[i], cfa + 8 * rule.saved[i]);
-    }
+    frame_.SetAllSaved(rule, frame_.sp(), cfa);
     frame_.Return(*return_address, cfa, kept);
     return std::nullopt;
   }

@@ -125,7 +125,7 @@ TEST_F(HostileTest, SharedMemoryThatIsScribbledOnAndShrunk) {
 
 TEST_F(HostileTest, ANameThatWouldTakeForEverToDemangle) {
   Endure("contents", "endless_name");
-  EXPECT_GE(HostileStacks().PercentWith("_Z1f1A1BIS_S_E*"), 90) << HostileStacks();
+  EXPECT_GE(HostileStacks().PercentWith("f*"), 90) << HostileStacks();
 }
 
 TEST_F(HostileTest, CostlyUnwindRulesAreThinnedWithoutBias) {

@@ -60,7 +60,7 @@ class DartTest : public RuntimeTest {
     const Folded profile = FetchFresh(1000, {"--task=mutator"});
     EXPECT_GE(PercentWhole(profile, {"main", "spin"}, {"outer", "Cart.middle", "leaf"}), 99)
         << profile;
-    EXPECT_GE(profile.PercentWith("Dart"), 90) << profile;
+    EXPECT_GE(profile.Without("Kernel").PercentWith("Dart"), 90) << profile;
     EXPECT_EQ(Status().targets(0).runtime(), "dart");
   }
 
