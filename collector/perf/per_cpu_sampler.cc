@@ -105,21 +105,24 @@ class PerCpuSampler final : public Sampler {
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
           if (!of_samples || dart_.Take(ring, record)) break;
+          ++delivered_;
           sink.OnSample(dart_.Complete(ring, record.ToSample(short_copies_.Wrote(ring, record))));
           break;
         case PERF_RECORD_LOST:
           (of_samples ? samples_ : processes_).lost_as_announced += record.LostCount();
           missed |= !of_samples;
+          saw_loss_ = true;
           dart_.Forget(ring);
           break;
         case PERF_RECORD_THROTTLE:
-          ++throttles_;
+          ++losses_.throttles;
           break;
         default:
           record.DeliverProcessEvent(sink);
       }
     };
     MergeRings(readers_, until, deliver, [&] { sink.Settle(); });
+    saw_loss_ |= missed;
     if (missed) sink.OnEventsMissed();
   }
 
@@ -132,13 +135,16 @@ class PerCpuSampler final : public Sampler {
   }
 
   std::optional<uint64_t> CountTaken() override {
-    return counts_losses_ ? filter_.CountKept() : std::nullopt;
+    return taken_ = counts_losses_ ? filter_.CountKept() : std::nullopt;
   }
 
+  // Each read of an event interrupts its CPU and waits for it, so there must be a sign of loss.
   SamplerLosses Losses() override {
-    return {.ring_full = samples_.Lost(short_copies_.Lost(), dart_.Lost()),
-            .throttles = throttles_,
-            .process_records = processes_.Lost(0, 0)};
+    if (std::exchange(saw_loss_, false) || !taken_ || *taken_ > delivered_ + losses_.ring_full) {
+      losses_.ring_full = samples_.Lost(short_copies_.Lost(), dart_.Lost());
+      losses_.process_records = processes_.Lost(0, 0);
+    }
+    return losses_;
   }
 
   SamplerInfo Info() const override {
@@ -197,7 +203,11 @@ class PerCpuSampler final : public Sampler {
   // The sample rings first.
   std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;
-  uint64_t throttles_ = 0;
+  SamplerLosses losses_;
+  // As of the last CountTaken.
+  std::optional<uint64_t> taken_;
+  uint64_t delivered_ = 0;
+  bool saw_loss_ = false;
   bool counts_losses_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "daemon/targets/turn.h"
 #include "profile/tags.h"
 
@@ -12,6 +13,12 @@ namespace {
 constexpr size_t kTargetBytes = 2048;
 // Allocation samples cannot be passed over, but past this they lose their stacks.
 constexpr uint32_t kLongestStrideForAllocations = 4;
+
+// Another CPU may have written them.
+void PrefetchFrames(const std::vector<VirtualAddress>& frames) {
+  constexpr size_t kPerCacheLine = 8;
+  for (size_t at = 0; at < frames.size(); at += kPerCacheLine) Prefetch(&frames[at]);
+}
 
 }  // namespace
 
@@ -50,12 +57,17 @@ void Recorder::Settle() {
 void Recorder::Finish(Chunk& chunk) {
   const std::span<QueuedSample> samples = chunk.samples();
   chunk.size = 0;
+  for (const QueuedSample& sample : samples) {
+    Prefetch(&sample.stride);
+    Prefetch(&sample.frames);
+  }
   for (auto next = samples.begin(); next != samples.end();) {
     Share& share = *next->program.share;
     Duration walks{};
     {
       const Turn turn(next->target->share(), Work::kSamples);
       for (; next != samples.end() && next->program.share == &share; ++next) {
+        if (next + 1 != samples.end()) PrefetchFrames(next[1].frames);
         walks += next->cost;
         Finish(*next);
       }

@@ -109,7 +109,9 @@ std::pair<size_t, absl::flat_hash_set<SeriesKey>> SampleStore::ChooseVictims() c
   absl::flat_hash_map<SeriesKey, Holding> holdings;
   for (size_t i = 0; i < sealed_.size(); ++i) {
     for (const Part& part : sealed_[i].parts) {
-      const Holding first{i, static_cast<double>((latest_ - part.span.from).count() + 1)};
+      // A target stamps its allocations itself, so the latest sample need not be the youngest.
+      const Holding first{
+          i, static_cast<double>(std::max(latest_ - part.span.from, Duration(1)).count())};
       holdings.try_emplace(part.series, first).first->second.bytes +=
           part.bytes + part.charged_bytes;
     }

@@ -131,5 +131,16 @@ TEST(SampleStore, ChargedMemoryAgesSamplesOut) {
   EXPECT_LE(store.stored(), 32);
 }
 
+TEST(SampleStore, TimeThatRunsBackwardsStillAgesSamplesOut) {
+  SampleStore store(64 << 10);
+  const SampleContext context{.process = 1, .series = 1};
+  constexpr uint64_t kCount = 20000;
+  for (uint64_t time = kCount; time > 0; --time) {
+    store.Add({context, FromNanos(time), std::array<VirtualAddress, 1>{time}});
+  }
+  EXPECT_LE(store.bytes(), 64 << 10);
+  EXPECT_EQ(store.stored() + store.aged_out(), kCount);
+}
+
 }  // namespace
 }  // namespace profd

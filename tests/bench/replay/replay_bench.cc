@@ -98,7 +98,8 @@ bool Compare() {
   const ProcDir compiler = ProcDir::Open(children.front()).value();
 
   Recording recording;
-  Recorder recorder(size_t{64} << 20, /*depth=*/512, /*continue_stacks=*/false);
+  // No segment of so small a buffer holds a stack from the round before.
+  Recorder recorder(size_t{16} << 20, /*depth=*/512, /*continue_stacks=*/false);
   TargetTable targets(recording, recorder, LimitsFor(4096), /*follow_children=*/false,
                       /*may_inject=*/false);
   targets.Add(compiler, /*held=*/false).value();
@@ -109,23 +110,30 @@ bool Compare() {
   driver.Signal(SIGSTOP);
   kill(compiler.pid(), SIGSTOP);
 
+  // Returns the samples a second.
+  const auto replay = [&](size_t lanes) {
+    // So that the target stays within its share.
+    std::this_thread::sleep_for(milliseconds(10));
+    recorder.SetLanes(lanes);
+    const uint64_t before = targets.offered();
+    const MonoTime start = Now();
+    targets.Drain(start);
+    return (targets.offered() - before) / std::chrono::duration<double>(Now() - start).count();
+  };
+  std::array<std::vector<uint64_t>, 2> frames;
+  for (const size_t lanes : {1, 2}) {
+    recorder.Clear(Now());
+    replay(lanes);
+    frames[lanes - 1] = StoredFrames(recorder);
+  }
+  const uint64_t samples = recorder.store(SampleKind::kCpu).stored();
   std::array<std::vector<double>, 2> rates;
   std::vector<double> ratios;
-  std::array<std::vector<uint64_t>, 2> frames;
   for (int round = 0; round < kRounds; ++round) {
-    for (const size_t lanes : {1, 2}) {
-      // So that the target stays within its share.
-      std::this_thread::sleep_for(milliseconds(20));
-      recorder.Clear(Now());
-      recorder.SetLanes(lanes);
-      const MonoTime start = Now();
-      targets.Drain(start);
-      const std::chrono::duration<double> taken = Now() - start;
-      rates[lanes - 1].push_back(recorder.store(SampleKind::kCpu).stored() / taken.count());
-      frames[lanes - 1] = StoredFrames(recorder);
-    }
+    for (const size_t lanes : {1, 2}) rates[lanes - 1].push_back(replay(lanes));
     ratios.push_back(rates[1].back() / rates[0].back());
   }
+  if (targets.shares().drops().thinned > 0) throw std::runtime_error("samples were thinned");
 
   const auto print = [](const char* what, std::vector<double> values, int decimals) {
     std::ranges::sort(values);
@@ -134,8 +142,7 @@ bool Compare() {
                 values[values.size() / 4], decimals, values[values.size() * 3 / 4]);
     return median;
   };
-  std::printf("%lu samples of cc1plus, median of %d interleaved rounds\n",
-              recorder.store(SampleKind::kCpu).stored(), kRounds);
+  std::printf("%lu samples of cc1plus, median of %d interleaved rounds\n", samples, kRounds);
   print("Samples a second, on one thread", rates[0], 0);
   print("Samples a second, on two", rates[1], 0);
   const bool met = print("Ratio", ratios, 2) >= kTargetRatio;
