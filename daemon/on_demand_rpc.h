@@ -32,6 +32,8 @@ class OnDemandRpc {
   };
 
   Profiler& profiler_;
+  // Never any while it listens.
+  int unreleased_starts_ = 0;
   bool listens_ = false;
   std::vector<Connection> connections_;
   MonoTime next_check_;

@@ -353,7 +353,6 @@ class Server final : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Profiler& profiler,
                                                             const TlsOptions& tls) {
-  // Never undone: the library's own shutdown waits up to 10 s after a write to a slow client.
   grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -366,6 +365,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Profiler& profiler,
   RETURN_IF_ERROR(server->Start(tls));
   return server;
 }
+
+void RpcServer::ReleaseLibrary() { grpc_shutdown(); }
 
 absl::StatusOr<v1::AttachResponse> AttachThrough(ScopedFd connection, pid_t pid) {
   const auto daemon =

@@ -15,6 +15,9 @@ class RpcServer {
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Profiler& profiler,
                                                           const TlsOptions& tls);
   virtual ~RpcServer() = default;
+  // gRPC's threads outlast a server, until this has been called once for each Start. It can take
+  // until 10 s after the last write to a slow client, and holds up a Start meanwhile.
+  static void ReleaseLibrary();
 
   virtual void Serve(ScopedFd connection, const Caller& caller) = 0;
   // Where it listens for TLS, or "".

@@ -105,7 +105,7 @@ void MeasureIdle(const BenchPlan& plan, BenchResults& results) {
   const DaemonRun daemon(workload.pid());
   RunDiscarding(daemon.Profctl({"fetch"}));
   // A new target, and a new client, are watched more closely for a while.
-  sleep_for(seconds(10));
+  sleep_for(seconds(17));
   const seconds window = std::chrono::ceil<seconds>(plan.run / 6);
   Readings wakeups;
   for (int round = 0; round < plan.rounds; ++round) {
