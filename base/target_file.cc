@@ -36,7 +36,7 @@ size_t ReadFully(int fd, uint64_t offset, std::span<uint8_t> out) {
 
 // `handle` was opened with O_PATH.
 absl::StatusOr<TargetFile> Reopen(const ScopedFd& handle, const std::string& name) {
-  struct stat info {};
+  struct stat info{};
   if (!handle || fstat(handle.get(), &info) != 0) return ErrnoError("cannot open " + name);
   if (S_ISLNK(info.st_mode)) return absl::FailedPreconditionError(name + " is a symbolic link");
   if (!S_ISREG(info.st_mode)) return absl::FailedPreconditionError(name + " is not a regular file");
@@ -56,16 +56,15 @@ Party PartyOf(const std::string& path) { return Party::OfDevice(std::hash<std::s
 TargetFile::TargetFile(ScopedFd fd) {
   if (!fd) return;
   is_local_ = IsLocal(fd.get());
-  fd_.reset(new int(fd.Release()), [is_local = is_local_](const int* number) {
-    is_local ? void(close(*number))
-             : CloseInBackground(Party::OfDevice(CachedInfo(*number).st_dev), *number);
-    delete number;
-  });
+  fd_ =
+      std::shared_ptr<const int>(new int(fd.Release()), [is_local = is_local_](const int* number) {
+        is_local ? void(close(*number))
+                 : CloseInBackground(Party::OfDevice(CachedInfo(*number).st_dev), *number);
+        delete number;
+      });
 }
 
-struct stat TargetFile::Info() const {
-  return CachedInfo(fd());
-}
+struct stat TargetFile::Info() const { return CachedInfo(fd()); }
 
 size_t TargetFile::Read(uint64_t offset, std::span<uint8_t> out) const {
   if (is_local_) return ReadFully(fd(), offset, out);
@@ -79,8 +78,8 @@ size_t TargetFile::Read(uint64_t offset, std::span<uint8_t> out) const {
 }
 
 struct stat CachedInfo(int fd) {
-  struct statx found {};
-  struct stat info {};
+  struct statx found{};
+  struct stat info{};
   if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &found) != 0)
     return info;
   info.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);

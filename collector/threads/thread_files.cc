@@ -39,15 +39,17 @@ bool LeavesPlenty(const ScopedFd& fd) {
 }  // namespace
 
 std::string_view ThreadFiles::Read(const char* name, Kept& kept, std::span<char> buffer) const {
-  ScopedFd opened;
-  if (!kept) {
-    const std::string path = absl::StrCat("task/", tid_, "/", name);
-    opened.Reset(openat(process_.fd(), path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!opened) return {};
-    if (LeavesPlenty(opened)) kept = std::make_shared<const ScopedFd>(std::move(opened));
-  }
-  const ssize_t size = pread((kept ? *kept : opened).get(), buffer.data(), buffer.size(), 0);
-  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+  const auto read = [&](const ScopedFd& file) {
+    const ssize_t size = pread(file.get(), buffer.data(), buffer.size(), 0);
+    return std::string_view(buffer.data(), std::max<ssize_t>(size, 0));
+  };
+  if (kept) return read(*kept);
+  const std::string path = absl::StrCat("task/", tid_, "/", name);
+  ScopedFd opened(openat(process_.fd(), path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!opened) return {};
+  const std::string_view text = read(opened);
+  if (LeavesPlenty(opened)) kept = std::make_shared<const ScopedFd>(std::move(opened));
+  return text;
 }
 
 std::optional<SchedulerCounts> ThreadFiles::Counts() {

@@ -21,8 +21,11 @@ uint32_t InternByHash(Index& index, size_t hash, Table& table, Entry& entry, IsS
   // Entries that collide take the next free hashes.
   for (;; ++hash) {
     const auto [known, is_new] = index.try_emplace(hash, table.size());
-    if (is_new) table.Add(std::move(entry));
-    if (is_new || is_same(known->second)) return known->second;
+    if (is_new) {
+      table.Add(std::move(entry));
+      return known->second;
+    }
+    if (is_same(known->second)) return known->second;
   }
 }
 

@@ -125,7 +125,7 @@ TEST_F(HostileTest, SharedMemoryThatIsScribbledOnAndShrunk) {
 
 TEST_F(HostileTest, ANameThatWouldTakeForEverToDemangle) {
   Endure("contents", "endless_name");
-  EXPECT_GE(HostileStacks().PercentWith("f*"), 90) << HostileStacks();
+  EXPECT_GE(HostileStacks().PercentWith("SpinForEver;f(A, B<A, A>*"), 90);
 }
 
 TEST_F(HostileTest, CostlyUnwindRulesAreThinnedWithoutBias) {

@@ -1,6 +1,6 @@
 // Forks, execs, starts threads and maps code as fast as it can, or more often than profd follows.
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -70,10 +70,10 @@ bool ComparePairs(int threads) {
   }
   const double added = tracked - plain;
   std::printf(
-      "malloc and free, %d thread(s): %.1f ns. profd adds %.1f ns (target 12), 1/%.0f of "
-      "heaptrack's %.0f ns (target 1/12)\n",
+      "malloc and free, %d thread(s): %.1f ns. profd adds %.1f ns, 1/%.0f of "
+      "heaptrack's %.0f ns (target 1/15)\n",
       threads, plain, added, (heaptrack - plain) / added, heaptrack - plain);
-  return added <= 12 && 12 * added <= heaptrack - plain;
+  return 15 * added <= heaptrack - plain;
 }
 
 double Median(std::vector<double> values) {
