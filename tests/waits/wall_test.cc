@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
+#include <fstream>
 #include <map>
 
 #include "tests/support/samplers.h"
@@ -30,20 +31,50 @@ void ExpectEachThreadFillsTheWindow(const v1::Profile& profile, size_t threads) 
   for (const auto& [tid, time] : times) EXPECT_NEAR(time, window, 0.05 * window) << tid;
 }
 
+// A hypervisor that withholds the CPUs lengthens sleeps, and hides short ones from profd.
+class StolenTime {
+ public:
+  // To add to a tolerance, in points. It is 0 on a machine that has had its CPUs to itself.
+  double Allowance() const {
+    const Ticks now = Read();
+    return 40 * (now.stolen - start_.stolen) / std::max(now.all - start_.all, 1.0);
+  }
+
+ private:
+  struct Ticks {
+    double stolen = 0;
+    double all = 0;
+  };
+
+  // The eighth figure is the stolen time.
+  static Ticks Read() {
+    std::ifstream stat("/proc/stat");
+    std::string label;
+    stat >> label;
+    Ticks ticks;
+    for (int field = 0; field < 8 && stat >> ticks.stolen; ++field) ticks.all += ticks.stolen;
+    return ticks;
+  }
+
+  Ticks start_ = Read();
+};
+
 using WallTest = EverySamplerTest;
 WITH_EVERY_SAMPLER(WallTest);
 
 TEST_P(WallTest, SleepingAndRunningByTurnsShowsBoth) {
   AttachTo(StartProgram("waits", {"turns"}));
+  const StolenTime stolen;
   const Folded all = Fetch({"--kind=wall", "--duration=1200ms", "--thread=turns"});
+  const double tolerance = 3 + stolen.Allowance();
   EXPECT_NEAR(all.total(), 1'200'000, 60'000);
   // What else runs on the host decides only how long it is preempted.
   const Folded own = all.Without("Preempted");
   EXPECT_NEAR(own.With("Blocked;clock_nanosleep").PercentWith("take_turns;nap") *
                   own.PercentWith("Blocked") / 100,
-              75, 3)
+              75, tolerance)
       << all;
-  EXPECT_NEAR(own.PercentWith("take_turns;work"), 25, 3) << all;
+  EXPECT_NEAR(own.PercentWith("take_turns;work"), 25, tolerance) << all;
   EXPECT_GE(all.Complete().total(), 0.97 * all.total()) << all;
 }
 
@@ -100,10 +131,11 @@ class WatchTest : public ProfdTest {};
 TEST_F(WatchTest, ShortWaitsGetTheirShareBesideLongOnes) {
   const Subprocess& program = StartProgram("waits", {"mix"});
   AttachTo(program);
+  const StolenTime stolen;
   const Folded waits = Fetch({"--kind=wall", "--duration=2s", "--thread=mix"});
   const std::string log = program.out();
   const double truth = std::stod(log.substr(log.rfind('\n', log.size() - 2) + 1));
-  EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6) << waits;
+  EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6 + stolen.Allowance()) << waits;
 }
 
 TEST_F(WatchTest, ThreadsThatLiveBetweenTwoLooksGetTheirShare) {
