@@ -22,7 +22,7 @@ std::string Resolved(const std::string& path) {
 }
 
 bool IsSpecialFile(const std::string& path) {
-  struct stat info {};
+  struct stat info{};
   return stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode);
 }
 

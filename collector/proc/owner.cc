@@ -29,7 +29,7 @@ std::optional<Owner> OwnerOf(const ProcDir& process) {
   const std::optional<uid_t> user = SoleId(StatusField(status, "Uid"));
   const std::optional<gid_t> group = SoleId(StatusField(status, "Gid"));
   // The files of a process that is not dumpable belong to root.
-  struct stat file {};
+  struct stat file{};
   if (!user || !group || StatusField(status, "CapPrm") != "0000000000000000" ||
       fstatat(process.fd(), path.c_str(), &file, 0) != 0 || file.st_uid != *user ||
       !IsInOurUserNamespace(process)) {
@@ -39,8 +39,8 @@ std::optional<Owner> OwnerOf(const ProcDir& process) {
 }
 
 bool IsInOurUserNamespace(const ProcDir& process) {
-  struct stat ours {};
-  struct stat theirs {};
+  struct stat ours{};
+  struct stat theirs{};
   // A kernel without user namespaces has no such file.
   if (stat("/proc/self/ns/user", &ours) != 0) return errno == ENOENT;
   return fstatat(process.fd(), "ns/user", &theirs, 0) == 0 && theirs.st_ino == ours.st_ino;

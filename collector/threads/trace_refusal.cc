@@ -20,7 +20,7 @@ TraceRights RightsOver(const ProcDir& process) {
                      .owner = status.real_uid != geteuid() ? status.real_uid : status.effective_uid,
                      .user = geteuid()};
   // The kernel gives the files of a process that is not dumpable to root.
-  struct stat file {};
+  struct stat file{};
   rights.dumpable =
       fstatat(process.fd(), "syscall", &file, 0) != 0 || file.st_uid == status.effective_uid;
   rights.yama_scope = YamaScope();
