@@ -194,6 +194,8 @@ class Grammar {
     command.option_defaults()->group("Shape (the first value is the default)");
     AddValue(command, "--frames", "WHICH", flags_.frames, "all, or managed to drop native frames");
     command.add_flag("--show-invisible", flags_.show_invisible, "Keep a runtime's trampolines");
+    command.add_flag("--no-inline", flags_.no_inline,
+                     "Name native code by its symbols alone, which is faster");
   }
 
   void AddExport(CLI::App& fetch) {

@@ -121,6 +121,7 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
   shape.set_managed_only(frames == 1);
   shape.set_transitions(flags.transitions);
   shape.set_show_invisible(flags.show_invisible);
+  shape.set_no_inline(flags.no_inline);
   if (!invocation.is_export()) {
     // These views read only the tables, and this is the smallest trie.
     shape.add_tries(v1::Shape::INCLUSIVE_CODE);

@@ -21,6 +21,7 @@ struct Flags {
   Value tags, tree, by, frames;
   bool transitions = false;
   bool show_invisible = false;
+  bool no_inline = false;
   Value format, output, function;
   Value interval, count, after, fail_above;
   bool absolute = false;

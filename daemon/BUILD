@@ -9,6 +9,7 @@ cc_binary(
     deps = [
         "//third_party:archives",  # First, so that it overrules the shared libraries.
         ":run",
+        "//base/heap:heap_pages",
     ],
 )
 
@@ -74,7 +75,7 @@ unit(
     deps = [
         ":log",
         ":profiler",
-        ":trim_heap",
+        "//base/heap:heap_pages",
         ":write_watchdog",
         "//daemon/access:handed_connections",
         "//daemon/settings:address",
@@ -101,6 +102,7 @@ unit(
         ":heap_control",
         ":status_report",
         ":thread_stacks",
+        "//base/heap:heap_pages",
         "//daemon/access:build_queue",
         "//daemon/access:request_limits",
     ],
@@ -251,12 +253,6 @@ unit(
         ":capture",
         "//profile:weight",
     ],
-)
-
-unit(
-    name = "trim_heap",
-    # A fetch makes and frees a million small objects, at half the cost with this allocator.
-    deps = ["//third_party:tcmalloc"],
 )
 
 unit(

@@ -59,8 +59,7 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   }
   if (!capture.live_blocks.empty()) capture.samples = SnapshotOf(std::move(capture.live_blocks));
 
-  Resolver resolver(capture.targets, *capture.kernel_frames, shape.detail() != v1::Shape::FULL,
-                    builder);
+  Resolver resolver(capture.targets, *capture.kernel_frames, shape, builder);
   Assemble(capture.samples, capture.window, resolver, builder);
   capture.samples.clear();
   // A process without samples is still one that a filter may name.

@@ -19,10 +19,9 @@ using State = TargetFacts::State;
 // Rings wake the thread only when they fill. A restless target is looked at sooner, while its
 // files, its children and its generated code can still be reached.
 constexpr auto kSleepWhileRestless = milliseconds(100);
-constexpr auto kSleepWhileBusy = milliseconds(320);
 // Nothing wakes it for allocations, whose rings are in the target.
 constexpr auto kSleepWhileAllocating = milliseconds(15);
-constexpr auto kSleepWhileIdle = milliseconds(1000);
+constexpr auto kLongestSleep = milliseconds(1000);
 // A stack can be continued only from a read just after its sample.
 constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
@@ -79,7 +78,7 @@ void Ingest::Drain() {
     targets_.Drain(Now());
     for (const pid_t pid : exited) targets_.EndExited(pid);
   }
-  if (targets_.FinishBatch(until)) last_activity_ = Now();
+  targets_.FinishBatch(until);
   if (targets_.TakeUnrest()) last_unrest_ = until;
   absl::erase_if(roots_, [&](pid_t root) {
     if (targets_.Find(root) != nullptr || !targets_.Members(root).empty()) return false;
@@ -119,12 +118,11 @@ void Ingest::KeepHouse() {
 Duration Ingest::period() const { return Slowed(options_.sampler.period, slowdown_); }
 
 Duration Ingest::SleepTime(MonoTime now) {
-  Duration sleep = now - last_activity_ < kSleepWhileIdle ? kSleepWhileBusy : kSleepWhileIdle;
-  if (now - last_unrest_ < kSleepWhileIdle) sleep = kSleepWhileRestless;
+  Duration sleep = now - last_unrest_ < kLongestSleep ? kSleepWhileRestless : kLongestSleep;
   if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
   if (recorder_.walker().is_continuing(now, period())) sleep = std::min(sleep, period());
   // A new target may need larger copies at once.
-  return std::max(std::min(sleep, (now - last_attach_) / 8), kShortestSleep);
+  return std::max(std::min(sleep, (now - last_attach_) / 4), kShortestSleep);
 }
 
 absl::Status Ingest::Reconfigure(const SamplerConfig& config, int slowdown) {
@@ -217,7 +215,7 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Calle
     return target.status();
   }
   roots_.insert(pid);
-  last_attach_ = last_activity_ = Now();
+  last_attach_ = Now();
   return Attached{(*target)->facts()};
 }
 

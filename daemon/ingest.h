@@ -95,7 +95,6 @@ class Ingest {
   int slowdown_ = 1;
   MonoTime next_housekeeping_;
   MonoTime cleared_at_;
-  MonoTime last_activity_;
   MonoTime last_unrest_;
   MonoTime last_attach_;
   bool keep_classes_on_ = false;

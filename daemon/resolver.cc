@@ -61,8 +61,11 @@ v1::Function::Kind FunctionKindOf(v1::Code::Kind code, JitCode::Tier tier) {
 }  // namespace
 
 Resolver::Resolver(std::span<const TargetView> targets, const NamedKernelFrames& kernel_frames,
-                   bool brief, ProfileBuilder& builder)
-    : kernel_frames_(kernel_frames), brief_(brief), builder_(builder) {
+                   const v1::Shape& shape, ProfileBuilder& builder)
+    : kernel_frames_(kernel_frames),
+      brief_(shape.detail() != v1::Shape::FULL),
+      depth_(shape.no_inline() ? NameDepth::kSymbols : NameDepth::kSource),
+      builder_(builder) {
   for (const TargetView& target : targets) processes_[target.facts.key].target = &target;
 }
 
@@ -96,9 +99,10 @@ ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, Mon
   if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
   const TargetView& target = *process.target;
   const Patience::Scope scope(patience_.With(target.facts));
-  const Meaning meaning = address <= kUnsampledFrame ? Placeholder(address)
-                                                     : MeaningOf(address, time, target.space,
-                                                                 *target.code, target.runtime.kind);
+  const Meaning meaning =
+      address <= kUnsampledFrame
+          ? Placeholder(address)
+          : MeaningOf(address, time, target.space, *target.code, target.runtime.kind, depth_);
   v1::Code code = CodeIn(process, meaning.piece);
   const ResolvedFrame frame{.location = meaning.region
                                             ? LocateNamed(address, meaning, std::move(code))
@@ -132,11 +136,10 @@ std::optional<ResolvedFrame> Resolver::Recall(const Process& process, VirtualAdd
   return frame;
 }
 
-Inference Resolver::Infer(const SampleContext& context, const StackTree& stacks, uint32_t stack) {
+Inference Resolver::Infer(const SampleContext& context, uint32_t stack) {
   const TargetView& target = *processes_.at(context.process).target;
   if (target.runtime.kind == nullptr) return {};
-  return inference_.Infer(*target.runtime.kind, context, context.tid == target.facts.pid, stacks,
-                          stack);
+  return inference_.Infer(*target.runtime.kind, context, context.tid == target.facts.pid, stack);
 }
 
 v1::Code Resolver::CodeIn(const Process& process, const AddressSpace::Piece* piece) {

@@ -20,14 +20,14 @@ namespace profd {
 // Writes what the symbolizer says of each address into a profile's tables.
 class Resolver final : public FrameResolver {
  public:
-  // Its arguments must outlive it. Samples of other processes are left out. If it is to be `brief`,
-  // addresses that have the same region and functions share a location.
-  Resolver(std::span<const TargetView> targets, const NamedKernelFrames& kernel_frames, bool brief,
-           ProfileBuilder& builder);
+  // Its arguments must outlive it. Samples of other processes are left out. Unless the shape's
+  // detail is full, addresses that have the same region and functions share a location.
+  Resolver(std::span<const TargetView> targets, const NamedKernelFrames& kernel_frames,
+           const v1::Shape& shape, ProfileBuilder& builder);
 
   std::optional<uint32_t> ResolveProcess(ProcessKey key) override;
   ResolvedFrame ResolveFrame(ProcessKey key, VirtualAddress address, MonoTime time) override;
-  Inference Infer(const SampleContext& context, const StackTree& stacks, uint32_t stack) override;
+  Inference Infer(const SampleContext& context, uint32_t stack) override;
 
   // Whether a frame of this process lay in generated code that nothing names.
   bool SawUnnamedGeneratedCode(ProcessKey key) const { return processes_.at(key).unnamed_code; }
@@ -63,6 +63,7 @@ class Resolver final : public FrameResolver {
   // Opened at the first address of the kernel.
   std::optional<KernelSymbols> kernel_symbols_;
   const bool brief_;
+  const NameDepth depth_;
   ProfileBuilder& builder_;
   SeriesPatience patience_;
   StackInference inference_{builder_.profile()};

@@ -17,13 +17,13 @@
 #include <list>
 
 #include "base/file.h"
+#include "base/heap/heap_pages.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/access/handed_connections.h"
 #include "daemon/access/request_limits.h"
 #include "daemon/log.h"
 #include "daemon/settings/address.h"
-#include "daemon/trim_heap.h"
 #include "daemon/write_watchdog.h"
 #include "profile/chunks.h"
 #include "proto/service.grpc.pb.h"

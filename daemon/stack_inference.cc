@@ -3,12 +3,12 @@
 namespace profd {
 
 Inference StackInference::Infer(const Runtime& runtime, const SampleContext& context,
-                                bool is_first_thread, const StackTree& stacks, uint32_t stack) {
-  Inference result = context.vm_tag.empty() ? TagOf(runtime, stacks, stack) : Inference();
+                                bool is_first_thread, uint32_t stack) {
+  Inference result = context.vm_tag.empty() ? TagOf(runtime, stack) : Inference();
   if (!context.task.empty()) return result;
   result.task = runtime.TaskOfThread(context.thread_name);
   if (result.task.empty()) {
-    result.task = is_first_thread ? task::kMutator : TaskOf(runtime, stacks, stack);
+    result.task = is_first_thread ? task::kMutator : TaskOf(runtime, stack);
   }
   return result;
 }
@@ -30,10 +30,10 @@ std::vector<StackFrame> StackInference::FramesAt(uint32_t location) const {
   return frames;
 }
 
-Inference StackInference::TagOf(const Runtime& runtime, const StackTree& stacks, uint32_t stack) {
+Inference StackInference::TagOf(const Runtime& runtime, uint32_t stack) {
   std::optional<uint32_t> callee;
-  for (; stack != 0; stack = stacks.CallersOf(stack)) {
-    const uint32_t location = stacks.LeafOf(stack);
+  for (; stack != 0; stack = profile_.stacks().callers(stack - 1)) {
+    const uint32_t location = profile_.stacks().location(stack - 1);
     const auto [known, is_new] = tags_.try_emplace({location, callee});
     if (is_new) known->second = TagAt(runtime, location, callee);
     if (!known->second.vm_tag.empty()) return known->second;
@@ -55,11 +55,10 @@ Inference StackInference::TagAt(const Runtime& runtime, uint32_t location,
   return {};
 }
 
-std::string_view StackInference::TaskOf(const Runtime& runtime, const StackTree& stacks,
-                                        uint32_t stack) {
+std::string_view StackInference::TaskOf(const Runtime& runtime, uint32_t stack) {
   std::string_view outermost;
-  for (; stack != 0; stack = stacks.CallersOf(stack)) {
-    const auto [known, is_new] = tasks_.try_emplace(stacks.LeafOf(stack));
+  for (; stack != 0; stack = profile_.stacks().callers(stack - 1)) {
+    const auto [known, is_new] = tasks_.try_emplace(profile_.stacks().location(stack - 1));
     if (is_new) known->second = TaskAt(runtime, known->first);
     if (!known->second.empty()) outermost = known->second;
   }

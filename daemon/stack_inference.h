@@ -22,16 +22,16 @@ class StackInference {
   // For a location in generated code that is not a known function's.
   void NoteUnnamedCode(uint32_t location) { unnamed_code_.insert(location); }
 
-  // `stack` is one of `stacks`, whose leaves are locations.
+  // `stack` is one of the profile's.
   Inference Infer(const Runtime& runtime, const SampleContext& context, bool is_first_thread,
-                  const StackTree& stacks, uint32_t stack);
+                  uint32_t stack);
 
  private:
   // Innermost first, and at least one.
   std::vector<StackFrame> FramesAt(uint32_t location) const;
-  Inference TagOf(const Runtime& runtime, const StackTree& stacks, uint32_t stack);
+  Inference TagOf(const Runtime& runtime, uint32_t stack);
   Inference TagAt(const Runtime& runtime, uint32_t location, std::optional<uint32_t> callee);
-  std::string_view TaskOf(const Runtime& runtime, const StackTree& stacks, uint32_t stack);
+  std::string_view TaskOf(const Runtime& runtime, uint32_t stack);
   std::string_view TaskAt(const Runtime& runtime, uint32_t location);
 
   const v1::Profile& profile_;

@@ -43,6 +43,12 @@ void CountInHeader(v1::Profile& profile) {
   header.set_live_code_count(profile.codes_size() - header.dead_code_count());
 }
 
+void DropInlinedFrames(v1::Profile& profile) {
+  for (v1::Location& location : *profile.mutable_locations()) {
+    location.mutable_frames()->DeleteSubrange(0, location.frames_size() - 1);
+  }
+}
+
 // The exclusive tries are by far the largest, so in a large profile they get threads of their own.
 absl::Status BuildTicksAndTries(const ShownStacks& stacks, v1::Profile& profile) {
   constexpr uint32_t kManyStacks = 100'000;
@@ -77,6 +83,7 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   RETURN_IF_ERROR(ValidateBase(profile));
   RETURN_IF_ERROR(ApplyFilter(filter, profile));
   *profile.mutable_header()->mutable_shape() = shape;
+  if (shape.no_inline()) DropInlinedFrames(profile);
   Compact(profile);
   CountInHeader(profile);
   Tags(profile).AppendToTables(profile);

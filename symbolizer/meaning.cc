@@ -68,9 +68,10 @@ void ApplyRuntime(const Runtime& runtime, const ObjectFile& file, Meaning& meani
   }
 }
 
-void NameFromFile(VirtualAddress address, const Runtime* runtime, Meaning& meaning) {
+void NameFromFile(VirtualAddress address, const Runtime* runtime, NameDepth depth,
+                  Meaning& meaning) {
   const Mapping& mapping = *meaning.piece->mapping;
-  Module::Names names = mapping.module->NamesAt({address - mapping.address_bias});
+  Module::Names names = mapping.module->NamesAt({address - mapping.address_bias}, depth);
   if (!names.region) return;
   const NativeRegion& native = *names.region;
   meaning.region = {
@@ -88,7 +89,7 @@ void NameFromFile(VirtualAddress address, const Runtime* runtime, Meaning& meani
 }  // namespace
 
 Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& space,
-                  const CodeTimeline& code, const Runtime* runtime) {
+                  const CodeTimeline& code, const Runtime* runtime, NameDepth depth) {
   Meaning meaning{.piece = space.PieceAt(address, time)};
   const Ownership owner = code.OwnerAt(address, time);
   meaning.valid_until =
@@ -96,7 +97,7 @@ Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& spa
   if (Applies(owner, meaning.piece)) {
     NamePublished(address, owner, runtime, meaning);
   } else if (meaning.piece != nullptr && meaning.piece->mapping->module != nullptr) {
-    NameFromFile(address, runtime, meaning);
+    NameFromFile(address, runtime, depth, meaning);
     meaning.is_uniform &= code.empty();
   }
   return meaning;

@@ -53,6 +53,6 @@ struct Meaning {
 // `runtime` puts names as its programmers write them, and may be null. The result points into
 // `space`.
 Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& space,
-                  const CodeTimeline& code, const Runtime* runtime);
+                  const CodeTimeline& code, const Runtime* runtime, NameDepth depth);
 
 }  // namespace profd

@@ -33,9 +33,13 @@ void Module::ListUnwindTables(std::vector<UnwindTable*>& tables) const {
   if (appended_ != nullptr) appended_->ListUnwindTables(tables);
 }
 
-Module::Names Module::NamesAt(FileAddress address) {
+Module::Names Module::NamesAt(FileAddress address, NameDepth depth) {
   const std::lock_guard lock(mutex_);
-  Names names{names_.RegionAt(address), names_.FramesAt(address), names_.has_debug_info()};
+  Names names{names_.RegionAt(address)};
+  if (depth == NameDepth::kSource) {
+    names.frames = names_.FramesAt(address);
+    names.has_debug_info = names_.has_debug_info();
+  }
   if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
   if (go_ && (!names.region || !names.region->has_symbol)) {
     if (std::optional<GoFunction> function = go_->At(address);

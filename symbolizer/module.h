@@ -15,6 +15,12 @@
 
 namespace profd {
 
+enum class NameDepth : uint8_t {
+  kSymbols,
+  // Lines and inlined functions too, where there is debug information.
+  kSource,
+};
+
 // An ELF file with its caches, shared by all the processes that map it.
 class Module {
  public:
@@ -48,7 +54,7 @@ class Module {
   void ListUnwindTables(std::vector<UnwindTable*>& tables) const;
 
   // Thread-safe. The first call can be slow.
-  Names NamesAt(FileAddress address);
+  Names NamesAt(FileAddress address, NameDepth depth = NameDepth::kSource);
 
   // Takes up a debug file that has been installed or downloaded since the last look.
   void LookForDebugFiles() {

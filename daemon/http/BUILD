@@ -7,7 +7,7 @@ unit(
     deps = [
         ":gate",
         ":routes",
-        "//daemon:trim_heap",
+        "//base/heap:heap_pages",
         "//third_party:microhttpd",
     ],
 )

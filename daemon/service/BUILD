@@ -40,7 +40,7 @@ unit(
         ":repeating_task",
         "//daemon:log",
         "//daemon:profiler",
-        "//daemon:trim_heap",
+        "//base/heap:heap_pages",
         "//export",
     ],
 )

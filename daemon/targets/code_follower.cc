@@ -13,7 +13,9 @@ using std::chrono::milliseconds;
 // that nothing watches is read often while it grows.
 constexpr Duration kWhileGrowing = milliseconds(10);
 constexpr Duration kWhileQuiet = milliseconds(50);
-constexpr Duration kWhileAbsent = milliseconds(250);
+constexpr Duration kLongestWhileWatched = milliseconds(1000);
+constexpr Duration kLongestWhileAbsent = milliseconds(4000);
+constexpr Duration kWhileStuck = milliseconds(250);
 constexpr Duration kQuietAfter = milliseconds(1000);
 constexpr Duration kIdleAfter = milliseconds(1500);
 constexpr Duration kLongestWaitForJvm = milliseconds(3000);
@@ -118,14 +120,16 @@ void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
       // It may have been written to just before the watch began.
       urged_ = true;
     }
-    next_poll_ = Now() + (is_stuck_ ? kWhileAbsent : IntervalLocked(static_cast<bool>(file)));
+    next_poll_ = Now() + (is_stuck_ ? kWhileStuck : IntervalLocked(static_cast<bool>(file)));
   });
 }
 
 Duration CodeFollower::IntervalLocked(bool has_file) const {
-  // A runtime creates its file as it starts.
-  if (!has_file) return std::clamp(Now() - created_, kWhileGrowing, kWhileAbsent);
-  return is_watched_ || Now() - last_growth_ > kQuietAfter ? kWhileQuiet : kWhileGrowing;
+  // A runtime creates its file as it starts, and writes in spells. A fetch looks for itself.
+  if (!has_file) return std::clamp(Now() - created_, kWhileGrowing, kLongestWhileAbsent);
+  const Duration quiet = Now() - last_growth_;
+  if (is_watched_) return std::clamp(quiet / 2, kWhileQuiet, kLongestWhileWatched);
+  return quiet > kQuietAfter ? kWhileQuiet : kWhileGrowing;
 }
 
 MonoTime CodeFollower::due() const {

@@ -102,7 +102,8 @@ void RuntimeLink::NoteMapping(const Mapping& mapping, const Program& program) {
 void RuntimeLink::NoteSample(MonoTime time, bool ran_generated_code, const Program& program) {
   Follower(program).NoteSample(time);
   if (!ran_generated_code) return;
-  view_.evidence.ran_generated_code = true;
+  // By now its runtime has made a file, if it ever will.
+  if (!std::exchange(view_.evidence.ran_generated_code, true)) view_.follower->NoteChange();
   view_.follower->NoteMayPublish();
   if (view_.may_inject && view_.kind != nullptr && view_.kind->has_hotspot_attach()) {
     view_.follower->NoteJvmRan(time);

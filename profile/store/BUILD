@@ -29,11 +29,20 @@ unit(
 )
 
 unit(
+    name = "stack_table",
+    deps = [
+        "//proto:profile",
+        "//third_party:absl",
+    ],
+)
+
+unit(
     name = "assemble",
     test_deps = [":sample_store"],
     deps = [
         ":profile_builder",
         ":segment",
+        ":stack_table",
     ],
 )
 

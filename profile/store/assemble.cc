@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/store/stack_table.h"
 
 namespace profd {
 namespace {
@@ -16,6 +17,8 @@ static_assert(static_cast<int>(WalkEnd::kNoUserStack) == v1::WALK_END_NO_USER_ST
 
 static_assert(static_cast<int>(RunState::kBlocked) == v1::Context::BLOCKED);
 static_assert(static_cast<int>(RunState::kPreempted) == v1::Context::PREEMPTED);
+
+constexpr size_t kMostReserved = size_t{1} << 28;
 
 // The ends are rounded, and not the length, so that spans which adjoin still add up.
 Duration TimeInside(TimeRange span, TimeRange window) {
@@ -35,8 +38,7 @@ class Assembler {
   void Reserve(const Snapshot& snapshot) {
     size_t nodes = 0;
     for (const auto& segment : snapshot) nodes += segment->stacks.size();
-    stacks_.leaves.reserve(nodes);
-    stacks_.parents.reserve(nodes);
+    stacks_.Reserve(std::min(nodes, kMostReserved));
   }
 
   void AddSegment(const Segment& segment, TimeRange window) {
@@ -55,8 +57,9 @@ class Assembler {
 
       const uint32_t stack =
           ResolveStack(segment.stacks, sample.stack, context.process, sample.time);
-      Inference inferred = resolver_.Infer(context, stacks_, stack);
-      if (inferred.vm_tag.empty()) inferred.vm_tag = leaf_tags_[stacks_.LeafOf(stack)];
+      Inference inferred = resolver_.Infer(context, stack);
+      if (inferred.vm_tag.empty())
+        inferred.vm_tag = leaf_tags_[builder_.profile().stacks().location(stack - 1)];
       const auto [known, is_new] =
           contexts_.try_emplace({+sample.context, inferred.vm_tag.data(), inferred.vm_entry.data(),
                                  inferred.task.data()});
@@ -82,52 +85,46 @@ class Assembler {
     v1::Samples& samples = *builder_.profile().mutable_samples();
     if (!samples.continued().empty())
       samples.mutable_continued()->Resize(samples.stack_size(), false);
-    v1::Stacks& out = *builder_.profile().mutable_stacks();
-    out.mutable_location()->Add(stacks_.leaves.begin(), stacks_.leaves.end());
-    out.mutable_callers()->Add(stacks_.parents.begin(), stacks_.parents.end());
   }
 
  private:
-  // A location or a stack.
+  // A location or a stack. There is one for each node and each distinct address, so it is small.
   struct Resolved {
     uint32_t index = 0;
-    MonoTime valid_until;
-  };
-
-  // There is one for each distinct address, and a lookup for each node, so it is kept small.
-  struct Frame {
-    uint32_t location = 0;
     // Index in `expiries_`.
-    uint32_t expiry = 0;
+    uint32_t expiry = kUnresolved;
   };
-  using Frames = absl::flat_hash_map<VirtualAddress, Frame>;
+  using Frames = absl::flat_hash_map<VirtualAddress, Resolved>;
+
+  static constexpr uint32_t kUnresolved = 0;
+  static constexpr uint32_t kNever = 1;
 
   Resolved FrameAt(Frames& frames, ProcessKey process, VirtualAddress address, MonoTime time) {
-    const auto [known, is_new] = frames.try_emplace(address);
-    if (is_new || expiries_[known->second.expiry] <= time) {
-      const ResolvedFrame frame = resolver_.ResolveFrame(process, address, time);
-      if (frame.valid_until != expiries_.back()) expiries_.push_back(frame.valid_until);
-      known->second = {frame.location, static_cast<uint32_t>(expiries_.size() - 1)};
-      leaf_tags_.resize(std::max<size_t>(leaf_tags_.size(), frame.location + 1));
-      leaf_tags_[frame.location] = frame.vm_tag;
-    }
-    return {known->second.location, expiries_[known->second.expiry]};
+    Resolved& known = frames[address];
+    if (expiries_[known.expiry] > time) return known;
+    const ResolvedFrame frame = resolver_.ResolveFrame(process, address, time);
+    if (frame.valid_until != expiries_.back()) expiries_.push_back(frame.valid_until);
+    leaf_tags_.resize(std::max<size_t>(leaf_tags_.size(), frame.location + 1));
+    leaf_tags_[frame.location] = frame.vm_tag;
+    return known = {frame.location, static_cast<uint32_t>(expiries_.size() - 1)};
   }
 
   uint32_t ResolveStack(const StackTree& tree, uint32_t node, ProcessKey process, MonoTime time) {
     unresolved_.clear();
     Frames& frames = frames_[process];
-    for (; tree.CallersOf(node) != 0; node = tree.CallersOf(node)) {
-      if (resolved_stacks_[node].valid_until > time) break;
+    Resolved resolved{0, kNever};
+    for (uint32_t callers = 0; (callers = tree.CallersOf(node)) != 0; node = callers) {
+      if (expiries_[resolved_stacks_[node].expiry] > time) {
+        resolved = resolved_stacks_[node];
+        break;
+      }
       unresolved_.push_back(node);
       frames.prefetch(tree.LeafOf(node));
     }
-    Resolved resolved =
-        tree.CallersOf(node) != 0 ? resolved_stacks_[node] : Resolved{0, MonoTime::max()};
     for (auto inner = unresolved_.rbegin(); inner != unresolved_.rend(); ++inner) {
       const Resolved frame = FrameAt(frames, process, tree.LeafOf(*inner), time);
-      resolved = {interner_.Push(stacks_, resolved.index, frame.index),
-                  std::min(resolved.valid_until, frame.valid_until)};
+      resolved.index = stacks_.Push(resolved.index, frame.index);
+      if (expiries_[frame.expiry] < expiries_[resolved.expiry]) resolved.expiry = frame.expiry;
       resolved_stacks_[*inner] = resolved;
     }
     return resolved.index;
@@ -157,12 +154,10 @@ class Assembler {
   ProfileBuilder& builder_;
   const v1::Kind kind_ = builder_.profile().header().kind();
   absl::flat_hash_map<ProcessKey, Frames> frames_;
-  std::vector<MonoTime> expiries_ = {MonoTime::max()};
+  std::vector<MonoTime> expiries_ = {MonoTime::min(), MonoTime::max()};
   // By location.
   std::vector<std::string_view> leaf_tags_;
-  // Of locations.
-  StackTree stacks_;
-  StackInterner interner_;
+  StackTable stacks_{*builder_.profile().mutable_stacks()};
 
   // For the current segment: by its stack numbers, and by its context numbers and what was
   // inferred.

@@ -33,11 +33,8 @@ class FrameResolver {
   // Index in the profile's processes. Empty if this process's samples are not wanted.
   virtual std::optional<uint32_t> ResolveProcess(ProcessKey process) = 0;
   virtual ResolvedFrame ResolveFrame(ProcessKey process, VirtualAddress address, MonoTime time) = 0;
-  // `stack` is one of `stacks`, whose leaves are locations.
-  virtual Inference Infer(const SampleContext& /*context*/, const StackTree& /*stacks*/,
-                          uint32_t /*stack*/) {
-    return {};
-  }
+  // `stack` is one of the profile's.
+  virtual Inference Infer(const SampleContext& /*context*/, uint32_t /*stack*/) { return {}; }
 };
 
 // The builder's header must have its kind. Adds the window's samples, with their stacks, threads

@@ -31,15 +31,26 @@ TEST(StackInterner, EqualStacksShareANumberAndOthersDoNot) {
   StackInterner interner;
   std::map<Frames, uint32_t> numbers;
   for (uint64_t seed = 0; seed < 3000; ++seed) {
-    Frames prefix;
-    uint32_t stack = 0;
-    for (const VirtualAddress frame : RandomStack(seed)) {
-      prefix.push_back(frame);
-      stack = interner.Push(tree, stack, frame);
-      ASSERT_EQ(numbers.try_emplace(prefix, stack).first->second, stack);
+    Frames nodes;
+    const Frames frames = RandomStack(seed);
+    const uint64_t root = seed % 2;
+    const uint32_t stack = interner.Intern(tree, root, frames);
+    for (uint32_t at = stack; at != 0; at = tree.CallersOf(at)) nodes.push_back(tree.LeafOf(at));
+    ASSERT_EQ(nodes.back(), root);
+    ASSERT_EQ(Frames(nodes.begin(), nodes.end() - 1), frames);
+    for (uint32_t at = stack; at != 0; at = tree.CallersOf(at), nodes.erase(nodes.begin())) {
+      ASSERT_EQ(numbers.try_emplace(nodes, at).first->second, at);
     }
   }
-  EXPECT_EQ(tree.size(), numbers.size());
+}
+
+TEST(StackInterner, NoFramePassesForALink) {
+  StackTree tree;
+  StackInterner interner;
+  const uint64_t kernel = 0xffffffff81000000;
+  const uint32_t stack = interner.Intern(tree, 7, Frames{kernel, 0x8000000000000001, 5});
+  EXPECT_EQ(tree.LeafOf(stack), kernel);
+  EXPECT_EQ(tree.LeafOf(tree.CallersOf(tree.CallersOf(stack))), 5);
 }
 
 TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {

@@ -118,13 +118,7 @@ class SegmentWriter {
   void Reset();
 
  private:
-  // A thread's last sample. Its next mostly has the same context and outer frames, which then need
-  // no search.
-  struct Recent {
-    // The outermost first: the process, and then the frames. Each with its stack's number.
-    std::vector<std::pair<uint64_t, uint32_t>> path;
-    uint32_t context = 0;
-  };
+  static constexpr size_t kRecentThreads = 61;
 
   uint32_t Intern(const SampleContext& context);
   void Append(StoredSample sample);
@@ -133,8 +127,8 @@ class SegmentWriter {
   StackInterner stacks_;
   absl::flat_hash_map<SampleContext, uint32_t> contexts_;
   size_t context_bytes_ = 0;
-  // By thread id.
-  std::array<Recent, 61> recent_;
+  // By thread id. A thread's next sample mostly has the same, which then needs no search.
+  std::array<uint32_t, kRecentThreads> recent_contexts_{};
 };
 
 }  // namespace profd

@@ -1,77 +1,66 @@
 #pragma once
 
-#include <absl/hash/hash.h>
+#include <absl/container/flat_hash_map.h>
 
-#include <algorithm>
 #include <cstdint>
-#include <utility>
+#include <span>
 #include <vector>
 
 namespace profd {
 
+// Makes room in smaller steps than push_back would, since spare room counts against the buffer.
+template <typename Element>
+void ReserveMore(std::vector<Element>& list, size_t more) {
+  if (list.size() + more > list.capacity()) list.reserve(list.size() * 5 / 4 + more + 16);
+}
+
 // Stacks that share their outer frames, as a tree. A stack's number is that of its leaf's node,
 // from 1; 0 is the empty stack. A node is always numbered above its callers.
-struct StackTree {
-  std::vector<uint64_t> leaves;
-  std::vector<uint32_t> parents;
-
-  uint64_t LeafOf(uint32_t stack) const { return leaves[stack - 1]; }
-  uint32_t CallersOf(uint32_t stack) const { return parents[stack - 1]; }
-  uint32_t size() const { return leaves.size(); }
-};
-
-// Adds stacks to a tree, each once.
 //
-// The new frames of a stack get consecutive numbers, so a node's first child is usually the next
-// node. Only the other children are hashed: one entry for each distinct stack at most, where a
-// table of all nodes would cost a cache miss for each frame.
-class StackInterner {
+// A node is one word, and its caller is the word before. Only where a branch leaves the tree does
+// that word instead hold the caller's number, marked as no address can be.
+class StackTree {
  public:
-  uint32_t Push(StackTree& tree, uint32_t callers, uint64_t leaf) {
-    if (callers < tree.size()) {
-      const auto is_it = [&](uint32_t node) {
-        return tree.CallersOf(node) == callers && tree.LeafOf(node) == leaf;
-      };
-      if (is_it(callers + 1)) return callers + 1;
-      if (2 * branch_count_ >= branches_.size()) Grow();
-      const auto hash = static_cast<uint32_t>(absl::HashOf(callers, leaf));
-      size_t at = hash & (branches_.size() - 1);
-      for (; branches_[at].node != 0; at = (at + 1) & (branches_.size() - 1)) {
-        if (branches_[at].hash == hash && is_it(branches_[at].node)) return branches_[at].node;
-      }
-      branches_[at] = {hash, tree.size() + 1};
-      ++branch_count_;
-    }
-    tree.leaves.push_back(leaf);
-    tree.parents.push_back(callers);
-    return tree.size();
+  uint64_t LeafOf(uint32_t stack) const { return words_[stack - 1]; }
+  uint32_t CallersOf(uint32_t stack) const {
+    return IsLink(words_[stack - 2]) ? static_cast<uint32_t>(words_[stack - 2]) : stack - 1;
   }
+  // No stack has a higher number.
+  uint32_t size() const { return words_.size(); }
 
-  void Reset() {
-    branches_.assign(branches_.size(), {});
-    branch_count_ = 0;
-  }
-  size_t bytes() const { return branches_.size() * sizeof(Branch); }
+  size_t bytes() const { return words_.size() * sizeof(uint64_t); }
+  size_t reserved_bytes() const { return words_.capacity() * sizeof(uint64_t); }
 
  private:
-  // The tree has the key, so a lookup touches one small slot.
-  struct Branch {
-    uint32_t hash = 0;
-    uint32_t node = 0;
-  };
+  friend class StackInterner;
 
-  void Grow() {
-    const size_t size = std::max<size_t>(2 * branches_.size(), 16);
-    for (const Branch& branch : std::exchange(branches_, std::vector<Branch>(size))) {
-      if (branch.node == 0) continue;
-      size_t at = branch.hash & (size - 1);
-      while (branches_[at].node != 0) at = (at + 1) & (size - 1);
-      branches_[at] = branch;
-    }
-  }
+  static constexpr uint64_t kLink = uint64_t{2} << 62;
 
-  std::vector<Branch> branches_;
-  size_t branch_count_ = 0;
+  static bool IsLink(uint64_t word) { return word >> 62 == kLink >> 62; }
+  // The same for every canonical address.
+  static uint64_t NodeFor(uint64_t frame) { return frame | (frame & kLink) >> 1; }
+
+  std::vector<uint64_t> words_;
+};
+
+// Adds stacks to one tree, each once.
+//
+// Only the first node of each branch is indexed, by a 64-bit hash of its whole stack. So a search
+// goes from the leaf outwards through one small table, and reads the tree in one place, where a
+// search from the root would miss the cache at every fork.
+class StackInterner {
+ public:
+  // `frames` has the leaf first. `root` becomes the outermost node.
+  uint32_t Intern(StackTree& tree, uint64_t root, std::span<const uint64_t> frames);
+
+  // Empties the tree too. Both keep their memory.
+  void Reset(StackTree& tree);
+  size_t bytes() const { return branches_.capacity() * (sizeof(Branches::value_type) + 1); }
+
+ private:
+  using Branches = absl::flat_hash_map<uint64_t, uint32_t, std::identity>;
+
+  Branches branches_;
 };
 
 }  // namespace profd
