@@ -192,7 +192,6 @@ Patience::Scope::~Scope() { current_patience = outer_; }
 
 bool Patience::Run(std::function<void()> call) {
   if (TryRun(std::move(call))) return true;
-  ++failures_;
   ++failures_on_this_thread;
   return false;
 }
@@ -212,9 +211,11 @@ bool Patience::TryRun(std::function<void()> call) {
 
 Patience* Patience::Current() { return current_patience; }
 
-uint64_t Patience::FailuresOnThisThread() { return failures_on_this_thread; }
-
 size_t Patience::CallsLeftBehind() { return Helpers::Get().left_behind(); }
+
+StallWatch::StallWatch() : failures_before_(failures_on_this_thread) {}
+
+bool StallWatch::stalled() const { return failures_on_this_thread != failures_before_; }
 
 absl::Status Stalled(const std::string& name) {
   return absl::DeadlineExceededError(name + " does not answer");

@@ -56,15 +56,11 @@ class Patience {
   bool Run(std::function<void()> call);
 
   Duration waited() const { return waited_; }
-  // How many calls have failed.
-  uint64_t failures() const { return failures_; }
 
   // Null outside any Scope.
   static Patience* Current();
   // Whether this thread makes its calls directly.
   static bool IsEndless() { return Current() != nullptr && Current()->allowance_ == kEndless; }
-  // How many of this thread's calls have failed. If that changes, what was read may be incomplete.
-  static uint64_t FailuresOnThisThread();
   // Calls of all threads that have been left behind, and have yet to return.
   static size_t CallsLeftBehind();
 
@@ -74,7 +70,18 @@ class Patience {
   Party party_;
   Duration allowance_;
   Duration waited_{};
-  uint64_t failures_ = 0;
+};
+
+// Tells whether a call of this thread's has failed since it was made. What was read meanwhile may
+// then be incomplete, and must not be remembered.
+class StallWatch {
+ public:
+  StallWatch();
+
+  bool stalled() const;
+
+ private:
+  const uint64_t failures_before_;
 };
 
 // The result of `call`, or nothing if it stalls. `party` answers for it outside any Scope.

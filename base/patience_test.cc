@@ -53,15 +53,15 @@ TEST_F(PatienceTest, ACallRunsOnAnotherThreadUnlessPatienceIsEndless) {
 TEST_F(PatienceTest, AStalledCallIsLeftBehindAndCounted) {
   Patience patience(party_, 20ms);
   const Patience::Scope scope(patience);
-  const uint64_t failures = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   const absl::Status status = FailIfStalled(party_, "/mnt", [stall = Stall()] {
     stall();
     return absl::OkStatus();
   });
   EXPECT_EQ(status, absl::DeadlineExceededError("/mnt does not answer"));
   EXPECT_GE(patience.waited(), 20ms);
-  EXPECT_EQ(patience.failures(), 1);
-  EXPECT_EQ(Patience::FailuresOnThisThread(), failures + 1);
+  EXPECT_TRUE(watch.stalled());
+  EXPECT_FALSE(StallWatch().stalled());
   EXPECT_EQ(Patience::CallsLeftBehind(), 1);
 }
 

@@ -54,9 +54,9 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
   std::shared_ptr<Module> opened;
   if (module.ok() && *module == nullptr) {
     if (reach != Reach::kAnyFile) return unreadable(absl::ResourceExhaustedError(""));
-    const uint64_t failures = Patience::FailuresOnThisThread();
+    const StallWatch watch;
     module = Open(entry, mapped_at, access());
-    if (Patience::FailuresOnThisThread() != failures) return unreadable(Stalled(entry.path));
+    if (watch.stalled()) return unreadable(Stalled(entry.path));
     opened = module.value_or(nullptr);
   }
   if (module.ok()) {

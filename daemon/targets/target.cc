@@ -114,14 +114,14 @@ void Target::End(TargetFacts::State state, MonoTime time) {
 const ProcessAccess& Target::Access() {
   if (std::exchange(access_is_current_, true)) return access_;
   if (access_.dir == nullptr) {
-    const uint64_t failures = Patience::FailuresOnThisThread();
+    const StallWatch watch;
     absl::StatusOr<ProcDir> dir = ProcDir::Open(facts_.pid);
     // One that started later has only taken over the id.
     if (dir.ok() && dir->pid() == facts_.pid &&
         dir->StartTime().value_or(MonoTime::max()) <= started_ + std::chrono::milliseconds(1)) {
       access_.dir = std::make_shared<const ProcDir>(*std::move(dir));
     }
-    access_is_current_ = Patience::FailuresOnThisThread() == failures;
+    access_is_current_ = !watch.stalled();
   }
   access_.Refresh();
   return access_;

@@ -143,9 +143,9 @@ absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
   if (offset > section.header.sh_size || into.size() > section.header.sh_size - offset) {
     return Unreadable(*this, section, "an offset lies outside it");
   }
-  const uint64_t stalls = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   const size_t size = source_.Read(section.header.sh_offset + offset, into);
-  if (Patience::FailuresOnThisThread() != stalls) return Stalled(path_);
+  if (watch.stalled()) return Stalled(path_);
   // Checking afterwards also catches a change during the read.
   RETURN_IF_ERROR(CheckReadable(section));
   return size == into.size() ? absl::OkStatus() : Unreadable(*this, section, "the read failed");

@@ -91,9 +91,9 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
   if (offset_ == file_.size && offset_ > 0 && before - last_growth_ > kLongestPause) {
     previous_version_.reset();
   }
-  const uint64_t stalls = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   const bool was_rewritten = known_rewritten_ || WasRewritten(source, file);
-  if (Patience::FailuresOnThisThread() != stalls) {
+  if (watch.stalled()) {
     file_.size = file.size;
     return false;
   }

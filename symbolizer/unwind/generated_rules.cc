@@ -43,11 +43,11 @@ Rule GeneratedRules::RuleAt(const GeneratedCode& code, VirtualAddress address, F
   if (stands_in_frame && !has_tables) return kFramePointerStep;
 
   const VirtualAddress instruction = address + (after_call ? 1 : 0);
-  const uint64_t failures = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   Known& known = Recall(code, instruction);
   std::optional<Rule>& scanned = known.scanned[static_cast<size_t>(site)];
   if (!scanned && known.was_read) scanned = ScanForRule(code.memory, instruction, site, Rule{});
-  if (Patience::FailuresOnThisThread() != failures) {
+  if (watch.stalled()) {
     known = {};
     return {};
   }
@@ -62,14 +62,14 @@ Rule GeneratedRules::RuleAt(const GeneratedCode& code, VirtualAddress address, F
 }
 
 bool GeneratedRules::FollowsCall(const GeneratedCode& code, VirtualAddress return_address) {
-  const uint64_t failures = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   Known& known = Recall(code, return_address);
   if (!known.follows_call) {
     std::array<uint8_t, 1> probe{};
     known.follows_call = profd::FollowsCall(code.memory, return_address) ||
                          code.memory.Read(return_address, probe) == 0;
   }
-  if (Patience::FailuresOnThisThread() == failures) return *known.follows_call;
+  if (!watch.stalled()) return *known.follows_call;
   known = {};
   return false;
 }

@@ -24,15 +24,6 @@ class FileReader final : public MemoryReader {
   const TargetFile& source_;
 };
 
-// What was read while a call stalled may be incomplete, and must not be remembered.
-class StallWatch {
- public:
-  bool stalled() const { return Patience::FailuresOnThisThread() != failures_; }
-
- private:
-  uint64_t failures_ = Patience::FailuresOnThisThread();
-};
-
 size_t BytesOf(const GeneralRule& rule) {
   size_t operations = rule.cfa.capacity();
   for (const GeneralRule::RegisterRule& each : rule.registers)
