@@ -22,7 +22,7 @@ Target::Target(TargetServices& services, std::shared_ptr<Share> share, ProcDir d
                const Target* parent)
     : services_(services),
       share_(std::move(share)),
-      facts_{.key = ++services.last_key,
+      facts_{.key = services.NewKey(),
              .pid = dir.pid(),
              .root_pid = parent != nullptr ? parent->facts_.root_pid : dir.pid(),
              .name = dir.ThreadName(dir.pid()),
@@ -39,15 +39,16 @@ Target::Target(TargetServices& services, std::shared_ptr<Share> share, ProcDir d
   runtime_.Attach(AsProgram());
 }
 
-Target::Target(const Target& origin, std::shared_ptr<Share> share, pid_t pid, MonoTime time)
+Target::Target(const Target& origin, ProcessKey key, Identity identity,
+               std::shared_ptr<Share> share, pid_t pid, MonoTime time)
     : services_(origin.services_),
       share_(std::move(share)),
-      facts_{.key = ++services_.last_key,
+      facts_{.key = key,
              .pid = pid,
              .root_pid = origin.facts_.root_pid,
-             .series = origin.facts_.series,
+             .series = identity.series(),
              .watched = {.from = time}},
-      identity_(origin.identity_),
+      identity_(std::move(identity)),
       started_(time),
       access_(origin.access_) {
   process_claim_.Set(1);
@@ -55,7 +56,8 @@ Target::Target(const Target& origin, std::shared_ptr<Share> share, pid_t pid, Mo
 
 std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigin& child,
                                      bool in_haste) {
-  std::unique_ptr<Target> forked(new Target(*this, share_, child.pid, child.time));
+  std::unique_ptr<Target> forked(
+      new Target(*this, services_.NewKey(), identity_, share_, child.pid, child.time));
   forked->access_.dir = nullptr;
   // The best guess for a child that is gone before it can be asked.
   forked->access_.inner_pid = access_.inner_pid == facts_.pid ? child.pid : 0;
@@ -82,16 +84,18 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
 
 std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool in_haste) {
   identity_.NoteReplacement(time);
-  const ProcessKey next_key = services_.last_key + 1;
-  Identity identity =
-      identity_.AfterExec(next_key, facts_.pid, std::string(name), in_haste ? nullptr : dir());
+  const bool is_first_look = !access_is_current_;
+  const ProcDir* process = in_haste ? nullptr : dir();
+  const ProcessKey key = services_.NewKey();
+  Identity identity = identity_.AfterExec(key, facts_.pid, std::string(name), process);
   const bool starts_series = identity.series()->key != facts_.series->key;
-  std::unique_ptr<Target> next(new Target(
-      *this, starts_series ? services_.shares.Create(share_.get()) : share_, facts_.pid, time));
+  std::shared_ptr<Share> share = starts_series ? services_.shares.Create(share_.get()) : share_;
+  std::unique_ptr<Target> next(
+      new Target(*this, key, std::move(identity), std::move(share), facts_.pid, time));
+  // A look that came after the exec has seen the new program.
+  next->access_is_current_ = is_first_look && process != nullptr;
   next->code_ = std::make_shared<CodeTimeline>();
   next->in_exec_ = true;
-  next->identity_ = std::move(identity);
-  next->facts_.series = next->identity_.series();
   next->NameThread(facts_.pid, name);
   return next;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
 #include <memory>
@@ -63,6 +64,8 @@ struct TargetServices {
   MappingLoader mappings;
   MapPoller code_maps;
   ProcessKey last_key = 0;
+
+  ProcessKey NewKey() { return ++last_key; }
 };
 
 // One program in one process: from an attach, a fork or an exec, to the next exec or the end.
@@ -128,7 +131,8 @@ class Target {
   TargetView View() const;
 
  private:
-  Target(const Target& origin, std::shared_ptr<Share> share, pid_t pid, MonoTime time);
+  Target(const Target& origin, ProcessKey key, Identity identity, std::shared_ptr<Share> share,
+         pid_t pid, MonoTime time);
 
   const ProcessAccess& Access();
   RuntimeLink::Program AsProgram();
@@ -158,5 +162,7 @@ class Target {
   bool has_vdso_ = false;
   bool needs_repair_ = false;
 };
+
+using TargetsByPid = absl::flat_hash_map<pid_t, std::unique_ptr<Target>>;
 
 }  // namespace profd
