@@ -219,6 +219,30 @@ unit(
 )
 
 unit(
+    name = "exit_watch",
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "repairs",
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "refused_children",
+    deps = [
+        ":share",
+        "//collector:sampler",
+    ],
+)
+
+unit(
     name = "target_table",
     visibility = [
         "//:daemon",
@@ -226,7 +250,9 @@ unit(
     ],
     deps = [
         ":allocation_table",
-        ":retry_schedule",
+        ":exit_watch",
+        ":refused_children",
+        ":repairs",
         "//collector:sampler",
     ],
 )

@@ -1,6 +1,10 @@
 #include "daemon/targets/target_table.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
+#include <functional>
+#include <optional>
 
 #include "daemon/targets/turn.h"
 
@@ -9,23 +13,14 @@ namespace {
 
 using State = TargetFacts::State;
 
-// Far longer than an exit or an exec takes to finish.
-constexpr auto kSettlingTime = std::chrono::seconds(2);
 // An attached process with no samples stays listed for this long after it ends.
 constexpr auto kEmptyRootMemory = std::chrono::minutes(10);
 // Nobody may be asking for them.
 constexpr size_t kMostEndedSeries = 64;
 constexpr size_t kMostExitedThreads = 16384;
-// With those that are followed, these leave room in the BPF filter.
-constexpr size_t kMostRefused = 16384;
 constexpr size_t kUnwindBytesPerLane = size_t{32} << 20;
 // Beyond this a target's own rings are left to overflow, which they count.
 constexpr auto kMostDebtForPolling = std::chrono::milliseconds(250);
-// The rings wait meanwhile.
-constexpr auto kLongestRepairs = std::chrono::milliseconds(20);
-// While events go on being missed, all targets are read again no more often than this allows.
-constexpr auto kPauseBetweenFullRepairs = std::chrono::milliseconds(200);
-constexpr auto kPausePerTarget = std::chrono::milliseconds(5);
 
 // Its last waits are stored a moment after its end.
 bool IsWorthKeeping(const TargetFacts& facts, const Recorder& recorder) {
@@ -36,6 +31,13 @@ bool IsWorthKeeping(const TargetFacts& facts, const Recorder& recorder) {
   }
   return facts.pid == facts.root_pid && facts.state != State::kReplacedByExec &&
          facts.watched.until > std::max(oldest_sample, Now() - kEmptyRootMemory);
+}
+
+// Empty if the process has gone, or if the id is now a thread's.
+std::optional<ProcDir> OpenProcess(pid_t pid) {
+  absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
+  if (!dir.ok() || dir->pid() != pid) return std::nullopt;
+  return *std::move(dir);
 }
 
 }  // namespace
@@ -64,53 +66,35 @@ absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, std::shared_ptr<Sha
   }
   // No event will tell of an exit that came before the events began.
   const absl::StatusOr<ProcStatus> status = target->dir()->Status();
-  if (!status.ok() || !status->has_memory) NoteLeaderless(pid, MonoTime::max());
-  refused_.erase(pid);
+  if (!status.ok() || !status->has_memory) exits_.NoteLeaderless(pid);
+  refused_.Remove(pid);
   return (running_[pid] = std::move(target)).get();
 }
 
-Target* TargetTable::Adopt(pid_t pid) {
-  absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
-  if (!dir.ok() || dir->pid() != pid) return nullptr;
-  const pid_t parent_pid = dir->Status().value_or(ProcStatus()).parent;
+Target* TargetTable::Adopt(ProcDir dir) {
+  const pid_t parent_pid = dir.Status().value_or(ProcStatus()).parent;
+  if (refused_.Inherit(parent_pid, dir.pid())) return nullptr;
   const Target* parent = Find(parent_pid);
-  const auto refused_parent = refused_.find(parent_pid);
-  const std::shared_ptr<Share> share = parent != nullptr                  ? parent->share()
-                                       : refused_parent != refused_.end() ? refused_parent->second
-                                                                          : orphans_;
-  if (refused_parent != refused_.end() || !share->HasRoom(Resource::kProcesses)) {
-    Refuse(pid, share);
+  const std::shared_ptr<Share> share = parent != nullptr ? parent->share() : orphans_;
+  if (!share->HasRoom(Resource::kProcesses)) {
+    refused_.Add(dir.pid(), share);
     return nullptr;
   }
   if (share->IsInHaste(Now())) return nullptr;
   Settle();
-  return AddRunning(*std::move(dir), share, parent).value_or(nullptr);
+  return AddRunning(std::move(dir), share, parent).value_or(nullptr);
 }
 
 void TargetTable::AdoptChildren(Target& parent) {
   for (const pid_t pid : parent.dir()->Children()) {
-    if (running_.contains(pid) || refused_.contains(pid)) continue;
+    if (running_.contains(pid) || refused_.Contains(pid)) continue;
     // The others are adopted at their first sample.
     const Turn turn(parent.share(), Work::kEvents);
     if (turn.is_in_haste()) return;
-    const absl::StatusOr<ProcDir> child = ProcDir::Open(pid);
-    if (!child.ok() || child->StartTime() < parent.facts().watched.from) continue;
-    if (Target* adopted = Adopt(pid)) AdoptChildren(*adopted);
+    std::optional<ProcDir> child = OpenProcess(pid);
+    if (!child || child->StartTime() < parent.facts().watched.from) continue;
+    if (Target* adopted = Adopt(*std::move(child))) AdoptChildren(*adopted);
   }
-}
-
-void TargetTable::Refuse(pid_t pid, const std::shared_ptr<Share>& share) {
-  share->Note(Excess::kProcesses);
-  if (refused_.size() >= kMostRefused) {
-    for (const auto& [unfollowed, its_share] : refused_) services_.sampler.Release(unfollowed);
-    refused_.clear();
-  }
-  refused_[pid] = share;
-}
-
-void TargetTable::NoteLeaderless(pid_t pid, MonoTime since) {
-  leaderless_[pid] = since;
-  exit_checks_.Urge(pid, Now());
 }
 
 Target* TargetTable::Find(pid_t pid) {
@@ -129,10 +113,8 @@ Target* TargetTable::For(const EventOrigin& origin) {
 void TargetTable::End(pid_t pid, State state, MonoTime time) {
   auto node = running_.extract(pid);
   if (node.empty()) return;
-  leaderless_.erase(pid);
-  exit_checks_.Remove(pid);
+  exits_.Remove(pid);
   repairs_.Remove(pid);
-  unchecked_.erase(pid);
   held_.erase(pid);
   Target& target = *node.mapped();
   const Turn turn(target.share(), Work::kEvents);
@@ -150,29 +132,9 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   active_ = true;
 }
 
-std::vector<pid_t> TargetTable::Exited() {
-  std::vector<pid_t> exited;
-  for (const pid_t pid : exit_checks_.Due(Now())) {
-    Target& target = *running_.at(pid);
-    const Turn turn(target.share(), Work::kEvents);
-    exit_checks_.Postpone(pid, Now());
-    if (target.dir() == nullptr || target.dir()->HasExited()) {
-      exited.push_back(pid);
-    } else if (Now() - kSettlingTime > leaderless_.at(pid) &&
-               target.dir()->Status().value_or(ProcStatus()).has_memory) {
-      target.Advise(
-          "It is no longer sampled: the kernel removes per-thread events from a program that is "
-          "setuid or has file capabilities. Run profd with sudo.");
-    }
-  }
-  return exited;
-}
-
 void TargetTable::EndExited(pid_t pid) {
   // If it is not listed, those last events gave its id to a new process.
-  const auto exit = leaderless_.find(pid);
-  if (exit == leaderless_.end()) return;
-  End(pid, State::kExited, std::min(exit->second, Now()));
+  if (const std::optional<MonoTime> time = exits_.ExitTime(pid)) End(pid, State::kExited, *time);
 }
 
 std::vector<pid_t> TargetTable::Members(pid_t root) const {
@@ -215,7 +177,7 @@ bool TargetTable::FinishBatch(MonoTime until) {
     const EventOrigin& thread = exited_threads_.front();
     if (Target* target = Find(thread.pid)) target->ForgetThread(thread.tid);
   }
-  Repair();
+  active_ |= repairs_.Run(running_, std::bind_front(&TargetTable::Recheck, this));
   for (const auto& [pid, target] : running_) {
     if (target->needs_repair()) repairs_.Add(pid, until);
     if (!target->expects_sdk() && !allocations_.Concerns(*target)) continue;
@@ -231,35 +193,11 @@ bool TargetTable::FinishBatch(MonoTime until) {
   return std::exchange(active_, false);
 }
 
-void TargetTable::Repair() {
-  const MonoTime start = Now();
-  if (missed_events_ && start >= next_full_repair_) {
-    missed_events_ = false;
-    next_full_repair_ = start + kPauseBetweenFullRepairs + running_.size() * kPausePerTarget;
-    for (const auto& [pid, target] : running_) {
-      unchecked_.insert(pid);
-      repairs_.Urge(pid, start);
-    }
+void TargetTable::Recheck(Target& target, bool was_read) {
+  if (!was_read || !target.dir()->Status().value_or(ProcStatus()).has_memory) {
+    exits_.NoteLeaderless(target.facts().pid);
   }
-  active_ |= missed_events_;
-  const Duration worked = TimeWorked(start);
-  for (const pid_t pid : repairs_.Due(start)) {
-    const MonoTime now = Now();
-    if (TimeWorked(now) - worked > kLongestRepairs) {
-      active_ = true;
-      return;
-    }
-    Target& target = *running_.at(pid);
-    repairs_.Postpone(pid, now);
-    if (target.share()->IsInHaste(now)) continue;
-    const bool was_read = target.ReadProc().ok();
-    if (!target.needs_repair()) repairs_.Remove(pid);
-    if (unchecked_.erase(pid) == 0) continue;
-    if (!was_read || !target.dir()->Status().value_or(ProcStatus()).has_memory) {
-      NoteLeaderless(pid, MonoTime::max());
-    }
-    if (was_read && follow_children_) AdoptChildren(target);
-  }
+  if (was_read && follow_children_) AdoptChildren(target);
 }
 
 void TargetTable::Forget(const Target& target) {
@@ -290,10 +228,10 @@ void TargetTable::OnSample(const SampleEvent& sample) {
   Target* target = Find(pid);
   if (target == nullptr) {
     // Only targets are sampled, so this is a child whose fork event was lost.
-    if (follow_children_ && !refused_.contains(pid)) target = Adopt(pid);
-    if (const auto refused = refused_.find(pid); refused != refused_.end()) {
-      return refused->second->Drop(&Drops::over_limit);
+    if (follow_children_ && !refused_.Contains(pid)) {
+      if (std::optional<ProcDir> dir = OpenProcess(pid)) target = Adopt(*std::move(dir));
     }
+    if (refused_.DropSample(pid)) return;
   }
   active_ = true;
   // One from the attach itself is from before any profile's window.
@@ -323,17 +261,17 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
       if (known->facts().watched.from + std::chrono::milliseconds(1) > child.time) return;
       End(child.pid, State::kExited, child.time);
     }
-    refused_.erase(child.pid);
-    if (const auto refused = refused_.find(parent.pid); refused != refused_.end()) {
-      return Refuse(child.pid, std::shared_ptr(refused->second));
-    }
+    refused_.Remove(child.pid);
+    if (refused_.Inherit(parent.pid, child.pid)) return;
   }
   Target* target = For(parent);
   if (target == nullptr) return;
   const Turn turn(target->share(), Work::kEvents);
   if (is_thread) return target->StartThread(parent.tid, child.tid);
   if (!follow_children_) return;
-  if (!target->share()->HasRoom(Resource::kProcesses)) return Refuse(child.pid, target->share());
+  if (!target->share()->HasRoom(Resource::kProcesses)) {
+    return refused_.Add(child.pid, target->share());
+  }
   running_[child.pid] = target->Fork(parent, child, turn.is_in_haste());
   ++forks_;
 }
@@ -354,11 +292,11 @@ void TargetTable::OnThreadName(const EventOrigin& origin, std::string_view name)
 }
 
 void TargetTable::OnThreadExit(const EventOrigin& origin) {
-  if (origin.tid == origin.pid) refused_.erase(origin.pid);
+  if (origin.tid == origin.pid) refused_.Remove(origin.pid);
   if (For(origin) == nullptr) return;
-  if (origin.tid == origin.pid) return NoteLeaderless(origin.pid, origin.time);
+  if (origin.tid == origin.pid) return exits_.NoteLeaderless(origin.pid, origin.time);
   exited_threads_.push_back(origin);
-  if (leaderless_.contains(origin.pid)) exit_checks_.Urge(origin.pid, Now());
+  exits_.NoteThreadExit(origin.pid);
 }
 
 }  // namespace profd

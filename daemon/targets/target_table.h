@@ -1,6 +1,5 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
@@ -10,8 +9,10 @@
 
 #include "collector/sampler.h"
 #include "daemon/targets/allocation_table.h"
+#include "daemon/targets/exit_watch.h"
 #include "daemon/targets/recorder.h"
-#include "daemon/targets/retry_schedule.h"
+#include "daemon/targets/refused_children.h"
+#include "daemon/targets/repairs.h"
 #include "daemon/targets/target.h"
 
 namespace profd {
@@ -36,10 +37,8 @@ class TargetTable final : public EventSink {
   Target* Find(pid_t pid);
   void End(pid_t pid, TargetFacts::State state, MonoTime time);
 
-  // The processes that have exited. An exit event alone does not say so: the first thread may leave
-  // before the others, and an exec from another thread ends it too. The caller delivers their last
-  // events, and then ends them.
-  std::vector<pid_t> Exited();
+  // The processes that have exited. The caller delivers their last events, and then ends them.
+  std::vector<pid_t> Exited() { return exits_.Exited(running_); }
   void EndExited(pid_t pid);
 
   std::vector<ProcessFamily> Families();
@@ -76,7 +75,7 @@ class TargetTable final : public EventSink {
   void OnExec(const EventOrigin& origin, std::string_view name) override;
   void OnThreadName(const EventOrigin& origin, std::string_view name) override;
   void OnThreadExit(const EventOrigin& origin) override;
-  void OnEventsMissed() override { missed_events_ = true; }
+  void OnEventsMissed() override { repairs_.NoteMissedEvents(); }
   void Settle() override { recorder_.Settle(); }
 
  private:
@@ -85,11 +84,10 @@ class TargetTable final : public EventSink {
   absl::StatusOr<Target*> AddRunning(ProcDir dir, std::shared_ptr<Share> share,
                                      const Target* parent);
   // Follows a process whose fork was not seen, if it can be afforded.
-  Target* Adopt(pid_t pid);
+  Target* Adopt(ProcDir dir);
   void AdoptChildren(Target& parent);
-  void Refuse(pid_t pid, const std::shared_ptr<Share>& share);
-  void NoteLeaderless(pid_t pid, MonoTime since);
-  void Repair();
+  // Looks for an exit and for children whose events may have been missed.
+  void Recheck(Target& target, bool was_read);
   void Forget(const Target& target);
 
   Recorder& recorder_;
@@ -98,20 +96,13 @@ class TargetTable final : public EventSink {
   AllocationTable allocations_;
   // For adopted processes whose parent has gone.
   const std::shared_ptr<Share> orphans_ = services_.shares.Create();
-  absl::flat_hash_map<pid_t, std::unique_ptr<Target>> running_;
+  TargetsByPid running_;
   std::vector<std::unique_ptr<Target>> ended_;
   std::vector<std::shared_ptr<const Series>> ended_series_;
   absl::flat_hash_set<pid_t> held_;
-  // The processes whose first thread has exited, and when.
-  absl::flat_hash_map<pid_t, MonoTime> leaderless_;
-  RetrySchedule exit_checks_{{}, std::chrono::seconds(1)};
-  RetrySchedule repairs_{std::chrono::milliseconds(100), std::chrono::minutes(1)};
-  bool missed_events_ = false;
-  MonoTime next_full_repair_;
-  // Those whose children and exit may have been missed too.
-  absl::flat_hash_set<pid_t> unchecked_;
-  // The children that there was no room for, and whose share counts their samples.
-  absl::flat_hash_map<pid_t, std::shared_ptr<Share>> refused_;
+  ExitWatch exits_;
+  Repairs repairs_;
+  RefusedChildren refused_{services_.sampler};
   // A thread is sampled for a moment after its exit event, so it is forgotten late.
   std::deque<EventOrigin> exited_threads_;
   uint64_t offered_ = 0;

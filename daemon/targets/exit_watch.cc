@@ -1,0 +1,47 @@
+#include "daemon/targets/exit_watch.h"
+
+#include <algorithm>
+
+#include "daemon/targets/turn.h"
+
+namespace profd {
+
+void ExitWatch::NoteLeaderless(pid_t pid, MonoTime since) {
+  leaderless_since_[pid] = since;
+  checks_.Urge(pid, Now());
+}
+
+void ExitWatch::NoteThreadExit(pid_t pid) {
+  if (leaderless_since_.contains(pid)) checks_.Urge(pid, Now());
+}
+
+void ExitWatch::Remove(pid_t pid) {
+  leaderless_since_.erase(pid);
+  checks_.Remove(pid);
+}
+
+std::vector<pid_t> ExitWatch::Exited(const TargetsByPid& running) {
+  std::vector<pid_t> exited;
+  for (const pid_t pid : checks_.Due(Now())) {
+    Target& target = *running.at(pid);
+    const Turn turn(target.share(), Work::kEvents);
+    checks_.Postpone(pid, Now());
+    if (target.dir() == nullptr || target.dir()->HasExited()) {
+      exited.push_back(pid);
+    } else if (Now() - kSettlingTime > leaderless_since_.at(pid) &&
+               target.dir()->Status().value_or(ProcStatus()).has_memory) {
+      target.Advise(
+          "It is no longer sampled: the kernel removes per-thread events from a program that is "
+          "setuid or has file capabilities. Run profd with sudo.");
+    }
+  }
+  return exited;
+}
+
+std::optional<MonoTime> ExitWatch::ExitTime(pid_t pid) const {
+  const auto since = leaderless_since_.find(pid);
+  if (since == leaderless_since_.end()) return std::nullopt;
+  return std::min(since->second, Now());
+}
+
+}  // namespace profd
