@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <ctime>
@@ -19,16 +20,23 @@ constexpr MonoTime FromNanos(uint64_t nanos) {
 
 constexpr uint64_t ToNanos(MonoTime time) { return time.time_since_epoch().count(); }
 
+// A file's owner can give it any time, so the result is kept between 0 and what fits.
+inline Duration ToDuration(const timespec& time) {
+  constexpr time_t kMostSeconds = 9'000'000'000;
+  return std::chrono::seconds(std::clamp<time_t>(time.tv_sec, 0, kMostSeconds)) +
+         Duration(time.tv_nsec);
+}
+
 // Added to a monotonic time, this gives the time since the Unix epoch.
 inline Duration WallClockOffset() {
   return std::chrono::system_clock::now().time_since_epoch() - Now().time_since_epoch();
 }
 
-// The CPU time of this thread or, with CLOCK_PROCESS_CPUTIME_ID, of all. It takes a system call.
+// The CPU time of this thread, or of the process that `clock` stands for. It takes a system call.
 inline Duration CpuTime(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
   timespec time{};
   clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  return ToDuration(time);
 }
 
 // The half-open interval [from, until). By default, all time.

@@ -26,8 +26,7 @@ bool MapsAs(const TargetFile& file, const MapsEntry& entry) {
 }
 
 bool IsAfter(const timespec& wall_time, MonoTime time) {
-  return std::chrono::seconds(wall_time.tv_sec) + Duration(wall_time.tv_nsec) >
-         time.time_since_epoch() + WallClockOffset();
+  return ToDuration(wall_time) > time.time_since_epoch() + WallClockOffset();
 }
 
 bool IsMappedFile(const TargetFile& file, const MapsEntry& entry, MonoTime mapped_at) {

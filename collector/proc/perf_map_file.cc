@@ -26,8 +26,7 @@ absl::Status CheckOwner(const TargetFile& file, const std::string& path, uid_t u
 }
 
 bool UnchangedSince(const TargetFile& file, MonoTime time) {
-  const timespec written = file.Info().st_mtim;
-  return std::chrono::seconds(written.tv_sec) + Duration(written.tv_nsec) + kLongestTick <
+  return ToDuration(file.Info().st_mtim) + kLongestTick <
          time.time_since_epoch() + WallClockOffset();
 }
 

@@ -157,7 +157,7 @@ std::optional<MonoTime> ProcDir::StartTime() const {
   // That is on the boot clock, which also runs while the host is suspended.
   timespec boot{};
   clock_gettime(CLOCK_BOOTTIME, &boot);
-  return Now() - (std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec) - since_boot);
+  return Now() - (ToDuration(boot) - since_boot);
 }
 
 bool ProcDir::HasExited() const {

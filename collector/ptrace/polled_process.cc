@@ -157,7 +157,7 @@ void PolledProcess::MeasureCpuTime(const ThreadStat& stat, bool with_children) {
   if (clock_getcpuclockid(dir_.pid(), &clock) != 0) return;
   const Duration children =
       with_children ? stat.children_time - children_time_at_start_ : Duration();
-  cpu_time_ = std::max(cpu_time_, ReadClock(clock) + children);
+  cpu_time_ = std::max(cpu_time_, CpuTime(clock) + children);
 }
 
 }  // namespace profd

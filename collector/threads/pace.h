@@ -1,18 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <ctime>
 #include <random>
 
 #include "base/clock.h"
 
 namespace profd {
-
-inline Duration ReadClock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 // Schedules a recurring poll so that it takes a bounded share of a core, however large the target.
 // The gaps are random, so that the poll cannot fall into step with what it observes.
@@ -28,10 +21,10 @@ class Pace {
   template <typename Poll>
   void Run(Duration interval, Poll poll) {
     const MonoTime start = Now();
-    const Duration before = ReadClock(CLOCK_THREAD_CPUTIME_ID);
+    const Duration before = CpuTime();
     poll();
     // Smoothed, so that the gap after a poll says little of what that poll saw.
-    cost_ += (ReadClock(CLOCK_THREAD_CPUTIME_ID) - before - cost_) / 8;
+    cost_ += (CpuTime() - before - cost_) / 8;
     const Duration mean = std::max(interval, cost_ * parts_);
     next_ = start + mean / 2 +
             Duration(std::uniform_int_distribution<int64_t>(0, mean.count())(random_));

@@ -8,14 +8,6 @@
 namespace profd {
 namespace {
 
-// Beyond this many seconds, a time does not fit a Duration.
-constexpr time_t kLatestTime = 9'000'000'000;
-
-Duration ToDuration(const timespec& time) {
-  return std::chrono::seconds(std::clamp<time_t>(time.tv_sec, 0, kLatestTime)) +
-         Duration(time.tv_nsec);
-}
-
 // Files are stamped from a clock that moves once in each tick.
 Duration Tick() {
   timespec resolution{};
