@@ -140,8 +140,7 @@ class Helpers {
   void Serve(Helper& helper) {
     pthread_setname_np(pthread_self(), "profd-helper");
     AskForPromptWakeups();
-    Patience direct({}, Patience::kEndless);
-    const Patience::Scope scope(direct);
+    const DirectCalls direct;
     std::unique_lock lock(mutex_);
     helper.tid = gettid();
     Duration cpu_so_far{};

@@ -72,6 +72,13 @@ class Patience {
   Duration waited_{};
 };
 
+// While it exists, this thread makes its calls itself, and waits for as long as they take.
+class DirectCalls {
+ private:
+  Patience endless_{{}, Patience::kEndless};
+  const Patience::Scope scope_{endless_};
+};
+
 // Tells whether a call of this thread's has failed since it was made. What was read meanwhile may
 // then be incomplete, and must not be remembered.
 class StallWatch {

@@ -45,8 +45,7 @@ class PatienceTest : public ::testing::Test {
 
 TEST_F(PatienceTest, ACallRunsOnAnotherThreadUnlessPatienceIsEndless) {
   EXPECT_NE(UnlessStalled(party_, gettid).value(), gettid());
-  Patience endless(party_, Patience::kEndless);
-  const Patience::Scope scope(endless);
+  const DirectCalls direct;
   EXPECT_EQ(UnlessStalled(party_, gettid), gettid());
 }
 

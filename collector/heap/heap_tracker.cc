@@ -281,8 +281,7 @@ class TrackerThread final : public HeapTracker {
     std::promise<void> ready;
     const std::future<void> is_ready = ready.get_future();
     std::packaged_task<void()> run([tracker, holds_at_exec, ready = std::move(ready)]() mutable {
-      Patience direct({}, Patience::kEndless);
-      const Patience::Scope scope(direct);
+      const DirectCalls direct;
       tracker->Run(holds_at_exec, std::move(ready));
     });
     finished_ = run.get_future();

@@ -87,8 +87,7 @@ bool Tracer::TryRelease(const Subject& subject, std::optional<Copy>* copy) {
     if (copy != nullptr && tid == subject.tid) {
       ThreadState state{.registers = thread->registers()};
       // The thread is stopped, and must not wait for a helper.
-      Patience direct({}, Patience::kEndless);
-      const Patience::Scope scope(direct);
+      const DirectCalls direct;
       const size_t size = ProcessMemory(tid).Read(state.registers[kStackPointer], stack_);
       state.stack = Bytes(stack_).first(size);
       state.stack_cut = size == stack_.size();
