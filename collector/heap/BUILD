@@ -118,6 +118,7 @@ cc_library(
         ":heap_events",
         ":ring_reader",
         ":seccomp",
+        "//collector/proc:namespaces",
     ],
 )
 

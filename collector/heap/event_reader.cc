@@ -1,7 +1,6 @@
 #include "collector/heap/event_reader.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <fcntl.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,19 +8,10 @@
 #include <thread>
 
 #include "agent/heap/sampling.h"
-#include "base/file.h"
+#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
-
-Duration MonotonicOffset(int directory, const std::string& path) {
-  const std::string text = ReadFileAt(directory, path).value_or("");
-  constexpr std::string_view kKey = "monotonic";
-  if (!text.starts_with(kKey)) return {};
-  char* rest = nullptr;
-  const std::chrono::seconds seconds(std::strtoll(text.c_str() + kKey.size(), &rest, 10));
-  return seconds + Duration(std::strtoll(rest, nullptr, 10));
-}
 
 // How much `tally` has grown since it was `seen`.
 uint64_t TakeGrowth(uint64_t& tally, uint64_t& seen) {
@@ -43,8 +33,7 @@ EventReader::EventReader(const ProcDir& process, AgentMemory& agent, const std::
     : process_(process),
       agent_(agent),
       interval_(interval),
-      clock_offset_(MonotonicOffset(process.fd(), "timens_offsets") -
-                    MonotonicOffset(AT_FDCWD, "/proc/self/timens_offsets")),
+      clock_offset_(MonotonicOffsetOf(process) - OwnMonotonicOffset()),
       has_own_thread_ids_(process.Status().value_or(ProcStatus{}).inner_id != process.pid()),
       time_(since),
       seen_(baseline) {

@@ -58,8 +58,16 @@ unit(
 )
 
 unit(
-    name = "owner",
+    name = "namespaces",
     deps = [":proc_dir"],
+)
+
+unit(
+    name = "owner",
+    deps = [
+        ":namespaces",
+        ":proc_dir",
+    ],
 )
 
 unit(

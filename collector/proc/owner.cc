@@ -1,11 +1,11 @@
 #include "collector/proc/owner.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
 
 #include "base/proc_text.h"
+#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
@@ -36,14 +36,6 @@ std::optional<Owner> OwnerOf(const ProcDir& process) {
     return std::nullopt;
   }
   return Owner{*user, *group};
-}
-
-bool IsInOurUserNamespace(const ProcDir& process) {
-  struct stat ours{};
-  struct stat theirs{};
-  // A kernel without user namespaces has no such file.
-  if (stat("/proc/self/ns/user", &ours) != 0) return errno == ENOENT;
-  return fstatat(process.fd(), "ns/user", &theirs, 0) == 0 && theirs.st_ino == ours.st_ino;
 }
 
 }  // namespace profd

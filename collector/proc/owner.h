@@ -20,6 +20,4 @@ struct Owner {
 // user namespace. Also empty if it has gone.
 std::optional<Owner> OwnerOf(const ProcDir& process);
 
-bool IsInOurUserNamespace(const ProcDir& process);
-
 }  // namespace profd

@@ -28,6 +28,7 @@ unit(
     name = "discovery",
     deps = [
         ":segment",
+        "//collector/proc:namespaces",
         "//collector/proc:proc_dir",
     ],
 )

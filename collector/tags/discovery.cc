@@ -4,10 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <sstream>
-
 #include "base/file.h"
 #include "base/target_file.h"
+#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
@@ -55,16 +54,6 @@ ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
       .value_or(ScopedFd());
 }
 
-// How far a time namespace puts the monotonic clock ahead of the host's.
-Duration ClockOffset(int directory, const std::string& path) {
-  std::istringstream offsets(ReadFileAt(directory, path).value_or(""));
-  std::string clock;
-  int64_t seconds = 0;
-  int64_t nanos = 0;
-  if (!(offsets >> clock >> seconds >> nanos) || clock != "monotonic") return {};
-  return std::chrono::seconds(seconds) + Duration(nanos);
-}
-
 absl::StatusOr<SdkSegment> MapSegment(const ProcDir& process, const MapsEntry& mapping) {
   ScopedFd fd = OpenByMapping(process, mapping);
   if (!fd) fd = OpenByDescriptor(process, mapping);
@@ -77,7 +66,7 @@ absl::StatusOr<SdkSegment> MapSegment(const ProcDir& process, const MapsEntry& m
         "cannot open the SDK's shared memory: the program has closed its descriptor, or is not "
         "yours. Run profd as root");
   }
-  return SdkSegment::Map(fd.get(), status->inner_id, ClockOffset(process.fd(), "timens_offsets"));
+  return SdkSegment::Map(fd.get(), status->inner_id, MonotonicOffsetOf(process));
 }
 
 }  // namespace

@@ -13,6 +13,8 @@
 #include <cstring>
 #include <vector>
 
+#include "collector/proc/namespaces.h"
+
 namespace profd {
 namespace {
 

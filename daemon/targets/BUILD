@@ -92,6 +92,7 @@ unit(
 unit(
     name = "sdk_follower",
     deps = [
+        "//collector/proc:namespaces",
         "//collector/tags:allocation_reader",
         "//collector/tags:code_reader",
         "//collector/tags:discovery",

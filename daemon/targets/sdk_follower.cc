@@ -1,9 +1,8 @@
 #include "daemon/targets/sdk_follower.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
+#include "collector/proc/namespaces.h"
 #include "collector/tags/discovery.h"
 
 namespace profd {
@@ -17,13 +16,6 @@ static_assert(static_cast<int>(SdkCodeEvent::Tier::kUnoptimized) ==
 static_assert(static_cast<int>(SdkCodeEvent::Tier::kStub) ==
               static_cast<int>(JitCode::Tier::kStub));
 
-bool SharesPidNamespace(const ProcDir& process) {
-  struct stat ours{};
-  struct stat theirs{};
-  return stat("/proc/self/ns/pid", &ours) == 0 &&
-         fstatat(process.fd(), "ns/pid", &theirs, 0) == 0 && ours.st_ino == theirs.st_ino;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SdkFollower>> SdkFollower::Start(
@@ -36,7 +28,7 @@ absl::StatusOr<std::unique_ptr<SdkFollower>> SdkFollower::Start(
 SdkFollower::SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segment,
                          std::shared_ptr<CodeTimeline> timeline)
     : process_(std::move(process)),
-      shares_pid_namespace_(SharesPidNamespace(*process_)),
+      shares_pid_namespace_(IsInOurPidNamespace(*process_)),
       segment_(std::move(segment)),
       timeline_(std::move(timeline)) {
   Poll();

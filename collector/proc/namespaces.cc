@@ -1,0 +1,48 @@
+#include "collector/proc/namespaces.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "base/file.h"
+
+namespace profd {
+namespace {
+
+bool IsIn(const ProcDir& process, const char* entry, const struct stat& name_space) {
+  struct stat theirs{};
+  return fstatat(process.fd(), entry, &theirs, 0) == 0 && theirs.st_ino == name_space.st_ino;
+}
+
+Duration ParseMonotonicOffset(const std::string& timens_offsets) {
+  constexpr std::string_view kKey = "monotonic";
+  if (!timens_offsets.starts_with(kKey)) return {};
+  char* rest = nullptr;
+  const std::chrono::seconds seconds(std::strtoll(timens_offsets.c_str() + kKey.size(), &rest, 10));
+  return seconds + Duration(std::strtoll(rest, nullptr, 10));
+}
+
+}  // namespace
+
+bool IsInOurPidNamespace(const ProcDir& process) {
+  struct stat ours{};
+  return stat("/proc/self/ns/pid", &ours) == 0 && IsIn(process, "ns/pid", ours);
+}
+
+bool IsInOurUserNamespace(const ProcDir& process) {
+  struct stat ours{};
+  // A kernel without user namespaces has no such file.
+  if (stat("/proc/self/ns/user", &ours) != 0) return errno == ENOENT;
+  return IsIn(process, "ns/user", ours);
+}
+
+Duration MonotonicOffsetOf(const ProcDir& process) {
+  return ParseMonotonicOffset(ReadFileAt(process.fd(), "timens_offsets").value_or(""));
+}
+
+Duration OwnMonotonicOffset() {
+  return ParseMonotonicOffset(ReadFile("/proc/self/timens_offsets").value_or(""));
+}
+
+}  // namespace profd
