@@ -66,21 +66,27 @@ absl::StatusOr<sockaddr_un> SocketAddress(const std::string& path) {
   return address;
 }
 
+bool ConnectSocket(const ScopedFd& socket, const sockaddr_un& address) {
+  return connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+std::optional<ucred> PeerCredentials(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer;
+}
+
 absl::StatusOr<ScopedFd> ConnectToDaemon(const std::string& path) {
   ASSIGN_OR_RETURN(const sockaddr_un address, SocketAddress(path));
   ScopedFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!fd) return ErrnoError("cannot create a socket");
-  if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
-    return ConnectError(path, errno);
-  }
+  if (!ConnectSocket(fd, address)) return ConnectError(path, errno);
   // Anyone can create a path under /tmp first, and answer in the daemon's name.
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return ErrnoError("cannot tell who listens at " + path);
-  }
-  if (geteuid() != 0 && peer.uid != 0 && peer.uid != geteuid()) {
-    return absl::PermissionDeniedError("user " + std::to_string(peer.uid) + " listens at " + path +
+  const std::optional<ucred> peer = PeerCredentials(fd.get());
+  if (!peer) return ErrnoError("cannot tell who listens at " + path);
+  if (geteuid() != 0 && peer->uid != 0 && peer->uid != geteuid()) {
+    return absl::PermissionDeniedError("user " + std::to_string(peer->uid) + " listens at " + path +
                                        ", not you or root. Name another socket with --socket");
   }
   return fd;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/un.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,10 @@ std::string DefaultSocketPath();
 std::vector<std::string> SocketSearchPaths();
 
 absl::StatusOr<sockaddr_un> SocketAddress(const std::string& path);
+
+// On failure of these two, errno says why.
+bool ConnectSocket(const ScopedFd& socket, const sockaddr_un& address);
+std::optional<ucred> PeerCredentials(int connection);
 
 // Connects to a daemon that root or this user runs. The code is NOT_FOUND if nothing is at `path`,
 // and UNAVAILABLE if a socket is there that nothing listens on.

@@ -45,8 +45,7 @@ FilterReading AskFilterService(pid_t pid) {
   const absl::StatusOr<sockaddr_un> address = SocketAddress(getenv(kVariable));
   const ScopedFd service(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   std::string failure;
-  if (!address.ok() ||
-      connect(service.get(), reinterpret_cast<const sockaddr*>(&*address), sizeof(*address)) != 0 ||
+  if (!address.ok() || !ConnectSocket(service, *address) ||
       send(service.get(), &pid, sizeof(pid), MSG_NOSIGNAL) != sizeof(pid) ||
       !ReceivePiece(service.get(), failure)) {
     return reading;
@@ -61,11 +60,9 @@ FilterReading AskFilterService(pid_t pid) {
 }
 
 absl::Status AnswerFilterRequest(int connection) {
-  ucred peer{};
-  socklen_t size = sizeof(peer);
+  const std::optional<ucred> peer = PeerCredentials(connection);
   pid_t pid = 0;
-  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid() ||
-      !Receive(connection, &pid, sizeof(pid))) {
+  if (!peer || peer->uid != geteuid() || !Receive(connection, &pid, sizeof(pid))) {
     return absl::FailedPreconditionError(
         "--read-filters is for profd-filters@.service, whose stdin is a connection from profd");
   }

@@ -85,14 +85,9 @@ absl::StatusOr<ScopedFd> SendRequest(const ProcDir& process, const ProcStatus& s
   ASSIGN_OR_RETURN(const sockaddr_un address,
                    SocketAddress("/proc/self/fd/" + std::to_string(socket_file.get())));
   ScopedFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) !=
-      0) {
-    return ErrnoError("cannot connect to its socket");
-  }
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      peer.pid != process.pid()) {
+  if (!ConnectSocket(connection, address)) return ErrnoError("cannot connect to its socket");
+  const std::optional<ucred> peer = PeerCredentials(connection.get());
+  if (!peer || peer->pid != process.pid()) {
     return absl::FailedPreconditionError("another process listens on its socket");
   }
   if (send(connection.get(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL) < 0) {
