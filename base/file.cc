@@ -83,6 +83,8 @@ absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path, s
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) { return ReadFileAt(AT_FDCWD, path); }
 
+std::string PathOfDescriptor(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+
 absl::Status WriteAll(int fd, std::string_view data) {
   const int error = TryWriteAll(fd, data);
   return error == 0 ? absl::OkStatus() : CannotWrite("the output", error);

@@ -17,6 +17,9 @@ absl::StatusOr<std::string> ReadFileAt(int directory, const std::string& path,
                                        size_t most_bytes = SIZE_MAX);
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
+// The link in /proc through which an open file can be opened again, even after O_PATH.
+std::string PathOfDescriptor(int fd);
+
 absl::Status WriteAll(int fd, std::string_view data);
 
 // Replaces a regular file whole or not at all. A device or a pipe is written in place.

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/file.h"
+
 namespace profd {
 namespace {
 
@@ -41,7 +43,7 @@ absl::StatusOr<TargetFile> Reopen(const ScopedFd& handle, const std::string& nam
   if (S_ISLNK(info.st_mode)) return absl::FailedPreconditionError(name + " is a symbolic link");
   if (!S_ISREG(info.st_mode)) return absl::FailedPreconditionError(name + " is not a regular file");
   // O_NONBLOCK, or a lease on the file would hold the open up.
-  const std::string link = "/proc/self/fd/" + std::to_string(handle.get());
+  const std::string link = PathOfDescriptor(handle.get());
   ScopedFd fd(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!fd && errno == EWOULDBLOCK) return Stalled("the holder of a lease on " + name);
   if (!fd) return ErrnoError("cannot open " + name);

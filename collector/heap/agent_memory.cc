@@ -1,6 +1,5 @@
 #include "collector/heap/agent_memory.h"
 
-#include <absl/strings/str_format.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -25,7 +24,7 @@ ScopedFd OpenHandle(const ProcDir& process, const std::string& entry) {
 }
 
 ScopedFd OpenMapping(const ProcDir& process, AddressRange range) {
-  return OpenHandle(process, absl::StrFormat("map_files/%x-%x", range.start, range.end));
+  return OpenHandle(process, MappingLink(range));
 }
 
 bool LeadsToAgentFile(int directory, const std::string& link) {
@@ -79,7 +78,7 @@ absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, VirtualAdd
   ScopedFd handle = OpenMapping(process, {address, address + PROFD_HEAP_ALIVE});
   if (!handle) handle = OpenKeptDescriptor(process, address);
   // The target may have mapped any file there, and this one is about to be opened for writing.
-  const std::string path = "/proc/self/fd/" + std::to_string(handle.get());
+  const std::string path = PathOfDescriptor(handle.get());
   if (!LeadsToAgentFile(AT_FDCWD, path) || !S_ISREG(CachedInfo(handle.get()).st_mode)) {
     return Refusal("profd cannot reach the memory of its agent", "Run profd as root");
   }

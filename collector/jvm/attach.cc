@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/file.h"
 #include "base/patience.h"
 #include "base/proc_text.h"
 #include "base/text.h"
@@ -82,8 +83,7 @@ absl::StatusOr<ScopedFd> SendRequest(const ProcDir& process, const ProcStatus& s
   if (!socket_file && errno == ENOENT) return ScopedFd();
   if (!socket_file) return ErrnoError("cannot open /tmp/" + name);
 
-  ASSIGN_OR_RETURN(const sockaddr_un address,
-                   SocketAddress("/proc/self/fd/" + std::to_string(socket_file.get())));
+  ASSIGN_OR_RETURN(const sockaddr_un address, SocketAddress(PathOfDescriptor(socket_file.get())));
   ScopedFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!ConnectSocket(connection, address)) return ErrnoError("cannot connect to its socket");
   const std::optional<ucred> peer = PeerCredentials(connection.get());

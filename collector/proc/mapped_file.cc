@@ -1,6 +1,5 @@
 #include "collector/proc/mapped_file.h"
 
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -48,7 +47,7 @@ absl::StatusOr<TargetFile> Find(const std::optional<ProcDir>& process, int root,
   };
   // The process's own links reach a deleted file too. map_files needs privilege, and exe does not.
   if (process) {
-    const std::string link = absl::StrFormat("map_files/%x-%x", entry.range.start, entry.range.end);
+    const std::string link = MappingLink(entry.range);
     if (auto file = OpenRegularFileByLink(process->fd(), link, entry.path); is_it(file))
       return file;
   }

@@ -1,5 +1,6 @@
 #include "collector/proc/maps.h"
 
+#include <absl/strings/str_format.h>
 #include <sys/sysmacros.h>
 
 #include <charconv>
@@ -57,6 +58,10 @@ std::string_view WithoutDeletedMark(std::string_view path) {
   constexpr std::string_view kMark = " (deleted)";
   if (path.ends_with(kMark)) path.remove_suffix(kMark.size());
   return path;
+}
+
+std::string MappingLink(AddressRange range) {
+  return absl::StrFormat("map_files/%x-%x", range.start, range.end);
 }
 
 }  // namespace profd

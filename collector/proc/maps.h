@@ -31,4 +31,7 @@ std::vector<MapsEntry> ParseMaps(std::string_view text);
 
 std::string_view WithoutDeletedMark(std::string_view path);
 
+// The link to a mapping's file, relative to the process's directory. Following it needs privilege.
+std::string MappingLink(AddressRange range);
+
 }  // namespace profd

@@ -1,6 +1,5 @@
 #include "collector/tags/discovery.h"
 
-#include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -29,8 +28,7 @@ ScopedFd OpenIfMapped(int directory, const std::string& link, const MapsEntry& m
       file.st_nlink != 0) {
     return {};
   }
-  return ScopedFd(
-      open(absl::StrCat("/proc/self/fd/", handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
+  return ScopedFd(open(PathOfDescriptor(handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
 }
 
 ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
@@ -45,8 +43,7 @@ ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
 
 // This needs privilege, but works after the process has closed its descriptor.
 ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
-  const std::string link =
-      absl::StrCat("map_files/", absl::Hex(mapping.range.start), "-", absl::Hex(mapping.range.end));
+  const std::string link = MappingLink(mapping.range);
   return UnlessStalled(Party::OfProcess(process.pid()),
                        [directory = ShareDescriptor(process.fd()), link, mapping] {
                          return OpenIfMapped(directory->get(), link, mapping);
