@@ -86,6 +86,12 @@ absl::StatusOr<ProcDir> ProcDir::Open(pid_t id) {
   return ProcDir(status->process, std::move(fd));
 }
 
+std::optional<ProcDir> ProcDir::OpenIfProcess(pid_t pid) {
+  absl::StatusOr<ProcDir> dir = Open(pid);
+  if (!dir.ok() || dir->pid() != pid) return std::nullopt;
+  return *std::move(dir);
+}
+
 absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t most_bytes) const {
   return FailIfStalled(Party::OfProcess(pid_), "process " + std::to_string(pid_),
                        [directory = fd_, path, most_bytes] {

@@ -42,6 +42,9 @@ class ProcDir {
  public:
   // `id` names a process or any of its threads. NOT_FOUND if there is none.
   static absl::StatusOr<ProcDir> Open(pid_t id);
+  // For an id that was a process's a while ago. Empty if it has gone, or if a thread has the id
+  // now.
+  static std::optional<ProcDir> OpenIfProcess(pid_t pid);
 
   pid_t pid() const { return pid_; }
   int fd() const { return fd_->get(); }

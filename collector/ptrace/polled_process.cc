@@ -27,8 +27,8 @@ std::optional<bool> PolledProcess::Thread::CatchUp() {
 }
 
 std::unique_ptr<PolledProcess> PolledProcess::Start(pid_t pid, pid_t parent, EventQueue& events) {
-  absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
-  if (!dir.ok() || dir->pid() != pid) return nullptr;
+  std::optional<ProcDir> dir = ProcDir::OpenIfProcess(pid);
+  if (!dir) return nullptr;
   std::unique_ptr<PolledProcess> process(new PolledProcess(*std::move(dir), events));
   const std::optional<ThreadStat> stat = process->first_thread_.Stat();
   if (!stat || process->dir_.HasExited()) return nullptr;

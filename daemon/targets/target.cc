@@ -119,9 +119,9 @@ const ProcessAccess& Target::Access() {
   if (std::exchange(access_is_current_, true)) return access_;
   if (access_.dir == nullptr) {
     const StallWatch watch;
-    absl::StatusOr<ProcDir> dir = ProcDir::Open(facts_.pid);
+    std::optional<ProcDir> dir = ProcDir::OpenIfProcess(facts_.pid);
     // One that started later has only taken over the id.
-    if (dir.ok() && dir->pid() == facts_.pid &&
+    if (dir &&
         dir->StartTime().value_or(MonoTime::max()) <= started_ + std::chrono::milliseconds(1)) {
       access_.dir = std::make_shared<const ProcDir>(*std::move(dir));
     }

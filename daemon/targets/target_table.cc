@@ -33,13 +33,6 @@ bool IsWorthKeeping(const TargetFacts& facts, const Recorder& recorder) {
          facts.watched.until > std::max(oldest_sample, Now() - kEmptyRootMemory);
 }
 
-// Empty if the process has gone, or if the id is now a thread's.
-std::optional<ProcDir> OpenProcess(pid_t pid) {
-  absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
-  if (!dir.ok() || dir->pid() != pid) return std::nullopt;
-  return *std::move(dir);
-}
-
 }  // namespace
 
 void TargetTable::Drain(MonoTime until) {
@@ -91,7 +84,7 @@ void TargetTable::AdoptChildren(Target& parent) {
     // The others are adopted at their first sample.
     const Turn turn(parent.share(), Work::kEvents);
     if (turn.is_in_haste()) return;
-    std::optional<ProcDir> child = OpenProcess(pid);
+    std::optional<ProcDir> child = ProcDir::OpenIfProcess(pid);
     if (!child || child->StartTime() < parent.facts().watched.from) continue;
     if (Target* adopted = Adopt(*std::move(child))) AdoptChildren(*adopted);
   }
@@ -229,7 +222,7 @@ void TargetTable::OnSample(const SampleEvent& sample) {
   if (target == nullptr) {
     // Only targets are sampled, so this is a child whose fork event was lost.
     if (follow_children_ && !refused_.Contains(pid)) {
-      if (std::optional<ProcDir> dir = OpenProcess(pid)) target = Adopt(*std::move(dir));
+      if (std::optional<ProcDir> dir = ProcDir::OpenIfProcess(pid)) target = Adopt(*std::move(dir));
     }
     if (refused_.DropSample(pid)) return;
   }
