@@ -44,7 +44,7 @@ absl::Status BootstrapFailure(const Anchor& anchor) {
   const std::string reason =
       anchor.result < 0 ? std::strerror(-anchor.result) : "it gave an unexpected result";
   return Refusal("the process could not start profd's agent, because its " +
-                     SystemCallName(anchor.last_call) + " failed: " + reason,
+                     AgentCallName(anchor.last_call) + " failed: " + reason,
                  "Check its limits on descriptors and address space, and whether a security policy "
                  "keeps it from running code in a memfd");
 }

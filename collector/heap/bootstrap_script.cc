@@ -118,7 +118,7 @@ std::vector<ScriptStep> AllSystemCalls(const BootstrapScript& script) {
   return calls;
 }
 
-std::string SystemCallName(uint32_t number) {
+std::string AgentCallName(uint32_t number) {
   constexpr std::pair<uint32_t, const char*> kNames[] = {{SYS_getpid, "getpid"},
                                                          {SYS_memfd_create, "memfd_create"},
                                                          {SYS_ftruncate, "ftruncate"},

@@ -40,6 +40,6 @@ absl::StatusOr<BootstrapScript> PlanScript(const ScriptRequest& request, Slack s
 std::vector<agent::ScriptStep> AllSystemCalls(const BootstrapScript& script);
 
 // Of one of those.
-std::string SystemCallName(uint32_t number);
+std::string AgentCallName(uint32_t number);
 
 }  // namespace profd

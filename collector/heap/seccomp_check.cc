@@ -143,7 +143,7 @@ absl::Status SeccompCheck::Verify(const ProcDir& process,
     for (const agent::ScriptStep& call : calls) {
       if (SeccompAllows(filter, call, caller)) continue;
       return Refusal(
-          "the process's seccomp filter forbids " + SystemCallName(call.number) +
+          "the process's seccomp filter forbids " + AgentCallName(call.number) +
               ", which the agent needs to start",
           "Allow that call, or start the program with `profd --native-alloc -- COMMAND`");
     }
