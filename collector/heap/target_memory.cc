@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "collector/heap/refusal.h"
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <memory>
 
 #include "base/file.h"
 #include "base/patience.h"

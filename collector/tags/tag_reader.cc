@@ -1,7 +1,6 @@
 #include "collector/tags/tag_reader.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace profd {
 namespace {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "base/status.h"
 #include "collector/proc/proc_dir.h"
 

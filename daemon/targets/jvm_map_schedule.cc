@@ -38,7 +38,7 @@ std::optional<jvm::VmFlags> JvmMapSchedule::Flags(const ProcessAccess& access) {
   return flags_;
 }
 
-MonoTime JvmMapSchedule::Advance(ProcessAccess& access, PerfMapSource& map, MonoTime code_ran,
+MonoTime JvmMapSchedule::Advance(const ProcessAccess& access, PerfMapSource& map, MonoTime code_ran,
                                  bool urgent) {
   if (!underway_ && code_ran <= listed_at_) return MonoTime::max();
   if (!underway_ && Now() < NextRequest(urgent)) return NextRequest(/*urgent=*/false);

@@ -17,7 +17,7 @@ class JvmMapSchedule {
 
   // `code_ran` is the time of the last sample in generated code. A request is `urgent` if someone
   // waits for it. Returns when to call again, which is never if there is nothing to do.
-  MonoTime Advance(ProcessAccess& access, PerfMapSource& map, MonoTime code_ran, bool urgent);
+  MonoTime Advance(const ProcessAccess& access, PerfMapSource& map, MonoTime code_ran, bool urgent);
 
   bool is_underway() const { return underway_; }
   // The file is not to be read during this time.

@@ -1,7 +1,5 @@
 #include "symbolizer/dart/snapshot.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 namespace profd::dart {

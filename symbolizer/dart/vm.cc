@@ -1,11 +1,9 @@
 #include "symbolizer/dart/vm.h"
 
 #include <absl/strings/str_cat.h>
-#include <unistd.h>
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "symbolizer/dart/recovered_symbols.h"
 #include "symbolizer/dart/snapshot.h"

@@ -30,7 +30,6 @@ inline constexpr std::string_view kCompiler = "compiler";
 inline constexpr std::string_view kMarker = "marker";
 inline constexpr std::string_view kSweeper = "sweeper";
 inline constexpr std::string_view kScavenger = "scavenger";
-inline constexpr std::string_view kOther = "other";
 }  // namespace task
 
 // A piece of managed code, as the runtime's programmers know it. Code with the same function, file
