@@ -140,8 +140,7 @@ class Helpers {
   void Serve(Helper& helper) {
     pthread_setname_np(pthread_self(), "profd-helper");
     AskForPromptWakeups();
-    Patience direct({}, Patience::kEndless);
-    const Patience::Scope scope(direct);
+    const DirectCalls direct;
     std::unique_lock lock(mutex_);
     helper.tid = gettid();
     Duration cpu_so_far{};
@@ -192,7 +191,6 @@ Patience::Scope::~Scope() { current_patience = outer_; }
 
 bool Patience::Run(std::function<void()> call) {
   if (TryRun(std::move(call))) return true;
-  ++failures_;
   ++failures_on_this_thread;
   return false;
 }
@@ -212,9 +210,11 @@ bool Patience::TryRun(std::function<void()> call) {
 
 Patience* Patience::Current() { return current_patience; }
 
-uint64_t Patience::FailuresOnThisThread() { return failures_on_this_thread; }
-
 size_t Patience::CallsLeftBehind() { return Helpers::Get().left_behind(); }
+
+StallWatch::StallWatch() : failures_before_(failures_on_this_thread) {}
+
+bool StallWatch::stalled() const { return failures_on_this_thread != failures_before_; }
 
 absl::Status Stalled(const std::string& name) {
   return absl::DeadlineExceededError(name + " does not answer");

@@ -45,23 +45,22 @@ class PatienceTest : public ::testing::Test {
 
 TEST_F(PatienceTest, ACallRunsOnAnotherThreadUnlessPatienceIsEndless) {
   EXPECT_NE(UnlessStalled(party_, gettid).value(), gettid());
-  Patience endless(party_, Patience::kEndless);
-  const Patience::Scope scope(endless);
+  const DirectCalls direct;
   EXPECT_EQ(UnlessStalled(party_, gettid), gettid());
 }
 
 TEST_F(PatienceTest, AStalledCallIsLeftBehindAndCounted) {
   Patience patience(party_, 20ms);
   const Patience::Scope scope(patience);
-  const uint64_t failures = Patience::FailuresOnThisThread();
+  const StallWatch watch;
   const absl::Status status = FailIfStalled(party_, "/mnt", [stall = Stall()] {
     stall();
     return absl::OkStatus();
   });
   EXPECT_EQ(status, absl::DeadlineExceededError("/mnt does not answer"));
   EXPECT_GE(patience.waited(), 20ms);
-  EXPECT_EQ(patience.failures(), 1);
-  EXPECT_EQ(Patience::FailuresOnThisThread(), failures + 1);
+  EXPECT_TRUE(watch.stalled());
+  EXPECT_FALSE(StallWatch().stalled());
   EXPECT_EQ(Patience::CallsLeftBehind(), 1);
 }
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/file.h"
@@ -44,7 +43,7 @@ absl::Status BootstrapFailure(const Anchor& anchor) {
   const std::string reason =
       anchor.result < 0 ? std::strerror(-anchor.result) : "it gave an unexpected result";
   return Refusal("the process could not start profd's agent, because its " +
-                     SystemCallName(anchor.last_call) + " failed: " + reason,
+                     AgentCallName(anchor.last_call) + " failed: " + reason,
                  "Check its limits on descriptors and address space, and whether a security policy "
                  "keeps it from running code in a memfd");
 }

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <memory>
 
 #include "base/file.h"
 #include "base/patience.h"
@@ -86,6 +85,12 @@ absl::StatusOr<ProcDir> ProcDir::Open(pid_t id) {
   return ProcDir(status->process, std::move(fd));
 }
 
+std::optional<ProcDir> ProcDir::OpenIfProcess(pid_t pid) {
+  absl::StatusOr<ProcDir> dir = Open(pid);
+  if (!dir.ok() || dir->pid() != pid) return std::nullopt;
+  return *std::move(dir);
+}
+
 absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t most_bytes) const {
   return FailIfStalled(Party::OfProcess(pid_), "process " + std::to_string(pid_),
                        [directory = fd_, path, most_bytes] {
@@ -157,7 +162,7 @@ std::optional<MonoTime> ProcDir::StartTime() const {
   // That is on the boot clock, which also runs while the host is suspended.
   timespec boot{};
   clock_gettime(CLOCK_BOOTTIME, &boot);
-  return Now() - (std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec) - since_boot);
+  return Now() - (ToDuration(boot) - since_boot);
 }
 
 bool ProcDir::HasExited() const {

@@ -1,13 +1,11 @@
 #include "collector/tags/discovery.h"
 
-#include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <sstream>
-
 #include "base/file.h"
 #include "base/target_file.h"
+#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
@@ -30,8 +28,7 @@ ScopedFd OpenIfMapped(int directory, const std::string& link, const MapsEntry& m
       file.st_nlink != 0) {
     return {};
   }
-  return ScopedFd(
-      open(absl::StrCat("/proc/self/fd/", handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
+  return ScopedFd(open(PathOfDescriptor(handle.get()).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
 }
 
 ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
@@ -46,23 +43,12 @@ ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
 
 // This needs privilege, but works after the process has closed its descriptor.
 ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
-  const std::string link =
-      absl::StrCat("map_files/", absl::Hex(mapping.range.start), "-", absl::Hex(mapping.range.end));
+  const std::string link = MappingLink(mapping.range);
   return UnlessStalled(Party::OfProcess(process.pid()),
                        [directory = ShareDescriptor(process.fd()), link, mapping] {
                          return OpenIfMapped(directory->get(), link, mapping);
                        })
       .value_or(ScopedFd());
-}
-
-// How far a time namespace puts the monotonic clock ahead of the host's.
-Duration ClockOffset(int directory, const std::string& path) {
-  std::istringstream offsets(ReadFileAt(directory, path).value_or(""));
-  std::string clock;
-  int64_t seconds = 0;
-  int64_t nanos = 0;
-  if (!(offsets >> clock >> seconds >> nanos) || clock != "monotonic") return {};
-  return std::chrono::seconds(seconds) + Duration(nanos);
 }
 
 absl::StatusOr<SdkSegment> MapSegment(const ProcDir& process, const MapsEntry& mapping) {
@@ -77,7 +63,7 @@ absl::StatusOr<SdkSegment> MapSegment(const ProcDir& process, const MapsEntry& m
         "cannot open the SDK's shared memory: the program has closed its descriptor, or is not "
         "yours. Run profd as root");
   }
-  return SdkSegment::Map(fd.get(), status->inner_id, ClockOffset(process.fd(), "timens_offsets"));
+  return SdkSegment::Map(fd.get(), status->inner_id, MonotonicOffsetOf(process));
 }
 
 }  // namespace

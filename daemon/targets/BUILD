@@ -92,6 +92,7 @@ unit(
 unit(
     name = "sdk_follower",
     deps = [
+        "//collector/proc:namespaces",
         "//collector/tags:allocation_reader",
         "//collector/tags:code_reader",
         "//collector/tags:discovery",
@@ -219,6 +220,30 @@ unit(
 )
 
 unit(
+    name = "exit_watch",
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "repairs",
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "refused_children",
+    deps = [
+        ":share",
+        "//collector:sampler",
+    ],
+)
+
+unit(
     name = "target_table",
     visibility = [
         "//:daemon",
@@ -226,7 +251,9 @@ unit(
     ],
     deps = [
         ":allocation_table",
-        ":retry_schedule",
+        ":exit_watch",
+        ":refused_children",
+        ":repairs",
         "//collector:sampler",
     ],
 )
