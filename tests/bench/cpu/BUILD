@@ -33,6 +33,7 @@ cc_binary(
     ],
     deps = [
         "//tests/bench/support:daemon_run",
+        "//tests/bench/support:exit_status",
         "//tests/bench/support:readings",
         "//tests/runtimes:dart_program",
         "//tests/support:rpc_client",

@@ -7,10 +7,10 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include <cstdio>
 #include <stdexcept>
 
 #include "tests/bench/cpu/rows.h"
+#include "tests/bench/support/exit_status.h"
 #include "tests/support/subprocess.h"
 
 namespace profd::testing {
@@ -82,11 +82,6 @@ bool Measure(const BenchPlan& plan) {
 }  // namespace profd::testing
 
 int main(int argc, char** argv) {
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  try {
-    return profd::testing::Measure(profd::testing::ParsePlan({argv + 1, argv + argc})) ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  return profd::testing::ExitStatusOf(
+      [&] { return profd::testing::Measure(profd::testing::ParsePlan({argv + 1, argv + argc})); });
 }

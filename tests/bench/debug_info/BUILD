@@ -2,14 +2,10 @@ cc_binary(
     name = "first_fetch_bench",
     testonly = True,
     srcs = ["first_fetch_bench.cc"],
-    data = [
-        "workload.py",
-        "//cli:profctl",
-        "//daemon:profd",
-    ],
+    data = ["workload.py"],
     deps = [
-        "//tests/support:scratch",
-        "//tests/support:subprocess",
+        "//tests/bench/support:daemon_run",
+        "//tests/bench/support:exit_status",
     ],
 )
 

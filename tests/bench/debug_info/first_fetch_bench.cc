@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "tests/support/scratch.h"
-#include "tests/support/subprocess.h"
+#include "tests/bench/support/daemon_run.h"
+#include "tests/bench/support/exit_status.h"
 
 namespace profd::testing {
 namespace {
@@ -29,8 +29,6 @@ struct Cost {
 
 Argv Workload() { return {"/usr/bin/python3.11", "tests/bench/debug_info/workload.py", "10"}; }
 
-SpawnOptions Offline() { return {.environment = {"DEBUGINFOD_URLS="}}; }
-
 Outcome RunAndExpectInlines(const Argv& command) {
   Outcome outcome = RunToEnd(command, Offline());
   if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
@@ -40,20 +38,16 @@ Outcome RunAndExpectInlines(const Argv& command) {
   return outcome;
 }
 
-Cost MeasureProfd(const Scratch& scratch) {
+Cost MeasureProfd() {
   Subprocess target(Workload());
   target.Await("ready");
-  const Argv socket = {"--socket", scratch.PathOf("profd.sock")};
-  const Subprocess daemon(Argv{"daemon/profd", "--pid", std::to_string(target.pid())} + socket,
-                          Offline());
-  daemon.Await("profd: ready");
+  const DaemonRun daemon(target.pid());
   target.Tell();
   target.Wait();
 
-  const double before = CpuSecondsOf(daemon.pid());
-  const Outcome fetch =
-      RunAndExpectInlines(Argv{"cli/profctl", "fetch", "--format=folded"} + socket);
-  Cost cost{CpuSecondsOf(daemon.pid()) - before + fetch.cpu_seconds};
+  const double before = daemon.CpuSeconds();
+  const Outcome fetch = RunAndExpectInlines(daemon.Profctl({"fetch", "--format=folded"}));
+  Cost cost{daemon.CpuSeconds() - before + fetch.cpu_seconds};
   for (size_t end = fetch.out.find('\n'); end != std::string::npos;
        end = fetch.out.find('\n', end + 1)) {
     cost.samples += std::strtoull(&fetch.out[fetch.out.rfind(' ', end)], nullptr, 10);
@@ -71,7 +65,8 @@ double CpuSecondsOfOrphans() {
   return seconds;
 }
 
-Cost MeasurePerf(const Scratch& scratch) {
+Cost MeasurePerf() {
+  const Scratch scratch;
   const std::string data = scratch.PathOf("perf.data");
   Subprocess record(Argv{"perf", "record", "--event=cpu-clock", "--freq=1000",
                          "--call-graph=dwarf,32768", "--no-buildid-cache", "--output", data, "--"} +
@@ -91,9 +86,9 @@ Cost MeasurePerf(const Scratch& scratch) {
   return cost;
 }
 
-Cost MedianOfThree(Cost (*measure)(const Scratch&)) {
+Cost MedianOfThree(Cost (*measure)()) {
   std::array<Cost, 3> costs;
-  for (Cost& cost : costs) cost = measure(Scratch());
+  for (Cost& cost : costs) cost = measure();
   std::ranges::sort(costs, {}, &Cost::micros_per_sample);
   return costs[1];
 }
@@ -119,11 +114,4 @@ bool Compare() {
 }  // namespace
 }  // namespace profd::testing
 
-int main() {
-  try {
-    return profd::testing::Compare() ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}
+int main() { return profd::testing::ExitStatusOf(profd::testing::Compare); }

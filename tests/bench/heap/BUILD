@@ -13,6 +13,8 @@ cc_binary(
     visibility = ["//:tests"],
     deps = [
         "//collector/heap:heap_tracker",
+        "//tests/bench/support:exit_status",
+        "//tests/bench/support:readings",
         "//tests/support:scratch",
         "//tests/support:subprocess",
     ],

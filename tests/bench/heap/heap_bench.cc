@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "collector/heap/heap_tracker.h"
+#include "tests/bench/support/exit_status.h"
+#include "tests/bench/support/readings.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
 
@@ -76,11 +78,6 @@ bool ComparePairs(int threads) {
   return 15 * added <= heaptrack - plain;
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 // Short runs in pairs, in alternating order, so that a noisy host affects both alike.
 bool CompareRedis(int pipeline, bool has_target) {
   const Scratch scratch;
@@ -101,31 +98,32 @@ bool CompareRedis(int pipeline, bool has_target) {
     return Cost{std::chrono::duration<double>(Now() - start).count(),
                 CpuSecondsOf(server.pid()) - cpu};
   };
-  std::vector<double> losses;
-  std::vector<double> extra_cpu;
+  Readings losses;
+  Readings extra_cpu;
   for (int round = 0; round < 61; ++round) {
     const Cost first = run(round % 2 == 0);
     const Cost second = run(round % 2 != 0);
     const auto [tracked, plain] =
         round % 2 == 0 ? std::pair(first, second) : std::pair(second, first);
-    losses.push_back(100 * (1 - plain.seconds / tracked.seconds));
-    extra_cpu.push_back(100 * (tracked.cpu_seconds / plain.cpu_seconds - 1));
+    losses.Add(100 * (1 - plain.seconds / tracked.seconds));
+    extra_cpu.Add(100 * (tracked.cpu_seconds / plain.cpu_seconds - 1));
   }
   std::printf("Redis, pipeline %d: loses %.1f%% of its throughput%s, and uses %.1f%% more CPU\n",
-              pipeline, Median(losses), has_target ? " (target 2%)" : "", Median(extra_cpu));
-  return !has_target || Median(losses) <= 2;
+              pipeline, losses.Median(), has_target ? " (target 2%)" : "", extra_cpu.Median());
+  return !has_target || losses.Median() <= 2;
+}
+
+// `only` is "pairs" or "redis", or else both are run.
+bool Run(const std::string& only) {
+  int missed = 0;
+  if (only != "redis") missed += !ComparePairs(1) + !ComparePairs(2);
+  if (only != "pairs") missed += !CompareRedis(1, true) + !CompareRedis(16, false);
+  return missed == 0;
 }
 
 }  // namespace
 }  // namespace profd::testing
 
 int main(int argc, char** argv) {
-  using profd::testing::ComparePairs;
-  using profd::testing::CompareRedis;
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  const std::string only = argc > 1 ? argv[1] : "";
-  int missed = 0;
-  if (only != "redis") missed += !ComparePairs(1) + !ComparePairs(2);
-  if (only != "pairs") missed += !CompareRedis(1, true) + !CompareRedis(16, false);
-  return missed == 0 ? 0 : 1;
+  return profd::testing::ExitStatusOf([&] { return profd::testing::Run(argc > 1 ? argv[1] : ""); });
 }

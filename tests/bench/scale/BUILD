@@ -21,6 +21,7 @@ cc_binary(
     ],
     deps = [
         "//tests/bench/support:daemon_run",
+        "//tests/bench/support:exit_status",
         "//tests/bench/support:readings",
     ],
 )

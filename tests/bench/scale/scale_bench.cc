@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "tests/bench/support/daemon_run.h"
+#include "tests/bench/support/exit_status.h"
 #include "tests/bench/support/readings.h"
 
 namespace profd::testing {
@@ -93,19 +94,20 @@ bool CompareAll(int rounds) {
   return met;
 }
 
+int ParseRounds(const Argv& flags) {
+  constexpr std::string_view kRounds = "--rounds=";
+  const std::string flag = flags.empty() ? "--rounds=3" : flags[0];
+  const int rounds = flag.starts_with(kRounds) ? std::stoi(flag.substr(kRounds.size())) : 0;
+  if (rounds < 1 || flags.size() > 1)
+    throw std::invalid_argument("usage: scale_bench [--rounds=N]");
+  return rounds;
+}
+
 }  // namespace
 }  // namespace profd::testing
 
 int main(int argc, char** argv) {
-  constexpr std::string_view kRounds = "--rounds=";
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  try {
-    const std::string flag = argc > 1 ? argv[1] : "--rounds=3";
-    const int rounds = flag.starts_with(kRounds) ? std::stoi(flag.substr(kRounds.size())) : 0;
-    if (rounds < 1 || argc > 2) throw std::invalid_argument("usage: scale_bench [--rounds=N]");
-    return profd::testing::CompareAll(rounds) ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  return profd::testing::ExitStatusOf([&] {
+    return profd::testing::CompareAll(profd::testing::ParseRounds({argv + 1, argv + argc}));
+  });
 }

@@ -5,10 +5,10 @@ cc_binary(
     data = [
         "//cli:profctl",
         "//daemon:profd",
-        "//tests/programs",
     ],
     deps = [
         "//collector/proc:proc_dir",
+        "//tests/bench/support:exit_status",
         "//tests/support:scratch",
         "//tests/support:subprocess",
     ],

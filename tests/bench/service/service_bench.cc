@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "collector/proc/proc_dir.h"
+#include "tests/bench/support/exit_status.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
 
@@ -103,4 +104,7 @@ bool Run(const std::string& buffer) {
 }  // namespace
 }  // namespace profd::testing
 
-int main(int argc, char** argv) { return profd::testing::Run(argc > 1 ? argv[1] : "12M") ? 0 : 1; }
+int main(int argc, char** argv) {
+  return profd::testing::ExitStatusOf(
+      [&] { return profd::testing::Run(argc > 1 ? argv[1] : "12M"); });
+}

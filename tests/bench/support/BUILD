@@ -19,6 +19,8 @@ unit(
     ],
 )
 
+unit(name = "exit_status")
+
 unit(name = "readings")
 
 cc_binary(

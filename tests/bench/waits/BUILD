@@ -2,14 +2,11 @@ cc_binary(
     name = "waits_bench",
     testonly = True,
     srcs = ["waits_bench.cc"],
-    data = [
-        "//cli:profctl",
-        "//daemon:profd",
-        "//tests/programs",
-    ],
+    data = ["//tests/programs"],
     deps = [
         "//collector/proc:proc_dir",
-        "//tests/support:scratch",
-        "//tests/support:subprocess",
+        "//tests/bench/support:daemon_run",
+        "//tests/bench/support:exit_status",
+        "//tests/bench/support:readings",
     ],
 )

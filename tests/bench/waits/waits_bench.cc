@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <functional>
 #include <thread>
-#include <vector>
 
 #include "collector/proc/proc_dir.h"
-#include "tests/support/scratch.h"
-#include "tests/support/subprocess.h"
+#include "tests/bench/support/daemon_run.h"
+#include "tests/bench/support/exit_status.h"
+#include "tests/bench/support/readings.h"
 
 namespace profd::testing {
 namespace {
@@ -18,23 +17,16 @@ constexpr double kTargetRatio = 0.95;
 constexpr int kRounds = 21;
 constexpr auto kRound = std::chrono::milliseconds(200);
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 // A program, and a daemon that is attached to it.
 class Session {
  public:
   Session(const Argv& command, const Argv& flags) : program_(command) {
     program_.Await("ready");
-    daemon_.emplace(Argv{"daemon/profd", "--pid", pid()} + socket_ + flags,
-                    SpawnOptions{.environment = {"DEBUGINFOD_URLS="}});
-    daemon_->Await("profd: ready");
+    daemon_.emplace(program_.pid(), flags);
   }
 
   std::string pid() const { return std::to_string(program_.pid()); }
-  void Ctl(const Argv& arguments) const { OutputOf(Argv{"cli/profctl"} + socket_ + arguments); }
+  void Ctl(const Argv& arguments) const { daemon_->Ctl(arguments); }
 
   double Switches() const {
     const ProcDir dir = ProcDir::Open(program_.pid()).value();
@@ -55,39 +47,37 @@ class Session {
 
   Rates Measure(double (Session::*progress)() const) const {
     const MonoTime start = Now();
-    const Rates before{(this->*progress)(), CpuSecondsOf(daemon_->pid())};
+    const Rates before{(this->*progress)(), daemon_->CpuSeconds()};
     std::this_thread::sleep_for(kRound);
-    const Rates after{(this->*progress)(), CpuSecondsOf(daemon_->pid())};
+    const Rates after{(this->*progress)(), daemon_->CpuSeconds()};
     const double seconds = std::chrono::duration<double>(Now() - start).count();
     return {(after.progress - before.progress) / seconds,
             (after.daemon_cores - before.daemon_cores) / seconds};
   }
 
  private:
-  Scratch scratch_;
-  Argv socket_ = {"--socket", scratch_.PathOf("profd.sock")};
   Subprocess program_;
-  std::optional<Subprocess> daemon_;
+  std::optional<DaemonRun> daemon_;
 };
 
 // Prints a row, and returns the median of the rounds' ratios.
 double Compare(const char* label, const Session& session, double (Session::*progress)() const,
                const Argv& off, const Argv& on) {
-  std::vector<double> rates;
-  std::vector<double> ratios;
-  std::vector<double> costs;
+  Readings rates;
+  Readings ratios;
+  Readings costs;
   for (int round = 0; round < kRounds; ++round) {
     session.Ctl(off);
     const Session::Rates without = session.Measure(progress);
     session.Ctl(on);
     const Session::Rates with = session.Measure(progress);
-    rates.push_back(without.progress);
-    ratios.push_back(with.progress / without.progress);
-    costs.push_back(with.daemon_cores - without.daemon_cores);
+    rates.Add(without.progress);
+    ratios.Add(with.progress / without.progress);
+    costs.Add(with.daemon_cores - without.daemon_cores);
   }
-  std::printf("%-42s %10.0f %9.1f%% %11.1f%%\n", label, Median(rates), 100 * Median(ratios),
-              100 * Median(costs));
-  return Median(ratios);
+  std::printf("%-42s %10.0f %9.1f%% %11.1f%%\n", label, rates.Median(), 100 * ratios.Median(),
+              100 * costs.Median());
+  return ratios.Median();
 }
 
 double CompareWatching(const char* label, const Argv& command, const Argv& flags = {}) {
@@ -122,11 +112,4 @@ bool Run() {
 }  // namespace
 }  // namespace profd::testing
 
-int main() {
-  try {
-    return profd::testing::Run() ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}
+int main() { return profd::testing::ExitStatusOf(profd::testing::Run); }
