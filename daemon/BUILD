@@ -72,15 +72,22 @@ unit(
 unit(
     name = "rpc",
     deps = [
+        ":rpc_service",
+        "//daemon/access:handed_connections",
+        "//daemon/settings:address",
+        "//third_party:grpc_reflection",
+    ],
+)
+
+unit(
+    name = "rpc_service",
+    deps = [
         ":log",
         ":profiler",
         ":trim_heap",
         ":write_watchdog",
-        "//daemon/access:handed_connections",
-        "//daemon/settings:address",
         "//profile:chunks",
         "//proto:service_grpc",
-        "//third_party:grpc_reflection",
     ],
 )
 

@@ -1,6 +1,5 @@
 #include "daemon/rpc.h"
 
-#include <absl/strings/numbers.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
@@ -9,36 +8,25 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_posix.h>
-#include <poll.h>
-#include <sys/socket.h>
 
-#include <atomic>
 #include <future>
 #include <list>
 
 #include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "daemon/access/handed_connections.h"
 #include "daemon/access/request_limits.h"
-#include "daemon/log.h"
+#include "daemon/rpc_service.h"
 #include "daemon/settings/address.h"
-#include "daemon/trim_heap.h"
 #include "daemon/write_watchdog.h"
-#include "profile/chunks.h"
 #include "proto/service.grpc.pb.h"
 
 namespace profd {
 namespace {
 
-// Well inside the 4 MiB that gRPC clients accept by default.
-constexpr size_t kPartBytes = size_t{1} << 20;
 constexpr auto kShutdownGrace = std::chrono::seconds(3);
 constexpr auto kHandoverLimit = std::chrono::seconds(30);
 constexpr auto kLongestHandshake = std::chrono::seconds(10);
 constexpr auto kKeepaliveInterval = std::chrono::hours(2);
-// An error travels in metadata, of which clients accept 8 KiB. A byte may take three there.
-constexpr size_t kLongestErrorBytes = 2000;
 // Beside fetches and watches: for brief calls, and for the refusals themselves.
 constexpr size_t kSpareCalls = 32;
 // What gRPC may hold of one user's requests.
@@ -48,171 +36,9 @@ constexpr size_t kMostIdleServers = 32;
 constexpr ClientLimit kRefusedLimit = {"refused connections", 16, 256, 16, ""};
 constexpr auto kRefusedStay = std::chrono::seconds(3);
 
-// The two libraries number their codes alike.
-grpc::Status ToGrpc(const absl::Status& status) {
-  std::string message = ValidUtf8(ToStd(status.message()));
-  if (message.size() > kLongestErrorBytes) {
-    // The remedy is at the end.
-    constexpr size_t kHalf = kLongestErrorBytes / 2;
-    message = ValidUtf8(message.substr(0, kHalf) + "…" + message.substr(message.size() - kHalf));
-  }
-  return {static_cast<grpc::StatusCode>(status.code()), message};
-}
-
 int Milliseconds(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
-
-template <typename Message>
-absl::Status Reply(absl::StatusOr<Message> result, Message* response) {
-  ASSIGN_OR_RETURN(*response, std::move(result));
-  return {};
-}
-
-// gRPC finishes no cancellation while a write to the socket is pending. Over TCP, its keepalive
-// ends such a connection. The descriptor may have been used again, but hardly by another that is
-// full.
-void Drop(const grpc::ServerContext& context) {
-  Warn("dropped a client that read nothing for " + FormatDuration(ClientTimeout()));
-  const std::string peer = context.peer();
-  int number = -1;
-  if (peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &number)) {
-    pollfd state{.fd = number, .events = POLLOUT};
-    if (poll(&state, 1, 0) == 0) shutdown(number, SHUT_RDWR);
-  }
-  context.TryCancel();
-}
-
-// Whoever is at the other end of a call.
-class Client : public FetchObserver {
- public:
-  explicit Client(const grpc::ServerContext& context) : context_(context) {}
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  ~Client() override { TrimHeap(); }
-
-  bool cancelled() const override { return context_.IsCancelled(); }
-
- protected:
-  const grpc::ServerContext& context() const { return context_; }
-
- private:
-  const grpc::ServerContext& context_;
-};
-
-template <typename Response>
-class StreamClient final : public Client {
- public:
-  StreamClient(const grpc::ServerContext& context, grpc::ServerWriter<Response>& writer,
-               WriteWatchdog& watchdog)
-      : Client(context), writer_(writer), watchdog_(watchdog) {}
-
-  void Notice(const std::string& sentence, Duration wait) override {
-    if constexpr (std::is_same_v<Response, v1::FetchResponse>) {
-      Response response;
-      response.set_notice(sentence);
-      response.set_wait_ns(wait.count());
-      Write(response);
-    }
-  }
-
-  bool Write(const Response& response) {
-    return watchdog_.Guard([&] { return writer_.Write(response); }, [&] { Drop(context()); });
-  }
-
-  bool Send(const v1::Profile& profile) {
-    return SplitProfileForWire(profile, kPartBytes, [&](v1::Profile&& part) {
-      Response response;
-      *response.mutable_part() = std::move(part);
-      return Write(response);
-    });
-  }
-
- private:
-  grpc::ServerWriter<Response>& writer_;
-  WriteWatchdog& watchdog_;
-};
-
-class Service final : public v1::Profiler::Service {
- public:
-  // With a `refusal`, that is the answer to every call.
-  Service(Profiler& profiler, WriteWatchdog& watchdog, const Caller& caller, absl::Status refusal)
-      : profiler_(profiler), watchdog_(watchdog), caller_(caller), refusal_(std::move(refusal)) {}
-
-  const Caller& caller() const { return caller_; }
-  const absl::Status& refusal() const { return refusal_; }
-  bool is_busy() const { return calls_ > 0; }
-
-  grpc::Status Fetch(grpc::ServerContext* context, const v1::FetchRequest* request,
-                     grpc::ServerWriter<v1::FetchResponse>* writer) override {
-    return Answer([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
-      StreamClient client(*context, *writer, watchdog_);
-      ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.Fetch(*request, caller_, client));
-      return client.Send(profile) ? absl::OkStatus() : absl::CancelledError();
-    });
-  }
-
-  grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
-                     grpc::ServerWriter<v1::WatchResponse>* writer) override {
-    return Answer([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const auto place, profiler_.watches().Take(ClientId::Of(caller_)));
-      StreamClient client(*context, *writer, watchdog_);
-      v1::WatchResponse end;
-      end.set_complete(true);
-      return profiler_.Watch(*request, caller_, client, [&](const v1::Profile& profile) {
-        return client.Send(profile) && client.Write(end);
-      });
-    });
-  }
-
-  grpc::Status GetStatus(grpc::ServerContext* /*context*/, const v1::GetStatusRequest* /*request*/,
-                         v1::GetStatusResponse* response) override {
-    return Answer([&] { return Reply({profiler_.Status(caller_)}, response); });
-  }
-
-  grpc::Status GetStacks(grpc::ServerContext* context, const v1::GetStacksRequest* request,
-                         v1::GetStacksResponse* response) override {
-    return Answer([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
-      return Reply(profiler_.Stacks(*request, caller_, Client(*context)), response);
-    });
-  }
-
-  grpc::Status Attach(grpc::ServerContext* /*context*/, const v1::AttachRequest* request,
-                      v1::AttachResponse* response) override {
-    return Answer([&] { return Reply(profiler_.Attach(request->pid(), caller_), response); });
-  }
-
-  grpc::Status Detach(grpc::ServerContext* /*context*/, const v1::DetachRequest* request,
-                      v1::DetachResponse* /*response*/) override {
-    return Answer([&] { return profiler_.Detach(request->pid(), caller_); });
-  }
-
-  grpc::Status Clear(grpc::ServerContext* /*context*/, const v1::ClearRequest* /*request*/,
-                     v1::ClearResponse* response) override {
-    return Answer([&] { return Reply(profiler_.Clear(caller_), response); });
-  }
-
-  grpc::Status Set(grpc::ServerContext* /*context*/, const v1::SetRequest* request,
-                   v1::SetResponse* response) override {
-    return Answer([&] { return Reply(profiler_.Set(*request, caller_), response); });
-  }
-
- private:
-  grpc::Status Answer(absl::FunctionRef<absl::Status()> call) {
-    ++calls_;
-    const absl::Status status = refusal_.ok() ? call() : refusal_;
-    --calls_;
-    return ToGrpc(status);
-  }
-
-  Profiler& profiler_;
-  WriteWatchdog& watchdog_;
-  const Caller caller_;
-  const absl::Status refusal_;
-  std::atomic<int> calls_ = 0;
-};
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MutualTls(const TlsOptions& files) {
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
@@ -264,7 +90,7 @@ class CallerServer {
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
 
-  const Service& service() const { return service_; }
+  const RpcService& service() const { return service_; }
   const std::string& tls_address() const { return tls_address_; }
 
  private:
@@ -289,7 +115,7 @@ class CallerServer {
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, 1000);
   }
 
-  Service service_;
+  RpcService service_;
   std::unique_ptr<grpc::Server> server_;
   std::string tls_address_;
 };
@@ -331,7 +157,7 @@ class Server final : public RpcServer {
  private:
   void StopAnIdleServer() {
     const auto idle = std::ranges::find_if(others_, [&](const CallerServer& it) {
-      const Service& service = it.service();
+      const RpcService& service = it.service();
       const HandedConnections& connections = service.refusal().ok() ? served_ : refused_;
       return !service.is_busy() && !connections.MayHaveAny(service.caller());
     });

@@ -5,7 +5,7 @@
 #include "base/scoped_fd.h"
 #include "daemon/profiler.h"
 
-// The daemon's side of gRPC, whose slow headers stay out of all its other files.
+// The daemon's side of gRPC, whose slow headers stay out of the files that include this one.
 namespace profd {
 
 // Serves the API, health checks and reflection, on the Unix connections that it is handed and over
