@@ -58,8 +58,8 @@ WITH_BOTH_EVENTS(CompilerTest);
 // Debian's cc1plus is stripped, has no frame pointers, and recurses deeply.
 TEST_P(CompilerTest, StacksAreCompleteOrCutByALimitAndALargeProfileComesInParts) {
   const std::string script = R"(echo ready; read go; exec g++ -O2 -S -o /dev/null "$0")";
-  Subprocess& compiler = Spawn({"sh", "-c", script, Install("tests/programs/large_compile.cc")});
-  compiler.Await("ready");
+  Subprocess& compiler =
+      StartReady({"sh", "-c", script, Install("tests/programs/large_compile.cc")});
   AttachTo(compiler);
   compiler.Tell();
   ASSERT_EQ(compiler.Wait().status, 0);

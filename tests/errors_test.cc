@@ -19,11 +19,6 @@ using ::testing::HasSubstr;
 // Above the largest pid that Linux allows.
 constexpr const char* kNoSuchPid = "99999999";
 
-void Limit(int resource, rlim_t value) {
-  const rlimit limit{value, value};
-  setrlimit(static_cast<__rlimit_resource>(resource), &limit);
-}
-
 class ErrorsTest : public ProfdTest {
  protected:
   void ExpectError(const Argv& command, int status, const Argv& phrases) {
@@ -35,7 +30,7 @@ class ErrorsTest : public ProfdTest {
     for (const std::string& phrase : phrases) EXPECT_THAT(outcome.err, HasSubstr(phrase));
   }
 
-  std::string IdlePid() { return std::to_string(StartProgram("split", {"1"}).pid()); }
+  std::string IdlePid() { return PidOf(StartProgram("split", {"1"})); }
 };
 
 TEST_F(ErrorsTest, NoSuchProcess) {
@@ -49,7 +44,7 @@ TEST_F(ErrorsTest, NoSuchProcess) {
 TEST_F(ErrorsTest, AProcessThatHasExited) {
   const Subprocess& zombie = Spawn({"true"});
   WaitUntil("it to exit", [&] { return !zombie.running(); });
-  ExpectError(Profd({"--pid", std::to_string(zombie.pid())}), 1, {"has exited"});
+  ExpectError(Profd({"--pid", PidOf(zombie)}), 1, {"has exited"});
 }
 
 TEST_F(ErrorsTest, BadFlags) {
@@ -143,8 +138,8 @@ TEST_F(UnprivilegedTest, PerCpuEventsAreRefusedAndAutoDoesWithout) {
 }
 
 TEST_F(UnprivilegedTest, TooFewDescriptorsNamesTheLimit) {
-  const std::string pid = std::to_string(StartProgram("family", {"crowd"}).pid());
-  spawn_options_.prepare = [] { Limit(RLIMIT_NOFILE, 256); };
+  const std::string pid = PidOf(StartProgram("family", {"crowd"}));
+  spawn_options_.prepare = [] { LimitResource(RLIMIT_NOFILE, 256); };
   ExpectError(Profd({"--pid", pid}), 1, {"256", "ulimit -n"});
 }
 
@@ -152,7 +147,7 @@ TEST_F(UnprivilegedTest, NoLockedMemoryGivesSmallRingsAndThenNamesTheLimit) {
   // The kernel's allowance is per user, and other tests run as nobody.
   REQUIRE_ROOT();
   spawn_options_.user = kNobody - 1;
-  spawn_options_.prepare = [] { Limit(RLIMIT_MEMLOCK, 0); };
+  spawn_options_.prepare = [] { LimitResource(RLIMIT_MEMLOCK, 0); };
   RunAttached("named_a", {}, {"--stack-copy=2K"});
   EXPECT_LE(Status().ring_bytes(), 512 * 1024);
   EXPECT_GE(Fetch().With("in_a").total(), 100);

@@ -35,7 +35,7 @@ TEST_P(FilesTest, EveryLinkerGivesTheSameStacks) {
   }
   for (const std::string& name : names) {
     Subprocess& program = StartProgram(name);
-    const std::string pid = std::to_string(program.pid());
+    const std::string pid = PidOf(program);
     Ctl({"attach", pid});
     program.Tell();
     program.Wait();
@@ -113,8 +113,7 @@ TEST_P(FilesTest, AStrippedFunctionIsNotNamedAfterItsNeighbour) {
 
 TEST_P(FilesTest, AProgramThatCameAndWentUnseenIsNamedOrUnknown) {
   const std::string program = Install("tests/programs/named_a");
-  Subprocess& shell = Spawn({"sh", "-c", "echo ready; read go; " + program + " now"});
-  shell.Await("ready");
+  Subprocess& shell = StartReady({"sh", "-c", "echo ready; read go; " + program + " now"});
   const Subprocess& daemon = AttachTo(shell, {"--period=10ms"});
   daemon.Signal(SIGSTOP);
   shell.Tell();

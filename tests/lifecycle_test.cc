@@ -58,7 +58,7 @@ TEST_P(LifecycleTest, AForkedChildIsNamedFromItsParentsMappingsUnderItsOwnPid) {
   const Folded of_child = Fetch({"--pid", parent.Await("child ")});
   EXPECT_GE(of_child.PercentWith("in_child"), 95) << of_child;
   EXPECT_NEAR(of_child.Complete().total(), 200, 40);
-  const Folded of_parent = Fetch({"--pid", std::to_string(parent.pid())});
+  const Folded of_parent = Fetch({"--pid", PidOf(parent)});
   EXPECT_GE(of_parent.PercentWith("in_parent"), 95) << of_parent;
 }
 

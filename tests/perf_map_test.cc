@@ -21,7 +21,7 @@ class PerfMapTest : public BothEventsTest {
     a_ = std::stoull(jit_->Await("code at "), nullptr, 16);
     b_ = a_ + 0x40;
     c_ = a_ + 0x80;
-    path_ = "/tmp/perf-" + std::to_string(jit_->pid()) + ".map";
+    path_ = "/tmp/perf-" + PidOf(*jit_) + ".map";
     unlink(path_.c_str());
   }
 

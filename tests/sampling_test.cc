@@ -130,7 +130,7 @@ TEST_P(SamplingTest, WindowsSelectByTime) {
 }
 
 TEST_P(SamplingTest, DetachKeepsSamplesAndClearDropsThem) {
-  const std::string pid = std::to_string(StartEndlessSplit().pid());
+  const std::string pid = PidOf(StartEndlessSplit());
   AwaitSamples(50);
   Ctl({"detach", pid});
   EXPECT_EQ(Status().targets(0).state(), v1::Target::DETACHED);
@@ -139,7 +139,7 @@ TEST_P(SamplingTest, DetachKeepsSamplesAndClearDropsThem) {
 
   // Another target's samples show that time has passed.
   Subprocess& other = StartProgram("named_a");
-  Ctl({"attach", std::to_string(other.pid())});
+  Ctl({"attach", PidOf(other)});
   other.Tell();
   other.Wait();
   EXPECT_GE(Fetch().With("in_a").total(), 150);
@@ -156,7 +156,7 @@ TEST_P(SamplingTest, SamplesKeepTheirWeightWhenThePeriodChanges) {
   Subprocess& program = StartProgram("host", {Install("tests/programs/liba.so")});
   AttachTo(program, {"--period=2ms"});
   Subprocess& later = StartProgram("family", {"fork"});
-  Ctl({"attach", std::to_string(later.pid())});
+  Ctl({"attach", PidOf(later)});
   program.Tell();
   program.Await("unloaded");
   Ctl({"set", "--period=500us"});
@@ -190,7 +190,7 @@ TEST_P(SamplingTest, TheTargetRunsOnWhenProfdIsKilled) {
 TEST_P(SamplingTest, AnEmptyProfileSaysWhy) {
   StartDaemon();
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("No process is attached"));
-  Ctl({"attach", std::to_string(StartProgram("split", {"1"}).pid())});
+  Ctl({"attach", PidOf(StartProgram("split", {"1"}))});
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("no CPU time"));
 }
 

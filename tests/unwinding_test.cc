@@ -61,7 +61,7 @@ TEST_P(UnwindingTest, ALinkageStubLeadsToItsCaller) {
   StartDaemon({"--period=250us", "--stack-copy=4K"});
   for (const std::string linker : {"bfd", "gold", "lld", "mold"}) {
     Subprocess& program = StartProgram("calls_" + linker);
-    const std::string pid = std::to_string(program.pid());
+    const std::string pid = PidOf(program);
     Ctl({"attach", pid});
     program.Tell();
     program.Wait();
@@ -79,7 +79,7 @@ TEST_P(UnwindingTest, VforkReachesMain) {
   AttachTo(program, {"--period=50us", "--stack-copy=2K"});
   program.Tell();
   program.Wait();
-  const Folded in_vfork = Fetch({"--pid", std::to_string(program.pid())}).With("vfork");
+  const Folded in_vfork = Fetch({"--pid", PidOf(program)}).With("vfork");
   EXPECT_GT(in_vfork.total(), 0);
   EXPECT_EQ(in_vfork.Complete().With("main;vfork_often;vfork").total(), in_vfork.total())
       << in_vfork;

@@ -18,7 +18,7 @@ class DebugInfoTest : public ProfdTest {
   // `command` ends by running the fixture that was installed as "shop".
   void Profile(const Argv& command, uint64_t samples = 200) {
     const Subprocess& target = Spawn(command);
-    const std::string name = "/proc/" + std::to_string(target.pid()) + "/comm";
+    const std::string name = "/proc/" + PidOf(target) + "/comm";
     WaitUntil("the target", [&] { return ReadFile(name).value() == "shop\n"; });
     AttachTo(target);
     AwaitSamples(samples);

@@ -46,10 +46,9 @@ using HarmlessTest = EverySamplerTest;
 WITH_EVERY_SAMPLER(HarmlessTest);
 
 TEST_P(HarmlessTest, AProgramThatKeepsExecingFinishes) {
-  Subprocess& target = Spawn({Install("tests/heap/target")});
-  target.Await("ready");
+  Subprocess& target = StartReady({Install("tests/heap/target")});
   StartDaemon();
-  const std::string pid = std::to_string(target.pid());
+  const std::string pid = PidOf(target);
   Ctl({"attach", pid});
   target.Tell("exec 1000");
   while (target.running() && target.out().find("last program") == std::string::npos) {
@@ -63,8 +62,7 @@ TEST_P(HarmlessTest, AProgramThatKeepsExecingFinishes) {
 }
 
 TEST_P(HarmlessTest, AStrictFilterIsNeverTripped) {
-  Subprocess& target = Spawn({Install("tests/heap/target"), "churn 1 1", "only-io"});
-  target.Await("ready");
+  Subprocess& target = StartReady({Install("tests/heap/target"), "churn 1 1", "only-io"});
   AttachTo(target);
   target.Tell("churn 4000000000 100");
   AwaitSamples(100);
@@ -99,10 +97,7 @@ class ResourcesTest : public ProfdTest {
   }
 
   void Limit(int resource, rlim_t value) {
-    spawn_options_.prepare = [=] {
-      const rlimit limit{value, value};
-      setrlimit(static_cast<__rlimit_resource>(resource), &limit);
-    };
+    spawn_options_.prepare = [=] { LimitResource(resource, value); };
   }
 };
 
@@ -122,12 +117,12 @@ TEST_F(ResourcesTest, SeveralTargetsShareSmallRings) {
   std::vector<Subprocess*> targets;
   for (int i = 0; i < 4; ++i) {
     targets.push_back(&StartProgram("named_a"));
-    Ctl({"attach", std::to_string(targets.back()->pid())});
+    Ctl({"attach", PidOf(*targets.back())});
   }
   for (Subprocess* target : targets) {
     target->Tell();
     target->Wait();
-    EXPECT_GE(Fetch({"--pid", std::to_string(target->pid())}).With("main;in_a").total(), 100);
+    EXPECT_GE(Fetch({"--pid", PidOf(*target)}).With("main;in_a").total(), 100);
   }
 }
 

@@ -25,10 +25,9 @@ class FieldTest : public BothEventsTest {
 
   // Drops the samples so far, attaches once it is ready, and lets it go.
   Subprocess& Start(const Argv& command) {
-    Subprocess& program = Spawn(command);
-    program.Await("ready");
+    Subprocess& program = StartReady(command);
     Ctl({"clear"});
-    Ctl({"attach", std::to_string(program.pid())});
+    Ctl({"attach", PidOf(program)});
     program.Tell();
     return program;
   }

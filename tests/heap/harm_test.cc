@@ -186,7 +186,7 @@ TEST(HarmTest, ADebuggerStandsInTheWayOnlyOfReadingAFilter) {
   const HeapTarget plain;
   const HeapTarget confined({kTarget, "container"});
   for (const HeapTarget* target : {&plain, &confined}) {
-    const Subprocess gdb({"gdb", "-nx", "-q", "--readnever", "-p", std::to_string(target->pid())});
+    const Subprocess gdb({"gdb", "-nx", "-q", "--readnever", "-p", PidOf(*target)});
     WaitUntil("gdb", [&] { return ProcDir::Open(target->pid())->Status()->state == 't'; });
     EXPECT_MENTIONS(RefusalOf(target->pid()), target == &plain ? "tracked" : "a debugger");
   }
@@ -338,10 +338,7 @@ TEST(RefusalTest, AKernelThatForbidsTheWrite) {
 }
 
 SpawnOptions WithLimit(int resource, rlim_t value) {
-  return {.prepare = [=] {
-    const rlimit limit{value, value};
-    setrlimit(resource, &limit);
-  }};
+  return {.prepare = [=] { LimitResource(resource, value); }};
 }
 
 TEST(RefusalTest, AFileSizeLimitThatWouldKill) {
@@ -395,7 +392,7 @@ TEST(SeccompTest, ALongTimeoutIsNotStretched) {
   REQUIRE_ROOT();
   HeapTarget target({kTarget, "container"});
   target.Send("long-wait");
-  const std::string call = "/proc/" + std::to_string(target.pid()) + "/syscall";
+  const std::string call = "/proc/" + PidOf(target) + "/syscall";
   WaitUntil("it waits", [&] { return ReadFile(call)->starts_with("232 "); });
   EXPECT_MENTIONS(RefusalOf(target.pid()), "would disturb the system call");
   EXPECT_TRUE(target.running());

@@ -15,12 +15,6 @@ constexpr char kTarget[] = "tests/heap/target";
 
 class LeakTest : public ProfdTest {
  protected:
-  Subprocess& StartReady(const Argv& argv, const std::string& greeting = "ready") {
-    Subprocess& target = Spawn(argv);
-    target.Await(greeting);
-    return target;
-  }
-
   // Waits until the hooks are in place.
   Subprocess& Track(const Subprocess& target, const Argv& arguments = {}) {
     Subprocess& daemon = AttachTo(target, arguments);
@@ -86,7 +80,7 @@ TEST_F(LeakTest, InNodeWithItsJavaScriptFrames) {
   target.Tell();
   target.Await("served");
   ExpectTopSite("serve;leakBuffer", "node::Start*");
-  unlink(("/tmp/perf-" + std::to_string(target.pid()) + ".map").c_str());
+  unlink(("/tmp/perf-" + PidOf(target) + ".map").c_str());
 }
 
 TEST_F(LeakTest, InRedisUnderLoad) { FindLeakInRedis(); }

@@ -53,7 +53,7 @@ TEST(StallTest, HoldsUpNoDrainNoStopAndNoOtherProcess) {
 
   Stall& stall = TheStall();
   for (const HeapTarget* target : {&busy, &idle, &untracked}) {
-    stall.paths.push_back("/proc/" + std::to_string(target->pid()) + "/mem");
+    stall.paths.push_back("/proc/" + PidOf(*target) + "/mem");
   }
   stall.is_on = true;
   auto refusal = std::async(std::launch::async, [&] { return RefusalOf(untracked.pid()); });

@@ -28,18 +28,13 @@ void ExpectBalanced(const v1::GetStatusResponse& status) {
   EXPECT_EQ(lost.unexplained(), 0);
 }
 
-std::string Pid(const Subprocess& process) { return std::to_string(process.pid()); }
-
 class HostileTest : public ProfdTest {
  protected:
   void StartCappedDaemon(const Argv& arguments) {
     spawn_options_.prepare = [descriptors = most_descriptors_] {
-      for (const auto& [resource, most] :
-           {std::pair{RLIMIT_DATA, kMostDataBytes}, std::pair{RLIMIT_CPU, kMostCpuSeconds},
-            std::pair{RLIMIT_NOFILE, descriptors}}) {
-        const rlimit limit{most, most};
-        setrlimit(resource, &limit);
-      }
+      LimitResource(RLIMIT_DATA, kMostDataBytes);
+      LimitResource(RLIMIT_CPU, kMostCpuSeconds);
+      LimitResource(RLIMIT_NOFILE, descriptors);
     };
     daemon_ = &StartDaemon(arguments);
     spawn_options_.prepare = nullptr;
@@ -48,25 +43,24 @@ class HostileTest : public ProfdTest {
   // Runs the trick beside a healthy target, and checks that one's profile and the daemon.
   void Endure(const std::string& program, const std::string& trick) {
     Subprocess& healthy = StartProgram("split", {"1e9"});
-    hostile_ = &Spawn({Install("tests/hostile/" + program), trick});
-    hostile_->Await("ready");
-    StartCappedDaemon({"--pid", Pid(healthy), "--pid", Pid(*hostile_)});
+    hostile_ = &StartReady({Install("tests/hostile/" + program), trick});
+    StartCappedDaemon({"--pid", PidOf(healthy), "--pid", PidOf(*hostile_)});
     healthy.Tell();
     hostile_->Tell();
     hostile_->Await("done");
-    const Argv of_hostile = {"fetch", "--pid", Pid(*hostile_)};
+    const Argv of_hostile = {"fetch", "--pid", PidOf(*hostile_)};
     report_ = InTime(of_hostile);
     InTime(of_hostile + Argv{"--format=pprof", "-o", "hostile.pb.gz"});
     ExpectBalanced(Status());
     WaitUntil("the healthy target to have run", [&] { return CpuSecondsOf(healthy.pid()) > 1; });
     healthy.Signal(SIGSTOP);
     ExpectRight(healthy);
-    const std::string status = ReadFile("/proc/" + Pid(*daemon_) + "/status").value();
+    const std::string status = ReadFile("/proc/" + PidOf(*daemon_) + "/status").value();
     EXPECT_LT(StatusNumber(status, "VmHWM"), kMostResidentKibi);
   }
 
   void ExpectRight(const Subprocess& healthy) {
-    const Folded profile(InTime({"fetch", "--format=folded", "--pid", Pid(healthy)}));
+    const Folded profile(InTime({"fetch", "--format=folded", "--pid", PidOf(healthy)}));
     const double cpu_ms = 1000 * CpuSecondsOf(healthy.pid());
     EXPECT_NEAR(profile.total(), cpu_ms, 0.1 * cpu_ms);
     EXPECT_NEAR(profile.PercentWith("main;round_of_work;sixty"), 60, 5) << profile;
@@ -85,7 +79,7 @@ class HostileTest : public ProfdTest {
     request.mutable_filter()->add_pids(target.pid());
     return FetchMessage(request);
   }
-  Folded HostileStacks() { return Fetch({"--pid", Pid(*hostile_)}); }
+  Folded HostileStacks() { return Fetch({"--pid", PidOf(*hostile_)}); }
 
   void TearDown() override {
     if (hostile_ != nullptr) hostile_->Signal(SIGKILL);
@@ -186,7 +180,7 @@ TEST_F(HostileTest, ChildrenBeyondTheLimitAreCountedAndLeaveRoomForOthers) {
   Endure("storms", "children");
   EXPECT_THAT(report_, HasSubstr("too many processes"));
   EXPECT_GT(FetchOf(*hostile_).header().losses().over_limit(), 200);
-  Ctl({"attach", Pid(StartProgram("split", {"1"}))});
+  Ctl({"attach", PidOf(StartProgram("split", {"1"}))});
 }
 
 TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
@@ -194,12 +188,12 @@ TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
   Endure("storms", "files");
   EXPECT_THAT(report_, HasSubstr("too many are open"));
   EXPECT_GT(HostileStacks().With("ManyFiles;spin_in_copy").total(), 100);
-  Ctl({"attach", Pid(StartProgram("split", {"1"}))});
+  Ctl({"attach", PidOf(StartProgram("split", {"1"}))});
 }
 
 TEST_F(HostileTest, LastingOverloadLowersTheRateAndSaysSo) {
   Subprocess& program = StartProgram("split", {"1e9"});
-  StartCappedDaemon({"--pid", Pid(program), "--period=100us", "--stack-copy=32K"});
+  StartCappedDaemon({"--pid", PidOf(program), "--period=100us", "--stack-copy=32K"});
   program.Tell();
   WaitUntil("a longer period", [&] {
     const double until = CpuSecondsOf(program.pid()) + 0.3;

@@ -140,11 +140,10 @@ INSTANTIATE_TEST_SUITE_P(, DartWithBpfTest, ::testing::Values("PerCpu"));
 TEST_P(DartWithBpfTest, UserTagsAreExactWithPhasesOfAMillisecond) {
   StartDaemon();
   for (const Form form : kForms) {
-    Subprocess& dart = Spawn(Program().Command(form) + Argv{"tags"});
-    dart.Await("ready");
-    Ctl({"attach", std::to_string(dart.pid())});
+    Subprocess& dart = StartReady(Program().Command(form) + Argv{"tags"});
+    Ctl({"attach", PidOf(dart)});
     dart.Tell();
-    const Folded profile = FetchFresh(1500, {"--tags=user", "--pid", std::to_string(dart.pid())});
+    const Folded profile = FetchFresh(1500, {"--tags=user", "--pid", PidOf(dart)});
     const double right = profile.With("first").With("one").total() +
                          profile.With("second").With("zwei \u2713").total();
     const double all = profile.With("first").total() + profile.With("second").total();

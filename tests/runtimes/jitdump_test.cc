@@ -37,7 +37,7 @@ class JitDumpTest : public RuntimeTest {
     EXPECT_EQ(Advice(), "");
   }
 
-  std::string Path() { return scratch_.PathOf("jit-" + std::to_string(dumper_->pid()) + ".dump"); }
+  std::string Path() { return scratch_.PathOf("jit-" + PidOf(*dumper_) + ".dump"); }
 
   Subprocess* dumper_ = nullptr;
 };
@@ -79,8 +79,7 @@ TEST_P(JitDumpTest, GarbageIsCountedAndLaterRecordsAreUsed) {
 
 TEST_P(JitDumpTest, AThirdUsersDumpIsNotUsed) {
   REQUIRE_ROOT();
-  dumper_ = &Spawn({Install("tests/runtimes/dumper"), "monotonic"});
-  dumper_->Await("ready");
+  dumper_ = &StartReady({Install("tests/runtimes/dumper"), "monotonic"});
   ASSERT_EQ(chown(Path().c_str(), 4242, 4242), 0);
   ASSERT_EQ(chmod(Path().c_str(), 0644), 0);
   AttachTo(*dumper_);

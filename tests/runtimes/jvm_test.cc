@@ -35,7 +35,7 @@ class JvmTest : public RuntimeTest {
     java_ = &Profile(Chain(flags + Argv{kFramePointers}), daemon_flags);
     AwaitChain("[Collected]*");
     WaitUntil(reason, [&] { return Advice().find(reason) != std::string::npos; });
-    EXPECT_THAT(Advice(), HasSubstr("jcmd " + std::to_string(java_->pid()) + " Compiler.perfmap"));
+    EXPECT_THAT(Advice(), HasSubstr("jcmd " + PidOf(*java_) + " Compiler.perfmap"));
     EXPECT_FALSE(Status().targets(0).has_code_map());
   }
 
@@ -44,7 +44,7 @@ class JvmTest : public RuntimeTest {
     if (java_ != nullptr) {
       EXPECT_TRUE(java_->running());
       EXPECT_EQ(java_->out() + java_->err(), "ready\n");
-      const std::string pid = std::to_string(java_->pid());
+      const std::string pid = PidOf(*java_);
       EXPECT_NE(access(("/tmp/.attach_pid" + pid).c_str(), F_OK), 0);
       unlink(("/tmp/.java_pid" + pid).c_str());
     }
@@ -78,7 +78,7 @@ TEST_P(JvmTest, CollectionHasItsTag) {
 
 TEST_P(JvmTest, NoInjectLeavesItAloneAndUsesTheMapFromJcmd) {
   ExpectRefusal({}, {"--no-inject"}, "--no-inject");
-  OutputOf({"jcmd", std::to_string(java_->pid()), "Compiler.perfmap"}, spawn_options_);
+  OutputOf({"jcmd", PidOf(*java_), "Compiler.perfmap"}, spawn_options_);
   AwaitChain("Chain.leaf(int)");
 }
 
@@ -91,9 +91,8 @@ TEST_P(JvmTest, OneThatWouldPrintItsThreadsIsNotSignalled) {
 }
 
 TEST_P(JvmTest, OneWhoseSocketWasRemovedIsNotSignalledIfItIgnoresSignals) {
-  java_ = &Spawn(Chain({kFramePointers, "-Xrs"}));
-  java_->Await("ready");
-  const std::string socket = "/tmp/.java_pid" + std::to_string(java_->pid());
+  java_ = &StartReady(Chain({kFramePointers, "-Xrs"}));
+  const std::string socket = "/tmp/.java_pid" + PidOf(*java_);
   WaitUntil("its socket", [&] { return unlink(socket.c_str()) == 0; });
   AttachTo(*java_);
   java_->Tell();

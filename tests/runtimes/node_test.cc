@@ -100,8 +100,7 @@ TEST_P(NodeTest, CollectionHasItsTagAndItsThreadsTheirTask) {
 }
 
 TEST_P(NodeTest, AThreadIdGivesItsProcessWithItsNames) {
-  Subprocess& node = Spawn(Chain({kMap}));
-  node.Await("ready");
+  Subprocess& node = StartReady(Chain({kMap}));
   StartDaemon({"--pid", std::to_string(ProcDir::Open(node.pid())->Threads().back())});
   node.Tell();
   AwaitChain("spin;outer;middle;leaf");

@@ -42,12 +42,11 @@ TEST_P(PythonTest, AChainIsWholeWithTheDump) {
   const Subprocess& python = Profile(Chain("perf_jit", "2"));
   ExpectWholeChain(FetchFresh(1000));
   EXPECT_GT(Status().targets(0).jitdump().lines(), 0);
-  unlink(("/tmp/jit-" + std::to_string(python.pid()) + ".dump").c_str());
+  unlink(("/tmp/jit-" + PidOf(python) + ".dump").c_str());
 }
 
 TEST_P(PythonTest, AForkedChildKeepsTheNamesThatItInherits) {
-  Subprocess& python = Spawn(Chain("perf", "1000"));
-  python.Await("ready");
+  Subprocess& python = StartReady(Chain("perf", "1000"));
   AttachTo(python);
   python.Tell("fork");
   ExpectWholeChain(FetchFresh(500));

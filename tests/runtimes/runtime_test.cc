@@ -22,8 +22,7 @@ bool HoldsInOrder(const Folded::Frames& frames, const Folded::Frames& wanted) {
 }  // namespace
 
 Subprocess& RuntimeTest::Profile(const Argv& command, const Argv& daemon_arguments) {
-  Subprocess& program = Spawn(command);
-  program.Await("ready");
+  Subprocess& program = StartReady(command);
   AttachTo(program, daemon_arguments);
   program.Tell();
   return program;

@@ -14,8 +14,7 @@ class VmAllocations : public BothEventsTest {
  protected:
   Subprocess& StartVm(const Argv& arguments = {}) {
     Subprocess& vm =
-        Spawn(Argv{Install("examples/vm/vm"), Install("examples/vm/shop.vm")} + arguments);
-    vm.Await("ready");
+        StartReady(Argv{Install("examples/vm/vm"), Install("examples/vm/shop.vm")} + arguments);
     daemon_ = &AttachTo(vm);
     return vm;
   }

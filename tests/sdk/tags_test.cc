@@ -12,14 +12,8 @@ namespace {
 
 class SdkTags : public BothEventsTest {
  protected:
-  Subprocess& StartTagger(const Argv& command) {
-    Subprocess& tagger = Spawn(command);
-    tagger.Await("ready");
-    return tagger;
-  }
-
   Subprocess& RunTagger(const std::string& mode, const std::string& name = "tagger") {
-    Subprocess& tagger = StartTagger({Install("tests/sdk/" + name), mode});
+    Subprocess& tagger = StartReady({Install("tests/sdk/" + name), mode});
     AttachTo(tagger, {"--period=250us"});
     tagger.Tell();
     return tagger;
@@ -77,7 +71,7 @@ TEST_P(SdkTags, AnOverrunIsUnknownAndCountedButNeverWrong) {
 }
 
 TEST_P(SdkTags, AProgramThatIsGoneBeforeItIsReadHasUnknownTags) {
-  Subprocess& tagger = StartTagger({Install("tests/sdk/tagger"), "brief"});
+  Subprocess& tagger = StartReady({Install("tests/sdk/tagger"), "brief"});
   const Subprocess& daemon = AttachTo(tagger);
   daemon.Signal(SIGSTOP);
   tagger.Tell();
@@ -88,7 +82,7 @@ TEST_P(SdkTags, AProgramThatIsGoneBeforeItIsReadHasUnknownTags) {
 }
 
 TEST_P(SdkTags, TwoDaemonsWatchAtOnceAndOneMayDie) {
-  Subprocess& tagger = StartTagger({Install("tests/sdk/tagger"), "plain"});
+  Subprocess& tagger = StartReady({Install("tests/sdk/tagger"), "plain"});
   const Subprocess& first = AttachTo(tagger, {"--period=250us"});
   tagger.Tell();
   const std::string first_socket = std::exchange(socket_, scratch_.PathOf("second.sock"));
@@ -105,8 +99,8 @@ TEST_P(SdkTags, AreExactInPidAndTimeNamespaces) {
   Argv command = {"/usr/bin/unshare", "--user", "--pid", "--time", "--monotonic=86400", "--fork"};
   SKIP_UNLESS(RunToEnd(command + Argv{"true"}, spawn_options_).status == 0,
               "this user may not create namespaces");
-  const Subprocess& outer = StartTagger(command + Argv{Install("tests/sdk/tagger"), "threads"});
-  const std::string pid = std::to_string(outer.pid());
+  const Subprocess& outer = StartReady(command + Argv{Install("tests/sdk/tagger"), "threads"});
+  const std::string pid = PidOf(outer);
   const int inner = std::stoi(ReadFile("/proc/" + pid + "/task/" + pid + "/children").value());
   StartDaemon({"--pid", std::to_string(inner), "--period=250us"});
   outer.Tell();

@@ -15,11 +15,10 @@ class ExampleVm : public BothEventsTest {
  protected:
   // Attaches once it runs, and stops it after this many samples.
   void Profile(const std::string& program, uint64_t samples, const Argv& arguments = {}) {
-    Subprocess& vm = Spawn(Argv{Install("examples/vm/vm"), Install(program)} + arguments);
-    vm.Await("ready");
+    Subprocess& vm = StartReady(Argv{Install("examples/vm/vm"), Install(program)} + arguments);
     AttachTo(vm, {"--period=100us", "--stack-copy=8K"});
     WaitUntil("enough samples", [&] { return Status().samples_stored() >= samples; });
-    Ctl({"detach", std::to_string(vm.pid())});
+    Ctl({"detach", PidOf(vm)});
     vm.Signal(SIGTERM);
     ASSERT_EQ(vm.Wait().status, 0);
   }

@@ -34,7 +34,7 @@ class AccessTest : public ServiceTest {
     OutputOf({"protoc", "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin", "--python_out=.",
               "--grpc_out=.", "proto/profile.proto", "proto/service.proto"},
              {.directory = scratch_.path()});
-    return OutputOf({kPython, Install("tests/service/client.py"), socket_, Id(target)},
+    return OutputOf({kPython, Install("tests/service/client.py"), socket_, PidOf(target)},
                     spawn_options_);
   }
 };
@@ -54,18 +54,18 @@ TEST_F(AccessTest, AClientInAnotherLanguageCanMakeEveryCall) {
 TEST_F(AccessTest, ASecondUserIsRefusedOnEveryCall) {
   const Subprocess& target = StartBusyAs(kNobody);
   const Subprocess& own = StartBusyAs(kStranger);
-  AttachTo(target, {"--pid", Id(own)});
+  AttachTo(target, {"--pid", PidOf(own)});
   AwaitSamples(200);
   Become(kStranger);
   const std::string results = CallEverything(target);
   EXPECT_TRUE(results.starts_with("GetStatus OK unlisted\n")) << results;
   EXPECT_THAT(results.substr(results.find('\n')), Not(HasSubstr(" OK")));
   for (const char* kind : {"cpu", "native-alloc", "class-alloc", "wall", "off-cpu"}) {
-    EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind", kind, "--pid", Id(target)})),
+    EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind", kind, "--pid", PidOf(target)})),
                 HasSubstr("is not one of yours"));
   }
   EXPECT_THAT(ErrorOf(Profctl({"attach", "1"})), HasSubstr("sudo usermod -aG profd"));
-  EXPECT_THAT(Ctl({"fetch", "--format=json"}), Not(HasSubstr("\"pid\":" + Id(target))));
+  EXPECT_THAT(Ctl({"fetch", "--format=json"}), Not(HasSubstr("\"pid\":" + PidOf(target))));
   Become({});
   const v1::GetStatusResponse status = Status();
   EXPECT_EQ(status.targets(0).state(), v1::Target::RUNNING);
@@ -79,16 +79,16 @@ TEST_F(AccessTest, AUserProfilesTheirOwnProcessAndNoOtherHeapIsHooked) {
   AttachTo(other);
   Become(kStranger);
   EXPECT_THAT(ErrorOf(Profctl({"fetch"})), HasSubstr("none of this daemon's targets is yours"));
-  Ctl({"attach", Id(own)});
+  Ctl({"attach", PidOf(own)});
   AwaitSamples(100);
   EXPECT_GT(Fetch().PercentWith("main;round_of_work"), 95);
-  EXPECT_THAT(Ctl({"doctor", Id(own)}), HasSubstr("only your own processes"));
+  EXPECT_THAT(Ctl({"doctor", PidOf(own)}), HasSubstr("only your own processes"));
   if (access("/proc/sys/kernel/yama", F_OK) != 0) {
     Ctl({"fetch", "--kind=native-alloc", "--duration=1ms"});
     Ctl({"set", "--native-alloc=off"});
     EXPECT_EQ(Status().targets(0).heap().state(), v1::Heap::STOPPED);
   }
-  Ctl({"detach", Id(own)});
+  Ctl({"detach", PidOf(own)});
   Become({});
   EXPECT_FALSE(Status().targets(0).has_heap());
 }
@@ -101,11 +101,11 @@ TEST_F(AccessTest, UnderYamaAUserCannotHaveAHeapHooked) {
       .Await("profd: ready");
   Become(kStranger);
   const Subprocess& own = StartProgram("named_a");
-  Ctl({"attach", Id(own)});
+  Ctl({"attach", PidOf(own)});
   EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind=native-alloc"})), HasSubstr("ptrace_scope"));
   EXPECT_FALSE(Status().targets(0).has_heap());
   Become({});
-  Ctl({"attach", Id(own)});
+  Ctl({"attach", PidOf(own)});
   EXPECT_TRUE(Status().targets(0).has_heap());
 }
 
@@ -136,8 +136,7 @@ TEST_F(AccessTest, ASetuidProgramIsNotItsCallers) {
   ASSERT_EQ(chmod(privileged.c_str(), 04755), 0);
   Become(kStranger);
   Subprocess& own = StartProgram("named_a", {"exec", privileged});
-  Subprocess& running = Spawn({privileged});
-  running.Await("ready");
+  Subprocess& running = StartReady({privileged});
   Become({});
   AttachTo(own);
   Finish(own);
@@ -146,7 +145,7 @@ TEST_F(AccessTest, ASetuidProgramIsNotItsCallers) {
   EXPECT_GT(Fetch().With("in_a").total(), 100);
   EXPECT_EQ(Fetch().With("in_b").total(), 0);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("leaves out 1 related process"));
-  EXPECT_THAT(ErrorOf(Profctl({"attach", Id(running)})), HasSubstr("is not one of yours"));
+  EXPECT_THAT(ErrorOf(Profctl({"attach", PidOf(running)})), HasSubstr("is not one of yours"));
 }
 
 TEST_F(AccessTest, TheGroupReachesEverything) {
@@ -154,7 +153,7 @@ TEST_F(AccessTest, TheGroupReachesEverything) {
   const std::string groups = scratch_.Write("group", "profd:x:4242:\n");
   Spawn(Argv{"unshare", "--mount", "sh", "-c", R"(mount --bind "$0" /etc/group && exec "$@")",
              groups} +
-        Profd({"--pid", Id(target)}))
+        Profd({"--pid", PidOf(target)}))
       .Await("profd: ready");
   const auto as_member_of = [&](const std::string& group) {
     return RunToEnd(Argv{"setpriv", "--reuid=4000", "--regid=4000", "--groups", group} +
@@ -212,12 +211,12 @@ TEST_F(TlsTest, ThereIsNoTcpWithoutIt) {
 
 TEST_F(AccessTest, TheDoctorSaysWhatWouldAllowMore) {
   const Subprocess& target = StartProgram("named_a");
-  EXPECT_THAT(Ctl({"doctor", Id(target)}), Not(HasSubstr("sudo")));
+  EXPECT_THAT(Ctl({"doctor", PidOf(target)}), Not(HasSubstr("sudo")));
   Become(kStranger);
-  const Outcome outcome = Spawn(Profctl({"doctor", Id(target)})).Wait();
+  const Outcome outcome = Spawn(Profctl({"doctor", PidOf(target)})).Wait();
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, HasSubstr("it runs as user 0"));
-  EXPECT_THAT(outcome.out, HasSubstr("$ sudo profd --pid " + Id(target)));
+  EXPECT_THAT(outcome.out, HasSubstr("$ sudo profd --pid " + PidOf(target)));
   EXPECT_THAT(ErrorOf(Profctl({"doctor", "99999999"})), HasSubstr("no process has the id"));
 }
 

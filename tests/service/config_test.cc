@@ -97,7 +97,7 @@ TEST_F(ConfigTest, ItIsStartedByItsSocketAndReportsToTheManager) {
   await("WATCHDOG=1");
   await("WATCHDOG=1");
   Subprocess& program = StartProgram("named_a");
-  Ctl({"attach", Id(program)});
+  Ctl({"attach", PidOf(program)});
   Finish(program);
   EXPECT_GT(Fetch().PercentWith("main;in_a"), 95);
   daemon.Signal(SIGHUP);

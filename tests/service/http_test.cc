@@ -45,21 +45,20 @@ TEST_F(HttpTest, ItIsOffByDefaultAndNeedsATokenOffLoopback) {
 TEST_F(HttpTest, GoToolPprofScrapesTheCpuOfOneTarget) {
   const Subprocess& a = StartProgram("split", {"100000"});
   const Subprocess& b = Spawn({"sh", "-c", "while :; do :; done"});
-  Serve(a, {"--pid", Id(b), "--http-token-file",
+  Serve(a, {"--pid", PidOf(b), "--http-token-file",
             scratch_.Write("token", std::string(kToken) + "\r\n")});
   a.Tell();
   const std::string with_token = "http://any:" + std::string(kToken) + "@" + url_.substr(7);
-  const std::string top = Pprof({with_token + "/debug/pprof/profile?seconds=1&target=" + Id(a)});
+  const std::string top = Pprof({with_token + "/debug/pprof/profile?seconds=1&target=" + PidOf(a)});
   EXPECT_THAT(top, HasSubstr("Duration: 1s"));
   EXPECT_THAT(top, ContainsRegex("(100|9[89][.0-9]*)%  round_of_work\n"));
 }
 
 TEST_F(HttpTest, HeapRoutesShowWhatIsTrackedAndStartNothing) {
-  Subprocess& target = Spawn({Install("tests/heap/target")});
-  target.Await("ready");
+  Subprocess& target = StartReady({Install("tests/heap/target")});
   Serve(target);
   for (const char* path : {"/debug/pprof/heap", "/debug/pprof/allocs?seconds=0.1"}) {
-    EXPECT_THAT(Get(path), EndsWith("--kind=native-alloc --pid " + Id(target) + "`\n409"));
+    EXPECT_THAT(Get(path), EndsWith("--kind=native-alloc --pid " + PidOf(target) + "`\n409"));
   }
   EXPECT_FALSE(Status().targets(0).has_heap());
   Ctl({"set", "--alloc-interval=1", "--native-alloc=on"});
@@ -78,12 +77,12 @@ TEST_F(HttpTest, HeapRoutesShowWhatIsTrackedAndStartNothing) {
 TEST_F(HttpTest, TheFrontPageListsTargetsAndLeadsToAFlameGraph) {
   const Subprocess& busy = StartAs("<i>busy", "split", {"100000"});
   const Subprocess& idle = StartProgram("named_a");
-  Serve(busy, {"--pid", Id(idle)});
+  Serve(busy, {"--pid", PidOf(idle)});
   busy.Tell();
   EXPECT_THAT(Get("/"), ::testing::AllOf(HasSubstr("&lt;i&gt;busy"), HasSubstr("named_a")));
-  const std::string both = "&pid=" + Id(busy) + "&pid=" + Id(idle);
+  const std::string both = "&pid=" + PidOf(busy) + "&pid=" + PidOf(idle);
   EXPECT_THAT(Get("/view?duration=300ms" + both), HasSubstr("round_of_work"));
-  EXPECT_THAT(Get("/view?last=1h&pid=" + Id(idle)), Not(HasSubstr("round_of_work")));
+  EXPECT_THAT(Get("/view?last=1h&pid=" + PidOf(idle)), Not(HasSubstr("round_of_work")));
   EXPECT_THAT(Get("/view?kind=wall&duration=200ms" + both), HasSubstr("fgets"));
   EXPECT_THAT(Get("/view?kind=native-alloc&duration=1ms"), EndsWith("409"));
   EXPECT_THAT(Get("/view?kind=heap"), EndsWith("400"));
@@ -117,19 +116,19 @@ TEST_F(HttpTest, WithoutATokenALocalUserSeesOnlyTheirOwn) {
   spawn_options_.user = kNobody;
   const Subprocess& own = StartProgram("named_b");
   spawn_options_.user.reset();
-  Serve(roots, {"--pid", Id(own)});
+  Serve(roots, {"--pid", PidOf(own)});
   spawn_options_.user = kNobody;
   for (const char* path : {"/targets", "/metrics"}) {
     EXPECT_THAT(Get(path), ::testing::AllOf(HasSubstr("named_b"), Not(HasSubstr("named_a"))));
   }
-  EXPECT_THAT(Get("/debug/pprof/profile?last=1s&pid=" + Id(roots)), EndsWith("403"));
-  EXPECT_THAT(Get("/debug/pprof/heap?pid=" + Id(roots)), EndsWith("403"));
+  EXPECT_THAT(Get("/debug/pprof/profile?last=1s&pid=" + PidOf(roots)), EndsWith("403"));
+  EXPECT_THAT(Get("/debug/pprof/heap?pid=" + PidOf(roots)), EndsWith("403"));
 }
 
 TEST_F(HttpTest, PrometheusScrapesMetricsAndDiscoversEachTarget) {
   const Subprocess& a = StartAs("odd\"na\\me\n\xff", "split", {"100000"});
   const Subprocess& b = StartProgram("named_b");
-  Serve(a, {"--pid", Id(b)});
+  Serve(a, {"--pid", PidOf(b)});
   a.Tell();
   const std::string metrics = scratch_.PathOf("metrics");
   Get("/metrics", {"-o", metrics});
@@ -152,12 +151,12 @@ TEST_F(HttpTest, PrometheusScrapesMetricsAndDiscoversEachTarget) {
            std::string::npos;
   };
   WaitUntil("a scrape", [&] {
-    return answers("profd_target_samples_total{job='daemon',pid='" + Id(a) + "'} > 100") &&
+    return answers("profd_target_samples_total{job='daemon',pid='" + PidOf(a) + "'} > 100") &&
            answers("sum(up{job='found'}) == 2");
   });
   const std::string targets = Curl(api + "targets");
-  EXPECT_THAT(targets, HasSubstr("\"pid\":\"" + Id(b) + "\",\"service\":\"named_b\""));
-  EXPECT_THAT(targets, HasSubstr("?target=" + Id(a) + "\""));
+  EXPECT_THAT(targets, HasSubstr("\"pid\":\"" + PidOf(b) + "\",\"service\":\"named_b\""));
+  EXPECT_THAT(targets, HasSubstr("?target=" + PidOf(a) + "\""));
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ class LimitsTest : public ServiceTest {
     const Subprocess& other = StartProgram("named_a");
     spawn_options_.user.reset();
     Subprocess& daemon =
-        AttachTo(*target_, Argv{"--pid", Id(other), "--http=127.0.0.1:0"} + arguments);
+        AttachTo(*target_, Argv{"--pid", PidOf(other), "--http=127.0.0.1:0"} + arguments);
     http_ = AddressOf(daemon, "http");
     return daemon;
   }
@@ -228,8 +228,7 @@ TEST_F(LimitsTest, AnErrorThatQuotesALongPathStillArrives) {
   DropPrivilege();
   if (IsSkipped()) return;
   const Subprocess& target =
-      Spawn({"env", "LD_PRELOAD=" + library, Install("tests/programs/named_a")});
-  target.Await("ready");
+      StartReady({"env", "LD_PRELOAD=" + library, Install("tests/programs/named_a")});
   unlink(library.c_str());
   AttachTo(target);
   EXPECT_THAT(ErrorOf(Profctl({"fetch", "--kind=native-alloc"})),
@@ -253,7 +252,7 @@ class StoppedClientTest : public LimitsTest {
   Subprocess& StopAWatcher() {
     target_->Tell();
     AwaitSamples(20'000);
-    Ctl({"detach", Id(*target_)});
+    Ctl({"detach", PidOf(*target_)});
     Subprocess& top = Spawn(Profctl({"top", "--interval=100ms", "--last=1h"}));
     top.Await("sixty");
     top.Signal(SIGSTOP);

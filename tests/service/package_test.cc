@@ -75,7 +75,7 @@ class SystemdTest : public PackageTest {
     };
     WaitUntil("systemd to boot", [&] {
       if (!container_->running()) throw std::runtime_error("no container: " + container_->err());
-      init_ = child_of(child_of(Id(*container_)));
+      init_ = child_of(child_of(PidOf(*container_)));
       return ReadFile("/proc/" + init_ + "/comm").value_or("") == "systemd\n" &&
              Try("systemctl is-active basic.target").status == 0;
     });

@@ -91,7 +91,7 @@ TEST_F(SavingTest, TheDirectoryGetsEachSampleOnceAndAFileForATargetThatEnds) {
   uint64_t in_intervals = 0;
   uint64_t at_the_end = 0;
   for (const std::string& path : Saved()) {
-    (path.ends_with("-cpu-split-" + Id(program) + ".profd") ? at_the_end : in_intervals) +=
+    (path.ends_with("-cpu-split-" + PidOf(program) + ".profd") ? at_the_end : in_intervals) +=
         Show(path).total();
   }
   EXPECT_GE(Saved().size(), 3);
@@ -120,7 +120,7 @@ TEST_F(SavingTest, AFullDiskCostsNoSampleAndNoEarlierFile) {
       echo earlier > 20010101T000000.000Z-cpu.profd; cat /dev/zero > filler; exec "$@")";
   Subprocess& daemon =
       Spawn(Argv{"unshare", "--mount", "sh", "-c", script, directory_} +
-            Profd({"--pid", Id(program), "--profile-dir", directory_, "--profile-every=1s"}));
+            Profd({"--pid", PidOf(program), "--profile-dir", directory_, "--profile-every=1s"}));
   daemon.Await("profd: ready");
   program.Tell();
   daemon.Await("Samples wait in the buffer");
@@ -128,8 +128,8 @@ TEST_F(SavingTest, AFullDiskCostsNoSampleAndNoEarlierFile) {
     return Ctl({"status"}).find("not being saved") != std::string::npos;
   };
   WaitUntil("the advice", is_failing);
-  Ctl({"detach", Id(program)});
-  const std::string inside = "/proc/" + Id(daemon) + "/root" + directory_;
+  Ctl({"detach", PidOf(program)});
+  const std::string inside = "/proc/" + PidOf(daemon) + "/root" + directory_;
   EXPECT_EQ(*ReadFile(inside + "/20010101T000000.000Z-cpu.profd"), "earlier\n");
   std::filesystem::remove(inside + "/filler");
   WaitUntil("a file", [&] { return !is_failing(); });

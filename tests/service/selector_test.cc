@@ -23,7 +23,7 @@ TEST_F(SelectorTest, ANameIsFollowedAcrossRestarts) {
   EXPECT_NEAR(both.PercentWith("in_a"), 50, 10) << both;
   EXPECT_NEAR(both.PercentWith("in_b"), 50, 10) << both;
   EXPECT_EQ(Fetch().total(), both.total());
-  EXPECT_EQ(Fetch({"--pid", Id(first)}).With("in_b").total(), 0);
+  EXPECT_EQ(Fetch({"--pid", PidOf(first)}).With("in_b").total(), 0);
   EXPECT_THAT(ErrorOf(Profctl({"fetch", "--service", name + "x"})), HasSubstr("Did you mean"));
 }
 
@@ -41,7 +41,7 @@ TEST_F(SelectorTest, WhatWasDetachedStaysDetached) {
   const std::string name = UniqueName("web");
   const Subprocess& first = StartAs(name, "named_a");
   StartDaemon({"--name", "^" + name + "$"});
-  Ctl({"detach", Id(first)});
+  Ctl({"detach", PidOf(first)});
   AwaitTarget(StartAs(name, "named_a").pid());
   EXPECT_EQ(Status().targets_size(), 2);
   EXPECT_EQ(Status().targets(0).state(), v1::Target::DETACHED);
@@ -59,13 +59,13 @@ TEST_F(SelectorTest, AFetchDoesNotHookEveryMatch) {
 TEST_F(SelectorTest, ABusyTargetLeavesAQuietOneItsHistory) {
   Subprocess& quiet = StartProgram("named_a");
   Subprocess& busy = StartProgram("split", {"100000"});
-  AttachTo(quiet, {"--pid", Id(busy), "--buffer=256K"});
+  AttachTo(quiet, {"--pid", PidOf(busy), "--buffer=256K"});
   Finish(quiet);
-  const uint64_t samples = Fetch({"--pid", Id(quiet)}).total();
+  const uint64_t samples = Fetch({"--pid", PidOf(quiet)}).total();
   Ctl({"set", "--period=100us"});
   busy.Tell();
   WaitUntil("samples to age out", [&] { return Status().losses().aged_out() > 5 * samples; });
-  EXPECT_EQ(Fetch({"--pid", Id(quiet)}).total(), samples);
+  EXPECT_EQ(Fetch({"--pid", PidOf(quiet)}).total(), samples);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("older samples of split"));
   const v1::GetStatusResponse status = Status();
   EXPECT_LE(status.stored_bytes(), 256 * 1024);
@@ -80,15 +80,13 @@ class PidNamespaceTest : public SelectorTest, public ::testing::WithParamInterfa
     const Subprocess& outer = Spawn({"unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
                                      "sh", "-c", "echo ready; read line"});
     outer.Await("ready");
-    enter_ = {"nsenter", "--pid=/proc/" + Id(outer) + "/ns/pid_for_children",
-              "--mount=/proc/" + Id(outer) + "/ns/mnt"};
+    enter_ = {"nsenter", "--pid=/proc/" + PidOf(outer) + "/ns/pid_for_children",
+              "--mount=/proc/" + PidOf(outer) + "/ns/mnt"};
   }
 
   // Each is a child of this test, and so of no other process inside.
   Subprocess& Inside(const Argv& argv, const std::string& greeting = "ready") {
-    Subprocess& process = Spawn(enter_ + argv);
-    process.Await(greeting);
-    return process;
+    return StartReady(enter_ + argv, greeting);
   }
 
   // The next process inside gets this id. The setting is the namespace's own.

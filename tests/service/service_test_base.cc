@@ -10,9 +10,7 @@ std::string ServiceTest::UniqueName(const std::string& stem) {
 
 Subprocess& ServiceTest::StartAs(const std::string& name, const std::string& program,
                                  const Argv& arguments) {
-  Subprocess& process = Spawn(Argv{Install("tests/programs/" + program, name)} + arguments);
-  process.Await("ready");
-  return process;
+  return StartReady(Argv{Install("tests/programs/" + program, name)} + arguments);
 }
 
 void ServiceTest::Finish(Subprocess& program) {

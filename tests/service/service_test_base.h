@@ -28,6 +28,4 @@ class ServiceTest : public ProfdTest {
   static std::string AddressOf(const Subprocess& daemon, const std::string& scheme);
 };
 
-inline std::string Id(const Subprocess& process) { return std::to_string(process.pid()); }
-
 }  // namespace profd::testing

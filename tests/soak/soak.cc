@@ -105,7 +105,7 @@ class Soak {
         programs_.emplace_back(command, SpawnOptions{.directory = scratch_.path()});
     program.Await("ready");
     if (daemon_) {
-      daemon_->Ctl({"attach", std::to_string(program.pid())});
+      daemon_->Ctl({"attach", PidOf(program)});
     } else {
       daemon_.emplace(program.pid(),
                       Argv{"--buffer=128K", "--period=250us", "--alloc-interval=64K"});

@@ -90,9 +90,9 @@ TEST_F(StacksCommandTest, AnotherUserSeesOnlyTheirOwnThreadsAndWaits) {
   const Subprocess& roots = StartProgram("waits", {"asleep"});
   AttachTo(roots);
   DropPrivilege();
-  const std::string theirs = std::to_string(StartProgram("waits_unoptimized", {"deadlock"}).pid());
+  const std::string theirs = PidOf(StartProgram("waits_unoptimized", {"deadlock"}));
   Ctl({"attach", theirs});
-  const std::string other = std::to_string(roots.pid());
+  const std::string other = PidOf(roots);
   for (const Argv& command :
        {Argv{"stacks"}, Argv{"fetch", "--kind=wall", "--duration=100ms", "--format=folded"}}) {
     const std::string shown = Ctl(command);

@@ -38,7 +38,7 @@ TEST_F(WholeStacksTest, OneHugeFrameIsComplete) {
   StartDaemon();
   for (const std::string name : {"huge", "untouched"}) {
     Subprocess& program = StartProgram("callers", {name});
-    const std::string pid = std::to_string(program.pid());
+    const std::string pid = PidOf(program);
     Ctl({"attach", pid});
     program.Tell();
     // Stacks are cut at first, and whenever profd is kept from reading the live one.
@@ -77,7 +77,7 @@ TEST_F(WholeStacksTest, TheStacksOfACompilerAreComplete) {
   StartDaemon();
   Subprocess& compiler =
       Spawn({"sh", "-c", "read go; exec g++ -O1 -S -o /dev/null large_compile.cc"});
-  Ctl({"attach", std::to_string(compiler.pid())});
+  Ctl({"attach", PidOf(compiler)});
   compiler.Tell();
   ASSERT_EQ(compiler.Wait().status, 0);
   const v1::Profile profile = FetchMessage();
@@ -94,7 +94,7 @@ TEST_F(WholeStacksTest, AFiberEndsAtItsOwnFirstFrame) {
   StartDaemon();
   for (const auto& [kind, depth] : {std::pair{"ucontext", 1}, {"null", 0}, {"planted", 1}}) {
     Subprocess& program = StartProgram("fibers", {kind});
-    const std::string pid = std::to_string(program.pid());
+    const std::string pid = PidOf(program);
     Ctl({"attach", pid});
     const Folded all = Fetch({"--kind=wall", "--duration=200ms", "--tags=none", "--pid", pid})
                            .Without("[Unsampled]");

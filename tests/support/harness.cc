@@ -9,13 +9,19 @@
 #include "tests/support/rpc_client.h"
 
 namespace profd::testing {
+namespace {
+
+bool AnyUserMaySample() {
+  return std::stoi(ReadFile("/proc/sys/kernel/perf_event_paranoid").value()) <= 2;
+}
+
+}  // namespace
 
 void ProfdTest::SetUp() {
   spawn_options_.directory = scratch_.path();
   // Nothing here may ask a server of the developer's for debug files.
   spawn_options_.environment = {"DEBUGINFOD_URLS="};
-  const int paranoia = std::stoi(ReadFile("/proc/sys/kernel/perf_event_paranoid").value());
-  SKIP_UNLESS(geteuid() == 0 || paranoia <= 2,
+  SKIP_UNLESS(geteuid() == 0 || AnyUserMaySample(),
               "kernel.perf_event_paranoid forbids sampling: run the tests with sudo");
 }
 
@@ -23,15 +29,14 @@ void ProfdTest::TearDown() {
   while (!processes_.empty()) {
     const Subprocess& process = *processes_.back();
     if (HasFailure()) std::cerr << "stderr of process " << process.pid() << ":\n" << process.err();
-    const std::string perf_map = "/tmp/perf-" + std::to_string(process.pid()) + ".map";
+    const std::string perf_map = "/tmp/perf-" + PidOf(process) + ".map";
     processes_.pop_back();
     unlink(perf_map.c_str());
   }
 }
 
 void ProfdTest::DropPrivilege() {
-  const int paranoia = std::stoi(ReadFile("/proc/sys/kernel/perf_event_paranoid").value());
-  SKIP_UNLESS(paranoia <= 2, "kernel.perf_event_paranoid is above 2: only root may sample");
+  SKIP_UNLESS(AnyUserMaySample(), "kernel.perf_event_paranoid is above 2: only root may sample");
   if (geteuid() == 0) spawn_options_.user = kNobody;
 }
 
@@ -49,10 +54,14 @@ Subprocess& ProfdTest::Spawn(const Argv& argv) {
   return *processes_.emplace_back(std::make_unique<Subprocess>(argv, spawn_options_));
 }
 
+Subprocess& ProfdTest::StartReady(const Argv& argv, const std::string& greeting) {
+  Subprocess& process = Spawn(argv);
+  process.Await(greeting);
+  return process;
+}
+
 Subprocess& ProfdTest::StartProgram(const std::string& name, const Argv& arguments) {
-  Subprocess& program = Spawn(Argv{Install("tests/programs/" + name)} + arguments);
-  program.Await("ready");
-  return program;
+  return StartReady(Argv{Install("tests/programs/" + name)} + arguments);
 }
 
 Argv ProfdTest::Profd(const Argv& arguments) {
@@ -65,13 +74,11 @@ Argv ProfdTest::Profctl(const Argv& arguments) {
 }
 
 Subprocess& ProfdTest::StartDaemon(const Argv& arguments) {
-  Subprocess& daemon = Spawn(Profd(arguments));
-  daemon.Await("profd: ready");
-  return daemon;
+  return StartReady(Profd(arguments), "profd: ready");
 }
 
 Subprocess& ProfdTest::AttachTo(const Subprocess& target, const Argv& arguments) {
-  return StartDaemon(Argv{"--pid", std::to_string(target.pid())} + arguments);
+  return StartDaemon(Argv{"--pid", PidOf(target)} + arguments);
 }
 
 Subprocess& ProfdTest::RunAttached(const std::string& name, const Argv& arguments,

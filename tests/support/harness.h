@@ -29,6 +29,8 @@ class ProfdTest : public ::testing::Test {
 
   // It lasts until the end of the test.
   Subprocess& Spawn(const Argv& argv);
+  // The same, and waits for it to print `greeting`.
+  Subprocess& StartReady(const Argv& argv, const std::string& greeting = "ready");
   // Installs and starts one of tests/programs, and waits for it to say "ready". It then waits for
   // Tell.
   Subprocess& StartProgram(const std::string& name, const Argv& arguments = {});

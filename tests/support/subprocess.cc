@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -63,6 +62,11 @@ void WaitUntil(const std::string& what, const std::function<bool()>& condition) 
     if (Now() > deadline) throw std::runtime_error("timed out waiting for " + what);
     std::this_thread::sleep_for(pause);
   }
+}
+
+void LimitResource(int resource, rlim_t value) {
+  const rlimit limit{value, value};
+  setrlimit(resource, &limit);
 }
 
 Subprocess::Subprocess(const Argv& argv, const SpawnOptions& options)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <functional>
@@ -27,6 +28,9 @@ struct SpawnOptions {
   // Runs in the child, before it changes user: for limits and seccomp filters.
   std::function<void()> prepare;
 };
+
+// For SpawnOptions::prepare. Sets both the soft and the hard limit.
+void LimitResource(int resource, rlim_t value);
 
 struct Outcome {
   // As a shell gives it: 128 + N for signal N.
@@ -66,6 +70,9 @@ class Subprocess {
   ScopedFd err_;
   std::optional<Outcome> outcome_;
 };
+
+// For a command line or a path.
+inline std::string PidOf(const Subprocess& process) { return std::to_string(process.pid()); }
 
 // Of all its threads so far, and none of its children.
 double CpuSecondsOf(pid_t pid);

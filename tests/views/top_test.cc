@@ -34,7 +34,7 @@ class Top : public ProfdTest {
   // It runs until the test ends.
   void AttachService() {
     const Subprocess& service = Spawn({Install("tests/programs/service"), "9e6", "0", "9e6"});
-    Ctl({"attach", std::to_string(service.pid())});
+    Ctl({"attach", PidOf(service)});
   }
 
   std::string Tmux(const Argv& arguments) {

@@ -37,7 +37,7 @@ class PtraceTest : public ProfdTest {
   }
 
   std::string Refusal(const Subprocess& program) {
-    const Outcome outcome = Spawn(Profd({"--pid", std::to_string(program.pid())})).Wait();
+    const Outcome outcome = Spawn(Profd({"--pid", PidOf(program)})).Wait();
     EXPECT_EQ(outcome.status, 1);
     return outcome.err;
   }
@@ -86,8 +86,7 @@ TEST_F(PtraceTest, ATargetSurvivesProfdBeingKilledAtAnyInstant) {
   Subprocess& program = StartProgram("signals");
   std::minstd_rand random;
   for (int round = 0; round < 200; ++round) {
-    Subprocess daemon(Profd({"--pid", std::to_string(program.pid()), "--period=50us"}),
-                      spawn_options_);
+    Subprocess daemon(Profd({"--pid", PidOf(program), "--period=50us"}), spawn_options_);
     daemon.Await("profd: ready");
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 2000));
     daemon.Signal(SIGKILL);
@@ -128,14 +127,12 @@ TEST_F(PtraceTest, AStoppedTargetStaysStopped) {
 
 TEST_F(PtraceTest, ATargetUnderGdbIsRefusedAndPerfStillSeesIt) {
   const Subprocess& program = StartProgram("waits", {"busy"});
-  const Subprocess& gdb =
-      Spawn({"gdb", "-nx", "-q", "--readnever", "-p", std::to_string(program.pid())});
+  const Subprocess& gdb = Spawn({"gdb", "-nx", "-q", "--readnever", "-p", PidOf(program)});
   WaitUntil("gdb to stop it", [&] {
     return EveryThread(program, [](const ProcStatus& it) { return it.state == 't'; });
   });
-  EXPECT_THAT(Refusal(program),
-              AllOf(HasSubstr("already traced by gdb (pid " + std::to_string(gdb.pid())),
-                    HasSubstr("--sampler=perf")));
+  EXPECT_THAT(Refusal(program), AllOf(HasSubstr("already traced by gdb (pid " + PidOf(gdb)),
+                                      HasSubstr("--sampler=perf")));
   sampler_ = "perf";
   AttachTo(program);
   EXPECT_THAT(Ctl({"stacks"}), AllOf(HasSubstr("1 thread traced"), HasSubstr("spin")));

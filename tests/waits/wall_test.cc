@@ -151,7 +151,7 @@ TEST_F(WatchTest, ThreadsThatLiveBetweenTwoLooksGetTheirShare) {
 TEST_F(WatchTest, CodeThatNeedsItsFramePointerIsWalked) {
   StartDaemon();
   for (const std::string name : {"waits_unoptimized", "waits_frame_pointers"}) {
-    const std::string pid = std::to_string(StartProgram(name, {"asleep"}).pid());
+    const std::string pid = PidOf(StartProgram(name, {"asleep"}));
     Ctl({"attach", pid});
     const Folded waits = Fetch({"--kind=wall", "--duration=50ms", "--pid", pid});
     EXPECT_EQ(waits.Complete().total(), waits.total()) << name << waits;

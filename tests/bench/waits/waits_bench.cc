@@ -25,7 +25,7 @@ class Session {
     daemon_.emplace(program_.pid(), flags);
   }
 
-  std::string pid() const { return std::to_string(program_.pid()); }
+  std::string pid() const { return PidOf(program_); }
   void Ctl(const Argv& arguments) const { daemon_->Ctl(arguments); }
 
   double Switches() const {
