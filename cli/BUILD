@@ -137,6 +137,7 @@ unit(
     name = "status_text",
     deps = [
         "//export:summary",
+        "//export:target_state",
         "//profile:tags",
         "//proto:service",
     ],

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "export/page.h"
 #include "export/summary.h"
+#include "export/target_state.h"
 #include "profile/tags.h"
 
 namespace profd {
@@ -63,11 +64,6 @@ std::vector<const v1::Target*> ByInterest(const v1::GetStatusResponse& status) {
   return targets;
 }
 
-const char* StateName(const v1::Target& target) {
-  if (target.state() == v1::Target::RUNNING) return "running";
-  return target.state() == v1::Target::EXITED ? "exited" : "detached";
-}
-
 void WriteTargets(Targets targets, Page& page) {
   page.Section("Targets");
   if (targets.empty()) return page.Paragraph("None. Add one with `profctl attach PID`.");
@@ -77,7 +73,7 @@ void WriteTargets(Targets targets, Page& page) {
     const bool running = target->state() == v1::Target::RUNNING;
     rows.push_back(
         {.figures = {{std::to_string(target->pid())},
-                     {StateName(*target), running ? Style::kPlain : Style::kFaint},
+                     {StateName(target->state()), running ? Style::kPlain : Style::kFaint},
                      {FormatCount(target->samples())},
                      {target->samples() == 0
                           ? ""

@@ -33,6 +33,11 @@ unit(
 )
 
 unit(
+    name = "target_state",
+    deps = ["//proto:service"],
+)
+
+unit(
     name = "table",
     deps = [
         ":page",

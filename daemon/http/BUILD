@@ -43,6 +43,7 @@ unit(
     name = "prometheus",
     deps = [
         "//export:json_writer",
+        "//export:target_state",
         "//proto:service",
     ],
 )

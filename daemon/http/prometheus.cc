@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "export/json_writer.h"
+#include "export/target_state.h"
 
 namespace profd {
 namespace {
@@ -106,10 +107,9 @@ std::string Metrics(const v1::GetStatusResponse& status) {
   MetricWriter out;
   WriteDaemon(status, out);
   out.Family("profd_targets", "Processes that are sampled, or that have stored samples.");
-  for (const auto& [state, name] :
-       {std::pair{v1::Target::RUNNING, "running"}, std::pair{v1::Target::EXITED, "exited"},
-        std::pair{v1::Target::DETACHED, "detached"}}) {
-    out.Value(std::ranges::count(status.targets(), state, &v1::Target::state), {{"state", name}});
+  for (const auto state : {v1::Target::RUNNING, v1::Target::EXITED, v1::Target::DETACHED}) {
+    out.Value(std::ranges::count(status.targets(), state, &v1::Target::state),
+              {{"state", StateName(state)}});
   }
   const auto for_running = [&](auto value_of) {
     for (const v1::Target& target : status.targets()) {

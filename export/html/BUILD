@@ -73,6 +73,7 @@ unit(
     deps = [
         ":document",
         "//export:summary",
+        "//export:target_state",
         "//profile:kind_names",
         "//proto:service",
     ],

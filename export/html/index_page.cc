@@ -9,6 +9,7 @@
 #include "export/html/document.h"
 #include "export/page.h"
 #include "export/summary.h"
+#include "export/target_state.h"
 #include "profile/kind_names.h"
 
 namespace profd {
@@ -51,17 +52,14 @@ std::string Header(const v1::GetStatusResponse& status) {
 }
 
 std::string TargetRow(const v1::Target& target) {
-  const char* state = target.state() == v1::Target::RUNNING  ? "running"
-                      : target.state() == v1::Target::EXITED ? "exited"
-                                                             : "detached";
   std::string markup =
       absl::StrCat("<tr><td class=\"name\"><label><input type=\"checkbox\" name=\"pid\" value=\"",
                    target.pid(), "\"> ", EscapeHtml(target.name()), "</label></td><td>",
                    target.pid(), "</td><td>", FormatCount(target.samples()), "</td><td>",
                    target.samples() == 0 ? "" : Percent(target.complete_stacks(), target.samples()),
-                   "</td><td class=\"where\">", state, target.runtime().empty() ? "" : ", ",
-                   EscapeHtml(target.runtime()), "</td><td class=\"where\">",
-                   EscapeHtml(target.command_line()), "</td></tr>\n");
+                   "</td><td class=\"where\">", StateName(target.state()),
+                   target.runtime().empty() ? "" : ", ", EscapeHtml(target.runtime()),
+                   "</td><td class=\"where\">", EscapeHtml(target.command_line()), "</td></tr>\n");
   for (const std::string& advice : target.advice()) {
     absl::StrAppend(&markup, "<tr><td class=\"advice\" colspan=\"6\">", EscapeHtml(advice),
                     "</td></tr>\n");
