@@ -29,6 +29,7 @@ unit(
         "//export:annotate",
         "//export:callers",
         "//export:find_function",
+        "//export:terminal",
     ],
 )
 

@@ -23,6 +23,7 @@
 #include "export/callers.h"
 #include "export/find_function.h"
 #include "export/summary.h"
+#include "export/terminal.h"
 
 namespace profd {
 namespace {

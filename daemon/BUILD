@@ -97,6 +97,8 @@ unit(
         ":log",
         ":profiler",
         "//export",
+        "//export:digest",
+        "//export:terminal",
     ],
 )
 

@@ -5,6 +5,7 @@
 #include "daemon/log.h"
 #include "export/digest.h"
 #include "export/export.h"
+#include "export/terminal.h"
 
 namespace profd {
 

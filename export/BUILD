@@ -183,12 +183,10 @@ cc_library(
     srcs = ["export.cc"],
     hdrs = ["export.h"],
     deps = [
-        ":digest",
         ":folded",
         ":json",
         ":pprof",
         ":saved",
-        ":terminal",
         ":text",
         ":timeline",
         "//export/html:viewer_page",

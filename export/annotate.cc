@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "export/callers.h"
 #include "export/page.h"

@@ -5,7 +5,6 @@
 
 #include "base/status.h"
 #include "export/options.h"
-#include "export/terminal.h"
 #include "proto/profile.pb.h"
 
 namespace profd {

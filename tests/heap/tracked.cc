@@ -1,11 +1,8 @@
 #include "tests/heap/tracked.h"
 
-#include <fcntl.h>
-
 #include <stdexcept>
 #include <thread>
 
-#include "base/file.h"
 #include "collector/heap/allocators.h"
 #include "collector/heap/loaded_program.h"
 
