@@ -30,6 +30,7 @@ unit(
         "//export:annotate",
         "//export:callers",
         "//export:find_function",
+        "//export:terminal",
     ],
 )
 
@@ -138,6 +139,7 @@ unit(
     name = "status_text",
     deps = [
         "//export:summary",
+        "//export:target_state",
         "//profile:tags",
         "//proto:service",
     ],

@@ -73,15 +73,22 @@ unit(
 unit(
     name = "rpc",
     deps = [
+        ":rpc_service",
+        "//daemon/access:handed_connections",
+        "//daemon/settings:address",
+        "//third_party:grpc_reflection",
+    ],
+)
+
+unit(
+    name = "rpc_service",
+    deps = [
         ":log",
         ":profiler",
         "//base/heap:heap_pages",
         ":write_watchdog",
-        "//daemon/access:handed_connections",
-        "//daemon/settings:address",
         "//profile:chunks",
         "//proto:service_grpc",
-        "//third_party:grpc_reflection",
     ],
 )
 
@@ -91,6 +98,8 @@ unit(
         ":log",
         ":profiler",
         "//export",
+        "//export:digest",
+        "//export:terminal",
     ],
 )
 
