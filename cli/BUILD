@@ -9,7 +9,6 @@ cc_binary(
     deps = [
         "//third_party:archives",  # First, so that it overrules the shared libraries.
         ":commands",
-        "//base/heap:heap_pages",
     ],
 )
 

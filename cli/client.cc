@@ -43,6 +43,18 @@ std::string PrintableLines(const std::string& text) {
   return Printable(text.substr(0, end)) + "\n" + Printable(text.substr(end + 1));
 }
 
+// A column that grows as its parts arrive takes twice the fresh memory, which costs more than
+// parsing it. Room that is never written costs nothing.
+void ReserveUsualTrie(const v1::Shape& shape, v1::Profile& profile) {
+  constexpr int kRows = 1 << 21;
+  if (shape.tries_size() != 1 || shape.tries(0) != v1::Shape::INCLUSIVE_FUNCTION) return;
+  v1::Trie& trie = *profile.mutable_inclusive_function_trie();
+  trie.mutable_index()->Reserve(kRows);
+  trie.mutable_child_count()->Reserve(kRows);
+  trie.mutable_count()->Reserve(kRows);
+  trie.mutable_weight()->Reserve(kRows);
+}
+
 class GrpcClient final : public Client {
  public:
   GrpcClient(std::string path, std::shared_ptr<grpc::Channel> channel, Duration patience)
@@ -55,6 +67,7 @@ class GrpcClient final : public Client {
                                     const NoticeHandler& on_notice) override {
     // Each message is parsed on top of the last, which joins the parts without copying them.
     v1::FetchResponse all;
+    ReserveUsualTrie(request.shape(), *all.mutable_part());
     bool is_sound = true;
     RETURN_IF_ERROR(Watched(Duration(request.duration_ns()) + kLongestFetch, [&](auto& context) {
       const auto reader = StartRawFetch(request, context);

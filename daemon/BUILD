@@ -9,7 +9,6 @@ cc_binary(
     deps = [
         "//third_party:archives",  # First, so that it overrules the shared libraries.
         ":run",
-        "//base/heap:heap_pages",
     ],
 )
 
@@ -85,7 +84,7 @@ unit(
     deps = [
         ":log",
         ":profiler",
-        "//base/heap:heap_pages",
+        ":trim_heap",
         ":write_watchdog",
         "//profile:chunks",
         "//proto:service_grpc",
@@ -111,7 +110,6 @@ unit(
         ":heap_control",
         ":status_report",
         ":thread_stacks",
-        "//base/heap:heap_pages",
         "//daemon/access:build_queue",
         "//daemon/access:request_limits",
     ],
@@ -262,6 +260,12 @@ unit(
         ":capture",
         "//profile:weight",
     ],
+)
+
+unit(
+    name = "trim_heap",
+    # A fetch makes and frees a million small objects, at half the cost with this allocator.
+    deps = ["//third_party:tcmalloc"],
 )
 
 unit(

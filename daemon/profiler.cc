@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/heap/heap_pages.h"
 #include "base/proc_text.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -306,7 +305,6 @@ absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, Tim
                                             const Scope& scope, const FetchObserver& observer) {
   window.Intersect(RequestedWindow(request));
   ASSIGN_OR_RETURN(const BuildQueue::Turn turn, AwaitTurn(scope, observer));
-  ExpectHeapToGrow();
   Capture capture =
       ingest_.Call([&](Ingest& it) { return it.Capturing().Take(request, window, scope); });
   return BuildProfile(std::move(capture), request.filter(), request.shape());

@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "base/heap/heap_pages.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/log.h"
+#include "daemon/trim_heap.h"
 #include "profile/chunks.h"
 
 namespace profd {

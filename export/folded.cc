@@ -1,6 +1,7 @@
 #include "export/folded.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -39,35 +40,72 @@ Labels LabelsOf(const Table& table) {
   return labels;
 }
 
-// The nodes that have the text of a sibling. Only below these can two paths read the same.
-std::vector<bool> FindTwins(const v1::Trie& trie, const Labels& labels,
-                            const std::vector<uint32_t>& parents) {
-  std::vector<bool> is_twin(parents.size());
-  absl::flat_hash_map<uint64_t, uint32_t> children;
-  for (uint32_t node = 1; node < parents.size(); ++node) {
-    if (!labels.is_shared[trie.index(node)] || trie.child_count(parents[node]) == 1) continue;
-    const uint64_t key = ChildKey(parents[node], labels.first_alike[trie.index(node)]);
-    const uint32_t first = children.try_emplace(key, node).first->second;
-    if (first != node) is_twin[first] = is_twin[node] = true;
+// The weight of the samples that end at a node, for those nodes that have any.
+using Endings = std::vector<std::pair<uint32_t, uint64_t>>;
+
+// Backwards, a node comes just after its children, so this keeps nothing for each node.
+Endings EndingsIn(const v1::Trie& trie) {
+  Endings endings;
+  std::vector<uint64_t> weights;
+  for (int node = trie.index_size() - 1; node > 0; --node) {
+    uint64_t weight = trie.weight(node);
+    for (uint32_t child = 0; child < trie.child_count(node); ++child, weights.pop_back()) {
+      weight -= weights.back();
+    }
+    weights.push_back(trie.weight(node));
+    if (weight != 0) endings.emplace_back(node, weight);
   }
-  return is_twin;
+  std::ranges::reverse(endings);
+  return endings;
 }
 
-// Moves each node's weight to the first node whose whole path reads the same.
-void MergeAlike(const v1::Trie& trie, const Labels& labels, const std::vector<uint32_t>& parents,
-                std::vector<uint64_t>& weights) {
-  std::vector<uint32_t> first_alike(parents.size());
-  absl::flat_hash_map<uint64_t, uint32_t> children;
-  std::vector<bool> may_repeat = FindTwins(trie, labels, parents);
-  for (uint32_t node = 1; node < parents.size(); ++node) {
-    first_alike[node] = node;
-    if (!may_repeat[node] && !may_repeat[parents[node]]) continue;
-    may_repeat[node] = true;
-    const uint64_t key = ChildKey(first_alike[parents[node]], labels.first_alike[trie.index(node)]);
-    first_alike[node] = children.try_emplace(key, node).first->second;
-    const uint64_t weight = std::exchange(weights[node], 0);
-    weights[first_alike[node]] += weight;
+// Calls `visit(node, value of its parent)` in pre-order, for all but the root, whose value is 0. It
+// returns the node's own.
+template <typename Visit>
+void Descend(const v1::Trie& trie, Visit visit) {
+  if (trie.index().empty()) return;
+  // A node's value appears here once for each child that is still to come.
+  std::vector<uint32_t> awaiting(trie.child_count(0));
+  for (int node = 1; node < trie.index_size(); ++node) {
+    const uint32_t value = awaiting.back() = visit(node, awaiting.back());
+    if (const uint32_t children = trie.child_count(node); children != 1) {
+      awaiting.resize(awaiting.size() - 1 + children, value);
+    }
   }
+}
+
+// The nodes that have the text of a sibling. Only below these can two paths read the same.
+absl::flat_hash_set<uint32_t> FindTwins(const v1::Trie& trie, const Labels& labels) {
+  absl::flat_hash_set<uint32_t> twins;
+  absl::flat_hash_map<uint64_t, uint32_t> children;
+  Descend(trie, [&](uint32_t node, uint32_t parent) {
+    if (!labels.is_shared[trie.index(node)] || trie.child_count(parent) == 1) return node;
+    const uint64_t key = ChildKey(parent, labels.first_alike[trie.index(node)]);
+    const uint32_t first = children.try_emplace(key, node).first->second;
+    if (first != node) twins.insert({first, node});
+    return node;
+  });
+  return twins;
+}
+
+// Moves each weight to the first node whose whole path reads the same.
+void MergeAlike(const v1::Trie& trie, const Labels& labels, Endings& endings) {
+  const absl::flat_hash_set<uint32_t> twins = FindTwins(trie, labels);
+  if (twins.empty()) return;
+  constexpr uint32_t kMayRepeat = uint32_t{1} << 31;
+  absl::flat_hash_map<uint64_t, uint32_t> children;
+  auto ending = endings.begin();
+  Descend(trie, [&](uint32_t node, uint32_t parent) {
+    const uint32_t index = trie.index(node);
+    uint32_t first = node;
+    if ((parent & kMayRepeat) != 0 || (labels.is_shared[index] && twins.contains(node))) {
+      const uint64_t key = ChildKey(parent, labels.first_alike[index]);
+      first = children.try_emplace(key, node).first->second | kMayRepeat;
+    }
+    if (ending != endings.end() && ending->first == node) (ending++)->first = first & ~kMayRepeat;
+    return first;
+  });
+  std::ranges::sort(endings);
 }
 
 }  // namespace
@@ -76,26 +114,29 @@ void ExportFolded(const v1::Profile& profile, const ExportOptions& options, Text
   const Table table(profile, options.by);
   const v1::Trie& trie = table.trie(ExportOptions::Tree::kInclusive);
   const Labels labels = LabelsOf(table);
-  const std::vector<uint32_t> parents = ParentsIn(trie);
-  std::vector<uint64_t> weights = EndingWeights(trie, parents);
-  MergeAlike(trie, labels, parents, weights);
-
+  Endings endings = EndingsIn(trie);
+  MergeAlike(trie, labels, endings);
   const uint64_t tick = TickWeight(profile);
+
   std::string text;
+  // In pre-order a node's parent is always on the current path. Each name there ends in a `;`.
   std::string path;
-  // In pre-order a node's parent is always on the current path.
-  std::vector<uint32_t> path_size(parents.size());
-  for (uint32_t node = 1; node < parents.size(); ++node) {
-    path.resize(path_size[parents[node]]);
-    if (!path.empty()) path += ';';
-    path += labels.texts[trie.index(node)];
-    path_size[node] = path.size();
-    if (weights[node] == 0) continue;
-    absl::StrAppend(&text, path, " ", weights[node] / tick, "\n");
-    if (text.size() < kPieceBytes) continue;
-    sink(text);
-    text.clear();
-  }
+  auto ending = endings.begin();
+  Descend(trie, [&](uint32_t node, uint32_t start) {
+    const std::string& label = labels.texts[trie.index(node)];
+    const size_t end = start + label.size();
+    if (path.size() <= end) path.resize(2 * end + 1);
+    label.copy(&path[start], label.size());
+    path[end] = ';';
+    uint64_t weight = 0;
+    for (; ending != endings.end() && ending->first == node; ++ending) weight += ending->second;
+    if (weight != 0) absl::StrAppend(&text.append(path, 0, end), " ", weight / tick, "\n");
+    if (text.size() >= kPieceBytes) {
+      sink(text);
+      text.clear();
+    }
+    return static_cast<uint32_t>(end + 1);
+  });
   sink(text);
 }
 

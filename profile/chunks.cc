@@ -181,7 +181,16 @@ class Splitter {
     const int size = reflection.FieldSize(source, &field);
     for (int i = 0; i < size && ok_; ++i) {
       const Message& element = reflection.GetRepeatedMessage(source, &field, i);
-      reflection.AddMessage(Room(element.ByteSizeLong() + kFraming), &field)->CopyFrom(element);
+      const size_t bytes = element.ByteSizeLong();
+      Message* destination = Room(bytes + kFraming);
+      if (!for_wire_) {
+        reflection.AddMessage(destination, &field)->CopyFrom(element);
+        continue;
+      }
+      std::string& encoded =
+          *reflection.MutableUnknownFields(destination)->AddLengthDelimited(field.number());
+      encoded.resize(bytes);
+      element.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded.data()));
     }
   }
 

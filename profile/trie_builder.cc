@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "profile/paths.h"
-#include "profile/weighted_tree.h"
 
 namespace profd {
 namespace {
@@ -21,35 +20,61 @@ struct Cursor {
   Tally tally;
 };
 
-// Moves cursors from callers to callees, where paths part.
+// Moves cursors from callers to callees, where paths part. Most steps have the next for their only
+// child, so just the other ways to leave a step are listed.
 class Inward {
  public:
   Inward(const Paths& paths, std::span<const ShownStacks::Group> groups)
-      : paths_(paths), tree_(paths.steps.size()) {
-    for (size_t i = 0; i < groups.size(); ++i) tree_.Add(paths.ends[i], groups[i].tally);
-    tree_.Link([&](uint32_t step) { return paths.steps[step].parent; });
+      : paths_(paths), first_exits_(paths.steps.size()) {
+    exits_.reserve(2 * groups.size() + 1);
+    for (size_t i = 0; i < groups.size(); ++i) AddExit(paths.ends[i], 0, groups[i].tally);
+    // Of all that pass the step.
+    Tally tally;
+    for (uint32_t step = paths.steps.size() - 1; step > 0; --step) {
+      for (uint32_t at = first_exits_[step]; at != 0; at = exits_[at].next)
+        tally += exits_[at].tally;
+      const uint32_t parent = paths.steps[step].parent;
+      if (parent != step - 1 && tally.count != 0) AddExit(parent, step, std::exchange(tally, {}));
+    }
   }
 
   size_t MostNodes() const { return paths_.steps.size(); }
 
   // Moves it on, if there is just one way to go.
   bool Follow(Cursor& cursor) const {
-    const uint32_t step = tree_[cursor.step].first_child;
-    if (step == 0 || tree_[step].next_sibling != 0) return false;
-    cursor = {step, paths_.steps[step].index, tree_[step].tally};
+    if (first_exits_[cursor.step] != 0 || cursor.tally.count == 0) return false;
+    cursor.index = paths_.steps[++cursor.step].index;
     return true;
   }
 
   void Advance(const Cursor& cursor, std::vector<Cursor>& next) const {
-    for (uint32_t step = tree_[cursor.step].first_child; step != 0;
-         step = tree_[step].next_sibling) {
-      next.push_back({step, paths_.steps[step].index, tree_[step].tally});
+    const auto go_to = [&](uint32_t step, const Tally& tally) {
+      next.push_back({step, paths_.steps[step].index, tally});
+    };
+    Tally rest = cursor.tally;
+    for (uint32_t at = first_exits_[cursor.step]; at != 0; at = exits_[at].next) {
+      rest -= exits_[at].tally;
+      if (exits_[at].child != 0) go_to(exits_[at].child, exits_[at].tally);
     }
+    if (rest.count != 0) go_to(cursor.step + 1, rest);
   }
 
  private:
+  struct Exit {
+    // 0 for samples that end here.
+    uint32_t child = 0;
+    uint32_t next = 0;
+    Tally tally;
+  };
+
+  void AddExit(uint32_t step, uint32_t child, const Tally& tally) {
+    exits_.push_back({child, std::exchange(first_exits_[step], exits_.size()), tally});
+  }
+
   const Paths& paths_;
-  WeightedTree tree_;
+  // Lists, by step. 0 ends one.
+  std::vector<uint32_t> first_exits_;
+  std::vector<Exit> exits_ = std::vector<Exit>(1);
 };
 
 // Moves cursors from callees to callers, where paths join. Cursors that meet go on as one.

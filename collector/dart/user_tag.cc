@@ -5,6 +5,8 @@
 namespace profd::dart {
 namespace {
 
+constexpr uint64_t kDefaultId = 0x4096;
+
 void AppendUtf8(char32_t code, std::string& text) {
   const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
   const uint32_t lead = continuations == 0 ? 0 : 0xff80 >> continuations;
@@ -17,8 +19,10 @@ void AppendUtf8(char32_t code, std::string& text) {
 
 std::optional<std::string> UserTagOf(const DartThreadWords& words) {
   if (words.user_tag_id == 0) return "";
+  // The collector's and the compiler's threads have this id without an object.
+  if (words.user_tag_id == kDefaultId && !HasUserTagObject(words)) return "";
   const uint64_t width = words.bytes_per_character;
-  if (words.user_tag_id != words.id_in_user_tag || (width != 1 && width != 2)) return std::nullopt;
+  if (!HasUserTagObject(words) || (width != 1 && width != 2)) return std::nullopt;
   const uint64_t count = std::min<uint64_t>(words.label_length, kDartLabelBytes / width);
   const auto unit_at = [&](uint64_t i) -> char32_t {
     return width == 1 ? words.label[i] : words.label[2 * i] | words.label[2 * i + 1] << 8;

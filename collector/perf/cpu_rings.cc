@@ -16,6 +16,10 @@ constexpr size_t kMebi = size_t{1} << 20;
 constexpr size_t kBudgetForAllCpus = 32 * kMebi;
 constexpr size_t kLargestRing = 8 * kMebi;
 constexpr size_t kComfortableRing = 2 * kMebi;
+// Beyond this rate, a ring grows to cover as long a pause as before.
+constexpr Duration kShortestUsualPeriod = std::chrono::microseconds(500);
+constexpr size_t kMostGrowth = 8;
+constexpr size_t kBudgetAtHighRates = 256 * kMebi;
 // Room for a few samples of the largest size.
 constexpr size_t kSmallestRing = kMebi / 4;
 
@@ -25,8 +29,8 @@ size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
 absl::StatusOr<std::vector<CpuRing>> TryMapRings(const std::vector<int>& cpus, size_t bytes) {
   perf_event_attr attributes = SilentAttributes();
   attributes.watermark = 1;
-  // The other two thirds cover the time that profd may have to wait for a CPU.
-  attributes.wakeup_watermark = bytes / 3;
+  // The rest covers the time that profd may have to wait for a CPU.
+  attributes.wakeup_watermark = std::min(bytes, kLargestRing) / 3;
   std::vector<CpuRing> rings;
   for (const int cpu : cpus) {
     ScopedFd owner = OpenPerfEvent(attributes, getpid(), cpu);
@@ -48,8 +52,12 @@ bool CpuRing::Start(const ScopedFd& event) const {
          ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-size_t PreferredRingBytes(size_t cpu_count) {
-  return std::clamp(std::bit_floor(kBudgetForAllCpus / cpu_count), kComfortableRing, kLargestRing);
+size_t PreferredRingBytes(size_t cpu_count, Duration period) {
+  const size_t usual =
+      std::clamp(std::bit_floor(kBudgetForAllCpus / cpu_count), kComfortableRing, kLargestRing);
+  const size_t growth = std::clamp<size_t>(kShortestUsualPeriod / period, 1, kMostGrowth);
+  const size_t affordable = kBudgetAtHighRates / cpu_count;
+  return std::max(usual, std::bit_floor(std::min(usual * growth, affordable)));
 }
 
 absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus,

@@ -23,7 +23,7 @@ struct CpuRing {
 
 // The size for each of the sample rings, when nothing limits locked memory. Wakeups cost more than
 // samples do, and a larger ring needs fewer.
-size_t PreferredRingBytes(size_t cpu_count);
+size_t PreferredRingBytes(size_t cpu_count, Duration period);
 
 // Maps a ring for each CPU, halving `preferred_bytes` until they fit the limit on locked memory.
 absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus, size_t preferred_bytes);

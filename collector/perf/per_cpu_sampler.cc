@@ -217,7 +217,8 @@ absl::StatusOr<std::unique_ptr<Sampler>> CreatePerCpuSampler(const SamplerConfig
   ASSIGN_OR_RETURN(TargetFilter filter, TargetFilter::Load(config.follow_children));
   ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
   ASSIGN_OR_RETURN(auto process_rings, MapRings(cpus, kProcessRingBytes));
-  ASSIGN_OR_RETURN(auto sample_rings, MapRings(cpus, PreferredRingBytes(cpus.size())));
+  ASSIGN_OR_RETURN(auto sample_rings,
+                   MapRings(cpus, PreferredRingBytes(cpus.size(), config.period)));
   auto sampler = std::make_unique<PerCpuSampler>(config, std::move(filter), std::move(sample_rings),
                                                  std::move(process_rings));
   RETURN_IF_ERROR(sampler->Probe());

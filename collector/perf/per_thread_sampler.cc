@@ -213,7 +213,7 @@ class PerThreadSampler final : public Sampler {
 
 absl::StatusOr<std::unique_ptr<Sampler>> CreatePerThreadSampler(const SamplerConfig& config) {
   ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
-  ASSIGN_OR_RETURN(auto rings, MapRings(cpus, PreferredRingBytes(cpus.size())));
+  ASSIGN_OR_RETURN(auto rings, MapRings(cpus, PreferredRingBytes(cpus.size(), config.period)));
   const bool samples_kernel =
       static_cast<bool>(OpenPerfEvent(SamplingAttributes(config, true), getpid(), cpus.front()));
   return std::make_unique<PerThreadSampler>(config, samples_kernel, std::move(rings));

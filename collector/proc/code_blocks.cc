@@ -11,7 +11,7 @@ namespace {
 
 // No block crosses a page, so each is readable whole or not at all.
 constexpr size_t kBlockBytes = 1024;
-constexpr size_t kMostPerFetch = 96;
+constexpr size_t kMostPerFetch = 256;
 constexpr size_t kMostHeld = 4096;
 
 // Returns whether each could be read.

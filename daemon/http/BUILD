@@ -7,7 +7,7 @@ unit(
     deps = [
         ":gate",
         ":routes",
-        "//base/heap:heap_pages",
+        "//daemon:trim_heap",
         "//third_party:microhttpd",
     ],
 )

@@ -5,9 +5,9 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "base/heap/heap_pages.h"
 #include "daemon/access/peer.h"
 #include "daemon/http/routes.h"
+#include "daemon/trim_heap.h"
 
 namespace profd {
 namespace {

@@ -40,7 +40,7 @@ unit(
         ":repeating_task",
         "//daemon:log",
         "//daemon:profiler",
-        "//base/heap:heap_pages",
+        "//daemon:trim_heap",
         "//export",
     ],
 )

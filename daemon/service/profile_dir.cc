@@ -9,8 +9,8 @@
 #include <map>
 
 #include "base/file.h"
-#include "base/heap/heap_pages.h"
 #include "daemon/log.h"
+#include "daemon/trim_heap.h"
 #include "export/export.h"
 
 namespace profd {

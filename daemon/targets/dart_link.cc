@@ -76,7 +76,7 @@ bool DartLink::Tag(const SampleEvent& sample, const AddressSpace& space, SampleC
       sample.dart != nullptr ? dart::UserTagOf(*sample.dart) : std::nullopt;
   context.user_tag = user_tag.value_or(kLostTagName);
   if (sample.dart == nullptr) return false;
-  if (InDartCode(sample, space)) Validate(sample, user_tag && sample.dart->user_tag_id != 0);
+  if (InDartCode(sample, space)) Validate(sample, user_tag && dart::HasUserTagObject(*sample.dart));
   if (confirmed_ && !sample.in_kernel) SetVmTag(sample.dart->vm_tag, context);
   return user_tag.has_value();
 }

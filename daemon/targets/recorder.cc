@@ -46,7 +46,8 @@ void Recorder::Enqueue(Target& target, const SampleEvent& sample) {
   if (sample.dart != nullptr) queued.event.dart = &(queued.dart = *sample.dart);
   queued.has_user_stack = sample.has_state && target.OwnsRegisters(sample) &&
                           IsUserCode(sample.state.registers[kProgramCounter]);
-  if (chunk.size == chunk.room.size()) pipeline_.Submit();
+  const bool may_grow = queued.program.runs_generated_code && lanes() == 1;
+  if (chunk.size >= (may_grow ? kLargestChunk : kUsualChunk)) pipeline_.Submit();
 }
 
 void Recorder::Settle() {

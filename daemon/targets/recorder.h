@@ -82,9 +82,14 @@ class Recorder {
   const std::shared_ptr<NamedKernelFrames>& kernel_frames() const { return kernel_frames_; }
 
  private:
-  // Enough for one read to fetch much generated code, and few enough to stay in the CPU's cache.
+  // Few enough to stay in the CPU's cache, and to keep several lanes busy.
+  static constexpr size_t kUsualChunk = 32;
+  // Each chunk with generated code reads the target's memory, which costs more than the cache
+  // saves.
+  static constexpr size_t kLargestChunk = 192;
+
   struct Chunk {
-    std::array<QueuedSample, 32> room;
+    std::vector<QueuedSample> room = std::vector<QueuedSample>(kLargestChunk);
     size_t size = 0;
 
     std::span<QueuedSample> samples() { return std::span(room).first(size); }

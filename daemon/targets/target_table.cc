@@ -162,7 +162,7 @@ void TargetTable::ForEach(absl::FunctionRef<void(Target&)> visit) {
   for (const auto& [pid, target] : running_) visit(*target);
 }
 
-bool TargetTable::FinishBatch(MonoTime until) {
+void TargetTable::FinishBatch(MonoTime until) {
   const MonoTime settled = Now() - kSettlingTime;
   for (; !exited_threads_.empty() &&
          (exited_threads_.front().time < settled || exited_threads_.size() > kMostExitedThreads);
@@ -170,7 +170,7 @@ bool TargetTable::FinishBatch(MonoTime until) {
     const EventOrigin& thread = exited_threads_.front();
     if (Target* target = Find(thread.pid)) target->ForgetThread(thread.tid);
   }
-  active_ |= repairs_.Run(running_, std::bind_front(&TargetTable::Recheck, this));
+  unrest_ |= repairs_.Run(running_, std::bind_front(&TargetTable::Recheck, this));
   for (const auto& [pid, target] : running_) {
     if (target->needs_repair()) repairs_.Add(pid, until);
     if (!target->expects_sdk() && !allocations_.Concerns(*target)) continue;
@@ -182,8 +182,7 @@ bool TargetTable::FinishBatch(MonoTime until) {
   recorder_.walker().ExpireCode();
   recorder_.walker().ForgetIdleThreads();
   services_.mappings.modules().FitUnwindTables(recorder_.lanes() * kUnwindBytesPerLane);
-  if (active_) services_.code_maps.Reconsider();
-  return std::exchange(active_, false);
+  if (std::exchange(active_, false) || unrest_) services_.code_maps.Reconsider();
 }
 
 void TargetTable::Recheck(Target& target, bool was_read) {

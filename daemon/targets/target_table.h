@@ -60,8 +60,8 @@ class TargetTable final : public EventSink {
   // Those that have ended too, for as long as they are kept.
   void ForEach(absl::FunctionRef<void(Target&)> visit);
 
-  // To be called after the events before `until`. Returns whether any was a target's.
-  bool FinishBatch(MonoTime until);
+  // To be called after the events before `until`.
+  void FinishBatch(MonoTime until);
   // Forgets all that only samples that have left the stores needed.
   void ForgetUnneeded();
   // The series whose first process has exited since the last call.

@@ -111,7 +111,7 @@ void WalkLane::PrefetchRules(const QueuedSample& sample) const {
   const std::optional<CodeSpan> span =
       sample.program.space->SpanAt(registers[kProgramCounter], number_);
   if (!span || span->table == nullptr || !span->table->is_large()) return;
-  span->table->PrefetchRuleAt({registers[kProgramCounter] - span->address_bias},
+  span->table->PrefetchStepAt({registers[kProgramCounter] - span->address_bias},
                               FrameSite::kInterrupted);
   // The outer frames are those of the sample before.
   constexpr size_t kInnerBytes = 2048;
@@ -124,7 +124,7 @@ void WalkLane::PrefetchRules(const QueuedSample& sample) const {
     // Without a branch, which could not be predicted.
     const uint64_t address =
         word - span->range.start < span->range.size() ? word - 1 - span->address_bias : 0;
-    span->table->PrefetchRuleAt({address}, FrameSite::kAfterCall);
+    span->table->PrefetchStepAt({address}, FrameSite::kAfterCall);
   }
 }
 

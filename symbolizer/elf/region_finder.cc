@@ -42,18 +42,18 @@ RegionFinder::RegionFinder(std::shared_ptr<const ObjectFile> file, const Strippe
 
 const NativeRegion* RegionFinder::Find(uint64_t address) {
   const auto next = known_.upper_bound(address);
-  if (next != known_.end() && next->second.range.Contains(address)) return &next->second;
+  if (next != known_.end() && next->second->range.Contains(address)) return next->second;
   std::optional<NativeRegion> region = Identify(address);
   if (!region) return nullptr;
   // The sources may disagree about bounds.
   region->range =
       Intersection(region->range, {next == known_.begin() ? 0 : std::prev(next)->first,
-                                   next == known_.end() ? UINT64_MAX : next->second.range.start});
+                                   next == known_.end() ? UINT64_MAX : next->second->range.start});
   const size_t bytes =
       kNodeBytes + sizeof(*region) + region->name.size() + region->clone_suffix.size();
   if (!region->range.Contains(address) || !allowance_.Take(bytes)) return nullptr;
   const uint64_t end = region->range.end;
-  return &known_.emplace_hint(next, end, *std::move(region))->second;
+  return known_.emplace_hint(next, end, &regions_.emplace_back(*std::move(region)))->second;
 }
 
 std::optional<NativeRegion> RegionFinder::Identify(uint64_t address) {

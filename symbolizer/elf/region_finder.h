@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 
@@ -53,7 +54,8 @@ class RegionFinder {
   size_t unwind_bytes_ = 0;
   bool has_dropped_unwind_entries_ = false;
   // Keyed by their ends. They never overlap.
-  std::map<uint64_t, NativeRegion> known_;
+  absl::btree_map<uint64_t, const NativeRegion*> known_;
+  std::deque<NativeRegion> regions_;
 };
 
 }  // namespace profd

@@ -7,7 +7,7 @@ cc_library(
     hdrs = [
         "frame.h",
         "rule.h",
-        "rule_cache.h",
+        "step_cache.h",
     ],
     deps = ["//base"],
 )

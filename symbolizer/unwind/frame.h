@@ -54,21 +54,6 @@ class Frame {
     in_memory_ |= Bit(name);
   }
 
-  // The same for all that a rule lists, in a frame from `sp` to `cfa`. Which those are cannot be
-  // predicted, so it has no branch.
-  void SetAllSaved(const Rule& rule, VirtualAddress sp, VirtualAddress cfa) {
-    uint32_t in_memory = in_memory_;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
-      const VirtualAddress slot = cfa + 8 * rule.saved[i];
-      const uint64_t is_saved =
-          -static_cast<uint64_t>(rule.saved[i] != 0) & -static_cast<uint64_t>(slot >= sp);
-      values_[kCalleeSaved[i]] ^= (values_[kCalleeSaved[i]] ^ slot) & is_saved;
-      in_memory |= Bit(kCalleeSaved[i]) & is_saved;
-    }
-    in_memory_ = in_memory;
-  }
-
   // Moves to the caller. Of the other registers, only those in the mask `kept` stay known.
   void Return(VirtualAddress pc, VirtualAddress sp, uint32_t kept) {
     known_ &= kept;

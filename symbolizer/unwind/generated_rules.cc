@@ -37,10 +37,10 @@ GeneratedRules::Known& GeneratedRules::Recall(const GeneratedCode& code,
 }
 
 Rule GeneratedRules::RuleAt(const GeneratedCode& code, VirtualAddress address, FrameSite site) {
+  if (AssumesFrame(code, site)) return kFramePointerStep;
   const bool after_call = site == FrameSite::kAfterCall;
   const bool has_tables = code.published != nullptr && code.published->has_unwind_tables();
   const bool stands_in_frame = after_call && code.keeps_frame_pointers;
-  if (stands_in_frame && !has_tables) return kFramePointerStep;
 
   const VirtualAddress instruction = address + (after_call ? 1 : 0);
   const StallWatch watch;

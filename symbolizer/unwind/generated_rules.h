@@ -30,6 +30,12 @@ struct GeneratedCode {
 // the runtime keeps one. For one thread at a time.
 class GeneratedRules {
  public:
+  // Whether every such frame's rule is the frame pointer's, without a look at its code.
+  static bool AssumesFrame(const GeneratedCode& code, FrameSite site) {
+    return site == FrameSite::kAfterCall && code.keeps_frame_pointers &&
+           (code.published == nullptr || !code.published->has_unwind_tables());
+  }
+
   // `address` is the one to look up: after a call, the return address minus one.
   Rule RuleAt(const GeneratedCode& code, VirtualAddress address, FrameSite site);
   // Once the process has gone, the answer is yes: executable memory is all the evidence there is.

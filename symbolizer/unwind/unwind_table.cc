@@ -66,7 +66,8 @@ std::optional<int32_t> UnwindTable::FrameDepthAt(FileAddress address, FrameSite 
 
 void UnwindTable::Shrink() {
   if (cfi_ == nullptr || 2 * cfi_->bytes_held() < bytes_held_) {
-    rules_ = RuleCache();
+    steps_ = StepCache();
+    rules_ = decltype(rules_)();
     general_rules_ = std::vector<GeneralRule>();
     general_rule_bytes_ = 0;
     follows_call_ = decltype(follows_call_)();
@@ -79,9 +80,9 @@ void UnwindTable::Shrink() {
 
 void UnwindTable::Recount() {
   constexpr size_t kSlotBytes = 17;
-  const size_t bytes = (cfi_ != nullptr ? cfi_->bytes_held() : 0) + rules_.bytes() +
-                       general_rule_bytes_ +
-                       (follows_call_.capacity() + frame_depths_.capacity()) * kSlotBytes;
+  const size_t bytes =
+      (cfi_ != nullptr ? cfi_->bytes_held() : 0) + steps_.bytes() + general_rule_bytes_ +
+      (rules_.capacity() + follows_call_.capacity() + frame_depths_.capacity()) * kSlotBytes;
   if (bytes != bytes_held_) bytes_held_by_all_ += bytes - std::exchange(bytes_held_, bytes);
 }
 
@@ -99,19 +100,39 @@ bool UnwindTable::IsPlanted(const Rule& rule, uint64_t return_offset) {
          !ReturnsFromSignal(FileReader(*file_), return_offset);
 }
 
+const Rule* UnwindTable::KnownRuleAt(FileAddress address, FrameSite site) const {
+  const auto known = rules_.find(KeyOf(address, site));
+  return known != rules_.end() ? &known->second : nullptr;
+}
+
+PlainStep UnwindTable::StepAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
+  const uint32_t key = KeyOf(address, site);
+  if (key == 0) return {};
+  if (const PlainStep* known = steps_.Find(key)) return *known;
+  const std::optional<Rule> rule = TryDecode(address, site, address_to_offset);
+  const PlainStep step = PlainStep::Of(rule.value_or(Rule()));
+  if (rule) steps_.Add(key, step);
+  if (rule && step.kind == PlainStep::Kind::kOther) rules_[key] = *rule;
+  Recount();
+  return step;
+}
+
 Rule UnwindTable::RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset) {
   if (const Rule* known = KnownRuleAt(address, site)) return *known;
+  const std::optional<Rule> rule = TryDecode(address, site, address_to_offset);
+  if (const uint32_t key = KeyOf(address, site); rule && key != 0) rules_[key] = *rule;
+  Recount();
+  return rule.value_or(Rule());
+}
+
+std::optional<Rule> UnwindTable::TryDecode(FileAddress address, FrameSite site,
+                                           uint64_t address_to_offset) {
   if (bytes_held_ > kMostBytes) Shrink();
   const StallWatch watch;
-  Rule rule = Decode(address, site, address_to_offset);
-  if (watch.stalled()) {
-    cfi_.reset();
-    rule = {};
-  } else {
-    rules_.Add(KeyOf(address, site), rule);
-  }
-  Recount();
-  return rule;
+  const Rule rule = Decode(address, site, address_to_offset);
+  if (!watch.stalled()) return rule;
+  cfi_.reset();
+  return std::nullopt;
 }
 
 Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_to_offset) {

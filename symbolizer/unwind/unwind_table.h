@@ -10,7 +10,7 @@
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/go/go_functions.h"
 #include "symbolizer/unwind/cfi.h"
-#include "symbolizer/unwind/rule_cache.h"
+#include "symbolizer/unwind/step_cache.h"
 
 namespace profd {
 
@@ -33,16 +33,18 @@ class UnwindTable {
 
   // `address` is the one to look up: after a call, the return address minus one. Null if its rule
   // has yet to be decoded.
-  const Rule* KnownRuleAt(FileAddress address, FrameSite site) const {
-    return rules_.Find(KeyOf(address, site));
+  const PlainStep* KnownStepAt(FileAddress address, FrameSite site) const {
+    return steps_.Find(KeyOf(address, site));
   }
+  const Rule* KnownRuleAt(FileAddress address, FrameSite site) const;
   // `address_to_offset`, added to an address near it, gives its offset in the file.
+  PlainStep StepAt(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule RuleAt(FileAddress address, FrameSite site, uint64_t address_to_offset);
 
-  // Whether the rules are too many to stay in the CPU's cache, and a hint that one is needed soon.
-  bool is_large() const { return rules_.bytes() > size_t{128} << 10; }
-  void PrefetchRuleAt(FileAddress address, FrameSite site) const {
-    rules_.Prefetch(KeyOf(address, site));
+  // Whether the steps are too many to stay in the CPU's cache, and a hint that one is needed soon.
+  bool is_large() const { return steps_.bytes() > size_t{64} << 10; }
+  void PrefetchStepAt(FileAddress address, FrameSite site) const {
+    steps_.Prefetch(KeyOf(address, site));
   }
 
   // For a rule of kind kGeneral. Valid until the next RuleAt.
@@ -71,6 +73,8 @@ class UnwindTable {
   Cfi& Tables();
   void Recount();
   bool IsPlanted(const Rule& rule, uint64_t return_offset);
+  // Empty if a call stalled.
+  std::optional<Rule> TryDecode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Decode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
   Rule ScanManaged(uint64_t file_offset, FrameSite site) const;
@@ -79,7 +83,9 @@ class UnwindTable {
   Source source_;
   const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
   std::unique_ptr<Cfi> cfi_;
-  RuleCache rules_;
+  StepCache steps_;
+  // Only those that a walk has needed whole.
+  absl::flat_hash_map<uint32_t, Rule> rules_;
   std::vector<GeneralRule> general_rules_;
   size_t general_rule_bytes_ = 0;
   absl::flat_hash_map<uint64_t, bool> follows_call_;

@@ -34,6 +34,11 @@ class WorkLimit {
 // How many steps in generated code are taken between two looks at the limit.
 constexpr int kCheapSteps = 16;
 
+bool MayNeedAnyRegister(const Rule& rule) {
+  return rule.kind == Rule::Kind::kGeneral ||
+         (rule.base != kStackPointer && rule.base != kFramePointer);
+}
+
 }  // namespace
 
 // The state of one walk. A step returns nothing if it reached the caller, or why the walk ends.
@@ -46,22 +51,40 @@ class Unwinder::Walker {
         layout_(layout),
         generated_(generated),
         stack_pointers_(options.stack_pointers),
-        frame_(state, options.known_registers) {}
+        known_registers_(options.known_registers),
+        frame_(state, known_registers_) {}
 
-  bool passed_generated_code() const { return generated_steps_ > 0; }
+  bool passed_generated_code() const { return passed_generated_code_; }
 
   uint64_t stack_bytes() const { return frame_.sp() - state_.registers[kStackPointer]; }
 
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
+    if (const std::optional<WalkEnd> end = Try(stack_pointers_ == nullptr, depth, frames)) {
+      return *end;
+    }
+    frame_ = Frame(state_, known_registers_);
+    site_ = FrameSite::kInterrupted;
+    return Try(/*in_plain_steps=*/false, depth, frames).value_or(WalkEnd::kNoRule);
+  }
+
+ private:
+  // Empty if plain steps have lost a register that a rule may need.
+  std::optional<WalkEnd> Try(bool in_plain_steps, size_t depth,
+                             std::vector<VirtualAddress>& frames) {
     frames.assign(1, frame_.pc());
     if (stack_pointers_ != nullptr) stack_pointers_->assign(1, frame_.sp());
     if (!Enter(frame_.pc())) return WalkEnd::kNoRule;
     // Whether unwind tables led to this frame, from where a call leaves the stack pointer.
     bool is_certain = false;
     bool passed_signal = false;
+    bool lost_registers = false;
     while (true) {
-      if (TakePlainSteps(depth, frames)) is_certain = frame_.sp() % 16 == 0;
+      if (const auto last = in_plain_steps ? TakePlainSteps(depth, frames) : std::nullopt) {
+        is_certain = last != PlainStep::Kind::kAssumed && frame_.sp() % 16 == 0;
+        lost_registers = true;
+      }
       const Rule rule = RuleAt(frames.back());
+      if (lost_registers && MayNeedAnyRegister(rule)) return std::nullopt;
       if (rule.kind == Rule::Kind::kPlanted) [[unlikely]] {
         ++frames.back();
         return is_certain ? WalkEnd::kComplete : WalkEnd::kBadFrame;
@@ -91,42 +114,69 @@ class Unwinder::Walker {
     }
   }
 
- private:
-  // Nearly all steps go by a known offset from the stack pointer, to a caller in the same file.
-  // This takes those, as Run would, and leaves it all else. Returns whether it took any.
-  bool TakePlainSteps(size_t depth, std::vector<VirtualAddress>& frames) {
-    if (span_.table == nullptr || stack_pointers_ != nullptr) return false;
-    const CodeSpan span = span_;
-    const size_t before = frames.size();
+  // Takes steps as Try would, for as long as they are plain and succeed, and leaves it all else.
+  // Returns the kind of the last, if there was any.
+  std::optional<PlainStep::Kind> TakePlainSteps(size_t depth, std::vector<VirtualAddress>& frames) {
+    std::optional<PlainStep::Kind> last;
     VirtualAddress address = frames.back();
     VirtualAddress sp = frame_.sp();
-    FrameSite site = site_;
-    for (size_t count = before; count < depth; ++count) {
-      const Rule* rule = span.table->KnownRuleAt({address - span.address_bias}, site);
-      if (rule == nullptr || rule->kind != Rule::Kind::kOffset || rule->base != kStackPointer ||
-          rule->offset <= 0)
-        break;
-      const VirtualAddress cfa = sp + rule->offset;
+    // 0 while the frame still has it.
+    VirtualAddress fp_slot = 0;
+    for (size_t count = frames.size(); count < depth; ++count) {
+      const PlainStep step = PlainStepAt(address);
+      VirtualAddress base = sp;
+      if (step.kind != PlainStep::Kind::kFromStackPointer) {
+        if (step.kind == PlainStep::Kind::kOther) break;
+        base = (fp_slot != 0 ? frame_.Load(fp_slot) : frame_.Get(kFramePointer)).value_or(1);
+        if (base % 8 != 0 || base - sp > kLargestFrame) break;
+      }
+      const VirtualAddress cfa = base + step.offset;
       const VirtualAddress caller = frame_.Load(cfa - 8).value_or(0) - 1;
-      if (cfa < sp || !span.range.Contains(caller)) break;
-      frame_.SetAllSaved(*rule, sp, cfa);
+      if (cfa <= sp || !Enter(caller)) break;
+      // Without a branch, which could not be predicted.
+      const VirtualAddress slot = cfa + 8 * step.saved_frame_pointer;
+      fp_slot ^= (fp_slot ^ slot) & -static_cast<uint64_t>(step.saved_frame_pointer != 0) &
+                 -static_cast<uint64_t>(slot >= sp);
       frames.push_back(caller);
       address = caller;
       sp = cfa;
-      site = FrameSite::kAfterCall;
+      site_ = FrameSite::kAfterCall;
+      last = step.kind;
     }
-    if (frames.size() == before) return false;
-    frame_.Return(address + 1, sp, kCalleeSavedMask);
-    site_ = site;
-    return true;
+    if (!last) return last;
+    if (fp_slot != 0) frame_.SetSavedAt(kFramePointer, fp_slot);
+    frame_.Return(address + 1, sp, Frame::Bit(kFramePointer));
+    return last;
+  }
+
+  PlainStep PlainStepAt(VirtualAddress address) {
+    if (span_.table != nullptr) {
+      const FileAddress in_file{address - span_.address_bias};
+      if (const PlainStep* known = span_.table->KnownStepAt(in_file, site_)) [[likely]] {
+        return *known;
+      }
+      if (limit_.IsReached()) return {};
+      return span_.table->StepAt(in_file, site_, span_.address_bias - span_.offset_bias);
+    }
+    if (span_.opaque || !GeneratedRules::AssumesFrame(generated_, site_)) return {};
+    passed_generated_code_ = true;
+    return PlainStep::Of(kFramePointerStep);
   }
 
   // False if the address is not executable.
   bool Enter(VirtualAddress address) {
-    if (span_.range.Contains(address)) return true;
-    const std::optional<CodeSpan> span = layout_.SpanAt(address);
-    if (span) span_ = *span;
-    return span.has_value();
+    return span_.range.Contains(address) || EnterOther(address);
+  }
+
+  // A stack mostly goes back and forth between two, such as a runtime and its generated code.
+  bool EnterOther(VirtualAddress address) {
+    if (!span_before_.range.Contains(address)) {
+      const std::optional<CodeSpan> span = layout_.SpanAt(address);
+      if (!span) return false;
+      span_before_ = *span;
+    }
+    std::swap(span_, span_before_);
+    return true;
   }
 
   Rule RuleAt(VirtualAddress address) {
@@ -139,6 +189,7 @@ class Unwinder::Walker {
       return span_.table->RuleAt(in_file, site_, span_.address_bias - span_.offset_bias);
     }
     if (span_.opaque) return {};
+    passed_generated_code_ = true;
     if (++generated_steps_ % kCheapSteps == 0 && limit_.IsReached()) return {};
     if (site_ == FrameSite::kInterrupted && generated_.replaced_leaf.Contains(address)) {
       return RuleForReplacedCode(address, generated_.replaced_leaf);
@@ -228,7 +279,9 @@ class Unwinder::Walker {
     if (!return_address) {
       return cfa - frame_.sp() <= kLargestFrame ? WalkEnd::kCopyLimit : WalkEnd::kBadFrame;
     }
-    frame_.SetAllSaved(rule, frame_.sp(), cfa);
+    for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
+      if (rule.saved[i] != 0) frame_.SetSavedAt(kCalleeSaved[i], cfa + 8 * rule.saved[i]);
+    }
     frame_.Return(*return_address, cfa, kept);
     return std::nullopt;
   }
@@ -253,11 +306,14 @@ class Unwinder::Walker {
   CodeLayout& layout_;
   const GeneratedCode& generated_;
   std::vector<VirtualAddress>* const stack_pointers_;
+  const uint32_t known_registers_;
+  bool passed_generated_code_ = false;
   int generated_steps_ = 0;
   WorkLimit limit_;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;
   CodeSpan span_;
+  CodeSpan span_before_;
 };
 
 Walk Unwinder::Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,

@@ -87,8 +87,7 @@ void DwarfImage::Fill(DwarfSection section) {
   Part& part = PartOf(section);
   if (part.source == nullptr) return;
   if (IsCompressed(*part.source)) {
-    // Taking the page faults one by one costs more than taking few, and those at once.
-    madvise(part.bytes.data(), part.bytes.size(), MADV_HUGEPAGE);
+    // Taking the page faults one by one costs more than taking them at once.
     madvise(part.bytes.data(), std::min(part.bytes.size(), kMaxPrefaulted), MADV_POPULATE_WRITE);
     if (Check(Expand(*file_, *part.source, part.bytes))) return;
     madvise(part.bytes.data(), part.bytes.size(), MADV_DONTNEED);

@@ -15,11 +15,14 @@ SectionBlocks::SectionBlocks(std::vector<uint8_t> contents, uint64_t address)
     : section_{.header = {.sh_addr = address, .sh_size = contents.size()}},
       contents_(std::move(contents)) {}
 
-Bytes SectionBlocks::At(uint64_t offset, uint64_t size) {
+Bytes SectionBlocks::Find(uint64_t offset, uint64_t size) {
   if (offset >= this->size()) return {};
   size = std::min(size, this->size() - offset);
   if (file_ == nullptr) return Bytes(contents_).subspan(offset, size);
-  if (blocks_.size() >= kMostBlocks) blocks_.clear();
+  if (blocks_.size() >= kMostBlocks) {
+    blocks_.clear();
+    latest_ = {};
+  }
   Bytes part = RestOfBlock(offset);
   if (part.size() >= size) return part.first(size);
   for (contents_.clear(); !part.empty(); part = RestOfBlock(offset + contents_.size())) {
@@ -38,7 +41,9 @@ Bytes SectionBlocks::RestOfBlock(uint64_t offset) {
     if (!file_->Read(section_, start, bytes).ok()) return {};
     block = blocks_.emplace(start, std::move(bytes)).first;
   }
-  return Bytes(block->second).subspan(offset - start);
+  latest_ = block->second;
+  latest_offset_ = start;
+  return latest_.subspan(offset - start);
 }
 
 size_t SectionBlocks::bytes_held() const {
