@@ -38,7 +38,11 @@ unit(
 
 unit(
     name = "on_demand_rpc",
-    deps = [":rpc"],
+    deps = [
+        ":rpc",
+        ":trim_heap",
+        "//symbolizer/elf:names_pool",
+    ],
 )
 
 unit(

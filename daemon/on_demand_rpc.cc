@@ -1,6 +1,8 @@
 #include "daemon/on_demand_rpc.h"
 
 #include "base/target_file.h"
+#include "daemon/trim_heap.h"
+#include "symbolizer/elf/names_pool.h"
 
 namespace profd {
 namespace {
@@ -37,6 +39,8 @@ std::optional<Duration> OnDemandRpc::Tend() {
       stopped_.valid() && stopped_.wait_for(Duration()) == std::future_status::timeout;
   if (server_ == nullptr && !last_is_stopping) {
     for (; unreleased_starts_ > 0; --unreleased_starts_) RpcServer::ReleaseLibrary();
+    NamesPool::OfProcess()->Rest();
+    TrimHeap();
     return std::nullopt;
   }
   if (connections_.empty() && !last_is_stopping) {

@@ -11,7 +11,8 @@
 namespace profd {
 
 // Runs an RpcServer only while it has clients, because gRPC's timers wake several times a second
-// even when none is set. One that listens for TLS runs all the time. To be used from one thread.
+// even when none is set. Once they have gone, what was cached for them goes too. One that listens
+// for TLS runs all the time. To be used from one thread.
 class OnDemandRpc {
  public:
   explicit OnDemandRpc(Profiler& profiler) : profiler_(profiler) {}

@@ -127,6 +127,14 @@ TEST(View, AnExitFrameStandsInForADroppedLeaf) {
   for (const v1::Function& function : view.functions()) EXPECT_EQ(function.callees_size(), 0);
 }
 
+TEST(View, InlinedFunctionsAreLeftOutOnRequest) {
+  v1::Shape shape = ShapeWith(v1::Shape::NONE);
+  shape.set_no_inline(true);
+  const v1::Profile view = MixedCode().Add({.stack = {"fast", "start"}}).View(shape);
+  EXPECT_EQ(Inclusive(view), "Root 1 > start 1 > fast 1");
+  EXPECT_THAT(TicksOf(view.functions()), ::testing::UnorderedElementsAre("fast 1 1", "start 0 1"));
+}
+
 TEST(View, InvisibleFramesShowOnRequest) {
   const ProfileMaker maker = MixedCode().Add({.stack = {"slow", "glue", "start"}});
   v1::Shape shape = ShapeWith(v1::Shape::NONE);

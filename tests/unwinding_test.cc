@@ -99,6 +99,11 @@ TEST_P(UnwindingTest, ARealignedFrameLeadsToItsCaller) {
   EXPECT_GE(Fetch().PercentWith("_start;*;*;main;realigned;leaf"), 95) << Fetch();
 }
 
+TEST_P(UnwindingTest, AFrameIsFoundThroughARegisterThatItsCalleeSaved) {
+  RunAttached("stacks", {"based_on_rbx"});
+  EXPECT_GE(Fetch().PercentWith("_start;*;*;main;based_on_rbx;overwrite_rbx;leaf"), 95) << Fetch();
+}
+
 TEST_P(UnwindingTest, DebugFrameServesWhereThereIsNoEhFrame) {
   RunAttached("stacks_debug_frame", {"shallow"});
   const Folded profile = Fetch({"--by=code"});

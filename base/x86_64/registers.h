@@ -29,7 +29,6 @@ enum Register : uint8_t {
   kFramePointer = kRbp,
   kStackPointer = kRsp,
   kProgramCounter = kRip,
-  kSystemCallResult = kRax,
 };
 
 using Registers = std::array<uint64_t, kRegisterCount>;

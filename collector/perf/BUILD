@@ -85,9 +85,14 @@ unit(
 )
 
 unit(
+    name = "bpf_output",
+    deps = [":cpu_rings"],
+)
+
+unit(
     name = "dart_channel",
     deps = [
-        ":cpu_rings",
+        ":bpf_output",
         ":target_filter",
     ],
 )
@@ -127,7 +132,7 @@ unit(
 unit(
     name = "short_copies",
     deps = [
-        ":cpu_rings",
+        ":bpf_output",
         ":filter_settings",
         ":target_filter",
     ],

@@ -1,7 +1,5 @@
 #include "collector/perf/dart_channel.h"
 
-#include <sys/ioctl.h>
-
 #include "collector/perf/perf_event.h"
 
 namespace profd {
@@ -9,9 +7,9 @@ namespace profd {
 absl::Status DartChannel::Open(const std::vector<CpuRing>& sample_rings, TargetFilter& filter) {
   while (outputs_.size() < sample_rings.size()) {
     const CpuRing& ring = sample_rings[outputs_.size()];
-    Output output{OpenPerfEvent(BpfOutputAttributes(), /*tid=*/-1, ring.cpu)};
-    if (!output.event || ioctl(output.event.get(), PERF_EVENT_IOC_ID, &output.event_id) != 0 ||
-        !ring.Start(output.event) || !filter.SetOutput(ring.cpu, output.event)) {
+    Output output;
+    if (!output.writer.Open(BpfOutputAttributes(), ring) ||
+        !filter.SetOutput(ring.cpu, output.writer.event())) {
       return ErrnoError("cannot open the BPF program's output");
     }
     outputs_.push_back(std::move(output));
@@ -20,7 +18,7 @@ absl::Status DartChannel::Open(const std::vector<CpuRing>& sample_rings, TargetF
 }
 
 bool DartChannel::Take(size_t ring, const Record& record) {
-  if (ring >= outputs_.size() || record.event_id() != outputs_[ring].event_id) return false;
+  if (ring >= outputs_.size() || !outputs_[ring].writer.Wrote(record)) return false;
   outputs_[ring].tid = record.origin().tid;
   outputs_[ring].words = ByteReader(record.RawData()).Read<DartThreadWords>();
   return true;
@@ -40,7 +38,7 @@ void DartChannel::Forget(size_t ring) {
 
 uint64_t DartChannel::Lost() const {
   uint64_t lost = 0;
-  for (const Output& output : outputs_) lost += ReadTotals(output.event).lost_records;
+  for (const Output& output : outputs_) lost += output.writer.Lost();
   return lost;
 }
 

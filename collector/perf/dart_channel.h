@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collector/perf/cpu_rings.h"
+#include "collector/perf/bpf_output.h"
 #include "collector/perf/target_filter.h"
 
 namespace profd {
@@ -25,8 +25,7 @@ class DartChannel {
 
  private:
   struct Output {
-    ScopedFd event;
-    uint64_t event_id = 0;
+    BpfOutput writer;
     // The thread whose words wait for their sample, or 0.
     pid_t tid = 0;
     DartThreadWords words{};

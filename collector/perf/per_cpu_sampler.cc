@@ -26,13 +26,18 @@ struct Channel {
   uint64_t lost_by_closed_events = 0;
   uint64_t lost_as_announced = 0;
 
-  // A ring announces a loss only with its next record, and older kernels have only that count.
-  // It includes what other events that write to these rings have lost: `lost`, which counts here,
-  // and `lost_by_guests`, which does not.
-  uint64_t Lost(uint64_t lost, uint64_t lost_by_guests) const {
-    lost += lost_by_closed_events;
+  // What other events that write to these rings have lost.
+  struct OtherLosses {
+    uint64_t samples = 0;
+    uint64_t other_records = 0;
+  };
+
+  // A ring announces a loss only with its next record, and older kernels have only that count,
+  // which includes the other records.
+  uint64_t Lost(OtherLosses others) const {
+    uint64_t lost = others.samples + lost_by_closed_events;
     for (const ScopedFd& event : events) lost += ReadTotals(event).lost_records;
-    return std::max(lost + lost_by_guests, lost_as_announced) - lost_by_guests;
+    return std::max(lost + others.other_records, lost_as_announced) - others.other_records;
   }
 
   void CloseEvents() {
@@ -141,8 +146,9 @@ class PerCpuSampler final : public Sampler {
   // Each read of an event interrupts its CPU and waits for it, so there must be a sign of loss.
   SamplerLosses Losses() override {
     if (std::exchange(saw_loss_, false) || !taken_ || *taken_ > delivered_ + losses_.ring_full) {
-      losses_.ring_full = samples_.Lost(short_copies_.Lost(), dart_.Lost());
-      losses_.process_records = processes_.Lost(0, 0);
+      losses_.ring_full =
+          samples_.Lost({.samples = short_copies_.Lost(), .other_records = dart_.Lost()});
+      losses_.process_records = processes_.Lost({});
     }
     return losses_;
   }

@@ -1,25 +1,38 @@
 #include "collector/perf/ring.h"
 
+#include <utility>
+
+#include "base/prefetch.h"
+
 namespace profd {
 namespace {
 
-constexpr size_t kCacheLineBytes = 64;
-constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
+constexpr size_t kPrefetchBytes = 6 * kCacheLineBytes;
 
 }  // namespace
 
 void PerfRingReader::Refresh() { head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
+
+// A sample ends with its size, and the next starts with its registers and its innermost frames.
+void PerfRingReader::PrefetchAround(uint64_t boundary) const {
+  if (boundary - tail_ > head_ - tail_) return;
+  for (uint64_t at = boundary - kCacheLineBytes; at != boundary + kPrefetchBytes;
+       at += kCacheLineBytes) {
+    Prefetch(&data_[at & (data_.size() - 1)]);
+  }
+}
 
 const std::optional<Record>& PerfRingReader::Peek() {
   if (next_ || tail_ == head_) return next_;
   // Records are aligned to 8 bytes, so a header never wraps.
   const Bytes to_end = data_.subspan(tail_ & (data_.size() - 1));
   const size_t size = ByteReader(to_end).Read<perf_event_header>().size;
-  // A sample ends with its size, and the next starts with its registers and its innermost frames.
-  // They are a stack copy away, where the hardware would not look.
-  for (size_t ahead = size - kCacheLineBytes; ahead != size + kPrefetchBytes;
-       ahead += kCacheLineBytes) {
-    __builtin_prefetch(&data_[(tail_ + ahead) & (data_.size() - 1)]);
+  // The hardware would not look a stack copy ahead. The sample after the next is a guess, but
+  // without it each would wait for the one before.
+  PrefetchAround(tail_ + size);
+  if (size > kPrefetchBytes) {
+    const uint64_t stride = tail_ - std::exchange(last_sample_, tail_);
+    PrefetchAround(tail_ + 2 * stride);
   }
   if (size < sizeof(perf_event_header) || size % sizeof(uint64_t) != 0 ||
       size > std::min<uint64_t>(head_ - tail_, data_.size())) {

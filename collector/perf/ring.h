@@ -30,10 +30,14 @@ class PerfRingReader {
   size_t free_bytes() const { return data_.size() - (head_ - tail_); }
 
  private:
+  void PrefetchAround(uint64_t boundary) const;
+
   perf_event_mmap_page* control_;
   Bytes data_;
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
+  // Where the last record with a stack copy began.
+  uint64_t last_sample_ = 0;
   std::optional<Record> next_;
   // A record that wraps around the end of the ring is put together here. There is at most one
   // between two calls of Refresh.

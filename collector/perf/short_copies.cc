@@ -1,7 +1,5 @@
 #include "collector/perf/short_copies.h"
 
-#include <sys/ioctl.h>
-
 #include <algorithm>
 
 #include "collector/perf/filter_settings.h"
@@ -13,7 +11,7 @@ void ShortCopies::Configure(const SamplerConfig& config, const std::vector<CpuRi
                             TargetFilter& filter) {
   outputs_.resize(sample_rings.size() * kShortCopies);
   for (size_t index = 0; index < outputs_.size(); ++index) {
-    Output& output = outputs_[index];
+    BpfOutput& output = outputs_[index];
     const CpuRing& ring = sample_rings[index / kShortCopies];
     const size_t size = index % kShortCopies;
     SamplerConfig shorter = config;
@@ -22,27 +20,21 @@ void ShortCopies::Configure(const SamplerConfig& config, const std::vector<CpuRi
       filter.RemoveShortCopy(size, ring.cpu);
       continue;
     }
-    if (!output.event) {
-      ScopedFd event = OpenPerfEvent(BpfSampleAttributes(shorter), /*tid=*/-1, ring.cpu);
-      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &output.event_id) != 0 ||
-          !ring.Start(event))
-        continue;
-      output.event = std::move(event);
+    if (output.event() || output.Open(BpfSampleAttributes(shorter), ring)) {
+      filter.SetShortCopy(size, ring.cpu, output.event());
     }
-    filter.SetShortCopy(size, ring.cpu, output.event);
   }
 }
 
 bool ShortCopies::Wrote(size_t ring, const Record& record) const {
   return !outputs_.empty() &&
-         std::ranges::count(std::span(outputs_).subspan(ring * kShortCopies, kShortCopies),
-                            record.event_id(), &Output::event_id) > 0;
+         std::ranges::any_of(std::span(outputs_).subspan(ring * kShortCopies, kShortCopies),
+                             [&](const BpfOutput& output) { return output.Wrote(record); });
 }
 
 uint64_t ShortCopies::Lost() const {
   uint64_t lost = 0;
-  for (const Output& output : outputs_)
-    lost += output.event ? ReadTotals(output.event).lost_records : 0;
+  for (const BpfOutput& output : outputs_) lost += output.Lost();
   return lost;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collector/perf/cpu_rings.h"
+#include "collector/perf/bpf_output.h"
 #include "collector/perf/target_filter.h"
 #include "collector/sampler.h"
 
@@ -22,13 +22,8 @@ class ShortCopies {
   uint64_t Lost() const;
 
  private:
-  struct Output {
-    ScopedFd event;
-    uint64_t event_id = 0;
-  };
-
   // By ring, and then by size.
-  std::vector<Output> outputs_;
+  std::vector<BpfOutput> outputs_;
 };
 
 }  // namespace profd

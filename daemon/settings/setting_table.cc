@@ -189,7 +189,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      "Never write into a running target, or signal it"},
     {"allow-seccomp", nullptr,
      SetSwitch<true, kProfiler, &ProfilerOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
-     "Hook a target whose seccomp filter cannot be shown to allow it"},
+     "Hook a target whose seccomp filter cannot be read"},
 
     {"output", "FILE", SetOutput, Use::kAtStart,
      "Write the profile when the targets end; its extension picks the format"},

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/byte_reader.h"
+#include "base/file.h"
 
 namespace profd {
 namespace {
@@ -56,7 +57,7 @@ MonoTime MapPoller::NextDueLocked() const {
 bool MapPoller::Watch(const TargetFile& file, const std::shared_ptr<CodeFollower>& follower) {
   const int watch =
       file.Guarded([file, changes = ShareDescriptor(changes_.get())] {
-            const std::string path = "/proc/self/fd/" + std::to_string(file.fd());
+            const std::string path = PathOfDescriptor(file.fd());
             return inotify_add_watch(changes->get(), path.c_str(), IN_MODIFY | IN_ATTRIB);
           })
           .value_or(-1);

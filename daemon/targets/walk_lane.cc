@@ -10,7 +10,6 @@ namespace profd {
 namespace {
 
 constexpr size_t kMostPrefetched = 16384;
-constexpr size_t kCacheLineBytes = 64;
 // A slower walk is charged at once, so that the next sample's stride knows of it.
 constexpr auto kQuickWalk = std::chrono::microseconds(100);
 

@@ -253,6 +253,18 @@ TEST_F(LimitsTest, ThousandsOfFilesKeepWithinTheTotalAndAllHaveNames) {
   EXPECT_EQ(pool_->bytes(), 0);
 }
 
+TEST_F(LimitsTest, DwarfIsDroppedAtRestAndGivesTheSameAnswersLater) {
+  const std::vector<uint64_t> addresses = AddressesIn(FixturePath("gcc_dwarf5"), 40);
+  ObjectNames names = Open(OpenObject(FixturePath("gcc_dwarf5")));
+  const std::vector<Chain> expected = ChainsAt(names, addresses);
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_GT(pool_->bytes(), 0);
+    pool_->Rest();
+    EXPECT_EQ(pool_->bytes(), 0);
+    EXPECT_EQ(ChainsAt(names, addresses), expected);
+  }
+}
+
 TEST_F(LimitsTest, ThreadsThatEvictOneAnothersDwarfGetTheSameAnswers) {
   const auto file = OpenObject(FixturePath("gcc_dwarf5"));
   const std::vector<uint64_t> addresses = AddressesIn(FixturePath("gcc_dwarf5"), 40);

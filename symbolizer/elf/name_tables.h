@@ -28,6 +28,7 @@ class NameTables {
 
   // Whether more than the exported functions have names.
   bool has_symbol_table() const;
+  bool holds_dwarf() const { return debug_info_ != nullptr; }
   // Whether anything was left out for want of memory.
   bool ran_out_of_room() const { return symbol_room_.has_refused() || dwarf_room_.has_refused(); }
   // An estimate.

@@ -17,6 +17,15 @@ void NamesPool::Report(Member& member, uint64_t bytes) {
   }
 }
 
+void NamesPool::Rest() {
+  constexpr uint64_t kQuickToRead = uint64_t{128} << 20;
+  const std::lock_guard lock(mutex_);
+  for (auto next = largest_first_.begin(); next != largest_first_.end();) {
+    const auto [bytes, holder] = *next++;
+    if (bytes <= kQuickToRead && holder->TryDropDwarf()) SetLocked(holder, 0);
+  }
+}
+
 uint64_t NamesPool::bytes() {
   const std::lock_guard lock(mutex_);
   return bytes_;

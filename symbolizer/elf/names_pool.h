@@ -29,6 +29,8 @@ class NamesPool {
    public:
     // Drops all that it holds, unless it is in use. Called on any thread.
     virtual bool TryEvict() = 0;
+    // The same, but only if it holds DWARF, and with no effect on how much it may read later.
+    virtual bool TryDropDwarf() = 0;
 
    protected:
     ~Member() = default;
@@ -41,6 +43,9 @@ class NamesPool {
 
   // May evict any member, this one included. A member must report 0 before it is destroyed.
   void Report(Member& member, uint64_t bytes);
+
+  // Drops the DWARF that would take under a second to read again.
+  void Rest();
 
   const NamingLimits& limits() const { return limits_; }
   uint64_t bytes();

@@ -51,6 +51,14 @@ class ObjectNames::State final : public NamesPool::Member {
     return true;
   }
 
+  bool TryDropDwarf() override {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || !tables_ || !tables_->holds_dwarf()) return false;
+    tables_.reset();
+    reported_bytes_ = 0;
+    return true;
+  }
+
   bool has_symbol_table() const { return has_symbol_table_; }
   bool has_debug_info() const { return files_ && files_->dwarf; }
 

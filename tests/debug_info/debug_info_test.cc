@@ -60,6 +60,14 @@ class DebugInfoTest : public ProfdTest {
   }
 };
 
+TEST_F(DebugInfoTest, InlinedFunctionsAreLeftOutOnRequest) {
+  ProfileFixture("gcc_dwarf5");
+  const Folded plain = Fetch({"--no-inline"});
+  EXPECT_EQ(plain.With(kInlinedChain).total(), 0) << plain;
+  EXPECT_GT(plain.PercentWith("main;shop::CloseBooks(long)"), 2) << plain;
+  ExpectUnstrippedNames();
+}
+
 TEST_F(DebugInfoTest, AStrippedProgramGetsItsNamesThroughItsDebugLink) {
   DropPrivilege();
   Install(FixturePath("split_without_id.debug"), ".debug/split_without_id.debug");

@@ -39,6 +39,27 @@ FRAME void realigned(void) {
   leaf();
 }
 
+FRAME void overwrite_rbx(void) {
+  __asm__ volatile("xor %%ebx, %%ebx" : : : "rbx");
+  leaf();
+}
+
+// Its frame is found through a register that its callee has saved, as the dynamic linker's is.
+void based_on_rbx(void);
+__asm__(
+    ".pushsection .text\n"
+    ".type based_on_rbx, @function\n"
+    "based_on_rbx: .cfi_startproc\n"
+    "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16\n"
+    "mov %rsp, %rbx; .cfi_def_cfa_register %rbx\n"
+    "and $-256, %rsp\n"
+    "call overwrite_rbx\n"
+    "mov %rbx, %rsp; .cfi_def_cfa_register %rsp\n"
+    "pop %rbx; .cfi_def_cfa_offset 8\n"
+    "ret; .cfi_endproc\n"
+    ".size based_on_rbx, . - based_on_rbx\n"
+    ".popsection");
+
 FRAME void read_clock(void) {
   struct timespec time;
   FOR_CPU_MS(300) {
@@ -86,6 +107,7 @@ int main(int argc, char** argv) {
                  {"shallow", shallow},
                  {"huge", huge},
                  {"realigned", realigned},
+                 {"based_on_rbx", based_on_rbx},
                  {"read_clock", read_clock},
                  {"call_kernel", call_kernel},
                  {"vfork_often", vfork_often},

@@ -154,6 +154,13 @@ TEST_P(DartWithBpfTest, UserTagsAreExactWithPhasesOfAMillisecond) {
   }
 }
 
+TEST_P(DartWithBpfTest, TheVmsHelperThreadsHaveTheDefaultUserTag) {
+  Run(Form::kJit, "everything");
+  AwaitSamples(3000);
+  const Folded helpers = Fetch({"--tags=user"}).With("dart::ScavengerTask::*");
+  EXPECT_GT(helpers.PercentWith("Default"), 99) << helpers;
+}
+
 TEST_P(DartWithBpfTest, InferredVmTagsMatchTheExactOnesInTheJit) {
   Run(Form::kJit, "everything");
   AwaitSamples(3000);

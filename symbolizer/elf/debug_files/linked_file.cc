@@ -7,6 +7,8 @@
 #include <climits>
 #include <vector>
 
+#include "base/file.h"
+
 namespace profd {
 namespace {
 
@@ -35,7 +37,7 @@ class PathWalker {
           "ignored " + path_ + ": user " + std::to_string(author_->st_uid) +
           ", who owns what links to it, may not read it. Make it readable with `chmod a+r`");
     }
-    return OpenRegularFileByLink(AT_FDCWD, "/proc/self/fd/" + std::to_string(current()), path_);
+    return OpenRegularFileByLink(AT_FDCWD, PathOfDescriptor(current()), path_);
   }
 
  private:

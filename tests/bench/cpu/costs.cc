@@ -36,7 +36,7 @@ struct Figures {
   Readings stored_bytes;
   Readings perf_bytes;
   Readings own_megabytes;
-  Readings peak_megabytes;
+  Readings fetched_megabytes;
 };
 
 // Which of them watch a run. A daemon's names are cached after one fetch, so each fetch has its
@@ -47,28 +47,33 @@ struct Tools {
   bool perf = false;
 };
 
-v1::GetStatusResponse Fetch(const DaemonRun& daemon, const char* format, Cost& cost) {
+void Fetch(const DaemonRun& daemon, const Argv& flags, Cost& cost) {
   const double sampling_seconds = daemon.CpuSeconds();
-  const Outcome fetch = RunDiscarding(daemon.Profctl({"fetch", "--format", format}));
+  const Outcome fetch = RunDiscarding(daemon.Profctl(Argv{"fetch"} + flags));
   const double seconds = daemon.CpuSeconds() + fetch.cpu_seconds;
-  v1::GetStatusResponse status = daemon.Status();
+  const v1::GetStatusResponse status = daemon.Status();
   if (status.samples_stored() == 0) throw std::runtime_error("profd took no sample");
   cost.profd.Add(seconds * 1e6 / status.samples_stored());
   cost.sampling.Add(sampling_seconds * 1e6 / status.samples_stored());
   cost.lost += SamplesLost(status.losses());
-  return status;
 }
 
-void FetchNames(const DaemonRun& daemon, Figures& figures) {
-  const v1::GetStatusResponse status = Fetch(daemon, "folded", figures.names);
+void MeasureMemory(const BenchPlan& plan, const DaemonRun& daemon, Figures& figures) {
+  // By then the daemon has dropped what it keeps for clients.
+  constexpr auto kRest = std::chrono::seconds(16);
+  const v1::GetStatusResponse status = daemon.Status();
   const auto stored = static_cast<double>(status.stored_bytes());
   figures.stored_bytes.Add(stored / status.samples_stored());
-  figures.own_megabytes.Add((status.resident_bytes() - stored) / 1e6);
-  figures.peak_megabytes.Add(daemon.PeakMegabytes() - stored / 1e6);
+  // It hardly varies, and is slow to measure.
+  if (!plan.Wants("memory") || !figures.own_megabytes.empty()) return;
+  RunDiscarding(daemon.Profctl({"fetch", "--format=pprof"}));
+  figures.fetched_megabytes.Add(daemon.Megabytes() - stored / 1e6);
+  std::this_thread::sleep_for(kRest);
+  figures.own_megabytes.Add(daemon.Megabytes() - stored / 1e6);
 }
 
 void FetchLines(const DaemonRun& daemon, Figures& figures) {
-  Fetch(daemon, "pprof", figures.inlines);
+  Fetch(daemon, {"--format=pprof"}, figures.inlines);
   if (daemon.Ctl({"fetch", "--format=folded"}).find(kInlinedFunction) == std::string::npos) {
     throw std::runtime_error("no inlined function was named. Install python3.11-dbg");
   }
@@ -91,10 +96,11 @@ void Run(const BenchPlan& plan, const std::string& name, Tools tools, Figures& f
   std::this_thread::sleep_for(plan.run);
   workload.Halt();
 
-  if (profd) FetchNames(*profd, figures);
+  if (profd) Fetch(*profd, {"--format=folded", "--no-inline"}, figures.names);
   if (profd_with_lines) FetchLines(*profd_with_lines, figures);
+  if (perf) perf->Stop();
+  if (profd) MeasureMemory(plan, *profd, figures);
   if (!perf) return;
-  perf->Stop();
   figures.perf_bytes.Add(perf->BytesPerSample());
   if (plan.Wants("cost")) figures.names.perf.Add(perf->MicrosPerSample(false));
   if (WantsInlines(plan, name)) figures.inlines.perf.Add(perf->MicrosPerSample(true));
@@ -149,11 +155,11 @@ void MeasureCosts(const BenchPlan& plan, BenchResults& results) {
   if (!plan.Wants("memory")) return;
   for (const std::string& name : plan.workloads) {
     const Figures& of_workload = figures[name];
-    results.Add(
-        {"The daemon's own memory, " + name, "under 64 MB",
-         of_workload.own_megabytes.Describe(" MB", 0),
-         of_workload.own_megabytes.Median() < kMostOwnMegabytes,
-         absl::StrFormat("during the fetch: %.0f MB", of_workload.peak_megabytes.Median())});
+    results.Add({"The daemon's own memory, " + name, "under 64 MB",
+                 absl::StrFormat("%.0f MB", of_workload.own_megabytes.Median()),
+                 of_workload.own_megabytes.Median() < kMostOwnMegabytes,
+                 absl::StrFormat("just after a fetch with lines: %.0f MB",
+                                 of_workload.fetched_megabytes.Median())});
   }
 }
 

@@ -7,6 +7,8 @@ cc_binary(
     deps = [
         "//collector/perf:cpu_rings",
         "//daemon/targets:target_table",
+        "//tests/bench/support:exit_status",
+        "//tests/bench/support:readings",
         "//tests/support:subprocess",
     ],
 )

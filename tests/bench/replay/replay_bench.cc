@@ -9,6 +9,8 @@
 #include "collector/perf/cpu_rings.h"
 #include "collector/perf/perf_event.h"
 #include "daemon/targets/target_table.h"
+#include "tests/bench/support/exit_status.h"
+#include "tests/bench/support/readings.h"
 #include "tests/support/subprocess.h"
 
 namespace profd::testing {
@@ -127,25 +129,22 @@ bool Compare() {
     frames[lanes - 1] = StoredFrames(recorder);
   }
   const uint64_t samples = recorder.store(SampleKind::kCpu).stored();
-  std::array<std::vector<double>, 2> rates;
-  std::vector<double> ratios;
+  std::array<Readings, 2> rates;
+  Readings ratios;
   for (int round = 0; round < kRounds; ++round) {
-    for (const size_t lanes : {1, 2}) rates[lanes - 1].push_back(replay(lanes));
-    ratios.push_back(rates[1].back() / rates[0].back());
+    const double one = replay(1);
+    const double two = replay(2);
+    rates[0].Add(one);
+    rates[1].Add(two);
+    ratios.Add(two / one);
   }
   if (targets.shares().drops().thinned > 0) throw std::runtime_error("samples were thinned");
 
-  const auto print = [](const char* what, std::vector<double> values, int decimals) {
-    std::ranges::sort(values);
-    const double median = values[values.size() / 2];
-    std::printf("%-34s %10.*f  (quartiles %.*f to %.*f)\n", what, decimals, median, decimals,
-                values[values.size() / 4], decimals, values[values.size() * 3 / 4]);
-    return median;
-  };
   std::printf("%lu samples of cc1plus, median of %d interleaved rounds\n", samples, kRounds);
-  print("Samples a second, on one thread", rates[0], 0);
-  print("Samples a second, on two", rates[1], 0);
-  const bool met = print("Ratio", ratios, 2) >= kTargetRatio;
+  std::printf("One thread:  %s\n", rates[0].Describe(" a second", 0).c_str());
+  std::printf("Two threads: %s\n", rates[1].Describe(" a second", 0).c_str());
+  std::printf("Ratio:       %s\n", ratios.Describe("", 2).c_str());
+  const bool met = ratios.Median() >= kTargetRatio;
   std::printf("The target is %.1f: %s.\n", kTargetRatio, met ? "met" : "MISSED");
   if (frames[0] != frames[1]) throw std::runtime_error("two threads stored other stacks than one");
   return met;
@@ -154,11 +153,4 @@ bool Compare() {
 }  // namespace
 }  // namespace profd::testing
 
-int main() {
-  try {
-    return profd::testing::Compare() ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}
+int main() { return profd::testing::ExitStatusOf(profd::testing::Compare); }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <sstream>
 #include <stdexcept>
 #include <thread>
 
@@ -57,6 +58,18 @@ v1::GetStatusResponse DaemonRun::Status() const {
     throw std::runtime_error("bad JSON from status");
   }
   return status;
+}
+
+double DaemonRun::Megabytes() const {
+  std::istringstream lines(ReadFile(ProcPath(process_->pid()) + "/smaps").value());
+  double kibibytes = 0;
+  bool is_ring = false;
+  for (std::string line; std::getline(lines, line);) {
+    is_ring |= line.ends_with("[perf_event]");
+    if (line.starts_with(is_ring ? "Size:" : "Rss:")) kibibytes += std::stod(line.substr(5));
+    is_ring &= !line.starts_with("VmFlags:");
+  }
+  return kibibytes * 1024 / 1e6;
 }
 
 double DaemonRun::PeakMegabytes() const {

@@ -30,6 +30,8 @@ class DaemonRun {
   v1::GetStatusResponse Status() const;
 
   double CpuSeconds() const { return CpuSecondsOf(process_->pid()); }
+  // What is resident, with the rings, which newer kernels leave out of that.
+  double Megabytes() const;
   double PeakMegabytes() const;
   // How often its present threads have gone to sleep.
   uint64_t Sleeps() const;
