@@ -21,18 +21,14 @@ constexpr std::array kForms = {Form::kJit, Form::kSnapshot, Form::kExecutable};
 
 // Of the samples in user mode, the part whose tag is also the one that its stack suggests.
 double PercentInferredRightly(const v1::Profile& profile) {
-  const v1::Stacks& columns = profile.stacks();
-  const StackTree stacks{{columns.location().begin(), columns.location().end()},
-                         {columns.callers().begin(), columns.callers().end()}};
   StackInference inference(profile);
   double all = 0, right = 0;
   for (int i = 0; i < profile.samples().stack_size(); ++i) {
     const std::string& exact = profile.contexts(profile.samples().context(i)).vm_tag();
     if (exact == "Kernel") continue;
     ++all;
-    right +=
-        exact ==
-        inference.Infer(*FindRuntime("dart"), {}, false, stacks, profile.samples().stack(i)).vm_tag;
+    right += exact ==
+             inference.Infer(*FindRuntime("dart"), {}, false, profile.samples().stack(i)).vm_tag;
   }
   std::cout << right << " of " << all << " inferred rightly\n";
   return 100 * right / all;
