@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 namespace profd {
 
@@ -10,6 +11,10 @@ inline constexpr size_t kCacheLineBytes = 64;
 inline void Prefetch(const void* address) {
   __builtin_prefetch(address);
   __asm__ volatile("");
+}
+
+inline void PrefetchAll(std::span<const std::byte> bytes) {
+  for (size_t at = 0; at < bytes.size(); at += kCacheLineBytes) Prefetch(&bytes[at]);
 }
 
 }  // namespace profd

@@ -10,7 +10,6 @@
 #include "daemon/catch_up.h"
 #include "daemon/resolver.h"
 #include "profile/filter.h"
-#include "profile/view.h"
 
 namespace profd {
 namespace {
@@ -34,7 +33,7 @@ absl::Status CheckPidsOfAll(const Capture& capture, const v1::Filter& filter) {
 }  // namespace
 
 absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filter,
-                                         const v1::Shape& shape) {
+                                         const v1::Shape& shape, TrieForm form) {
   RETURN_IF_ERROR(CheckPidsOfAll(capture, filter));
   CatchUpWithCode(capture.targets);
   SeriesPatience patience;
@@ -83,7 +82,7 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
       AddNote(header, capture.targets.size() > 1 ? target.facts.name + ": " + advice : advice);
     }
   }
-  return BuildView(std::move(builder).Finish(), filter, shape);
+  return BuildView(std::move(builder).Finish(), filter, shape, form);
 }
 
 }  // namespace profd

@@ -14,6 +14,8 @@ class FetchObserver {
 
   // Asked now and then while the window is in the future, or other profiles are being built.
   virtual bool cancelled() const { return false; }
+  // Whether it will do nothing with the profile but serialize it.
+  virtual bool only_forwards() const { return false; }
   // The fetch has turned something on, and will now watch for `wait`.
   virtual void Notice(const std::string& /*sentence*/, Duration /*wait*/) {}
 };

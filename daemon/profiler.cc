@@ -307,7 +307,8 @@ absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, Tim
   ASSIGN_OR_RETURN(const BuildQueue::Turn turn, AwaitTurn(scope, observer));
   Capture capture =
       ingest_.Call([&](Ingest& it) { return it.Capturing().Take(request, window, scope); });
-  return BuildProfile(std::move(capture), request.filter(), request.shape());
+  return BuildProfile(std::move(capture), request.filter(), request.shape(),
+                      observer.only_forwards() ? TrieForm::kEncoded : TrieForm::kColumns);
 }
 
 }  // namespace profd

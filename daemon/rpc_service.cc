@@ -73,6 +73,8 @@ class StreamClient final : public Client {
                WriteWatchdog& watchdog)
       : Client(context), writer_(writer), watchdog_(watchdog) {}
 
+  bool only_forwards() const override { return true; }
+
   void Notice(const std::string& sentence, Duration wait) override {
     if constexpr (std::is_same_v<Response, v1::FetchResponse>) {
       Response response;

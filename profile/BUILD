@@ -76,6 +76,7 @@ cc_library(
     deps = [
         ":filter",
         ":paths",
+        ":trie_encoder",
         ":validate",
         "//base",
         "//proto:profile",
@@ -114,5 +115,13 @@ cc_binary(
     deps = [
         ":chunks",
         ":view",
+    ],
+)
+
+unit(
+    name = "trie_encoder",
+    deps = [
+        "//proto:profile",
+        "//third_party:absl",
     ],
 )

@@ -13,6 +13,7 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::Reflection;
+using google::protobuf::UnknownField;
 
 // The most that a field's number and a length take.
 constexpr size_t kFraming = 10;
@@ -21,6 +22,12 @@ constexpr size_t kFraming = 10;
 size_t SizeOf(const std::string& value) { return value.size() + kFraming; }
 size_t SizeOf(double /*number*/) { return 2 * kFraming; }
 
+size_t SizeOf(const UnknownField& field) {
+  if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED) return SizeOf(field.length_delimited());
+  return 2 * kFraming + (field.type() == UnknownField::TYPE_GROUP
+                             ? field.group().SpaceUsedExcludingSelfLong()
+                             : 0);
+}
 size_t VarintSize(uint64_t value) {
   return google::protobuf::io::CodedOutputStream::VarintSize64(value);
 }
@@ -65,9 +72,12 @@ class Splitter {
     const Reflection& reflection = *source.GetReflection();
     // Even an empty message is present, and may hold fields of a later version.
     destination_ = nullptr;
+    Room(0);
     const auto& unknown = reflection.GetUnknownFields(source);
-    Message* destination = Room(unknown.SpaceUsedExcludingSelfLong());
-    if (!unknown.empty()) reflection.MutableUnknownFields(destination)->MergeFrom(unknown);
+    for (int i = 0; i < unknown.field_count() && ok_; ++i) {
+      const UnknownField& field = unknown.field(i);
+      reflection.MutableUnknownFields(Room(SizeOf(field)))->AddField(field);
+    }
 
     std::vector<const FieldDescriptor*> fields;
     reflection.ListFields(source, &fields);

@@ -10,7 +10,7 @@ namespace profd {
 namespace {
 
 constexpr uint32_t kNoSlot = UINT32_MAX;
-constexpr int kMostNodes = 1 << 26;
+constexpr size_t kMostNodes = 1 << 26;
 
 // Some samples, at one step of their paths.
 struct Cursor {
@@ -37,8 +37,6 @@ class Inward {
       if (parent != step - 1 && tally.count != 0) AddExit(parent, step, std::exchange(tally, {}));
     }
   }
-
-  size_t MostNodes() const { return paths_.steps.size(); }
 
   // Moves it on, if there is just one way to go.
   bool Follow(Cursor& cursor) const {
@@ -83,14 +81,6 @@ class Outward {
   Outward(const Paths& paths, std::span<const ShownStacks::Group> groups)
       : paths_(paths), groups_(groups), positions_(paths.steps.size()) {}
 
-  size_t MostNodes() const {
-    std::vector<uint32_t> depths(paths_.steps.size());
-    for (size_t i = 1; i < depths.size(); ++i) depths[i] = depths[paths_.steps[i].parent] + 1;
-    size_t sum = 1;
-    for (const uint32_t end : paths_.ends) sum += depths[end];
-    return sum;
-  }
-
   bool Follow(Cursor& cursor) const {
     const uint32_t step = paths_.steps[cursor.step].parent;
     if (step == 0) return false;
@@ -126,8 +116,8 @@ class Outward {
 // radix sort does. That meets the nodes in pre-order, so each goes straight to the trie's columns.
 class Merger {
  public:
-  Merger(const Paths& paths, bool with_regions, size_t table_size, v1::Trie& trie)
-      : paths_(paths), with_regions_(with_regions), trie_(trie), slots_(table_size, kNoSlot) {}
+  Merger(const Paths& paths, bool with_regions, size_t table_size, TrieEncoder& out)
+      : paths_(paths), with_regions_(with_regions), out_(out), slots_(table_size, kNoSlot) {}
 
   // Asks for the column of exclusive weights.
   void WeighLeaves(std::span<const ShownStacks::Group> groups) {
@@ -138,11 +128,10 @@ class Merger {
 
   template <typename Direction>
   absl::Status Merge(Direction&& direction, const Tally& all) {
-    Reserve(direction.MostNodes());
     next_ = {{0, paths_.steps[0].index, all}};
     QueueChildren();
     while (!pending_.empty()) {
-      if (trie_.index_size() >= kMostNodes) {
+      if (nodes_ >= kMostNodes) {
         return absl::ResourceExhaustedError(
             "the profile has too many different stacks for one tree. Ask for fewer with --last or "
             "a filter");
@@ -153,14 +142,15 @@ class Merger {
       WriteNode(node.index, node.tally, cursors);
       // Most nodes lie on chains that no other path joins or leaves, and need no sorting.
       while (node.size == 1 && direction.Follow(cursors[0])) {
-        trie_.add_child_count(1);
+        out_.Add(v1::Trie::kChildCountFieldNumber, 1);
         WriteNode(cursors[0].index, cursors[0].tally, cursors);
       }
       next_.clear();
       for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
       cursors_.erase(cursors_.end() - node.size, cursors_.end());
-      trie_.add_child_count(QueueChildren());
+      out_.Add(v1::Trie::kChildCountFieldNumber, QueueChildren());
     }
+    out_.Flush();
     return {};
   }
 
@@ -177,20 +167,6 @@ class Merger {
     }
   };
 
-  // Pages that are never written cost nothing, so reserving what may come beats growing.
-  void Reserve(size_t nodes) {
-    const int rows = std::min<size_t>(nodes, 1 << 23);
-    trie_.mutable_index()->Reserve(rows);
-    trie_.mutable_child_count()->Reserve(rows);
-    trie_.mutable_count()->Reserve(rows);
-    trie_.mutable_weight()->Reserve(rows);
-    if (!with_regions_) return;
-    trie_.mutable_code_count()->Reserve(rows);
-    trie_.mutable_code_index()->Reserve(rows);
-    trie_.mutable_code_ticks()->Reserve(rows);
-    trie_.mutable_code_weight()->Reserve(rows);
-  }
-
   // The caller clears the slots that this takes.
   void Count(uint32_t index, const Tally& tally, std::vector<Bucket>& buckets) {
     if (slots_[index] == kNoSlot) {
@@ -203,9 +179,10 @@ class Merger {
 
   // All but its number of children.
   void WriteNode(uint32_t index, const Tally& tally, std::span<const Cursor> cursors) {
-    trie_.add_index(index);
-    trie_.add_count(tally.count);
-    trie_.add_weight(tally.weight);
+    ++nodes_;
+    out_.Add(v1::Trie::kIndexFieldNumber, index);
+    out_.Add(v1::Trie::kCountFieldNumber, tally.count);
+    out_.Add(v1::Trie::kWeightFieldNumber, tally.weight);
     if (with_regions_) WriteRegions(cursors);
     if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
   }
@@ -213,19 +190,19 @@ class Merger {
   void WriteLeafWeight(std::span<const Cursor> cursors) {
     uint64_t weight = 0;
     for (const Cursor& cursor : cursors) weight += leaf_weights_[cursor.step];
-    trie_.add_exclusive_weight(weight);
+    out_.Add(v1::Trie::kExclusiveWeightFieldNumber, weight);
   }
 
   void WriteRegions(std::span<const Cursor> cursors) {
     if (cursors.size() == 1) {
-      trie_.add_code_count(1);
+      out_.Add(v1::Trie::kCodeCountFieldNumber, 1);
       return WriteRegion(paths_.steps[cursors[0].step].code, cursors[0].tally);
     }
     regions_.clear();
     for (const Cursor& cursor : cursors)
       Count(paths_.steps[cursor.step].code, cursor.tally, regions_);
     std::sort(regions_.begin(), regions_.end());
-    trie_.add_code_count(regions_.size());
+    out_.Add(v1::Trie::kCodeCountFieldNumber, regions_.size());
     for (const Bucket& region : regions_) {
       slots_[region.index] = kNoSlot;
       WriteRegion(region.index, region.tally);
@@ -233,9 +210,9 @@ class Merger {
   }
 
   void WriteRegion(uint32_t code, const Tally& tally) {
-    trie_.add_code_index(code);
-    trie_.add_code_ticks(tally.count);
-    trie_.add_code_weight(tally.weight);
+    out_.Add(v1::Trie::kCodeIndexFieldNumber, code);
+    out_.Add(v1::Trie::kCodeTicksFieldNumber, tally.count);
+    out_.Add(v1::Trie::kCodeWeightFieldNumber, tally.weight);
   }
 
   // Makes nodes of next_, with the heaviest on top, and returns how many.
@@ -259,7 +236,8 @@ class Merger {
 
   const Paths& paths_;
   bool with_regions_;
-  v1::Trie& trie_;
+  TrieEncoder& out_;
+  size_t nodes_ = 0;
   // By step, or empty.
   std::vector<uint64_t> leaf_weights_;
   // Two stacks: the nodes that are yet to be written, and their cursors in the same order.
@@ -274,13 +252,14 @@ class Merger {
 }  // namespace
 
 absl::Status BuildTrie(const v1::Profile& profile, const ShownStacks& stacks,
-                       v1::Shape::TrieKind kind, v1::Trie& trie) {
+                       v1::Shape::TrieKind kind, TrieEncoder::Sink sink) {
   const Paths paths = TracePaths(stacks, kind);
   Tally all;
   for (const ShownStacks::Group& group : stacks.groups()) all += group.tally;
   const size_t table_size = std::max(profile.codes_size(), profile.functions_size());
   const bool is_full = profile.header().shape().detail() == v1::Shape::FULL;
-  Merger merger(paths, IsByFunction(kind) && is_full, table_size, trie);
+  TrieEncoder encoder(sink);
+  Merger merger(paths, IsByFunction(kind) && is_full, table_size, encoder);
   if (IsAllocation(profile.header())) merger.WeighLeaves(stacks.groups());
   return IsInclusive(kind) ? merger.Merge(Inward(paths, stacks.groups()), all)
                            : merger.Merge(Outward(paths, stacks.groups()), all);

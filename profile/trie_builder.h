@@ -2,12 +2,13 @@
 
 #include "base/status.h"
 #include "profile/shown_stacks.h"
+#include "profile/trie_encoder.h"
 #include "proto/profile.pb.h"
 
 namespace profd {
 
 // RESOURCE_EXHAUSTED if the trie would take gigabytes.
 absl::Status BuildTrie(const v1::Profile& profile, const ShownStacks& stacks,
-                       v1::Shape::TrieKind kind, v1::Trie& trie);
+                       v1::Shape::TrieKind kind, TrieEncoder::Sink sink);
 
 }  // namespace profd

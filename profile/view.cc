@@ -18,6 +18,23 @@
 namespace profd {
 namespace {
 
+struct TrieField {
+  v1::Shape::TrieKind kind;
+  v1::Trie* (v1::Profile::*trie)();
+  int number;
+};
+
+constexpr auto kTries = std::to_array<TrieField>({
+    {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie,
+     v1::Profile::kInclusiveFunctionTrieFieldNumber},
+    {v1::Shape::INCLUSIVE_CODE, &v1::Profile::mutable_inclusive_code_trie,
+     v1::Profile::kInclusiveCodeTrieFieldNumber},
+    {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie,
+     v1::Profile::kExclusiveFunctionTrieFieldNumber},
+    {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie,
+     v1::Profile::kExclusiveCodeTrieFieldNumber},
+});
+
 void CountInHeader(v1::Profile& profile) {
   v1::Header& header = *profile.mutable_header();
   Tally total;
@@ -49,35 +66,47 @@ void DropInlinedFrames(v1::Profile& profile) {
   }
 }
 
+void AddTrie(const TrieField& field, std::vector<std::string> pieces, TrieForm form,
+             v1::Profile& profile) {
+  for (std::string& piece : pieces) {
+    if (form == TrieForm::kColumns) {
+      (profile.*field.trie)()->MergeFromString(std::exchange(piece, {}));
+      continue;
+    }
+    auto& unknown = *v1::Profile::GetReflection()->MutableUnknownFields(&profile);
+    *unknown.AddLengthDelimited(field.number) = std::move(piece);
+  }
+}
+
 // The exclusive tries are by far the largest, so in a large profile they get threads of their own.
-absl::Status BuildTicksAndTries(const ShownStacks& stacks, v1::Profile& profile) {
+absl::Status BuildTicksAndTries(const ShownStacks& stacks, TrieForm form, v1::Profile& profile) {
   constexpr uint32_t kManyStacks = 100'000;
-  using Column = v1::Trie* (v1::Profile::*)();
-  constexpr auto kTries = std::to_array<std::pair<v1::Shape::TrieKind, Column>>({
-      {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie},
-      {v1::Shape::INCLUSIVE_CODE, &v1::Profile::mutable_inclusive_code_trie},
-      {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie},
-      {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie},
-  });
   const v1::Shape& shape = profile.header().shape();
+  std::array<std::vector<std::string>, kTries.size()> pieces;
   std::vector<std::future<absl::Status>> tries;
-  for (const auto& [kind, column] : kTries) {
+  for (size_t i = 0; i < kTries.size(); ++i) {
+    const v1::Shape::TrieKind kind = kTries[i].kind;
     if (!shape.tries().empty() && std::ranges::count(shape.tries(), kind) == 0) continue;
     const bool may_fork = !IsInclusive(kind) && stacks.size() > kManyStacks;
     tries.push_back(std::async(
-        may_fork ? std::launch::async | std::launch::deferred : std::launch::deferred, BuildTrie,
-        std::cref(profile), std::cref(stacks), kind, std::ref(*(profile.*column)())));
+        may_fork ? std::launch::async | std::launch::deferred : std::launch::deferred,
+        [&, kind, i] {
+          return BuildTrie(profile, stacks, kind,
+                           [&](std::string piece) { pieces[i].push_back(std::move(piece)); });
+        }));
   }
   // This writes only into the tables' entries, which no trie reads.
   if (shape.detail() != v1::Shape::TRIES_ONLY) CountTicks(stacks, profile);
   for (std::future<absl::Status>& trie : tries) RETURN_IF_ERROR(trie.get());
+  for (size_t i = 0; i < kTries.size(); ++i)
+    AddTrie(kTries[i], std::move(pieces[i]), form, profile);
   return {};
 }
 
 }  // namespace
 
 absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter,
-                                      const v1::Shape& shape) {
+                                      const v1::Shape& shape, TrieForm form) {
   v1::Profile profile = std::move(base);
   RETURN_IF_ERROR(ValidateShape(shape));
   RETURN_IF_ERROR(ValidateBase(profile));
@@ -89,7 +118,7 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   Tags(profile).AppendToTables(profile);
 
   const ShownStacks stacks(profile);
-  RETURN_IF_ERROR(BuildTicksAndTries(stacks, profile));
+  RETURN_IF_ERROR(BuildTicksAndTries(stacks, form, profile));
   if (shape.detail() == v1::Shape::TRIES_ONLY) {
     profile.clear_locations();
     profile.clear_stacks();

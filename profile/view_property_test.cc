@@ -459,6 +459,19 @@ TEST(Chunks, PartsAreBoundedAndMergeBackToTheWhole) {
   }
 }
 
+TEST(Chunks, EncodedTriesParseToTheSameProfile) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    const RandomProfile input(seed);
+    v1::Profile merged;
+    ASSERT_TRUE(SplitProfileForWire(
+        BuildView(input.base, input.filter, input.shape, TrieForm::kEncoded).value(), 1000,
+        [&](v1::Profile&& part) { return merged.MergeFromString(part.SerializeAsString()); }));
+    ASSERT_EQ(merged.SerializeAsString(),
+              BuildView(input.base, input.filter, input.shape)->SerializeAsString())
+        << "seed " << seed;
+  }
+}
+
 TEST(Chunks, StopsWhenTheReceiverDoes) {
   int parts = 0;
   EXPECT_FALSE(SplitProfile(RandomProfile(1).base, 1, [&](v1::Profile&&) { return ++parts < 3; }));

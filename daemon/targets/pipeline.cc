@@ -6,16 +6,22 @@
 
 namespace profd {
 
+namespace {
+
+constexpr size_t kFewestToWakeFor = 3;
+
+}  // namespace
+
 void Pipeline::Submit() {
   if (workers_.empty()) {
     work_(0, open_slot());
     return finish_(open_slot());
   }
-  {
-    const std::lock_guard lock(mutex_);
-    ++submitted_;
-  }
-  has_work_.notify_one();
+  std::unique_lock lock(mutex_);
+  // Waking a thread takes about as long as a slot does.
+  const bool is_worth_waking = ++submitted_ - taken_ >= kFewestToWakeFor;
+  lock.unlock();
+  if (is_worth_waking) has_work_.notify_one();
   Advance(kSlots - 1);
 }
 

@@ -14,12 +14,6 @@ constexpr size_t kTargetBytes = 2048;
 // Allocation samples cannot be passed over, but past this they lose their stacks.
 constexpr uint32_t kLongestStrideForAllocations = 4;
 
-// Another CPU may have written them.
-void PrefetchFrames(const std::vector<VirtualAddress>& frames) {
-  constexpr size_t kPerCacheLine = 8;
-  for (size_t at = 0; at < frames.size(); at += kPerCacheLine) Prefetch(&frames[at]);
-}
-
 }  // namespace
 
 Recorder::Recorder(size_t buffer_bytes, size_t depth, bool continue_stacks)
@@ -68,7 +62,8 @@ void Recorder::Finish(Chunk& chunk) {
     {
       const Turn turn(next->target->share(), Work::kSamples);
       for (; next != samples.end() && next->program.share == &share; ++next) {
-        if (next + 1 != samples.end()) PrefetchFrames(next[1].frames);
+        // Another CPU may have written them.
+        if (next + 1 != samples.end()) PrefetchAll(std::as_bytes(std::span(next[1].frames)));
         walks += next->cost;
         Finish(*next);
       }

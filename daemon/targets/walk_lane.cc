@@ -53,6 +53,7 @@ Walk WalkLane::Unwind(const WalkedProgram& program, const ThreadState& state, Mo
 }
 
 void WalkLane::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
+  if (number_ != 0) PrefetchAll(std::as_bytes(samples));
   ExpectLeaves(samples);
   PrefetchStack(samples.front());
   MonoTime now = Now();
@@ -98,8 +99,7 @@ Bytes WalkLane::LikelyPart(const QueuedSample& sample) const {
 
 // The copy was written on another CPU. Fetching it all at once is faster than frame by frame.
 void WalkLane::PrefetchStack(const QueuedSample& sample) const {
-  const Bytes stack = LikelyPart(sample);
-  for (size_t at = 0; at < stack.size(); at += kCacheLineBytes) Prefetch(&stack[at]);
+  PrefetchAll(std::as_bytes(LikelyPart(sample)));
 }
 
 // A walk waits for each rule in turn. Any word that points into the leaf's own file may be a return

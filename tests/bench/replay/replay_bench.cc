@@ -19,7 +19,9 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr double kTargetRatio = 1.8;
-constexpr int kRounds = 41;
+constexpr int kRounds = 21;
+// One takes only some 15 ms, which is too short for a new thread to find a CPU of its own.
+constexpr int kPassesPerRound = 8;
 // More than a CPU's cache holds, so each round finds the stacks in memory, as a daemon does.
 constexpr size_t kRingBytes = size_t{256} << 20;
 constexpr uint64_t kSamples = 7000;
@@ -113,19 +115,19 @@ bool Compare() {
   kill(compiler.pid(), SIGSTOP);
 
   // Returns the samples a second.
-  const auto replay = [&](size_t lanes) {
+  const auto replay = [&](size_t lanes, int passes = kPassesPerRound) {
     // So that the target stays within its share.
-    std::this_thread::sleep_for(milliseconds(10));
+    std::this_thread::sleep_for(passes * milliseconds(10));
     recorder.SetLanes(lanes);
     const uint64_t before = targets.offered();
     const MonoTime start = Now();
-    targets.Drain(start);
+    for (int pass = 0; pass < passes; ++pass) targets.Drain(start);
     return (targets.offered() - before) / std::chrono::duration<double>(Now() - start).count();
   };
   std::array<std::vector<uint64_t>, 2> frames;
   for (const size_t lanes : {1, 2}) {
     recorder.Clear(Now());
-    replay(lanes);
+    replay(lanes, 1);
     frames[lanes - 1] = StoredFrames(recorder);
   }
   const uint64_t samples = recorder.store(SampleKind::kCpu).stored();
