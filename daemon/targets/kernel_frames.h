@@ -25,7 +25,7 @@ class NamedKernelFrames {
  public:
   VirtualAddress FrameFor(const std::string& name) {
     const std::lock_guard lock(mutex_);
-    const auto [known, is_new] = frames_.try_emplace(name, kKernelFrameBit | names_.size());
+    const auto [known, is_new] = frames_.try_emplace(name, kFirstFrame + names_.size());
     if (is_new) names_.push_back(name);
     return known->second;
   }
@@ -33,11 +33,14 @@ class NamedKernelFrames {
   // Empty if the frame is an address.
   std::optional<std::string> NameOf(VirtualAddress frame) const {
     const std::lock_guard lock(mutex_);
-    const uint64_t index = frame & ~kKernelFrameBit;
+    const uint64_t index = frame - kFirstFrame;
     return index < names_.size() ? std::optional(names_[index]) : std::nullopt;
   }
 
  private:
+  // No kernel is mapped this low, and a stack tree keeps the numbers below it for itself.
+  static constexpr VirtualAddress kFirstFrame = kKernelFrameBit | kKernelFrameBit >> 1;
+
   mutable std::mutex mutex_;
   absl::flat_hash_map<std::string, VirtualAddress> frames_;
   std::vector<std::string> names_;
