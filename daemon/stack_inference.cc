@@ -31,13 +31,19 @@ std::vector<StackFrame> StackInference::FramesAt(uint32_t location) const {
 }
 
 Inference StackInference::TagOf(const Runtime& runtime, uint32_t stack) {
+  const v1::Stacks& stacks = profile_.stacks();
+  callers_are_silent_.resize(stacks.callers_size() + 1);
   std::optional<uint32_t> callee;
-  for (; stack != 0; stack = profile_.stacks().callers(stack - 1)) {
-    const uint32_t location = profile_.stacks().location(stack - 1);
+  for (uint32_t at = stack; at != 0; at = stacks.callers(at - 1)) {
+    const uint32_t location = stacks.location(at - 1);
     const auto [known, is_new] = tags_.try_emplace({location, callee});
     if (is_new) known->second = TagAt(runtime, location, callee);
     if (!known->second.vm_tag.empty()) return known->second;
+    if (callers_are_silent_[at]) break;
     callee = location;
+  }
+  for (; stack != 0 && !callers_are_silent_[stack]; stack = stacks.callers(stack - 1)) {
+    callers_are_silent_[stack] = true;
   }
   return {.vm_tag = runtime.default_tag()};
 }

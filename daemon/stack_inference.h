@@ -40,6 +40,8 @@ class StackInference {
   // By a location and the one that it has called, and by a location. Empty where they do not tell.
   absl::flat_hash_map<std::pair<uint32_t, std::optional<uint32_t>>, Inference> tags_;
   absl::flat_hash_map<uint32_t, std::string_view> tasks_;
+  // By stack: whether its callers are known to give no tag.
+  std::vector<bool> callers_are_silent_;
 };
 
 }  // namespace profd

@@ -71,6 +71,9 @@ class DartTest : public RuntimeTest {
   }
 
   void ExpectClasses(const Argv& command) {
+    // Under the usual 8 MiB, the sample rings leave the breakpoints only the allowance that all of
+    // a user's processes share. Under this limit they are half as large.
+    spawn_options_.prepare = [] { LimitResource(RLIMIT_MEMLOCK, 6 << 20); };
     Profile(command + Argv{"allocate"});
     AwaitChain("allocate;leaf");
     Ctl({"set", "--class-alloc=on"});
