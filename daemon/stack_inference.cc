@@ -1,5 +1,7 @@
 #include "daemon/stack_inference.h"
 
+#include <ranges>
+
 namespace profd {
 
 Inference StackInference::Infer(const Runtime& runtime, const SampleContext& context,
@@ -62,13 +64,22 @@ Inference StackInference::TagAt(const Runtime& runtime, uint32_t location,
 }
 
 std::string_view StackInference::TaskOf(const Runtime& runtime, uint32_t stack) {
-  std::string_view outermost;
-  for (; stack != 0; stack = profile_.stacks().callers(stack - 1)) {
-    const auto [known, is_new] = tasks_.try_emplace(profile_.stacks().location(stack - 1));
-    if (is_new) known->second = TaskAt(runtime, known->first);
-    if (!known->second.empty()) outermost = known->second;
+  const v1::Stacks& stacks = profile_.stacks();
+  stack_tasks_.resize(stacks.callers_size() + 1);
+  std::vector<uint32_t> unknown;
+  for (; stack != 0 && stack_tasks_[stack] == nullptr; stack = stacks.callers(stack - 1)) {
+    unknown.push_back(stack);
   }
-  return outermost;
+  const std::string_view* outermost = stack_tasks_[stack];
+  for (const uint32_t inner : unknown | std::views::reverse) {
+    if (outermost == nullptr || outermost->empty()) {
+      const auto [known, is_new] = tasks_.try_emplace(stacks.location(inner - 1));
+      if (is_new) known->second = TaskAt(runtime, known->first);
+      outermost = &known->second;
+    }
+    stack_tasks_[inner] = outermost;
+  }
+  return outermost != nullptr ? *outermost : "";
 }
 
 std::string_view StackInference::TaskAt(const Runtime& runtime, uint32_t location) {

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 #include <absl/container/node_hash_set.h>
 
 #include <optional>
@@ -39,7 +40,9 @@ class StackInference {
   absl::node_hash_set<std::string> entries_;
   // By a location and the one that it has called, and by a location. Empty where they do not tell.
   absl::flat_hash_map<std::pair<uint32_t, std::optional<uint32_t>>, Inference> tags_;
-  absl::flat_hash_map<uint32_t, std::string_view> tasks_;
+  absl::node_hash_map<uint32_t, std::string_view> tasks_;
+  // By stack: one of those tasks, or null until it is needed.
+  std::vector<const std::string_view*> stack_tasks_;
   // By stack: whether its callers are known to give no tag.
   std::vector<bool> callers_are_silent_;
 };
