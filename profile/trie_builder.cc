@@ -140,11 +140,7 @@ class Merger {
       pending_.pop_back();
       const std::span<Cursor> cursors = std::span(cursors_).last(node.size);
       WriteNode(node.index, node.tally, cursors);
-      // Most nodes lie on chains that no other path joins or leaves, and need no sorting.
-      while (node.size == 1 && direction.Follow(cursors[0])) {
-        out_.Add(v1::Trie::kChildCountFieldNumber, 1);
-        WriteNode(cursors[0].index, cursors[0].tally, cursors);
-      }
+      if (node.size == 1) WriteChain(direction, cursors[0]);
       next_.clear();
       for (const Cursor& cursor : cursors) direction.Advance(cursor, next_);
       cursors_.erase(cursors_.end() - node.size, cursors_.end());
@@ -185,6 +181,27 @@ class Merger {
     out_.Add(v1::Trie::kWeightFieldNumber, tally.weight);
     if (with_regions_) WriteRegions(cursors);
     if (!leaf_weights_.empty()) WriteLeafWeight(cursors);
+  }
+
+  // Most nodes lie on chains that no other path joins or leaves. They need no sorting, and have the
+  // same counts. The last one's number of children is left to the caller.
+  template <typename Direction>
+  void WriteChain(const Direction& direction, Cursor& cursor) {
+    size_t length = 0;
+    for (; direction.Follow(cursor); ++length) {
+      out_.Add(v1::Trie::kIndexFieldNumber, cursor.index);
+      if (with_regions_) out_.Add(v1::Trie::kCodeIndexFieldNumber, paths_.steps[cursor.step].code);
+      if (!leaf_weights_.empty()) WriteLeafWeight({&cursor, 1});
+    }
+    if (length == 0) return;
+    nodes_ += length;
+    out_.AddRun(v1::Trie::kChildCountFieldNumber, 1, length);
+    out_.AddRun(v1::Trie::kCountFieldNumber, cursor.tally.count, length);
+    out_.AddRun(v1::Trie::kWeightFieldNumber, cursor.tally.weight, length);
+    if (!with_regions_) return;
+    out_.AddRun(v1::Trie::kCodeCountFieldNumber, 1, length);
+    out_.AddRun(v1::Trie::kCodeTicksFieldNumber, cursor.tally.count, length);
+    out_.AddRun(v1::Trie::kCodeWeightFieldNumber, cursor.tally.weight, length);
   }
 
   void WriteLeafWeight(std::span<const Cursor> cursors) {

@@ -29,6 +29,21 @@ class TrieEncoder {
     if (size >= kColumnBytes) Flush();
   }
 
+  // The same value in `times` rows.
+  void AddRun(int field, uint64_t value, size_t times) {
+    std::array<char, kLongestVarint> bytes{};
+    const size_t length = WriteVarint(value, bytes.data());
+    char* const column = (*columns_)[field - 1].data();
+    while (times > 0) {
+      size_t size = sizes_[field - 1];
+      for (; times > 0 && size < kColumnBytes; --times, size += length) {
+        std::memcpy(column + size, bytes.data(), bytes.size());
+      }
+      sizes_[field - 1] = size;
+      if (size >= kColumnBytes) Flush();
+    }
+  }
+
   // A parser joins the pieces column by column, so each column may be cut anywhere.
   void Flush() {
     constexpr uint64_t kLengthDelimited = 2;

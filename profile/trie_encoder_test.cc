@@ -29,5 +29,20 @@ TEST(TrieEncoder, ValuesOfEveryLengthSurviveBeingCutIntoPieces) {
   EXPECT_TRUE(parsed.SerializeAsString() == expected.SerializeAsString());
 }
 
+TEST(TrieEncoder, ARunMaySpanPieces) {
+  v1::Trie expected;
+  v1::Trie parsed;
+  const auto parse = [&](const std::string& piece) { EXPECT_TRUE(parsed.MergeFromString(piece)); };
+  TrieEncoder encoder(parse);
+  for (const uint64_t value : {uint64_t{1}, uint64_t{1'000'000}, UINT64_MAX}) {
+    for (const int times : {0, 3, 30'000}) {
+      encoder.AddRun(v1::Trie::kWeightFieldNumber, value, times);
+      expected.mutable_weight()->Resize(expected.weight_size() + times, value);
+    }
+  }
+  encoder.Flush();
+  EXPECT_TRUE(parsed.SerializeAsString() == expected.SerializeAsString());
+}
+
 }  // namespace
 }  // namespace profd
