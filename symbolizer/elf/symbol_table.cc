@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/byte_reader.h"
+#include "base/radix_sort.h"
 
 namespace profd {
 namespace {
@@ -77,7 +78,7 @@ absl::Status SymbolTable::Load() {
                          symbol.st_info, is_old_version});
     }
   }
-  std::ranges::sort(entries, [](const Entry& a, const Entry& b) { return a.start < b.start; });
+  RadixSort(entries, [](const Entry& entry) { return entry.start; });
   entries_ = std::move(entries);
   return absl::OkStatus();
 }
