@@ -44,6 +44,7 @@ unit(
 cc_library(
     name = "instructions",
     srcs = [
+        "x86_64/decoder.cc",
         "x86_64/decoder.h",
         "x86_64/frame_depth.cc",
         "x86_64/instructions.cc",

@@ -10,74 +10,62 @@
 
 namespace profd::scan {
 
+struct Operand {
+  // The immediate, or the displacement.
+  int64_t value = 0;
+  ZydisOperandType type : 8 = ZYDIS_OPERAND_TYPE_UNUSED;
+  // The register, or the base of the address.
+  ZydisRegister name : 16 = ZYDIS_REGISTER_NONE;
+  // The general register that it is, or is a part of.
+  Register general = kRegisterCount;
+  bool has_index = false;
+  bool is_written = false;
+
+  bool Is(ZydisRegister other) const {
+    return type == ZYDIS_OPERAND_TYPE_REGISTER && name == other;
+  }
+  bool IsMemoryAt(ZydisRegister base) const {
+    return type == ZYDIS_OPERAND_TYPE_MEMORY && name == base;
+  }
+  std::optional<int64_t> immediate() const {
+    return type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? std::optional(value) : std::nullopt;
+  }
+};
+
+// What a scan needs to know of an instruction.
 struct Instruction {
-  ZydisDecodedInstruction info;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-
-  bool IsRegister(int index, ZydisRegister name) const {
-    return index < info.operand_count_visible &&
-           operands[index].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[index].reg.value == name;
-  }
-
-  std::optional<int64_t> Immediate(int index) const {
-    if (index >= info.operand_count_visible ||
-        operands[index].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-      return std::nullopt;
-    }
-    return operands[index].imm.value.s;
-  }
+  // Its first two operands, if its text has them.
+  Operand first;
+  Operand second;
+  ZydisMnemonic mnemonic : 16 = ZYDIS_MNEMONIC_INVALID;
+  ZydisInstructionCategory category : 8 = ZYDIS_CATEGORY_INVALID;
+  uint8_t length = 0;
+  // A bit for each general register that it changes, even implicitly.
+  uint16_t written = 0;
 
   // N, if this is a `mov` or a `lea` that sets its destination to `base` + N.
   std::optional<int64_t> CopiesFrom(ZydisRegister base) const {
-    if (info.mnemonic == ZYDIS_MNEMONIC_MOV && IsRegister(1, base)) return 0;
-    if (info.mnemonic != ZYDIS_MNEMONIC_LEA || operands[1].mem.base != base ||
-        operands[1].mem.index != ZYDIS_REGISTER_NONE) {
-      return std::nullopt;
-    }
-    return operands[1].mem.disp.value;
+    if (mnemonic == ZYDIS_MNEMONIC_MOV && second.Is(base)) return 0;
+    const bool adds = mnemonic == ZYDIS_MNEMONIC_LEA && second.IsMemoryAt(base);
+    return adds && !second.has_index ? std::optional(second.value) : std::nullopt;
   }
 
   bool LoadsFrom(ZydisRegister base) const {
-    return info.mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-           operands[1].mem.base == base;
+    return mnemonic == ZYDIS_MNEMONIC_MOV && second.IsMemoryAt(base);
   }
 
-  // The general register that an operand is, or is a part of. Otherwise kRegisterCount.
-  Register RegisterAt(int index) const {
-    constexpr std::array kInZydisOrder = {kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi,
-                                          kR8,  kR9,  kR10, kR11, kR12, kR13, kR14, kR15};
-    if (operands[index].type != ZYDIS_OPERAND_TYPE_REGISTER) return kRegisterCount;
-    const size_t number =
-        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operands[index].reg.value) -
-        ZYDIS_REGISTER_RAX;
-    return number < kInZydisOrder.size() ? kInZydisOrder[number] : kRegisterCount;
-  }
-
-  bool Writes(ZydisRegister name) const {
-    return IsRegister(0, name) && (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-  }
+  bool Writes(ZydisRegister name) const { return first.Is(name) && first.is_written; }
 };
 
 // Decodes through a window, since each read of a target's memory is a system call.
 class Decoder {
  public:
-  explicit Decoder(const MemoryReader& code) : code_(code) {
-    ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  }
+  explicit Decoder(const MemoryReader& code) : code_(code) {}
 
-  bool Decode(uint64_t address, Instruction& instruction) {
-    if (address - start_ > size_ || size_ - (address - start_) < ZYDIS_MAX_INSTRUCTION_LENGTH) {
-      start_ = address;
-      size_ = code_.Read(address, window_);
-    }
-    const size_t offset = address - start_;
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder_, window_.data() + offset, size_ - offset,
-                                               &instruction.info, instruction.operands.data()));
-  }
+  bool Decode(uint64_t address, Instruction& instruction);
 
  private:
   const MemoryReader& code_;
-  ZydisDecoder decoder_{};
   std::array<uint8_t, 512> window_{};
   uint64_t start_ = 0;
   size_t size_ = 0;

@@ -15,13 +15,13 @@ constexpr int64_t kWord = 8;
 
 // Empty if the instruction moves the stack pointer by an amount that only shows at run time.
 std::optional<int64_t> DepthAfter(const Instruction& instruction, int64_t depth) {
-  const ZydisMnemonic mnemonic = instruction.info.mnemonic;
+  const ZydisMnemonic mnemonic = instruction.mnemonic;
   if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) return depth + kWord;
   if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) return depth - kWord;
   if (!instruction.Writes(ZYDIS_REGISTER_RSP)) return depth;
   if (const auto offset = instruction.CopiesFrom(ZYDIS_REGISTER_RBP)) return -*offset;
   if (const auto offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) return depth - *offset;
-  const std::optional<int64_t> amount = instruction.Immediate(1);
+  const std::optional<int64_t> amount = instruction.second.immediate();
   if (amount && mnemonic == ZYDIS_MNEMONIC_SUB) return depth + *amount;
   if (amount && mnemonic == ZYDIS_MNEMONIC_ADD) return depth - *amount;
   return std::nullopt;
@@ -44,16 +44,16 @@ std::optional<int32_t> DepthBelowFramePointer(const MemoryReader& code, uint64_t
     depth = depths.try_emplace(at, depth).first->second;
     Instruction instruction;
     if (!decoder.Decode(at, instruction)) return std::nullopt;
-    at += instruction.info.length;
+    at += instruction.length;
     const std::optional<int64_t> after = DepthAfter(instruction, depth);
     if (!after) return std::nullopt;
     depth = *after;
 
-    const ZydisInstructionCategory category = instruction.info.meta.category;
+    const ZydisInstructionCategory category = instruction.category;
     if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
       if (!body_depth) body_depth = depth;
       // A loop that deepens the frame, as one that probes a large frame does.
-      const std::optional<int64_t> distance = instruction.Immediate(0);
+      const std::optional<int64_t> distance = instruction.first.immediate();
       if (distance && depth >= 0 && at + *distance >= start &&
           depths.try_emplace(at + *distance, depth).first->second != depth && *distance < 0) {
         return std::nullopt;

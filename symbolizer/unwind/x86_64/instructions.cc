@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -39,25 +40,22 @@ class Scanner {
   Rule Run(uint64_t pc, const Rule& otherwise) {
     paths_.push_back({.pc = StartFor(pc), .passed_call = site_ == FrameSite::kAfterCall});
     for (int count = 0; count < kMostInstructions && !paths_.empty() && !rule_; ++count) {
-      Path path = std::move(paths_.back());
-      paths_.pop_back();
+      Path& path = paths_.back();
       Instruction instruction;
-      if (!decoder_.Decode(path.pc, instruction)) continue;
-      path.pc += instruction.info.length;
-      if (Execute(instruction, path)) paths_.push_back(std::move(path));
+      const bool is_decoded = decoder_.Decode(path.pc, instruction);
+      path.pc += instruction.length;
+      if (!is_decoded || !Execute(instruction, path)) paths_.pop_back();
     }
     return rule_.value_or(guess_.value_or(otherwise));
   }
 
  private:
-  // Returns whether the path goes on.
+  // Returns whether the path, which is the last, goes on.
   bool Execute(const Instruction& instruction, Path& path) {
-    for (int i = 0; i < instruction.info.operand_count; ++i) {
-      if ((instruction.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) {
-        path.values.Set(instruction.RegisterAt(i), {});
-      }
+    for (unsigned left = instruction.written; left != 0; left &= left - 1) {
+      path.values.Set(static_cast<Register>(std::countr_zero(left)), {});
     }
-    switch (instruction.info.meta.category) {
+    switch (instruction.category) {
       case ZYDIS_CATEGORY_RET:
         return Conclude(ReturnAddressAt(path.sp, path, Rule::Kind::kScanned));
       case ZYDIS_CATEGORY_CALL:
@@ -69,16 +67,16 @@ class Scanner {
       case ZYDIS_CATEGORY_UNCOND_BR:
         return Branch(instruction, path);
       case ZYDIS_CATEGORY_PUSH:
-        path.pushed_fp |= instruction.IsRegister(0, ZYDIS_REGISTER_RBP);
+        path.pushed_fp |= instruction.first.Is(ZYDIS_REGISTER_RBP);
         path.sp -= kWord;
-        path.values.Push(path.sp, instruction.RegisterAt(0));
+        path.values.Push(path.sp, instruction.first.general);
         return true;
       case ZYDIS_CATEGORY_POP:
-        if (instruction.IsRegister(0, ZYDIS_REGISTER_RBP) && !path.pushed_fp) {
+        if (instruction.first.Is(ZYDIS_REGISTER_RBP) && !path.pushed_fp) {
           if (!path.values.knows_stack()) return false;
           path.saved_fp = path.sp;
         }
-        path.values.Set(instruction.RegisterAt(0), path.values.At(path.sp));
+        path.values.Set(instruction.first.general, path.values.At(path.sp));
         path.sp += kWord;
         return true;
       default:
@@ -87,7 +85,7 @@ class Scanner {
   }
 
   bool ExecuteOther(const Instruction& instruction, Path& path) {
-    const ZydisMnemonic mnemonic = instruction.info.mnemonic;
+    const ZydisMnemonic mnemonic = instruction.mnemonic;
     if (mnemonic == ZYDIS_MNEMONIC_INT3 || mnemonic == ZYDIS_MNEMONIC_UD2 ||
         mnemonic == ZYDIS_MNEMONIC_HLT) {
       return false;
@@ -96,10 +94,8 @@ class Scanner {
     if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ) path.sp -= kWord;
     if (mnemonic == ZYDIS_MNEMONIC_POPFQ) path.sp += kWord;
     if (instruction.Writes(ZYDIS_REGISTER_RSP)) return MoveStackPointer(instruction, path);
-    path.pushed_fp |= mnemonic == ZYDIS_MNEMONIC_MOV &&
-                      instruction.IsRegister(1, ZYDIS_REGISTER_RBP) &&
-                      instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                      instruction.operands[0].mem.base == ZYDIS_REGISTER_RSP;
+    path.pushed_fp |= mnemonic == ZYDIS_MNEMONIC_MOV && instruction.second.Is(ZYDIS_REGISTER_RBP) &&
+                      instruction.first.IsMemoryAt(ZYDIS_REGISTER_RSP);
     if (!instruction.Writes(ZYDIS_REGISTER_RBP)) return true;
     if (std::optional<int64_t> offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) {
       // A prologue after a call belongs to the next function: that call did not return.
@@ -109,7 +105,7 @@ class Scanner {
       return Conclude(ReturnAddressAt(path.sp + *offset + kWord, path, Rule::Kind::kScanned));
     }
     const bool unlinks_frame =
-        instruction.LoadsFrom(ZYDIS_REGISTER_RBP) && instruction.operands[1].mem.disp.value == 0;
+        instruction.LoadsFrom(ZYDIS_REGISTER_RBP) && instruction.second.value == 0;
     return !unlinks_frame || Conclude(kFramed);
   }
 
@@ -119,9 +115,9 @@ class Scanner {
       return Conclude(kFramed);
     }
     std::optional<int64_t> change = instruction.CopiesFrom(ZYDIS_REGISTER_RSP);
-    if (const std::optional<int64_t> amount = instruction.Immediate(1)) {
-      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD) change = amount;
-      if (instruction.info.mnemonic == ZYDIS_MNEMONIC_SUB) change = -*amount;
+    if (const std::optional<int64_t> amount = instruction.second.immediate()) {
+      if (instruction.mnemonic == ZYDIS_MNEMONIC_ADD) change = amount;
+      if (instruction.mnemonic == ZYDIS_MNEMONIC_SUB) change = -*amount;
     }
     path.sp += change.value_or(0);
     if (!change) path.values.LoseStack();
@@ -131,9 +127,9 @@ class Scanner {
   // HotSpot's leaf methods set their frame pointer in two steps: a copy, and then this.
   int64_t AddedToFramePointerAt(uint64_t pc) {
     Instruction next;
-    const bool adds = decoder_.Decode(pc, next) && next.info.mnemonic == ZYDIS_MNEMONIC_ADD &&
-                      next.IsRegister(0, ZYDIS_REGISTER_RBP);
-    return adds ? next.Immediate(1).value_or(0) : 0;
+    const bool adds = decoder_.Decode(pc, next) && next.mnemonic == ZYDIS_MNEMONIC_ADD &&
+                      next.first.Is(ZYDIS_REGISTER_RBP);
+    return adds ? next.second.immediate().value_or(0) : 0;
   }
 
   // The copy changes nothing that the scan relies on, so between the two it may start there.
@@ -141,27 +137,27 @@ class Scanner {
     constexpr uint64_t kCopyLength = 3;
     Instruction copy;
     const bool is_between = AddedToFramePointerAt(pc) != 0 &&
-                            decoder_.Decode(pc - kCopyLength, copy) &&
-                            copy.info.length == kCopyLength && copy.Writes(ZYDIS_REGISTER_RBP) &&
+                            decoder_.Decode(pc - kCopyLength, copy) && copy.length == kCopyLength &&
+                            copy.Writes(ZYDIS_REGISTER_RBP) &&
                             copy.CopiesFrom(ZYDIS_REGISTER_RSP) == 0;
     return is_between ? pc - kCopyLength : pc;
   }
 
   bool Branch(const Instruction& instruction, Path& path) {
-    const bool conditional = instruction.info.meta.category == ZYDIS_CATEGORY_COND_BR;
-    const std::optional<int64_t> distance = instruction.Immediate(0);
+    const bool conditional = instruction.category == ZYDIS_CATEGORY_COND_BR;
+    const std::optional<int64_t> distance = instruction.first.immediate();
     if (!distance) {
       // A tail call, as in a linkage stub or a bytecode handler. It may be a jump table, though.
       if (!conditional) Guess(path.sp, path);
       return conditional;
     }
-    Path taken = path;
-    taken.pc += *distance;
-    if (std::ranges::find(jumped_to_, taken.pc) == jumped_to_.end()) {
-      jumped_to_.push_back(taken.pc);
-      paths_.push_back(taken);
-    }
-    return conditional;
+    const uint64_t target = path.pc + *distance;
+    if (std::ranges::find(jumped_to_, target) != jumped_to_.end()) return conditional;
+    jumped_to_.push_back(target);
+    const uint64_t next = std::exchange(path.pc, target);
+    // The way straight on goes first.
+    if (conditional) paths_.emplace_back(Path(path)).pc = next;
+    return true;
   }
 
   // Empty if the path has lost track of that word.

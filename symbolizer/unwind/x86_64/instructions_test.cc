@@ -43,6 +43,11 @@ TEST(Scan, EachInstructionOfASmallFunction) {
   EXPECT_EQ(Scan("c3"), "ra 0");                 // ret
 }
 
+TEST(Scan, CodeThatChangesInPlaceIsDecodedAgain) {
+  EXPECT_EQ(Scan("4883c410 c3"), "ra 16");  // add rsp, 16
+  EXPECT_EQ(Scan("4883c420 c3"), "ra 32");  // add rsp, 32
+}
+
 TEST(Scan, AJumpThatWrapsAroundTheAddressSpaceReadsNothing) {
   // The padding fills the decoder's window, before which a jump to -9 must not look.
   const std::string padding(64, '9');
