@@ -193,7 +193,9 @@ TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
 
 TEST_F(HostileTest, LastingOverloadLowersTheRateAndSaysSo) {
   Subprocess& program = StartProgram("split", {"1e9"});
-  StartCappedDaemon({"--pid", PidOf(program), "--period=100us", "--stack-copy=32K"});
+  StartCappedDaemon({"--pid", PidOf(program), "--stack-copy=32K"});
+  // At the start, this period would bring larger rings.
+  Ctl({"set", "--period=100us"});
   program.Tell();
   WaitUntil("a longer period", [&] {
     const double until = CpuSecondsOf(program.pid()) + 0.3;

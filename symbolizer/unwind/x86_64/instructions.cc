@@ -19,6 +19,8 @@ using scan::Instruction;
 using Origin = ValueTracker::Origin;
 
 constexpr int kMostInstructions = 300;
+// A call that builds the frame is one of a function's first instructions.
+constexpr int kMostBeforePrologueCall = 3;
 constexpr int64_t kWord = 8;
 constexpr Rule kFramed = kFramePointerStep;
 
@@ -35,11 +37,12 @@ struct Path {
 
 class Scanner {
  public:
-  Scanner(const MemoryReader& code, FrameSite site) : decoder_(code), site_(site) {}
+  Scanner(const MemoryReader& code, FrameSite site, int executed = 0)
+      : code_(code), decoder_(code), site_(site), executed_(executed) {}
 
   Rule Run(uint64_t pc, const Rule& otherwise) {
     paths_.push_back({.pc = StartFor(pc), .passed_call = site_ == FrameSite::kAfterCall});
-    for (int count = 0; count < kMostInstructions && !paths_.empty() && !rule_; ++count) {
+    for (; executed_ < kMostInstructions && !paths_.empty() && !rule_; ++executed_) {
       Path& path = paths_.back();
       Instruction instruction;
       const bool is_decoded = decoder_.Decode(path.pc, instruction);
@@ -59,6 +62,9 @@ class Scanner {
       case ZYDIS_CATEGORY_RET:
         return Conclude(ReturnAddressAt(path.sp, path, Rule::Kind::kScanned));
       case ZYDIS_CATEGORY_CALL:
+        if (CallsPrologue(instruction, path)) {
+          return Conclude(ReturnAddressAt(path.sp, path, Rule::Kind::kScanned));
+        }
         // Its callee may pop arguments or never return, so what follows is weaker evidence.
         path.passed_call = true;
         path.values.LoseRegisters();
@@ -107,6 +113,16 @@ class Scanner {
     const bool unlinks_frame =
         instruction.LoadsFrom(ZYDIS_REGISTER_RBP) && instruction.second.value == 0;
     return !unlinks_frame || Conclude(kFramed);
+  }
+
+  // V8's baseline code has a callee build its frame. That callee takes its own return address off
+  // the stack, and so seems to return to the word above.
+  bool CallsPrologue(const Instruction& call, const Path& path) const {
+    const std::optional<int64_t> distance = call.first.immediate();
+    if (!distance || path.passed_call || executed_ > kMostBeforePrologueCall) return false;
+    const Rule callee = Scanner(code_, FrameSite::kInterrupted, kMostBeforePrologueCall + 1)
+                            .Run(path.pc + *distance, {});
+    return callee == Rule{.kind = Rule::Kind::kScanned, .offset = 2 * kWord};
   }
 
   bool MoveStackPointer(const Instruction& instruction, Path& path) {
@@ -191,8 +207,10 @@ class Scanner {
     guess_ = ReturnAddressAt(offset, path, Rule::Kind::kScannedIfPlausible);
   }
 
+  const MemoryReader& code_;
   Decoder decoder_;
   FrameSite site_;
+  int executed_;
   // The last is followed first.
   std::vector<Path> paths_;
   std::vector<uint64_t> jumped_to_;

@@ -43,6 +43,18 @@ TEST(Scan, EachInstructionOfASmallFunction) {
   EXPECT_EQ(Scan("c3"), "ra 0");                 // ret
 }
 
+TEST(Scan, AFrameThatACalleeBuildsIsNotThereBeforeTheCall) {
+  // mov ebx, 8; call the prologue; leave; ret
+  const std::string function = "bb08000000 e802000000 c9 c3 ";
+  // pop r15; push rbp; mov rbp, rsp; push r15; ret
+  const std::string prologue = "415f 55 4889e5 4157 c3";
+  EXPECT_EQ(Scan(function + prologue), "ra 0");
+  EXPECT_EQ(Scan(function + prologue, FrameSite::kInterrupted, 5), "ra 0");
+  EXPECT_EQ(Scan(function + prologue, FrameSite::kInterrupted, 10), "framed");
+  EXPECT_EQ(Scan(function + "55 4889e5 5d c3"), "framed");
+  EXPECT_EQ(Scan(function + "e8fbffffff"), "framed");  // a callee that calls itself
+}
+
 TEST(Scan, CodeThatChangesInPlaceIsDecodedAgain) {
   EXPECT_EQ(Scan("4883c410 c3"), "ra 16");  // add rsp, 16
   EXPECT_EQ(Scan("4883c420 c3"), "ra 32");  // add rsp, 32
