@@ -108,6 +108,11 @@ unit(
 
 unit(
     name = "breakpoint_bursts",
+    test_deps = [
+        "//tests/support:privilege",
+        "//tests/support:subprocess",
+    ],
+    test_tags = ["local"],
     visibility = ["//:daemon"],
     deps = [
         ":perf_event",

@@ -59,15 +59,14 @@ class BreakpointBursts::Thread {
 
   explicit Thread(pid_t tid) : tid_(tid) {}
 
-  // Gives each breakpoint back the hits that it has used. To give none would lift its limit.
+  // On recent kernels, a breakpoint that has reached its limit never fires again. One that has been
+  // hit could reach it at any moment, so it is replaced, and not topped up.
   void Arm() {
     for (Breakpoint& breakpoint : breakpoints_) {
-      // On recent kernels, one that has reached its limit never fires again.
-      if (breakpoint.has_run_out && !Reopen(breakpoint).ok()) continue;
-      const int used = std::min(std::exchange(breakpoint.used, 0), breakpoint.allowance);
-      if (used == 0) continue;
+      if (breakpoint.used > 0 && !Reopen(breakpoint).ok()) continue;
+      if (std::exchange(breakpoint.is_armed, true)) continue;
       armed_at_ = Now();
-      ioctl(breakpoint.event.get(), PERF_EVENT_IOC_REFRESH, used);
+      ioctl(breakpoint.event.get(), PERF_EVENT_IOC_REFRESH, breakpoint.allowance);
     }
   }
 
@@ -86,8 +85,7 @@ class BreakpointBursts::Thread {
       if (time >= armed_at_ && time <= disarmed_at) {
         hits.push_back({hit, {hit.state.stack.begin(), hit.state.stack.end()}});
       }
-      breakpoint->has_run_out = ++breakpoint->used >= breakpoint->allowance;
-      if (breakpoint->has_run_out) disarmed_at = std::min(disarmed_at, time);
+      if (++breakpoint->used >= breakpoint->allowance) disarmed_at = std::min(disarmed_at, time);
     }
     reader_->Release();
     const double calls = std::chrono::duration<double>(now - armed_at_) /
@@ -101,7 +99,7 @@ class BreakpointBursts::Thread {
     VirtualAddress address = 0;
     int allowance = 0;
     int used = 0;
-    bool has_run_out = false;
+    bool is_armed = false;
     ScopedFd event;
   };
 
@@ -134,8 +132,8 @@ class BreakpointBursts::Thread {
         ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owner_.get()) != 0) {
       return Refusal(errno);
     }
-    breakpoint.used = breakpoint.allowance;
-    breakpoint.has_run_out = false;
+    breakpoint.used = 0;
+    breakpoint.is_armed = false;
     return absl::OkStatus();
   }
 

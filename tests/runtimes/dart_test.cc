@@ -80,8 +80,10 @@ class DartTest : public RuntimeTest {
     v1::FetchRequest request;
     request.set_kind(v1::KIND_CLASS_ALLOC);
     v1::Profile profile;
-    WaitUntil("objects",
-              [&] { return (profile = FetchMessage(request)).header().sample_count() > 300; });
+    const auto has_objects = [&] {
+      return (profile = FetchMessage(request)).header().sample_count() > 300;
+    };
+    ASSERT_NO_THROW(WaitUntil("objects", has_objects)) << Ctl({"status"});
     std::map<std::string, double> objects, bytes;
     for (int i = 0; i < profile.samples().stack_size(); ++i) {
       const std::string& name = profile.contexts(profile.samples().context(i)).class_name();
