@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <stdexcept>
 #include <thread>
 
 #include "collector/heap/heap_tracker.h"
@@ -71,6 +72,8 @@ bool ComparePairs(int threads) {
     tracked = std::min(tracked, ours.Time(threads));
   }
   const double added = tracked - plain;
+  if (added <= 0)
+    throw std::runtime_error("tracking seemed free: the machine is too noisy to tell");
   std::printf(
       "malloc and free, %d thread(s): %.1f ns. profd adds %.1f ns, 1/%.0f of "
       "heaptrack's %.0f ns (target 1/15)\n",
