@@ -93,7 +93,7 @@ class Unwinder::Walker {
         FindFramePointer(rule, frames.back());
       const bool after_call = site_ == FrameSite::kAfterCall;
       site_ = FrameSite::kAfterCall;
-      if (const std::optional<WalkEnd> end = Step(rule)) return *end;
+      if (const std::optional<WalkEnd> end = Step(rule)) return end;
       // No call precedes the trampoline that a signal handler returns to.
       if (site_ == FrameSite::kInterrupted && after_call) ++frames.back();
       passed_signal |= site_ == FrameSite::kInterrupted;
