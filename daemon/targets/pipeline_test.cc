@@ -27,19 +27,21 @@ TEST(Pipeline, EverySlotIsWorkedOnOnceAndFinishedInOrder) {
   }
 }
 
-TEST(Pipeline, AllLanesWorkAtOnce) {
+TEST(Pipeline, AllLanesWorkAtOnceOnABacklog) {
+  // As many as Submit takes without working itself. A few would not be worth waking a lane for.
+  constexpr int kBacklog = Pipeline::kSlots - 1;
   std::latch all_working(3);
   std::array<int, 3> by_lane{};
   Pipeline pipeline(
       [&](size_t lane, size_t) {
-        ++by_lane[lane];
-        all_working.arrive_and_wait();
+        if (++by_lane[lane] == 1) all_working.arrive_and_wait();
       },
       [](size_t) {});
   pipeline.SetLanes(3);
-  for (int slot = 0; slot < 3; ++slot) pipeline.Submit();
+  for (int slot = 0; slot < kBacklog; ++slot) pipeline.Submit();
   pipeline.Settle();
-  EXPECT_EQ(by_lane, (std::array{1, 1, 1}));
+  for (const int slots : by_lane) EXPECT_GT(slots, 0);
+  EXPECT_EQ(by_lane[0] + by_lane[1] + by_lane[2], kBacklog);
 }
 
 }  // namespace
