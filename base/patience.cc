@@ -1,7 +1,6 @@
 #include "base/patience.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,12 +24,6 @@ constexpr auto kWaitForACpu = std::chrono::milliseconds(10);
 
 thread_local Patience* current_patience = nullptr;
 thread_local uint64_t failures_on_this_thread = 0;
-
-int64_t TimesSlept() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
 
 // How long the call took, apart from waiting for a CPU. Only one that is slow is looked into.
 Duration TimeTaken(const std::function<void()>& call, Duration& cpu_so_far) {

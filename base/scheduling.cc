@@ -1,10 +1,9 @@
 #include "base/scheduling.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cstdint>
 
 namespace profd {
 namespace {
@@ -33,6 +32,12 @@ void AskForPromptWakeups() {
   }
   attributes.runtime = kTurnNanos;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+int64_t TimesSlept() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 }  // namespace profd

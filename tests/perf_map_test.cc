@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "base/text.h"
@@ -108,6 +109,23 @@ TEST_P(PerfMapTest, AReusedAddressKeepsEachOwnersSamples) {
   const Folded profile = Fetch();
   EXPECT_NEAR(profile.PercentWith("enter;a;b"), 50, 6) << profile;
   EXPECT_NEAR(profile.PercentWith("enter;new_a;b"), 50, 6) << profile;
+}
+
+TEST_P(PerfMapTest, CodeThatWasReplacedWhileProfdWasStoppedGetsNoLaterSample) {
+  StartJit();
+  Append(WholeMap());
+  const Subprocess& daemon = AttachTo(*jit_, {"--period=5ms"});
+  RunJit();
+  Ctl({"clear"});
+  daemon.Signal(SIGSTOP);
+  Append(absl::StrFormat("%x 40 new_a\n", a_));
+  RunJit();
+  // The file's time now tells nothing of the line before.
+  Append("10 10 elsewhere\n");
+  daemon.Signal(SIGCONT);
+  const Folded profile = Fetch();
+  EXPECT_GE(profile.With("b").total(), 20) << profile;
+  EXPECT_EQ(profile.With("a").total(), 0) << profile;
 }
 
 TEST_P(PerfMapTest, UnnamedCodeIsCollectedAndTheProfileSaysWhatToDo) {

@@ -29,6 +29,12 @@ unit(
 )
 
 unit(
+    name = "wake_clock",
+    test_deps = ["//tests/support:subprocess"],
+    deps = [":thread_files"],
+)
+
+unit(
     name = "pace",
     deps = ["//base"],
 )

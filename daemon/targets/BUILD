@@ -63,7 +63,10 @@ unit(
         "//tests/support:scratch",
         "//tests/support:subprocess",
     ],
-    deps = [":code_follower"],
+    deps = [
+        ":code_follower",
+        "//collector/threads:wake_clock",
+    ],
 )
 
 unit(

@@ -19,6 +19,8 @@ constexpr Duration kWhileStuck = milliseconds(250);
 constexpr Duration kQuietAfter = milliseconds(1000);
 constexpr Duration kIdleAfter = milliseconds(1500);
 constexpr Duration kLongestWaitForJvm = milliseconds(3000);
+// New code may run for a while before its line is written, and the watch has reported that.
+constexpr Duration kPublishingLag = milliseconds(10);
 
 // After its burst, a follower gets one part of the time in so many.
 constexpr int kPartsOfTime = 5;
@@ -49,6 +51,16 @@ void CodeFollower::NoteJitDump(const MapsEntry& entry, const ProcessAccess& acce
   has_jitdump_ = true;
   NoteMayPublish();
   NoteChange();
+}
+
+void CodeFollower::NoteQuietUntil(MonoTime time) {
+  MonoTime none = MonoTime::max();
+  quiet_until_.compare_exchange_strong(none, time);
+}
+
+void CodeFollower::NoteChange(MonoTime quiet_until) {
+  NoteQuietUntil(quiet_until);
+  urged_ = true;
 }
 
 void CodeFollower::Finish(bool program_ended) {
@@ -97,6 +109,10 @@ bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
     if (jvm_refusal_.empty() || jvm_->is_underway()) next_jvm_step_ = next;
   }
   if (jvm_ && jvm_->is_writing() && phase == Phase::kFollowing) return false;
+  const MonoTime quiet_until = quiet_until_.exchange(MonoTime::max());
+  if (watches_perf_map_ && quiet_until != MonoTime::max()) {
+    perf_map_.NoteQuietUntil(quiet_until - kPublishingLag);
+  }
   return perf_map_.Read(access_, phase == Phase::kProgramEnded);
 }
 
@@ -117,8 +133,9 @@ void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
         has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
     if (const ino_t inode = file.Info().st_ino; inode != std::exchange(offered_, inode)) {
       is_watched_ = file && watch(file);
+      watches_perf_map_ = is_watched_ && perf_map_.file();
       // It may have been written to just before the watch began.
-      urged_ = true;
+      NoteChange();
     }
     next_poll_ = Now() + (is_stuck_ ? kWhileStuck : IntervalLocked(static_cast<bool>(file)));
   });

@@ -46,8 +46,10 @@ class CodeFollower {
   void NoteSample(MonoTime time) { last_sample_.store(time, std::memory_order_relaxed); }
   // The program is a JVM that may be asked for its map, and its generated code ran at this time.
   void NoteJvmRan(MonoTime time) { jvm_ran_.store(time, std::memory_order_relaxed); }
-  // One of its files has been written to.
-  void NoteChange() { urged_ = true; }
+  // Its watches saw no write before this time, apart from those that NoteChange has been told of.
+  void NoteQuietUntil(MonoTime time);
+  // One of its files has been written to, after `quiet_until`.
+  void NoteChange(MonoTime quiet_until = {});
   // It is done once it has caught up. If the program has ended, that takes an unfinished line too.
   void Finish(bool program_ended);
 
@@ -91,6 +93,8 @@ class CodeFollower {
   std::atomic<MonoTime> next_jvm_step_ = MonoTime::max();
   std::atomic<MonoTime> rested_at_{};
   std::atomic<bool> urged_ = false;
+  // The first that was noted since the perf map was last read. MonoTime::max() if none was.
+  std::atomic<MonoTime> quiet_until_ = MonoTime::max();
   std::atomic<bool> is_behind_ = false;
   // It is behind, and its last turn got nowhere.
   std::atomic<bool> is_stuck_ = false;
@@ -111,6 +115,7 @@ class CodeFollower {
   // The inode of the file that was last offered for watching, and whether it is watched.
   ino_t offered_ = 0;
   bool is_watched_ = false;
+  bool watches_perf_map_ = false;
 };
 
 }  // namespace profd

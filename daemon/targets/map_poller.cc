@@ -73,30 +73,51 @@ void MapPoller::DropFinishedWatches() {
   absl::erase_if(watches_, [](const auto& watch) { return watch.second.empty(); });
 }
 
-void MapPoller::Sleep(MonoTime until) {
+MonoTime MapPoller::Sleep(MonoTime until, WakeClock& clock) {
   const MonoTime now = Now();
   const Duration wait = std::clamp(until, now, now + kLongestSleep) - now;
   std::array<pollfd, 2> sources = {{{wake_.get(), POLLIN}, {changes_.get(), POLLIN}}};
-  poll(sources.data(), sources.size(), std::chrono::ceil<milliseconds>(wait).count());
+  clock.BeforeSleep();
+  if (poll(sources.data(), sources.size(), std::chrono::ceil<milliseconds>(wait).count()) == 0) {
+    return now + wait;
+  }
+  // An earlier write would have ended the sleep sooner.
+  const MonoTime quiet_until = clock.AsleepUntil().value_or(MonoTime());
   eventfd_t wakes = 0;
   if (sources[0].revents != 0) eventfd_read(wake_.get(), &wakes);
-  if (sources[1].revents == 0) return;
+  if (sources[1].revents != 0) {
+    std::this_thread::sleep_for(now + kLeastPause - Now());
+    PassOnChanges(quiet_until);
+  }
+  return quiet_until;
+}
 
-  std::this_thread::sleep_for(now + kLeastPause - Now());
+void MapPoller::PassOnChanges(MonoTime quiet_until) {
   std::array<uint8_t, 4096> events{};
   const ssize_t size = read(changes_.get(), events.data(), events.size());
   // A watch on a file gives events without names.
   ByteReader reader(Bytes(events.data(), std::max<ssize_t>(size, 0)));
   while (reader.remaining() >= sizeof(inotify_event)) {
-    const auto watch = watches_.find(ByteReader(reader.Take(sizeof(inotify_event))).Read<int>());
+    ByteReader event(reader.Take(sizeof(inotify_event)));
+    const auto watch = watches_.find(event.Read<int>());
+    const auto mask = event.Read<uint32_t>();
+    if ((mask & IN_Q_OVERFLOW) != 0) {
+      for (const auto& [descriptor, followers] : watches_) {
+        for (const auto& follower : followers) follower->NoteChange();
+      }
+    }
     if (watch == watches_.end()) continue;
-    for (const auto& follower : watch->second) follower->NoteChange();
+    // A file that takes this one's place may have been written to at any time.
+    const MonoTime since = mask == IN_MODIFY ? quiet_until : MonoTime();
+    for (const auto& follower : watch->second) follower->NoteChange(since);
   }
 }
 
 // Of the costly ones, only the one that has had least gets a turn, so the others wait for just one.
-void MapPoller::GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers) {
-  const auto poll = [this](const std::shared_ptr<CodeFollower>& follower) {
+void MapPoller::GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers,
+                          MonoTime quiet_until) {
+  const auto poll = [&](const std::shared_ptr<CodeFollower>& follower) {
+    follower->NoteQuietUntil(quiet_until);
     follower->Poll([&](const TargetFile& file) { return Watch(file, follower); });
   };
   std::shared_ptr<CodeFollower> costly;
@@ -114,17 +135,19 @@ void MapPoller::GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& foll
 
 void MapPoller::Run() {
   pthread_setname_np(pthread_self(), "profd-maps");
+  WakeClock clock;
+  MonoTime quiet_until;
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     const std::vector<std::shared_ptr<CodeFollower>> followers = followers_;
     lock.unlock();
-    GiveTurns(followers);
+    GiveTurns(followers, quiet_until);
     DropFinishedWatches();
     lock.lock();
     std::erase_if(followers_, [](const auto& follower) { return follower->done(); });
     const MonoTime until = sleeps_until_ = NextDueLocked();
     lock.unlock();
-    Sleep(until);
+    quiet_until = Sleep(until, clock);
     lock.lock();
   }
 }

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "base/scoped_fd.h"
+#include "collector/threads/wake_clock.h"
 #include "daemon/targets/code_follower.h"
 
 namespace profd {
 
 // The thread that reads perf maps and jitdumps, so that a large one cannot hold up sampling. It
-// wakes when a file is written to, which dates a map's lines to within a millisecond. Thread-safe.
+// wakes when a file is written to, which dates a map's lines. Thread-safe.
 class MapPoller {
  public:
   MapPoller();
@@ -26,9 +27,11 @@ class MapPoller {
 
  private:
   void Run();
-  void GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers);
+  void GiveTurns(const std::vector<std::shared_ptr<CodeFollower>>& followers, MonoTime quiet_until);
   void Wake() const;
-  void Sleep(MonoTime until);
+  // Returns a time until which no watched file was written to during the sleep.
+  MonoTime Sleep(MonoTime until, WakeClock& clock);
+  void PassOnChanges(MonoTime quiet_until);
   bool Watch(const TargetFile& file, const std::shared_ptr<CodeFollower>& follower);
   void DropFinishedWatches();
   MonoTime NextDueLocked() const;

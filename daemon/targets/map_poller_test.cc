@@ -5,6 +5,7 @@
 
 #include <array>
 #include <future>
+#include <thread>
 
 #include "base/file.h"
 #include "tests/support/scratch.h"
@@ -31,8 +32,8 @@ class Publisher {
     Append("10 10 last\n");
   }
 
-  std::string Owner() const {
-    const Ownership owner = timeline_->OwnerAt(0x10, Now());
+  std::string Owner(MonoTime time = Now()) const {
+    const Ownership owner = timeline_->OwnerAt(0x10, time);
     if (owner.kind == Ownership::Kind::kNone) return "none";
     return owner.kind == Ownership::Kind::kOwned ? owner.code->name : "reused";
   }
@@ -120,6 +121,25 @@ TEST(MapPoller, AModestMapIsReadBetweenTheTurnsOfBacklogs) {
   modest.Join(poller);
   testing::WaitUntil("the modest map", [&] { return modest.Owner() == "modest"; });
   for (const Publisher& publisher : greedy) EXPECT_GT(publisher.unread_bytes(), 0);
+}
+
+TEST(MapPoller, CodeInAQuietMapKeepsItsNameUntilJustBeforeItIsReplaced) {
+  using std::chrono::milliseconds;
+  Publisher publisher;
+  MapPoller poller;
+  publisher.Join(poller);
+  // With no samples the map is not polled, so only the watch can tell how long it was quiet.
+  testing::WaitUntil("a sleep that starts at once", [&] {
+    publisher.Append("10 10 old\n");
+    testing::WaitUntil("the old code", [&] { return publisher.Owner() == "old"; });
+    std::this_thread::sleep_for(milliseconds(200));
+    const MonoTime replaced = Now();
+    publisher.Append("10 10 new\n");
+    const MonoTime published = Now();
+    testing::WaitUntil("the new code", [&] { return publisher.Owner() == "new"; });
+    EXPECT_NE(publisher.Owner(published), "old");
+    return publisher.Owner(replaced - milliseconds(25)) == "old";
+  });
 }
 
 TEST(MapPoller, TheBacklogOfAProgramThatHasEndedIsStillRead) {

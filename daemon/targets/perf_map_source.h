@@ -22,6 +22,8 @@ class PerfMapSource {
   void ExpectListing();
   // It has done so. Once that has all been read, the code that it leaves out is unloaded.
   void NoteListing();
+  // For the next Read: a watch on the file saw no write between the last Read and this time.
+  void NoteQuietUntil(MonoTime time) { reader_.NoteQuietUntil(time); }
 
   // Takes one turn, and returns whether it found anything new. Once the program has ended, an
   // unfinished line counts too.

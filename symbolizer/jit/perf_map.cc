@@ -87,6 +87,8 @@ void PerfMapReader::StartAgain() {
 
 bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone) {
   const MonoTime before = Now();
+  const MonoTime quiet_until = std::exchange(quiet_until_, MonoTime());
+  const bool was_caught_up = std::exchange(is_caught_up_, false);
   const FileState file = FileState::Of(source);
   if (offset_ == file_.size && offset_ > 0 && before - last_growth_ > kLongestPause) {
     previous_version_.reset();
@@ -101,6 +103,8 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
   if (was_rewritten) StartAgain();
   file_ = file;
   const Moment written = file.LastWrite({caught_up_at_, Now()});
+  // The file's own time overrules a watch that was late.
+  if (was_caught_up) caught_up_at_ = std::clamp(quiet_until, caught_up_at_, written.earliest);
   // A new version tells of all that has happened since the one before.
   const Moment recently{previous_version_.value_or(caught_up_at_), written.latest};
   const uint64_t start = offset_;
@@ -116,7 +120,8 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
     last_growth_ = before;
   }
   if (offset_ == file.size && writer_gone) Consume("\n", timeline, recently);
-  if (offset_ == file.size && unfinished_line_.empty()) caught_up_at_ = before;
+  is_caught_up_ = offset_ == file.size && unfinished_line_.empty();
+  if (is_caught_up_) caught_up_at_ = before;
   return offset_ != start;
 }
 

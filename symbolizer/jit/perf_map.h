@@ -14,8 +14,8 @@ namespace profd {
 std::optional<JitCode> ParsePerfMapLine(std::string_view line);
 
 // Follows a perf map as it grows, or is written anew, and reads each byte once. A map has no times,
-// so a line's time is known only to lie between two reads, or between two versions of the file. Not
-// thread-safe.
+// so a line's time is known only to lie between the last sign of quiet and the read that finds it,
+// or between two versions of the file. Not thread-safe.
 class PerfMapReader {
  public:
   // `since` is a time before which no line that is still to be read was written.
@@ -27,6 +27,9 @@ class PerfMapReader {
   void Skip(const TargetFile& source);
   // Whatever is read from now on, apart from old lines, was written after this time.
   void NoteNothingNew(MonoTime time) { caught_up_at_ = time; }
+
+  // For the next Read: a watch on the file saw no write between the last Read and this time.
+  void NoteQuietUntil(MonoTime time) { quiet_until_ = time; }
 
   // The file has been written anew, whatever it looks like.
   void NoteRewritten() { known_rewritten_ = true; }
@@ -72,6 +75,9 @@ class PerfMapReader {
   uint64_t old_bytes_ = 0;
   // The last time at which every byte of the file belonged to a line that had been loaded.
   MonoTime caught_up_at_;
+  // Whether the last Read ended in that state.
+  bool is_caught_up_ = false;
+  MonoTime quiet_until_;
   uint64_t lines_ = 0;
   uint64_t malformed_lines_ = 0;
   uint64_t skipped_bytes_ = 0;

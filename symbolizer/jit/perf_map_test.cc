@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <thread>
 
 #include "base/file.h"
 #include "tests/support/scratch.h"
@@ -67,6 +68,32 @@ TEST_F(PerfMapReaderTest, AHalfLineDatesFromItsFirstHalf) {
   Append("w\n");
   EXPECT_EQ(Owner(0x10), "new");
   EXPECT_EQ(timeline_.OwnerAt(0x10, between_halves).kind, Ownership::Kind::kReused);
+}
+
+TEST_F(PerfMapReaderTest, AWatchDatesALineOnlyIfNoneOfItWasThereBefore) {
+  const auto owner_while_quiet = [&](const std::string& next_write) {
+    const MonoTime quiet = Now();
+    // Longer than a file's time can lag.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    reader_.NoteQuietUntil(Now());
+    Append(next_write);
+    return timeline_.OwnerAt(0x10, quiet).kind;
+  };
+  Append("10 10 first\n");
+  EXPECT_EQ(owner_while_quiet("10 10 second\n"), Ownership::Kind::kOwned);
+  Append("10 10 thi");
+  EXPECT_EQ(owner_while_quiet("rd\n"), Ownership::Kind::kReused);
+}
+
+TEST_F(PerfMapReaderTest, TheFilesTimeOverrulesALateWatch) {
+  Append("10 10 old\n");
+  ASSERT_TRUE(WriteAll(file_.fd(), "10 10 new\n").ok());
+  const MonoTime written = Now();
+  reader_.NoteQuietUntil(written + std::chrono::seconds(1));
+  Append("");
+  const Ownership owner = timeline_.OwnerAt(0x10, written);
+  EXPECT_TRUE(owner.kind == Ownership::Kind::kReused || owner.code->name == "new");
+  EXPECT_EQ(Owner(0x10), "new");
 }
 
 TEST_F(PerfMapReaderTest, ALastLineWithoutANewlineCountsOnceTheWriterHasGone) {
