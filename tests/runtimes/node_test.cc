@@ -46,8 +46,8 @@ class NodeTest : public RuntimeTest {
       };
       const Folded turn = Fetch({"--from", micros(start), "--to", micros(end), "--task=mutator"});
       right += turn.With(name).total();
-      wrong += turn.With("gen*").Without(name).total();
-      all += turn.With("gen*").total() + turn.Without("gen*").EndingIn("[*").total();
+      wrong += turn.With("jitted*").Without(name).total();
+      all += turn.With("jitted*").total() + turn.Without("jitted*").EndingIn("[*").total();
     }
     std::cout << right << " right and " << wrong << " wrong, of " << all << "\n";
     EXPECT_GE(all, 300);

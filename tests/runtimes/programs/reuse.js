@@ -14,7 +14,7 @@ function runGeneration(name) {
 console.log('ready');
 process.stdin.once('data', () => {
   for (let generation = 0; generation < 12; generation++) {
-    runGeneration(`gen${generation}`);
+    runGeneration(`jitted${generation}`);
     // Code survives its first collections.
     for (let i = 0; i < 3; i++) global.gc();
   }
