@@ -122,15 +122,16 @@ std::string Subprocess::Await(const std::string& text) const {
 
 bool Subprocess::running() const {
   siginfo_t info{};
+  // A test that traces its child is told of the child's stops too, unasked.
   return !outcome_ && waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-         info.si_pid == 0;
+         (info.si_pid == 0 || info.si_code == CLD_TRAPPED);
 }
 
 Outcome Subprocess::Wait() {
   if (outcome_) return *outcome_;
   int status = 0;
   rusage usage{};
-  wait4(pid_, &status, 0, &usage);
+  while (wait4(pid_, &status, 0, &usage) == pid_ && WIFSTOPPED(status)) continue;
   outcome_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), out(), err(),
               Seconds(usage.ru_utime) + Seconds(usage.ru_stime)};
   return *outcome_;
