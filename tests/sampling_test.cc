@@ -1,6 +1,7 @@
 // What is sampled, what is stored, and how every loss is accounted for.
 
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include <csignal>
 
@@ -59,6 +60,8 @@ TEST_P(SamplingTest, OtherProcessesAreNotSampled) {
 
 TEST_P(SamplingTest, SamplesLostToAFullRingAreCountedEvenIfNoneFollows) {
   Subprocess& program = StartProgram("split", {"800"});
+  // Each CPU has a ring, and two would hold all its samples.
+  OutputOf({"taskset", "--cpu-list", "--pid", std::to_string(sched_getcpu()), PidOf(program)});
   const Subprocess& daemon = AttachTo(program, {"--period=250us"});
   daemon.Signal(SIGSTOP);
   program.Tell();

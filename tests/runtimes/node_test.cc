@@ -91,7 +91,8 @@ TEST_P(NodeTest, AFunctionHasItsSourceAndAllItsTiers) {
 }
 
 TEST_P(NodeTest, CollectionHasItsTagAndItsThreadsTheirTask) {
-  Profile(Chain({kMap}, "0"));
+  // Otherwise V8 may put the garbage straight into the old space, and never scavenge again.
+  Profile(Chain({kMap, "--no-allocation-site-pretenuring"}, "0"));
   AwaitChain("GCNewSpace;_start", {"--task=mutator"});
   const Folded profile = FetchFresh(1000);
   EXPECT_GE(profile.With("v8::internal::Heap::Scavenge()").Without("Kernel").PercentWith("GC*"),
