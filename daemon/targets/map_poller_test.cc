@@ -23,10 +23,10 @@ class Publisher {
   void Append(const std::string& text) { ASSERT_TRUE(WriteAll(map_.get(), text).ok()); }
 
   // It takes `turns` to read, and names the code at 0x10 "first" at its start and "last" at its
-  // end.
-  void AppendBacklog(size_t turns) {
+  // end. Longer names make fewer lines, so that even a sanitizer's build reads them in one burst.
+  void AppendBacklog(size_t turns, size_t name_bytes = 250) {
     std::string block;
-    while (block.size() < kBlockBytes) block += "20 10 filler\n";
+    while (block.size() < kBlockBytes) block += "20 10 " + std::string(name_bytes, 'x') + "\n";
     Append("10 10 first\n");
     for (size_t turn = 0; turn < turns; ++turn) Append(block);
     Append("10 10 last\n");
@@ -111,7 +111,7 @@ TEST(CodeFollower, ATurnThatIsStalledEndsAndIsPaidFor) {
 TEST(MapPoller, AModestMapIsReadBetweenTheTurnsOfBacklogs) {
   std::array<Publisher, 2> greedy = {Publisher(Duration()), Publisher(Duration())};
   Publisher modest;
-  for (Publisher& publisher : greedy) publisher.AppendBacklog(128);
+  for (Publisher& publisher : greedy) publisher.AppendBacklog(128, /*name_bytes=*/6);
   modest.Append("10 10 modest\n");
   MapPoller poller;
   for (Publisher& publisher : greedy) publisher.Join(poller);
