@@ -19,6 +19,12 @@ unit(
     ],
 )
 
+unit(
+    name = "whole_core",
+    test_deps = ["//tests/support:subprocess"],
+    deps = ["//collector/proc:cpus"],
+)
+
 # Which functions a process allocates with.
 cc_library(
     name = "loaded_program",
@@ -36,9 +42,20 @@ cc_library(
         "target_memory.h",
     ],
     deps = [
+        ":whole_core",
         "//agent/heap:layout",
         "//collector/proc:mapped_file",
         "//third_party:elf",
+    ],
+)
+
+cc_test(
+    name = "target_memory_test",
+    srcs = ["target_memory_test.cc"],
+    deps = [
+        ":loaded_program",
+        "//tests/support:subprocess",
+        "//third_party:gtest",
     ],
 )
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "collector/heap/refusal.h"
+#include "collector/heap/whole_core.h"
 
 namespace profd {
 
@@ -55,7 +56,9 @@ absl::Status TargetMemory::Write(VirtualAddress address, Bytes bytes) const {
                  "Boot with proc_mem.force_override=always, or start the program under heaptrack");
 }
 
-// The kernel's memcpy moves 8 bytes in one store, but 2 or 5 in several.
+// The kernel's memcpy moves 8 bytes in one store, but 2 or 5 in several. Where it is `rep movsb`,
+// it can also go byte by byte if this core holds the line as code. So a write that changes nothing
+// evicts the line first, and the core's other hyperthreads are kept from fetching it again.
 absl::Status TargetMemory::WriteCode(VirtualAddress address, Bytes bytes) const {
   constexpr uint64_t kWord = 8;
   constexpr uint64_t kLine = 64;
@@ -63,11 +66,13 @@ absl::Status TargetMemory::WriteCode(VirtualAddress address, Bytes bytes) const 
   if (address + bytes.size() > start + kWord) {
     start = std::min(address, (address | (kLine - 1)) + 1 - kWord);
   }
-  std::vector<uint8_t> word = ReadBytes({start, start + kWord});
-  if (word.empty()) return StillLoading();
-  const auto place = word.begin() + (address - start);
-  if (std::equal(bytes.begin(), bytes.end(), place)) return {};
-  std::ranges::copy(bytes, place);
+  const std::vector<uint8_t> old_word = ReadBytes({start, start + kWord});
+  if (old_word.empty()) return StillLoading();
+  std::vector<uint8_t> word = old_word;
+  std::ranges::copy(bytes, word.begin() + (address - start));
+  if (word == old_word) return {};
+  const WholeCore core;
+  RETURN_IF_ERROR(Write(start, old_word));
   return Write(start, word);
 }
 

@@ -103,6 +103,7 @@ unit(
     deps = [
         ":dart_channel",
         ":short_copies",
+        "//collector/proc:cpus",
     ],
 )
 
@@ -131,6 +132,7 @@ unit(
     deps = [
         ":cpu_rings",
         ":double_detector",
+        "//collector/proc:cpus",
     ],
 )
 

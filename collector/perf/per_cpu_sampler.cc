@@ -12,6 +12,7 @@
 #include "collector/perf/refusal.h"
 #include "collector/perf/short_copies.h"
 #include "collector/perf/target_filter.h"
+#include "collector/proc/cpus.h"
 
 namespace profd {
 namespace {

@@ -11,6 +11,7 @@
 #include "collector/perf/double_detector.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
+#include "collector/proc/cpus.h"
 
 namespace profd {
 namespace {

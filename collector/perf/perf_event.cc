@@ -1,13 +1,10 @@
 #include "collector/perf/perf_event.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <sys/syscall.h>
 
 #include <array>
 #include <ctime>
 
-#include "base/file.h"
 #include "collector/perf/x86_64/sampled_registers.h"
 
 namespace profd {
@@ -91,21 +88,6 @@ EventTotals ReadTotals(const ScopedFd& event) {
 bool CountsLostRecords(const ScopedFd& event) {
   std::array<uint64_t, 2> values{};
   return read(event.get(), values.data(), sizeof(values)) == sizeof(values);
-}
-
-absl::StatusOr<std::vector<int>> OnlineCpus() {
-  ASSIGN_OR_RETURN(const std::string list, ReadFile("/sys/devices/system/cpu/online"));
-  std::vector<int> cpus;
-  for (const absl::string_view span : absl::StrSplit(list, ',')) {
-    int first = 0;
-    int last = 0;
-    if (!absl::SimpleAtoi(span.substr(0, span.find('-')), &first) ||
-        !absl::SimpleAtoi(span.substr(span.find('-') + 1), &last)) {
-      return absl::InternalError("cannot understand the list of online CPUs: " + list);
-    }
-    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
-  }
-  return cpus;
 }
 
 }  // namespace profd

@@ -2,8 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include <vector>
-
 #include "base/scoped_fd.h"
 #include "collector/sampler.h"
 
@@ -39,7 +37,5 @@ struct EventTotals {
 };
 EventTotals ReadTotals(const ScopedFd& event);
 bool CountsLostRecords(const ScopedFd& event);
-
-absl::StatusOr<std::vector<int>> OnlineCpus();
 
 }  // namespace profd

@@ -7,6 +7,11 @@ package(default_visibility = [
 ])
 
 unit(
+    name = "cpus",
+    deps = ["//base"],
+)
+
+unit(
     name = "maps",
     deps = ["//base"],
 )

@@ -6,6 +6,7 @@ cc_binary(
     data = ["//tests/programs:large_compile.cc"],
     deps = [
         "//collector/perf:cpu_rings",
+        "//collector/proc:cpus",
         "//daemon/targets:target_table",
         "//tests/bench/support:exit_status",
         "//tests/bench/support:readings",

@@ -8,6 +8,7 @@
 
 #include "collector/perf/cpu_rings.h"
 #include "collector/perf/perf_event.h"
+#include "collector/proc/cpus.h"
 #include "daemon/targets/target_table.h"
 #include "tests/bench/support/exit_status.h"
 #include "tests/bench/support/readings.h"
