@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<int>> ReadCpuList(const std::string& name) {
     int last = 0;
     if (!absl::SimpleAtoi(span.substr(0, span.find('-')), &first) ||
         !absl::SimpleAtoi(span.substr(span.find('-') + 1), &last)) {
-      return absl::InternalError("cannot understand the list of CPUs in " + path + ": " + list);
+      return absl::InternalError("cannot understand the list of CPUs in " + path);
     }
     for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
   }
