@@ -183,6 +183,7 @@ unit(
         ":capturer",
         ":choose_sampler",
         ":load_control",
+        "//collector/proc:cpus",
     ],
 )
 

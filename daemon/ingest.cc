@@ -7,6 +7,7 @@
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
+#include "collector/proc/cpus.h"
 #include "daemon/advice.h"
 #include "profile/weight.h"
 
@@ -45,9 +46,8 @@ absl::Status CheckIsProgram(const ProcDir& dir) {
 }
 
 size_t MostLanes() {
-  cpu_set_t cpus;
-  const size_t count =
-      sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+  const std::vector<int> cpus = AllowedCpus();
+  const size_t count = cpus.empty() ? CPU_SETSIZE : cpus.size();
   return std::clamp<size_t>(count / 8, std::min<size_t>(count, 2), Module::kMostLanes);
 }
 

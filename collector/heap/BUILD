@@ -54,6 +54,7 @@ cc_test(
     srcs = ["target_memory_test.cc"],
     deps = [
         ":loaded_program",
+        "//collector/proc:cpus",
         "//tests/support:subprocess",
         "//third_party:gtest",
     ],

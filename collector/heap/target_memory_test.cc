@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "collector/proc/cpus.h"
 #include "tests/support/subprocess.h"
 
 namespace profd {
@@ -27,19 +28,13 @@ struct Tally {
   std::atomic<uint64_t> tears;
 };
 
-void Pin(int cpu) {
-  cpu_set_t only{};
-  CPU_SET(cpu, &only);
-  sched_setaffinity(0, sizeof(only), &only);
-}
-
 // One thread runs the code beside the page's first word, and the other watches that word.
 [[noreturn]] void RunAndWatch(uint8_t* page, int watching_cpu, Tally& tally) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::memcpy(page, &kOld, sizeof(kOld));
   page[sizeof(kOld)] = 0xc3;  // ret
   const std::jthread watcher([&] {
-    Pin(watching_cpu);
+    PinThread(pthread_self(), watching_cpu);
     const auto is_whole = [](uint64_t word) { return word == kOld || word == kNew; };
     for (uint64_t last = kNew;;) {
       const uint64_t word = *reinterpret_cast<volatile uint64_t*>(page);
@@ -55,14 +50,10 @@ void Pin(int cpu) {
 
 // On Ice Lake, a plain write tears about 3% of these.
 TEST(TargetMemory, CodeThatJustRanOnTheWritersCpuChangesInOneStep) {
-  cpu_set_t allowed{};
-  ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-  }
+  const std::vector<int> cpus = AllowedCpus();
+  ASSERT_FALSE(cpus.empty());
   if (cpus.size() < 2) GTEST_SKIP() << "it needs two CPUs";
-  Pin(cpus[0]);
+  ASSERT_TRUE(PinThread(pthread_self(), cpus[0]));
   auto& tally = *static_cast<Tally*>(
       mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   auto* page = static_cast<uint8_t*>(

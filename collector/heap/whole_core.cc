@@ -17,12 +17,6 @@ constexpr Duration kLongestHold = 2 * kLongestWait;
 // A holder that was seen this recently still has its CPU.
 constexpr Duration kJustNow = std::chrono::microseconds(2);
 
-bool Pin(pthread_t thread, int cpu) {
-  cpu_set_t only{};
-  CPU_SET(cpu, &only);
-  return pthread_setaffinity_np(thread, sizeof(only), &only) == 0;
-}
-
 // When a holder last ran on its CPU.
 using Sighting = std::shared_ptr<std::atomic<MonoTime>>;
 
@@ -44,11 +38,11 @@ WholeCore::WholeCore(absl::FunctionRef<std::vector<int>(int cpu)> siblings_of) {
   for (const int sibling : siblings) {
     const Sighting seen = std::make_shared<std::atomic<MonoTime>>();
     std::jthread holder(Hold, sibling, seen);
-    if (!Pin(holder.native_handle(), sibling)) continue;
+    if (!PinThread(holder.native_handle(), sibling)) continue;
     holders_.push_back(std::move(holder));
     sightings.push_back(seen);
   }
-  if (!Pin(pthread_self(), own)) return;
+  if (!PinThread(pthread_self(), own)) return;
   affinity_ = affinity;
   const auto is_running = [](const Sighting& seen) {
     const MonoTime last = *seen;

@@ -10,16 +10,11 @@
 namespace profd {
 namespace {
 
-cpu_set_t Affinity() {
-  cpu_set_t cpus{};
-  EXPECT_EQ(sched_getaffinity(0, sizeof(cpus), &cpus), 0);
-  return cpus;
-}
-
 int AnotherCpu(int own) {
-  const cpu_set_t allowed = Affinity();
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (cpu != own && CPU_ISSET(cpu, &allowed)) return cpu;
+  const std::vector<int> allowed = AllowedCpus();
+  EXPECT_FALSE(allowed.empty());
+  for (const int cpu : allowed) {
+    if (cpu != own) return cpu;
   }
   return -1;
 }
@@ -36,9 +31,7 @@ TEST(WholeCore, ABusyThreadOnTheSiblingWaits) {
   for (int trial = 0; trial < kTrials; ++trial) {
     const WholeCore core([&](int own) {
       const int sibling = AnotherCpu(own);
-      cpu_set_t only{};
-      CPU_SET(sibling, &only);
-      EXPECT_EQ(pthread_setaffinity_np(busy.native_handle(), sizeof(only), &only), 0);
+      EXPECT_TRUE(PinThread(busy.native_handle(), sibling));
       testing::WaitUntil("a lap", [&, before = laps.load()] { return laps != before; });
       return std::vector{sibling};
     });
@@ -51,14 +44,13 @@ TEST(WholeCore, ABusyThreadOnTheSiblingWaits) {
 }
 
 TEST(WholeCore, DoesWithoutAForbiddenSiblingAndUnpinsItsThread) {
-  const cpu_set_t before = Affinity();
+  const std::vector<int> before = AllowedCpus();
+  ASSERT_FALSE(before.empty());
   {
     const WholeCore core([](int) { return std::vector{CPU_SETSIZE - 1}; });
-    const cpu_set_t during = Affinity();
-    EXPECT_EQ(CPU_COUNT(&during), 1);
+    EXPECT_EQ(AllowedCpus().size(), 1);
   }
-  const cpu_set_t after = Affinity();
-  EXPECT_TRUE(CPU_EQUAL(&before, &after));
+  EXPECT_EQ(AllowedCpus(), before);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <sched.h>
 
 #include <string>
 
@@ -36,6 +37,22 @@ std::vector<int> SiblingsOf(int cpu) {
           .value_or(std::vector<int>());
   std::erase(cpus, cpu);
   return cpus;
+}
+
+std::vector<int> AllowedCpus() {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return {};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool PinThread(pthread_t thread, int cpu) {
+  cpu_set_t only{};
+  CPU_SET(cpu, &only);
+  return pthread_setaffinity_np(thread, sizeof(only), &only) == 0;
 }
 
 }  // namespace profd

@@ -30,7 +30,10 @@ unit(
 
 unit(
     name = "wake_clock",
-    test_deps = ["//tests/support:subprocess"],
+    test_deps = [
+        "//collector/proc:cpus",
+        "//tests/support:subprocess",
+    ],
     deps = [":thread_files"],
 )
 

@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "collector/proc/cpus.h"
 #include "tests/support/subprocess.h"
 
 namespace profd {
@@ -44,9 +45,7 @@ struct StarvedWake {
 
 // Wakes a thread of the lowest priority, and then keeps it from the CPU that the two share.
 void WakeAndStarve(StarvedWake& wake) {
-  cpu_set_t cpus{};
-  CPU_SET(sched_getcpu(), &cpus);
-  ASSERT_EQ(sched_setaffinity(0, sizeof(cpus), &cpus), 0);
+  ASSERT_TRUE(PinThread(pthread_self(), sched_getcpu()));
   const ScopedFd event(eventfd(0, EFD_CLOEXEC));
   const std::jthread sleeper([&] {
     const sched_param none{};
