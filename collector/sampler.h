@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <span>
 #include <string>
@@ -30,7 +32,7 @@ struct SamplerLosses {
   uint64_t process_records = 0;
   // Samples of events that had been closed, or that doubled others.
   uint64_t discarded = 0;
-  Duration unsampled{};
+  uint64_t cpu_changes = 0;
 
   bool operator==(const SamplerLosses&) const = default;
 };
@@ -39,6 +41,12 @@ struct SamplerInfo {
   std::string name;
   std::string events;
   bool samples_kernel = false;
+  // Whether its clock is each thread's own CPU time. The number of samples then hardly varies.
+  bool counts_cpu_time = false;
+  // False if a process can come and go without an event.
+  bool sees_every_process = true;
+  // The likeliest reason for CPU time without samples, when nothing was lost, and the remedy.
+  std::string blind_spot;
   size_t ring_bytes = 0;
   // The largest stack copy that it can take at its period without losing samples.
   uint32_t affordable_stack_copy = 0;
@@ -49,6 +57,7 @@ struct SamplerInfo {
 // An attached process, and those of it and its followed descendants that still run.
 struct ProcessFamily {
   pid_t root = 0;
+  bool follows_children = true;
   std::vector<const ProcDir*> members;
 };
 
@@ -58,14 +67,17 @@ class Sampler {
  public:
   virtual ~Sampler() = default;
 
-  // On failure nothing has changed.
-  virtual absl::Status Attach(const ProcDir& process) = 0;
+  // Adds a running process to the family of `root`, or starts that family if it is the root. On
+  // failure nothing has changed.
+  virtual absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) = 0;
   // Also to be called once a family has no members left. It may be repeated, with new members.
   virtual void Detach(const ProcessFamily& family) = 0;
   // Stops sampling a descendant that is not followed, if it can.
   virtual void Release(pid_t /*pid*/) {}
-  // Takes a new period or size of copy. `families` must be all that are attached. On failure
-  // nothing has changed.
+  // Whether some CPU may lack its events until the next Reconfigure.
+  virtual bool HaveCpusChanged() { return false; }
+  // Takes a new period or size of copy, and the CPUs as they now are. `families` must be all that
+  // are attached. On failure sampling goes on as before. A Drain must come before the next call.
   virtual absl::Status Reconfigure(const SamplerConfig& config,
                                    std::span<const ProcessFamily> families) = 0;
 
@@ -80,6 +92,13 @@ class Sampler {
   virtual void Drain(MonoTime until, EventSink& sink) = 0;
   // One of these becomes readable when a Drain is due to avoid losses.
   virtual std::vector<int> WakeDescriptors() const = 0;
+
+  // A process that has been reaped has no CPU clock left to read. Each sampler makes up for that in
+  // one of two ways: with the process's whole CPU time as of its exit,
+  virtual std::optional<Duration> TakeCpuTimeAtExit(pid_t /*pid*/) { return std::nullopt; }
+  // or with what each family has used since the last call, by root, ended members included.
+  using FamilyTimes = absl::flat_hash_map<pid_t, Duration>;
+  virtual FamilyTimes TakeFamilyCpuTimes() { return {}; }
 
   // The kernel's own count of its samples, where it has one that the losses can be checked against.
   virtual std::optional<uint64_t> CountTaken() { return std::nullopt; }

@@ -183,7 +183,21 @@ unit(
         ":capturer",
         ":choose_sampler",
         ":load_control",
+        ":process_tree",
         "//collector/proc:cpus",
+    ],
+)
+
+unit(
+    name = "process_tree",
+    deps = ["//daemon/targets:target_table"],
+)
+
+unit(
+    name = "unsampled_time",
+    deps = [
+        ":capture",
+        "//daemon/account:cpu_audit",
     ],
 )
 
@@ -196,6 +210,7 @@ unit(
         ":coverage",
         ":options",
         ":thread_watch",
+        ":unsampled_time",
         "//profile:weight",
         "//proto:service",
     ],

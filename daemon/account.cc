@@ -22,7 +22,7 @@ void Account::Record(MonoTime time, const Reading& reading, const Shares& shares
   totals_.set_ring_full(lost.ring_full);
   totals_.set_throttles(lost.throttles);
   totals_.set_process_records(lost.process_records);
-  totals_.set_unsampled_ns(lost.unsampled.count());
+  totals_.set_cpu_changes(lost.cpu_changes);
   totals_.set_unexplained(taken_ - explained);
   of_kernel_.Record(time, totals_);
   totals_.set_untargeted(reading.untargeted + lost.discarded);

@@ -11,9 +11,12 @@ namespace {
 
 constexpr size_t kMostChildrenListed = 4;
 
-// Only forks after the attach are followed, and a server's work is often in older children.
+// A server's work is often in its children.
 std::string HintAtChildren(const Capture& capture) {
-  if (capture.targets.size() != 1 || capture.targets.front().dir == nullptr) return "";
+  if (capture.targets.size() != 1 || capture.targets.front().dir == nullptr ||
+      capture.targets.front().facts.follows_children) {
+    return "";
+  }
   std::vector<pid_t> children = capture.targets.front().dir->Children();
   if (children.empty()) return "";
   const char* more = children.size() > kMostChildrenListed ? ", ..." : "";
@@ -128,10 +131,9 @@ std::string WhyEmpty(const Capture& capture) {
                               : "The targets";
   const std::string during = FormatDuration(capture.window.until - capture.window.from);
   const Duration unsampled(capture.header.losses().unsampled_ns());
-  if (unsampled > Duration(capture.header.period_ns())) {
+  if (unsampled > Duration()) {
     return absl::StrCat(who, " ran for ", FormatDuration(unsampled), " in these ", during,
-                        ", but only in the kernel or in short-lived threads. Run profd with sudo "
-                        "and per-CPU events to sample that.");
+                        ", and got no sample. If it mostly waits, see where with --kind=wall.");
   }
   return absl::StrCat(who, " used next to no CPU time in these ", during,
                       ", and only running threads are sampled. Put it under load, then run "

@@ -26,7 +26,10 @@ void AddNote(v1::Header& header, const std::string& note) {
 // The profile will lack the processes that were not picked, so it could suggest none of them.
 absl::Status CheckPidsOfAll(const Capture& capture, const v1::Filter& filter) {
   std::vector<pid_t> known = capture.unpicked;
-  for (const TargetView& target : capture.targets) known.push_back(target.facts.pid);
+  for (const TargetView& target : capture.targets) {
+    known.push_back(target.facts.pid);
+    known.insert(known.end(), target.facts.ancestors.begin(), target.facts.ancestors.end());
+  }
   return known.empty() ? absl::OkStatus() : CheckPids(filter, known);
 }
 
@@ -63,7 +66,8 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   capture.samples.clear();
   // A process without samples is still one that a filter may name.
   for (const TargetView& target : capture.targets) {
-    if (target.facts.state != TargetFacts::State::kReplacedByExec) {
+    if (target.facts.state != TargetFacts::State::kReplacedByExec ||
+        target.facts.cpu_gap != Duration()) {
       resolver.ResolveProcess(target.facts.key);
     }
   }

@@ -4,11 +4,13 @@
 
 #include "daemon/advice.h"
 #include "daemon/coverage.h"
+#include "daemon/unsampled_time.h"
 #include "profile/weight.h"
 
 namespace profd {
 
 void Capturer::AddTarget(Target& target, Capture& capture) const {
+  target.RefreshTitle();
   capture.targets.push_back(target.View());
   std::ranges::copy(targets.allocations().NotesOnClasses(target),
                     std::back_inserter(capture.class_notes));
@@ -21,7 +23,9 @@ void Capturer::AddTarget(Target& target, Capture& capture) const {
 Capture Capturer::TakeTargets(absl::FunctionRef<bool(Target&)> wanted) const {
   Capture capture{.kernel_frames = recorder.kernel_frames()};
   targets.ForEach([&](Target& target) {
-    if (wanted(target)) capture.targets.push_back(target.View());
+    if (!wanted(target)) return;
+    target.RefreshTitle();
+    capture.targets.push_back(target.View());
   });
   return capture;
 }
@@ -49,6 +53,7 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
   capture.window.Intersect(recorded);
   Coverage coverage(capture.window);
   absl::flat_hash_set<uint64_t> shares;
+  std::vector<const CpuAccount*> accounts;
   targets.ForEach([&](Target& target) {
     const TargetFacts& facts = target.facts();
     if (!scope.Selects(facts)) return;
@@ -57,6 +62,7 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     if (!facts.watched.Overlaps(capture.window)) return;
     if (!scope.Picks(facts)) return capture.unpicked.push_back(facts.pid);
     AddTarget(target, capture);
+    accounts.push_back(target.cpu_account().get());
     shares.insert(target.share()->id());
     coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
     // A VM's own tags are read only with CPU samples.
@@ -78,6 +84,8 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     header.set_period_ns(options.sampler.period.count());
     // The last record of an ended target's losses comes after its end.
     *header.mutable_losses() = account.Within({capture.window.from, asked_until}, shares);
+    AddCpuGaps(accounts, period, capture);
+    ExplainUnsampledTime(blind_spot, *header.mutable_losses());
     if (period != options.sampler.period) capture.notes.push_back(AdviceOnOverload(period));
   } else if (!has_waits) {
     const bool in_bursts = kind == v1::KIND_CLASS_ALLOC && !capture.class_notes.empty();
@@ -95,7 +103,10 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
 Capture Capturer::Describe(const Scope& scope) const {
   Capture capture;
   targets.ForEach([&](Target& target) {
-    if (scope.Reaches(target)) AddTarget(target, capture);
+    if (!scope.Reaches(target)) return;
+    AddTarget(target, capture);
+    if (target.facts().state == TargetFacts::State::kReplacedByExec) return;
+    capture.targets.back().facts.cpu_gap = target.cpu_account()->unsampled();
   });
   return capture;
 }

@@ -28,6 +28,8 @@ struct Capturer {
   const ProfilerOptions& options;
   // Longer than that of the options while profd is overloaded.
   Duration period;
+  // The likely cause of CPU time without samples.
+  std::string blind_spot;
   // From the last clear, to the time up to which every sample and loss is recorded.
   TimeRange recorded;
 };

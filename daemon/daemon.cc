@@ -79,7 +79,9 @@ absl::Status Daemon::Start(ScopedFd http_socket) {
 absl::StatusOr<std::string> Daemon::AttachTargets() {
   std::vector<std::string> targets;
   for (const pid_t pid : options_.pids) {
-    ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->Attach(pid, {}));
+    v1::AttachRequest request;
+    request.set_pid(pid);
+    ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->Attach(request, {}));
     const v1::Target& target = attached.target();
     if (target.has_heap()) Warn(target.heap().refusal());
     if (attached.already_attached()) continue;

@@ -71,7 +71,7 @@ absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> 
   bool any_tracked = false;
   absl::Status refusal;
   for (const Ingest::Heap& listed : Heaps()) {
-    if (pids.empty() ? listed.pid != listed.root_pid && !listed.phase
+    if (pids.empty() ? !listed.is_picked && !listed.phase
                      : std::ranges::count(pids, listed.pid) == 0) {
       continue;
     }

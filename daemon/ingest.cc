@@ -4,11 +4,14 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/setting_limits.h"
 #include "collector/perf/refusal.h"
 #include "collector/proc/cpus.h"
 #include "daemon/advice.h"
+#include "daemon/process_tree.h"
+#include "daemon/unsampled_time.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -27,6 +30,7 @@ constexpr auto kLongestSleep = milliseconds(1000);
 constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
 constexpr int kHousekeepingPause = 50;
+constexpr auto kCpuCheckInterval = milliseconds(20);
 // For a user who reaches only their own.
 constexpr int kMostTargetsPerUser = 1024;
 constexpr size_t kMostAttached = 8192;
@@ -62,11 +66,11 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       sampler_(std::move(sampler.sampler)),
       sampler_advice_(std::move(sampler.advice)),
       recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
-      targets_(*sampler_, recorder_, LimitsFor(sysconf(_SC_OPEN_MAX)),
-               options.sampler.follow_children, options.heap.inject),
+      targets_(*sampler_, recorder_, LimitsFor(sysconf(_SC_OPEN_MAX)), options.heap.inject),
       threads_(targets_, recorder_, options.sampler.kernel_frames),
       load_(MostLanes(), Now()) {
   options_.sampler = sampler.config;
+  TellAuditOfSampling();
   // There is no target yet that could be refused.
   threads_.KeepWatchingWaits(options.off_cpu).IgnoreError();
 }
@@ -88,6 +92,7 @@ void Ingest::Drain() {
 }
 
 std::optional<Duration> Ingest::Tick() {
+  if (Now() >= next_cpu_check_) FollowCpus();
   Drain();
   const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
@@ -104,6 +109,7 @@ void Ingest::KeepHouse() {
   next_housekeeping_ = now + std::clamp<Duration>(kHousekeepingPause * (CpuTime() - cpu_before),
                                                   kHousekeepingInterval, 5 * kHousekeepingInterval);
   targets_.ForgetUnneeded();
+  RefreshTitles(now);
   // For the last measure of a process that exits.
   targets_.ForEach([&](Target& target) {
     if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
@@ -113,6 +119,38 @@ void Ingest::KeepHouse() {
   recorder_.SetLanes(load_.lanes());
   // If that fails, it is tried again.
   if (load_.slowdown() != slowdown_) Reconfigure(options_.sampler, load_.slowdown()).IgnoreError();
+}
+
+void Ingest::FollowCpus() {
+  next_cpu_check_ = Now() + kCpuCheckInterval;
+  if (!sampler_->HaveCpusChanged()) return;
+  Drain();
+  cpu_problem_ = Reconfigure(options_.sampler, slowdown_);
+  if (!cpu_problem_.ok()) next_cpu_check_ = Now() + kLongestSleep;
+  targets_.OnEventsMissed();
+}
+
+// A fetch reads the titles of those that run. This is for a worker that exits before one: it is
+// looked at whenever its age has doubled.
+void Ingest::RefreshTitles(MonoTime now) {
+  const MonoTime before = std::exchange(titles_refreshed_, now);
+  targets_.ForEachStarted([&](Target& target) {
+    const MonoTime born = target.facts().watched.from;
+    const auto doublings = [&](MonoTime time) {
+      return std::bit_width<uint64_t>(std::max(time - born, Duration()) / milliseconds(1));
+    };
+    if (target.facts().samples > 0 && doublings(now) > doublings(before)) target.RefreshTitle();
+  });
+}
+
+void Ingest::TellAuditOfSampling() {
+  const SamplerInfo sampler = sampler_->Info();
+  targets_.audit().set_sampling({period(), sampler.counts_cpu_time, sampler.sees_every_process});
+}
+
+std::string Ingest::BlindSpot() const {
+  if (cpu_problem_.ok()) return sampler_->Info().blind_spot;
+  return absl::StrCat("a new CPU that profd cannot sample: ", cpu_problem_.message());
 }
 
 Duration Ingest::period() const { return Slowed(options_.sampler.period, slowdown_); }
@@ -135,6 +173,7 @@ absl::Status Ingest::Reconfigure(const SamplerConfig& config, int slowdown) {
     RETURN_IF_ERROR(sampler_->Reconfigure(slowed, targets_.Families()));
     options_.sampler = config;
     slowdown_ = slowdown;
+    TellAuditOfSampling();
     if (attempt > 0) targets_.OnEventsMissed();
     Drain();
     if (targets_.forks() == forks || sampler_->Info().events != "per-thread") break;
@@ -157,15 +196,23 @@ void Ingest::FitStackCopy(MonoTime now) {
 }
 
 MonoTime Ingest::Sync() {
+  FollowCpus();
   const uint64_t taken = sampler_->CountTaken().value_or(0);
-  const MonoTime now = Now();
+  // The processes that this finds have their clocks read too.
   Drain();
+  const MonoTime now = Now();
+  CpuAudit& audit = targets_.audit();
+  audit.ReadClocks();
+  const Sampler::FamilyTimes family_times = sampler_->TakeFamilyCpuTimes();
+  targets_.Drain(now);
   RecordLosses(now);
   if (taken > account_.ever_taken()) {
     // Any that the kernel was still writing is in its ring by now.
     Drain();
     RecordLosses(now, taken);
   }
+  const TimeRange since{std::exchange(audited_at_, now), now};
+  audit.Reconcile(now, family_times, LostSamples(account_.Within(since, {})));
   return now;
 }
 
@@ -191,14 +238,20 @@ absl::Status Ingest::CheckMayAttach(const ProcDir& dir, const Caller& caller) {
       theirs, " of your processes are attached. Detach one with `profctl detach PID`"));
 }
 
-absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Caller& caller) {
-  Sync();
+absl::StatusOr<Ingest::Attached> Ingest::Attach(const v1::AttachRequest& request, Choice choice,
+                                                const Caller& caller) {
+  FollowCpus();
+  Drain();
+  const pid_t id = request.pid();
   absl::StatusOr<ProcDir> opened = ProcDir::Open(id);
   if (!opened.ok()) return caller.restricted() ? NotYours(id) : opened.status();
   ProcDir& dir = *opened;
   const pid_t pid = dir.pid();
   RETURN_IF_ERROR(CheckMayAttach(dir, caller));
-  if (const Target* known = targets_.Find(pid)) return Attached{known->facts(), true};
+  if (Target* known = targets_.Find(pid)) {
+    if (choice == Choice::kPicked) known->Pick();
+    return Attached{known->facts(), true};
+  }
   RETURN_IF_ERROR(CheckIsProgram(dir));
   if (roots_.size() >= std::min(kMostAttached, targets_.shares().limit(Resource::kProcesses).all)) {
     return absl::ResourceExhaustedError(absl::StrCat(
@@ -207,16 +260,26 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(pid_t id, bool held, const Calle
         roots_.size() < kMostAttached ? ", or raise profd's `ulimit -n`" : ""));
   }
   // The events come first, so that nothing is mapped unseen after /proc has been read.
-  RETURN_IF_ERROR(sampler_->Attach(dir));
+  const bool held = choice == Choice::kLaunched;
+  const bool follow_children = options_.sampler.follow_children && !request.no_children();
+  RETURN_IF_ERROR(sampler_->Attach(dir, pid, follow_children));
   RecordLosses(Now());
-  const absl::StatusOr<Target*> target = targets_.Add(std::move(dir), held);
+  const absl::StatusOr<Target*> target = targets_.Add(std::move(dir), held, follow_children);
   if (!target.ok()) {
     sampler_->Detach({.root = pid});
     return target.status();
   }
   roots_.insert(pid);
+  Attached attached{(*target)->facts()};
+  if (follow_children && !held) {
+    attached.descendants = AttachDescendants(pid, targets_, *sampler_, [&](const ProcDir& child) {
+      const bool is_theirs = !caller.restricted() || caller.Reaches(OwnerOf(child));
+      return is_theirs ? absl::OkStatus() : NotYours(child.pid());
+    });
+    if (const Target* root = targets_.Find(pid)) attached.facts = root->facts();
+  }
   last_attach_ = Now();
-  return Attached{(*target)->facts()};
+  return attached;
 }
 
 absl::Status Ingest::Detach(pid_t pid) {
@@ -261,6 +324,7 @@ uint64_t Ingest::Clear() {
   Threads().waits().Flush();
   cleared_at_ = Sync();
   account_.Clear();
+  targets_.audit().ClearUnsampled();
   const uint64_t dropped = recorder_.Clear(cleared_at_);
   targets_.allocations().Clear(cleared_at_);
   targets_.ForEach([](Target& target) { target.ResetCounts(); });
@@ -297,7 +361,7 @@ std::vector<Ingest::Heap> Ingest::Heaps() {
   targets_.ForEach([&](Target& target) {
     if (target.facts().state != State::kRunning) return;
     const TargetFacts& facts = target.facts();
-    Heap& heap = heaps.emplace_back(Heap{facts.key, facts.pid, facts.root_pid});
+    Heap& heap = heaps.emplace_back(Heap{facts.key, facts.pid, facts.root_pid, facts.is_picked});
     if (const TrackedHeap* tracked = targets_.allocations().HeapOf(target)) {
       heap.phase = tracked->View().status.phase;
       heap.tracker = tracked->tracker();
@@ -375,7 +439,8 @@ v1::Settings Ingest::Settings() const {
 
 Capturer Ingest::Capturing() {
   const MonoTime now = Sync();
-  return {targets_, recorder_, threads_.waits(), account_, options_, period(), {cleared_at_, now}};
+  return {targets_, recorder_, threads_.waits(), account_,
+          options_, period(),  BlindSpot(),      {cleared_at_, now}};
 }
 
 Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
@@ -391,6 +456,8 @@ Capture Ingest::Report(v1::GetStatusResponse& status, const Scope& scope) {
 
   const SampleStore& store = recorder_.store(SampleKind::kCpu);
   *status.mutable_losses() = account_.losses();
+  status.mutable_losses()->set_unsampled_ns(targets_.audit().unsampled().count());
+  ExplainUnsampledTime(capturer.blind_spot, *status.mutable_losses());
   status.mutable_losses()->set_aged_out(store.aged_out());
   status.mutable_losses()->set_unknown_tags(recorder_.unknown_tags());
   status.set_samples_stored(store.stored());

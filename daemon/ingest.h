@@ -29,9 +29,12 @@ class Ingest {
   struct Attached {
     TargetFacts facts;
     bool already = false;
+    uint32_t descendants = 0;
   };
-  // See TargetTable::Add for `held`.
-  absl::StatusOr<Attached> Attach(pid_t id, bool held, const Caller& caller = {});
+  // By its id, by a pattern, or as a command that is held before its exec.
+  enum class Choice { kPicked, kMatched, kLaunched };
+  absl::StatusOr<Attached> Attach(const v1::AttachRequest& request, Choice choice,
+                                  const Caller& caller = {});
   absl::Status Detach(pid_t pid);
   void DetachAll();
   // Returns how many samples were dropped.
@@ -39,7 +42,8 @@ class Ingest {
   absl::StatusOr<v1::Settings> Set(const v1::SetRequest& request);
 
   void Drain();
-  // Returns a time up to which every sample and loss is recorded.
+  // Returns a time up to which every sample and loss is recorded, and checked against the
+  // scheduler.
   MonoTime Sync();
   Capturer Capturing();
   std::vector<std::shared_ptr<const Series>> TakeEndedSeries() {
@@ -54,6 +58,7 @@ class Ingest {
     ProcessKey key = 0;
     pid_t pid = 0;
     pid_t root_pid = 0;
+    bool is_picked = false;
     // Empty if tracking was never asked for.
     std::optional<HeapStatus::Phase> phase;
     std::shared_ptr<HeapTracker> tracker;
@@ -74,6 +79,10 @@ class Ingest {
   absl::Status Reconfigure(const SamplerConfig& config, int slowdown);
   Duration period() const;
   void KeepHouse();
+  void FollowCpus();
+  void RefreshTitles(MonoTime now);
+  std::string BlindSpot() const;
+  void TellAuditOfSampling();
   void FitStackCopy(MonoTime now);
   Duration SleepTime(MonoTime now);
   void RecordLosses(MonoTime time, uint64_t least_taken = 0);
@@ -94,6 +103,11 @@ class Ingest {
   // What the period in force has been multiplied by.
   int slowdown_ = 1;
   MonoTime next_housekeeping_;
+  MonoTime next_cpu_check_;
+  // Why some CPU is not sampled.
+  absl::Status cpu_problem_;
+  MonoTime titles_refreshed_;
+  MonoTime audited_at_;
   MonoTime cleared_at_;
   MonoTime last_unrest_;
   MonoTime last_attach_;

@@ -46,14 +46,16 @@ void IngestThread::RunTasks() {
 void IngestThread::Run() {
   pthread_setname_np(pthread_self(), "profd-ingest");
   AskForPromptWakeups();
-  std::vector<pollfd> waits = {{.fd = tasks_posted_.get(), .events = POLLIN}};
-  for (const int fd : ingest_->WakeDescriptors()) waits.push_back({.fd = fd, .events = POLLIN});
+  std::vector<pollfd> waits;
   while (!stopping_) {
     const std::optional<Duration> sleep = ingest_->Tick();
     any_running_ = ingest_->any_running();
     if (!any_running_ && std::exchange(had_targets_, false)) {
       eventfd_write(targets_ended_.get(), 1);
     }
+    // A new CPU brings new rings.
+    waits.assign({{.fd = tasks_posted_.get(), .events = POLLIN}});
+    for (const int fd : ingest_->WakeDescriptors()) waits.push_back({.fd = fd, .events = POLLIN});
     const timespec timeout = absl::ToTimespec(absl::FromChrono(sleep.value_or(Duration())));
     ppoll(waits.data(), waits.size(), sleep ? &timeout : nullptr, nullptr);
     if (waits.front().revents != 0) RunTasks();

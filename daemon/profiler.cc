@@ -39,7 +39,8 @@ absl::Status CheckMayHook(const Caller& caller) {
 // Hooking every child of a server is not something to do unasked. A descendant that has started a
 // series of its own is asked for only by picking it.
 bool IsAskedFor(const TargetFacts& target, const Scope& scope) {
-  if (!scope.pids().empty() || target.pid == target.root_pid) return true;
+  if (!scope.pids().empty()) return std::ranges::count(scope.pids(), target.pid) > 0;
+  if (target.is_picked) return true;
   return scope.picks() && target.pid == target.series->pid;
 }
 
@@ -55,13 +56,15 @@ v1::Settings Profiler::Settings() {
   return ingest_.Call([](Ingest& ingest) { return ingest.Settings(); });
 }
 
-absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id, const Caller& caller) {
+absl::StatusOr<v1::AttachResponse> Profiler::Attach(const v1::AttachRequest& request,
+                                                    const Caller& caller, Ingest::Choice choice) {
   ASSIGN_OR_RETURN(const auto attached, ingest_.Call([&](Ingest& ingest) {
-    return ingest.Attach(id, /*held=*/false, caller);
+    return ingest.Attach(request, choice, caller);
   }));
   v1::AttachResponse response;
   v1::Target& target = *response.mutable_target() = DescribeTarget(attached.facts);
   response.set_already_attached(attached.already);
+  response.set_descendants(attached.descendants);
   if (!Settings().native_alloc()) return response;
   absl::Status hooked = CheckMayHook(caller);
   if (hooked.ok()) {
@@ -77,7 +80,11 @@ absl::StatusOr<v1::AttachResponse> Profiler::Attach(pid_t id, const Caller& call
 }
 
 absl::Status Profiler::AttachAtLaunch(pid_t pid, const std::string& command) {
-  RETURN_IF_ERROR(ingest_.Call([&](Ingest& it) { return it.Attach(pid, /*held=*/true); }).status());
+  v1::AttachRequest request;
+  request.set_pid(pid);
+  RETURN_IF_ERROR(
+      ingest_.Call([&](Ingest& it) { return it.Attach(request, Ingest::Choice::kLaunched); })
+          .status());
   return Settings().native_alloc() ? heaps_.StartAtLaunch(pid, command) : absl::OkStatus();
 }
 
@@ -164,6 +171,7 @@ absl::StatusOr<v1::GetStacksResponse> Profiler::Stacks(const v1::GetStacksReques
                                                        const FetchObserver& observer) {
   v1::FetchRequest targets;
   *targets.mutable_filter()->mutable_pids() = request.pids();
+  targets.mutable_filter()->set_no_children(request.no_children());
   const Scope scope(caller, targets);
   RETURN_IF_ERROR(Admit(targets, scope));
   ASSIGN_OR_RETURN(ThreadStacks stacks, FindThreadStacks(ingest_, scope));

@@ -22,7 +22,8 @@ class Profiler {
 
   // If heaps are tracked and this one is refused, the process is attached all the same, and the
   // target says why.
-  absl::StatusOr<v1::AttachResponse> Attach(pid_t id, const Caller& caller);
+  absl::StatusOr<v1::AttachResponse> Attach(const v1::AttachRequest& request, const Caller& caller,
+                                            Ingest::Choice choice = Ingest::Choice::kPicked);
   // For a command that is held before its exec.
   absl::Status AttachAtLaunch(pid_t pid, const std::string& command);
   absl::Status Detach(pid_t id, const Caller& caller);

@@ -81,6 +81,9 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.set_name(ValidUtf8(target.facts.name));
   entry.set_command_line(ValidUtf8(target.facts.command_line));
   entry.set_ended(HasEnded(target.facts));
+  entry.mutable_ancestors()->Add(target.facts.ancestors.begin(), target.facts.ancestors.end());
+  entry.set_unsampled_ns(std::max(target.facts.cpu_gap, Duration()).count());
+  entry.set_excess_ns(std::max(-target.facts.cpu_gap, Duration()).count());
   entry.set_tag_source(static_cast<v1::TagSource>(target.facts.tag_source));
   if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
   process.index = builder_.AddProcess(std::move(entry));

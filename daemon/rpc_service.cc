@@ -143,7 +143,7 @@ grpc::Status RpcService::GetStacks(grpc::ServerContext* context,
 
 grpc::Status RpcService::Attach(grpc::ServerContext* /*context*/, const v1::AttachRequest* request,
                                 v1::AttachResponse* response) {
-  return Answer([&] { return Reply(profiler_.Attach(request->pid(), caller_), response); });
+  return Answer([&] { return Reply(profiler_.Attach(*request, caller_), response); });
 }
 
 grpc::Status RpcService::Detach(grpc::ServerContext* /*context*/, const v1::DetachRequest* request,

@@ -52,6 +52,7 @@ v1::Target DescribeTarget(const TargetFacts& facts) {
   target.set_command_line(ValidUtf8(facts.command_line));
   target.set_state(ToProto(facts.state));
   target.set_samples(facts.samples);
+  target.set_unsampled_ns(facts.cpu_gap.count());
   target.set_complete_stacks(facts.complete_stacks);
   target.set_continued_stacks(facts.continued_stacks);
   target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
@@ -83,7 +84,13 @@ void FinishStatus(Capture all, MonoTime started, v1::GetStatusResponse& status) 
 
 void RestrictStatus(v1::GetStatusResponse& status) {
   uint64_t samples = 0;
-  for (const v1::Target& target : status.targets()) samples += target.samples();
+  uint64_t unsampled_ns = 0;
+  for (const v1::Target& target : status.targets()) {
+    samples += target.samples();
+    unsampled_ns += target.unsampled_ns();
+  }
+  status.mutable_losses()->set_unsampled_ns(unsampled_ns);
+  if (unsampled_ns == 0) status.mutable_losses()->clear_unsampled_cause();
   status.set_restricted(true);
   status.set_samples_taken(samples);
   status.clear_samples_stored();

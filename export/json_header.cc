@@ -46,7 +46,8 @@ void WriteCounters(const v1::Header& header, JsonWriter& json) {
   // Only where they apply, so that a saved profile converts as it always has.
   for (const auto& [key, count] :
        {std::pair{"thinned", losses.thinned()}, std::pair{"overLimit", losses.over_limit()},
-        std::pair{"unexplained", losses.unexplained()}}) {
+        std::pair{"unexplained", losses.unexplained()},
+        std::pair{"excessMicros", losses.excess_ns() / kNanosPerMicro}}) {
     if (count > 0) json.Key(key).Number(count);
   }
 }
@@ -87,6 +88,10 @@ void WriteProcess(const v1::Process& process, JsonWriter& json) {
   json.Key("name").String(process.name());
   json.Key("commandLine").String(process.command_line());
   json.Key("tagSource").String(NameOf(process.tag_source()));
+  if (!process.ancestors().empty()) json.Key("parentPid").SignedNumber(process.ancestors(0));
+  if (process.unsampled_ns() > 0) {
+    json.Key("unsampledMicros").Number(process.unsampled_ns() / kNanosPerMicro);
+  }
 }
 
 }  // namespace
@@ -115,6 +120,9 @@ void WriteJsonHeader(const v1::Profile& profile, const char* type, JsonWriter& j
   });
   json.Key("notes").Array([&] {
     for (const std::string& note : header.notes()) json.String(note);
+    if (!header.losses().unsampled_cause().empty()) {
+      json.String("The unsampled time is likely from " + header.losses().unsampled_cause() + ".");
+    }
   });
 }
 

@@ -224,6 +224,27 @@ Summary::Fact FactOnLosses(const std::string& losses) {
   return {"Lost", losses, Style::kWarning};
 }
 
+std::string DescribeMostUnsampled(const v1::Profile& profile) {
+  const v1::Process& most =
+      *std::ranges::max_element(profile.processes(), {}, &v1::Process::unsampled_ns);
+  return "Of the unsampled time, " +
+         Percent(most.unsampled_ns(), profile.header().losses().unsampled_ns()) + " is of " +
+         most.name() + ", pid " + std::to_string(most.pid()) + ".";
+}
+
+void AddLosses(const v1::Profile& profile, Summary& summary) {
+  const v1::Header& header = profile.header();
+  const v1::Losses& losses = header.losses();
+  const std::string text = DescribeLosses(losses, header.allocations());
+  if (text.empty() && header.kind() == v1::KIND_CPU && !losses.checked()) {
+    return summary.Add("Lost", "no sample, but CPU time was not checked against the scheduler");
+  }
+  summary.facts.push_back(FactOnLosses(text));
+  if (losses.checked() && losses.unsampled_ns() > 0 && profile.processes_size() > 1) {
+    summary.Add("Note", DescribeMostUnsampled(profile), Style::kWarning);
+  }
+}
+
 }  // namespace
 
 void Summary::SetTitle(std::string_view text, std::string_view remark) {
@@ -253,7 +274,7 @@ Summary Summarize(const v1::Profile& profile) {
   if (header.sample_count() > 0) {
     HasWaits(header) ? AddCompletenessByTime(profile, summary) : AddCompleteness(header, summary);
   }
-  summary.facts.push_back(FactOnLosses(DescribeLosses(header.losses(), header.allocations())));
+  AddLosses(profile, summary);
   AddUnexplainedGrowth(header, summary);
   for (const std::string& note : header.notes()) summary.Add("Note", note, Style::kWarning);
   return summary;
@@ -285,12 +306,22 @@ std::string DescribeLosses(const v1::Losses& losses, const v1::Allocations& allo
   add(losses.over_limit(), "sample", " of processes beyond the limit");
   add(losses.throttles(), "pause", " by the kernel");
   add(losses.aged_out(), "older sample", " aged out (raise profd's --buffer)");
-  if (losses.unsampled_ns() > 0) parts.push_back(Time(losses.unsampled_ns()) + " of CPU unsampled");
   add(losses.process_records(), "record", " of mappings, forks and exits");
   add(losses.unknown_tags(), "tag", " (shown as [Unknown Tag])");
   add(allocations.dropped(), "allocation sample", " dropped (totals make up for them)");
   add(allocations.unfollowed(), "sampled block",
       " never shown as live (their frees were not watched)");
+  if (losses.excess_ns() > 0) {
+    parts.push_back("the samples stand for " + Time(losses.excess_ns()) +
+                    " more than the scheduler counted, likely time that a hypervisor or "
+                    "interrupts took");
+  }
+  // Last, since its cause may end in a sentence of advice.
+  if (losses.unsampled_ns() > 0) {
+    const std::string& cause = losses.unsampled_cause();
+    parts.push_back(Time(losses.unsampled_ns()) + " of CPU unsampled" +
+                    (cause.empty() ? "" : ", likely from " + Printable(cause)));
+  }
   return absl::StrJoin(parts, "; ");
 }
 

@@ -122,15 +122,30 @@ void WriteTags(const v1::Profile& profile, const Shares& shares) {
   }
 }
 
-// Lists processes or threads one by one if they are few, and otherwise by name.
+// Where processes of one name do different jobs, as a server's do, their titles tell them apart.
+// Returns the names for which that is so, and for which the titles are few enough to list.
+std::set<std::string> NamesWithTitles(const v1::Profile& profile) {
+  std::map<std::string, std::set<std::string_view>> titles;
+  for (const v1::Process& it : profile.processes()) titles[it.name()].insert(it.command_line());
+  std::set<std::string> names;
+  for (const auto& [name, all] : titles) {
+    if (all.size() > 1 && all.size() <= 4 * kMostShares) names.insert(name);
+  }
+  return names;
+}
+
+// Lists processes or threads one by one if they are few, and otherwise by name and title.
 void WriteOwners(const v1::Profile& profile, const Shares& shares, bool threads) {
-  const auto owner = [&](const v1::Context& context) {
+  using NameAndTitle = std::pair<std::string, std::string>;
+  const std::set<std::string> titled = NamesWithTitles(profile);
+  const auto owner = [&](const v1::Context& context) -> std::pair<NameAndTitle, int32_t> {
     const v1::Thread& thread = profile.threads(context.thread());
+    if (threads) return {{thread.name(), ""}, thread.tid()};
     const v1::Process& process = profile.processes(thread.process());
-    return threads ? std::pair(thread.name(), thread.tid())
-                   : std::pair(process.name(), process.pid());
+    const bool has_title = titled.contains(process.name());
+    return {{process.name(), has_title ? "  " + process.command_line() : ""}, process.pid()};
   };
-  std::map<std::string, std::set<int32_t>> ids_by_name;
+  std::map<NameAndTitle, std::set<int32_t>> ids_by_name;
   for (const v1::Context& context : profile.contexts()) {
     ids_by_name[owner(context).first].insert(owner(context).second);
   }
@@ -140,12 +155,13 @@ void WriteOwners(const v1::Profile& profile, const Shares& shares, bool threads)
   shares.Write(
       threads ? "Threads" : "Processes", threads ? "select with --thread" : "select with --pid",
       [&](const v1::Context& context) {
-        const auto [name, id] = owner(context);
-        const size_t alike = ids_by_name[name].size();
+        const auto [key, id] = owner(context);
+        const auto& [name, title] = key;
+        const size_t alike = ids_by_name[key].size();
         if (owners > kMostShares && alike > 1) {
-          return name + " (" + FormatCount(alike) + (threads ? " threads)" : " processes)");
+          return name + " (" + FormatCount(alike) + (threads ? " threads)" : " processes)") + title;
         }
-        return name + (threads ? " (tid " : " (pid ") + std::to_string(id) + ")";
+        return name + (threads ? " (tid " : " (pid ") + std::to_string(id) + ")" + title;
       });
 }
 

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include "profile/filter.h"
+
 namespace profd {
 namespace {
 
@@ -148,9 +150,10 @@ void CompactOwners(v1::Profile& profile) {
     for (auto& context : *profile.mutable_contexts()) context.set_thread(visit(context.thread()));
   });
   std::vector<uint32_t> watched;
-  const auto& pids = profile.header().filter().pids();
-  for (int i = 0; i < profile.processes_size() && profile.threads().empty(); ++i) {
-    if (pids.empty() || std::ranges::count(pids, profile.processes(i).pid()) > 0) {
+  for (int i = 0; i < profile.processes_size(); ++i) {
+    const v1::Process& process = profile.processes(i);
+    if (process.unsampled_ns() > 0 || process.excess_ns() > 0 ||
+        (profile.threads().empty() && Picks(profile.header().filter(), process))) {
       watched.push_back(i);
     }
   }

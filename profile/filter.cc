@@ -52,7 +52,10 @@ absl::Status CheckNames(const char* what, const Names& wanted, std::vector<std::
 
 absl::Status CheckProcessesAndThreads(const v1::Filter& filter, const v1::Profile& profile) {
   std::vector<int32_t> pids;
-  for (const v1::Process& process : profile.processes()) pids.push_back(process.pid());
+  for (const v1::Process& process : profile.processes()) {
+    pids.push_back(process.pid());
+    pids.insert(pids.end(), process.ancestors().begin(), process.ancestors().end());
+  }
   RETURN_IF_ERROR(CheckPids(filter, pids));
   std::vector<std::string> names;
   std::vector<std::string> tids;
@@ -94,7 +97,7 @@ struct Verdict {
 
 Verdict Judge(const v1::Filter& filter, const v1::Profile& profile, const v1::Context& context) {
   const v1::Thread& thread = profile.threads(context.thread());
-  return {.selected = Admits(filter.pids(), profile.processes(thread.process()).pid()) &&
+  return {.selected = Picks(filter, profile.processes(thread.process())) &&
                       Admits(filter.threads(), thread.name(), std::to_string(thread.tid())) &&
                       Admits(filter.tasks(), context.task()) &&
                       Admits(filter.vm_tags(), context.vm_tag(), context.vm_entry()) &&
@@ -158,12 +161,39 @@ void RecordFilter(const v1::Filter& filter, v1::Header& header) {
     both.set_to_ns(both.has_to_ns() ? std::min(both.to_ns(), filter.to_ns()) : filter.to_ns());
     header.set_end_ns(std::min(header.end_ns(), std::max(filter.to_ns(), header.start_ns())));
   }
-  if (!filter.pids().empty()) *both.mutable_pids() = filter.pids();
+  if (!filter.pids().empty()) {
+    *both.mutable_pids() = filter.pids();
+    both.set_no_children(both.no_children() || filter.no_children());
+  }
   if (!filter.threads().empty()) *both.mutable_threads() = filter.threads();
   if (!filter.tasks().empty()) *both.mutable_tasks() = filter.tasks();
   if (!filter.vm_tags().empty()) *both.mutable_vm_tags() = filter.vm_tags();
   if (!filter.user_tags().empty()) *both.mutable_user_tags() = filter.user_tags();
   if (!filter.classes().empty()) *both.mutable_classes() = filter.classes();
+}
+
+// A saved profile does not say when its gaps fell, so a part of its window gets a part of each.
+void NarrowCpuGaps(const v1::Filter& filter, double part_of_window, v1::Profile& profile) {
+  v1::Losses& losses = *profile.mutable_header()->mutable_losses();
+  if (!losses.checked()) return;
+  const auto narrowed = [&](const v1::Process& process, uint64_t nanos) {
+    constexpr uint64_t kLargest = uint64_t{1} << 62;
+    if (!Picks(filter, process)) return uint64_t{0};
+    return static_cast<uint64_t>(static_cast<double>(std::min(nanos, kLargest)) * part_of_window);
+  };
+  losses.clear_unsampled_ns();
+  losses.clear_excess_ns();
+  for (v1::Process& process : *profile.mutable_processes()) {
+    process.set_unsampled_ns(narrowed(process, process.unsampled_ns()));
+    process.set_excess_ns(narrowed(process, process.excess_ns()));
+    losses.set_unsampled_ns(losses.unsampled_ns() + process.unsampled_ns());
+    losses.set_excess_ns(losses.excess_ns() + process.excess_ns());
+  }
+  if (losses.unsampled_ns() == 0) losses.clear_unsampled_cause();
+}
+
+double WindowNanos(const v1::Header& header) {
+  return static_cast<double>(std::max(header.start_ns(), header.end_ns()) - header.start_ns());
 }
 
 void RecordLostTags(const Census& census, v1::Header& header) {
@@ -197,6 +227,12 @@ void ExplainEmptiness(const v1::Filter& filter, const Census& census, v1::Header
 
 }  // namespace
 
+bool Picks(const v1::Filter& filter, const v1::Process& process) {
+  const auto is_asked_for = [&](int32_t pid) { return Admits(filter.pids(), pid); };
+  return is_asked_for(process.pid()) ||
+         (!filter.no_children() && std::ranges::any_of(process.ancestors(), is_asked_for));
+}
+
 absl::Status CheckPids(const v1::Filter& filter, std::span<const int32_t> known) {
   for (const int32_t pid : filter.pids()) {
     if (Holds(known, pid)) continue;
@@ -213,7 +249,9 @@ absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile) {
   if (!profile.samples().time_ns().empty()) RETURN_IF_ERROR(CheckKnown(filter, profile));
   const Census census = RemoveUnselected(filter, profile);
   v1::Header& header = *profile.mutable_header();
+  const double whole_window = WindowNanos(header);
   RecordFilter(filter, header);
+  NarrowCpuGaps(filter, whole_window > 0 ? WindowNanos(header) / whole_window : 1, profile);
   RecordLostTags(census, header);
   if (profile.samples().time_ns().empty()) ExplainEmptiness(filter, census, header);
   return {};
@@ -226,6 +264,7 @@ std::string DescribeFilter(const v1::Filter& filter) {
     flags += flag + (value.find(' ') == std::string::npos ? Printable(value) : Quoted(value));
   };
   for (const int32_t pid : filter.pids()) add("--pid=", std::to_string(pid));
+  if (filter.no_children()) add("--no-children", "");
   for (const std::string& name : filter.threads()) add("--thread=", name);
   for (const std::string& name : filter.tasks()) add("--task=", name);
   for (const std::string& name : filter.vm_tags()) add("--vm-tag=", name);

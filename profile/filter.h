@@ -12,6 +12,9 @@ namespace profd {
 // filter, the lost tags, and a note if nothing is left. NOT_FOUND if it names something unknown.
 absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile);
 
+// Whether the filter's pids take the process.
+bool Picks(const v1::Filter& filter, const v1::Process& process);
+
 // NOT_FOUND, with near matches, if the filter names a process that is not among the `known`.
 absl::Status CheckPids(const v1::Filter& filter, std::span<const int32_t> known);
 

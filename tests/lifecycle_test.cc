@@ -58,7 +58,7 @@ TEST_P(LifecycleTest, AForkedChildIsNamedFromItsParentsMappingsUnderItsOwnPid) {
   const Folded of_child = Fetch({"--pid", parent.Await("child ")});
   EXPECT_GE(of_child.PercentWith("in_child"), 95) << of_child;
   EXPECT_NEAR(of_child.Complete().total(), 200, 40);
-  const Folded of_parent = Fetch({"--pid", PidOf(parent)});
+  const Folded of_parent = Fetch({"--pid", PidOf(parent), "--no-children"});
   EXPECT_GE(of_parent.PercentWith("in_parent"), 95) << of_parent;
 }
 
@@ -95,7 +95,7 @@ TEST_P(LifecycleTest, SampledAndUnsampledTimeAddUpWhenThreadsChurnDuringTheAttac
     const double cpu_ms = CpuMilliseconds(program.pid()) - start_ms;
     const v1::Header header = FetchMessage().header();
     unsampled_ms = header.losses().unsampled_ns() / 1e6;
-    const double counted_ms = header.sample_count() + header.losses().ring_full() + unsampled_ms;
+    const double counted_ms = header.sample_count() + unsampled_ms;
     std::cout << counted_ms << " ms counted of " << cpu_ms << '\n';
     return std::abs(counted_ms - cpu_ms) <= 0.05 * cpu_ms;
   });

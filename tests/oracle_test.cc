@@ -147,7 +147,7 @@ TEST_F(OracleTest, TheCachedUnwinderAgreesWhereverLibdwFinishes) {
 
   Comparison comparison(process);
   const std::unique_ptr<Sampler> sampler = CreatePerThreadSampler({}).value();
-  ASSERT_TRUE(sampler->Attach(*process).ok());
+  ASSERT_TRUE(sampler->Attach(*process, process->pid(), /*follow_children=*/true).ok());
   WaitUntil("the compile to end", [&] {
     sampler->Drain(Now(), comparison);
     return !compiler.running() || HasFailure();

@@ -43,6 +43,7 @@ unit(
         ":perf_event",
         ":refusal",
         ":ring",
+        "//collector/proc:cpus",
     ],
 )
 
@@ -98,10 +99,25 @@ unit(
 )
 
 unit(
+    name = "sample_clock",
+    deps = ["//base"],
+)
+
+unit(
+    name = "cpu_events",
+    deps = [
+        ":cpu_rings",
+        ":target_filter",
+    ],
+)
+
+unit(
     name = "per_cpu_sampler",
     visibility = ["//:daemon"],
     deps = [
+        ":cpu_events",
         ":dart_channel",
+        ":sample_clock",
         ":short_copies",
         "//collector/proc:cpus",
     ],
@@ -132,6 +148,7 @@ unit(
     deps = [
         ":cpu_rings",
         ":double_detector",
+        ":sample_clock",
         "//collector/proc:cpus",
     ],
 )

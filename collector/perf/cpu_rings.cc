@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
+#include "collector/proc/cpus.h"
 
 namespace profd {
 namespace {
@@ -67,6 +68,20 @@ absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus,
     if (!rings.empty()) return rings;
   }
   return LockedMemoryRefusal(cpus.size() * (kSmallestRing + PageBytes()));
+}
+
+std::vector<int> CpusWithoutRing(const std::vector<CpuRing>& rings) {
+  std::vector<int> cpus = OnlineCpus().value_or(std::vector<int>());
+  for (const CpuRing& ring : rings) std::erase(cpus, ring.cpu);
+  return cpus;
+}
+
+absl::Status AddMissingRings(std::vector<CpuRing>& rings) {
+  const std::vector<int> cpus = CpusWithoutRing(rings);
+  if (cpus.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::vector<CpuRing> added, MapRings(cpus, RingBytes(rings.front())));
+  std::ranges::move(added, std::back_inserter(rings));
+  return absl::OkStatus();
 }
 
 size_t RingBytes(const CpuRing& ring) { return ring.memory.size() - PageBytes(); }

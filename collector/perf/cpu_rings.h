@@ -28,6 +28,11 @@ size_t PreferredRingBytes(size_t cpu_count, Duration period);
 // Maps a ring for each CPU, halving `preferred_bytes` until they fit the limit on locked memory.
 absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus, size_t preferred_bytes);
 
+// The CPUs that are online and have no ring.
+std::vector<int> CpusWithoutRing(const std::vector<CpuRing>& rings);
+// Appends rings for those, of the same size as the first if they fit.
+absl::Status AddMissingRings(std::vector<CpuRing>& rings);
+
 size_t RingBytes(const CpuRing& ring);
 
 // The largest copy with which the ring still covers the time that profd may wait for a CPU.

@@ -5,14 +5,25 @@
 namespace profd {
 
 absl::Status DartChannel::Open(const std::vector<CpuRing>& sample_rings, TargetFilter& filter) {
-  while (outputs_.size() < sample_rings.size()) {
-    const CpuRing& ring = sample_rings[outputs_.size()];
-    Output output;
-    if (!output.writer.Open(BpfOutputAttributes(), ring) ||
-        !filter.SetOutput(ring.cpu, output.writer.event())) {
+  if (!is_open_) RETURN_IF_ERROR(OpenAll(sample_rings, filter));
+  is_open_ = true;
+  return absl::OkStatus();
+}
+
+void DartChannel::Reopen(const std::vector<CpuRing>& sample_rings, TargetFilter& filter) {
+  // A sample without its words counts as a lost tag.
+  if (is_open_) OpenAll(sample_rings, filter).IgnoreError();
+}
+
+absl::Status DartChannel::OpenAll(const std::vector<CpuRing>& sample_rings, TargetFilter& filter) {
+  outputs_.resize(sample_rings.size());
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    const CpuRing& ring = sample_rings[index];
+    BpfOutput& writer = outputs_[index].writer;
+    const bool is_set =
+        writer.Open(BpfOutputAttributes(), ring) && filter.SetOutput(ring.cpu, writer.event());
+    if (!is_set && errno != kCpuIsOffline)
       return ErrnoError("cannot open the BPF program's output");
-    }
-    outputs_.push_back(std::move(output));
   }
   return absl::OkStatus();
 }

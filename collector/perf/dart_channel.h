@@ -13,6 +13,8 @@ class DartChannel {
  public:
   // Does nothing if it is open already.
   absl::Status Open(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
+  // If it is open, gives every CPU a new event.
+  void Reopen(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
 
   // Whether a PERF_RECORD_SAMPLE holds words, and so is no sample.
   bool Take(size_t ring, const Record& record);
@@ -31,7 +33,10 @@ class DartChannel {
     DartThreadWords words{};
   };
 
+  absl::Status OpenAll(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
+
   std::vector<Output> outputs_;
+  bool is_open_ = false;
 };
 
 }  // namespace profd

@@ -7,11 +7,16 @@
 // Each of the short copies is twice the size of the one before.
 enum { kShortestCopy = 8192, kShortCopies = 3 };
 
+// The clock whose ticks count only for a while. See StarterClockTime.
+struct StarterClock {
+  __u64 period_ns;
+  __u64 until_ns;
+};
+
 struct FilterSettings {
   // The inode of profd's own, and how deep it may lie.
   __u32 pid_namespace;
   __u32 deepest_level;
-  __u32 follow_children;
   // Since Linux 5.15.
   __u32 can_find_user_registers;
 
@@ -20,8 +25,12 @@ struct FilterSettings {
   __u32 task_pid;
   __u32 task_signal;
   __u32 task_thread_pointer;
+  __u32 task_cpu_time;
+  __u32 task_thread_node;
   // struct signal_struct,
   __u32 signal_live_threads;
+  __u32 signal_thread_list;
+  __u32 signal_past_cpu_time;
   // struct pid,
   __u32 pid_level;
   __u32 pid_numbers;

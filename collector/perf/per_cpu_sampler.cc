@@ -1,15 +1,12 @@
 #include "collector/perf/per_cpu_sampler.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <sys/ioctl.h>
 
-#include <algorithm>
 #include <climits>
 
-#include "collector/perf/cpu_rings.h"
+#include "collector/perf/cpu_events.h"
 #include "collector/perf/dart_channel.h"
-#include "collector/perf/perf_event.h"
-#include "collector/perf/refusal.h"
+#include "collector/perf/sample_clock.h"
 #include "collector/perf/short_copies.h"
 #include "collector/perf/target_filter.h"
 #include "collector/proc/cpus.h"
@@ -20,58 +17,29 @@ namespace {
 constexpr size_t kProcessRingBytes = 512 * 1024;
 constexpr size_t kLargestProcessRecord = PATH_MAX + 256;
 
-// A ring for each CPU, and the events that write to them. There are none while nothing is attached.
-struct Channel {
-  std::vector<CpuRing> rings;
-  std::vector<ScopedFd> events;
-  uint64_t lost_by_closed_events = 0;
-  uint64_t lost_as_announced = 0;
-
-  // What other events that write to these rings have lost.
-  struct OtherLosses {
-    uint64_t samples = 0;
-    uint64_t other_records = 0;
-  };
-
-  // A ring announces a loss only with its next record, and older kernels have only that count,
-  // which includes the other records.
-  uint64_t Lost(OtherLosses others) const {
-    uint64_t lost = others.samples + lost_by_closed_events;
-    for (const ScopedFd& event : events) lost += ReadTotals(event).lost_records;
-    return std::max(lost + others.other_records, lost_as_announced) - others.other_records;
-  }
-
-  void CloseEvents() {
-    for (const ScopedFd& event : events) {
-      ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
-      lost_by_closed_events += ReadTotals(event).lost_records;
-    }
-    events.clear();
-  }
-};
-
 // Process records have rings of their own, so that a flood of samples cannot push out the mapping
 // that later samples need, and so that each loss is counted under its true cause.
 class PerCpuSampler final : public Sampler {
  public:
   PerCpuSampler(const SamplerConfig& config, TargetFilter filter, std::vector<CpuRing> sample_rings,
                 std::vector<CpuRing> process_rings)
-      : config_(config), filter_(std::move(filter)) {
-    samples_.rings = std::move(sample_rings);
-    processes_.rings = std::move(process_rings);
-    counts_losses_ = CountsLostRecords(samples_.rings.front().owner);
-    for (Channel* channel : {&samples_, &processes_}) {
-      for (CpuRing& ring : channel->rings) readers_.push_back(&ring.reader);
-    }
+      : config_(config),
+        filter_(std::move(filter)),
+        samples_(std::move(sample_rings)),
+        processes_(std::move(process_rings)) {
+    ListReaders();
   }
 
   // Fails where the kernel would refuse the events, without sampling anything.
-  absl::Status Probe() const { return Open(SamplingAttributes(config_, true), samples_).status(); }
+  absl::Status Probe() const {
+    std::vector<CpuEvents::Opened> opened;
+    return samples_.Open(SamplingAttributes(config_, true), 0, filter_, opened);
+  }
 
-  absl::Status Attach(const ProcDir& process) override {
+  absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) override {
     absl::Status status = roots_.empty() ? StartEvents() : absl::OkStatus();
-    if (status.ok()) status = filter_.Add(process.pid());
-    if (status.ok()) roots_.insert(process.pid());
+    if (status.ok()) status = filter_.Add(process.pid(), follow_children);
+    if (status.ok()) roots_.insert(root);
     if (roots_.empty()) StopEvents();
     return status;
   }
@@ -85,37 +53,49 @@ class PerCpuSampler final : public Sampler {
 
   void Release(pid_t pid) override { filter_.Remove(pid); }
 
+  bool HaveCpusChanged() override { return filter_.CountHotplugSteps() != hotplug_steps_; }
+
   absl::Status Reconfigure(const SamplerConfig& config,
                            std::span<const ProcessFamily> /*families*/) override {
-    if (!roots_.empty()) RETURN_IF_ERROR(Replace(samples_, SamplingAttributes(config, true)));
+    // A CPU that is still on its way takes a later step, and so brings this about again.
+    const uint64_t steps = filter_.CountHotplugSteps();
+    const bool cpus_changed = steps != hotplug_steps_;
+    if (cpus_changed) RETURN_IF_ERROR(FollowCpus());
+    if (!roots_.empty()) RETURN_IF_ERROR(StartClocks(config));
     config_ = config;
-    short_copies_.Configure(config_, samples_.rings, filter_);
+    hotplug_steps_ = steps;
+    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/cpus_changed);
+    if (cpus_changed) dart_.Reopen(samples_.rings(), filter_);
     return absl::OkStatus();
   }
 
+  std::optional<Duration> TakeCpuTimeAtExit(pid_t pid) override {
+    return filter_.TakeCpuTimeAtExit(pid);
+  }
+
   absl::Status StartReadingDartTags(pid_t pid, const DartProbe& probe) override {
-    RETURN_IF_ERROR(dart_.Open(samples_.rings, filter_));
+    RETURN_IF_ERROR(dart_.Open(samples_.rings(), filter_));
     return filter_.AddDartProbe(pid, probe);
   }
 
   void StopReadingDartTags(pid_t pid) override { filter_.RemoveDartProbe(pid); }
 
   void Drain(MonoTime until, EventSink& sink) override {
+    if (until > starters_end_) samples_.CloseTemporary();
     bool missed = false;
-    for (CpuRing& ring : processes_.rings) {
+    for (CpuRing& ring : processes_.rings()) {
       ring.reader.Refresh();
       missed |= ring.reader.free_bytes() < kLargestProcessRecord;
     }
     const auto deliver = [&](size_t ring, const Record& record) {
-      const bool of_samples = ring < samples_.rings.size();
+      const bool of_samples = ring < samples_.rings().size();
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
           if (!of_samples || dart_.Take(ring, record)) break;
-          ++delivered_;
-          sink.OnSample(dart_.Complete(ring, record.ToSample(short_copies_.Wrote(ring, record))));
+          DeliverSample(ring, record, sink);
           break;
         case PERF_RECORD_LOST:
-          (of_samples ? samples_ : processes_).lost_as_announced += record.LostCount();
+          (of_samples ? samples_ : processes_).NoteAnnouncedLoss(record.LostCount());
           missed |= !of_samples;
           saw_loss_ = true;
           dart_.Forget(ring);
@@ -134,14 +114,14 @@ class PerCpuSampler final : public Sampler {
 
   std::vector<int> WakeDescriptors() const override {
     std::vector<int> descriptors;
-    for (const Channel* channel : {&samples_, &processes_}) {
-      for (const CpuRing& ring : channel->rings) descriptors.push_back(ring.owner.get());
+    for (const CpuEvents* events : {&samples_, &processes_}) {
+      for (const CpuRing& ring : events->rings()) descriptors.push_back(ring.owner.get());
     }
     return descriptors;
   }
 
   std::optional<uint64_t> CountTaken() override {
-    return taken_ = counts_losses_ ? filter_.CountKept() : std::nullopt;
+    return taken_ = samples_.counts_losses() ? filter_.CountKept() : std::nullopt;
   }
 
   // Each read of an event interrupts its CPU and waits for it, so there must be a sign of loss.
@@ -158,53 +138,103 @@ class PerCpuSampler final : public Sampler {
     return {.name = "perf",
             .events = "per-cpu",
             .samples_kernel = true,
-            .ring_bytes = RingBytes(samples_.rings.front()),
-            .affordable_stack_copy = AffordableStackCopy(samples_.rings.front(), config_.period),
-            .advice = RingAdvice(samples_.rings.front())};
+            .blind_spot =
+                "ticks that the host delivered late or never, as an emulator does, or "
+                "short bursts after timers with much slack, which "
+                "--events=per-thread samples better",
+            .ring_bytes = RingBytes(samples_.rings().front()),
+            .affordable_stack_copy = AffordableStackCopy(samples_.rings().front(), config_.period),
+            .advice = RingAdvice(samples_.rings().front())};
   }
 
  private:
-  // Opens a disabled event on each CPU. None is ever enabled without the filter.
-  absl::StatusOr<std::vector<ScopedFd>> Open(const perf_event_attr& attributes,
-                                             const Channel& channel) const {
-    std::vector<ScopedFd> events;
-    for (const CpuRing& ring : channel.rings) {
-      ScopedFd event = OpenPerfEvent(attributes, /*tid=*/-1, ring.cpu);
-      if (!event && errno == EACCES) return absl::PermissionDeniedError("profd lacks CAP_PERFMON");
-      if (!event) return PerfRefusal(errno);
-      if (!filter_.ApplyTo(event)) return ErrnoError("cannot attach the BPF filter");
-      events.push_back(std::move(event));
+  void ListReaders() {
+    readers_.clear();
+    for (CpuEvents* events : {&samples_, &processes_}) {
+      for (CpuRing& ring : events->rings()) readers_.push_back(&ring.reader);
     }
-    return events;
   }
 
-  absl::Status Replace(Channel& channel, const perf_event_attr& attributes) {
-    ASSIGN_OR_RETURN(std::vector<ScopedFd> events, Open(attributes, channel));
-    channel.CloseEvents();
-    channel.events = std::move(events);
-    for (size_t i = 0; i < channel.rings.size(); ++i) {
-      if (!channel.rings[i].Start(channel.events[i])) return ErrnoError("cannot start sampling");
+  void DeliverSample(size_t ring, const Record& record, EventSink& sink) {
+    ++delivered_;
+    SampleEvent sample = record.ToSample(short_copies_.Wrote(ring, record));
+    // The record has the period of just one of the clocks.
+    sample.period = sample.origin.time < clocks_started_ ? earlier_period_ : period_;
+    sink.OnSample(dart_.Complete(ring, sample));
+  }
+
+  absl::Status FollowCpus() {
+    absl::Status status = AddMissingRings(processes_.rings());
+    if (status.ok()) status = AddMissingRings(samples_.rings());
+    ListReaders();
+    RETURN_IF_ERROR(status);
+    if (roots_.empty()) return absl::OkStatus();
+    ++losses_.cpu_changes;
+    return StartProcessRecords();
+  }
+
+  absl::Status StartProcessRecords() {
+    perf_event_attr attributes = SilentAttributes();
+    AddProcessRecords(attributes);
+    std::vector<CpuEvents::Opened> opened;
+    for (size_t ring = 0; ring < processes_.rings().size(); ++ring) {
+      RETURN_IF_ERROR(processes_.Open(attributes, ring, filter_, opened));
+    }
+    processes_.CloseAll();
+    for (CpuEvents::Opened& event : opened) RETURN_IF_ERROR(processes_.Start(std::move(event)));
+    return absl::OkStatus();
+  }
+
+  absl::Status StartClocks(const SamplerConfig& config) {
+    std::vector<CpuEvents::Opened> clocks;
+    std::vector<CpuEvents::Opened> starters;
+    for (size_t ring = 0; ring < samples_.rings().size(); ++ring) {
+      perf_event_attr attributes = SamplingAttributes(config, true);
+      RETURN_IF_ERROR(samples_.Open(attributes, ring, filter_, starters));
+      for (const Duration period : CpuClockPeriods(config.period, random_)) {
+        attributes.sample_period = period.count();
+        RETURN_IF_ERROR(samples_.Open(attributes, ring, filter_, clocks));
+      }
+    }
+    samples_.CloseAll();
+    earlier_period_ = std::exchange(period_, config.period);
+    clocks_started_ = Now();
+    auto clock = clocks.begin();
+    for (CpuEvents::Opened& starter : starters) {
+      const size_t ring = starter.ring;
+      starters_end_ = Now() + StarterClockTime(period_);
+      filter_.LimitStarter(samples_.rings()[ring].cpu, period_, starters_end_);
+      RETURN_IF_ERROR(samples_.Start(std::move(starter), /*temporary=*/true));
+      for (; clock != clocks.end() && clock->ring <= ring; ++clock) {
+        RETURN_IF_ERROR(samples_.Start(std::move(*clock)));
+      }
     }
     return absl::OkStatus();
   }
 
   absl::Status StartEvents() {
-    perf_event_attr process_records = SilentAttributes();
-    AddProcessRecords(process_records);
-    RETURN_IF_ERROR(Replace(processes_, process_records));
-    short_copies_.Configure(config_, samples_.rings, filter_);
-    return Replace(samples_, SamplingAttributes(config_, true));
+    RETURN_IF_ERROR(StartProcessRecords());
+    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/false);
+    return StartClocks(config_);
   }
 
   void StopEvents() {
-    samples_.CloseEvents();
-    processes_.CloseEvents();
+    samples_.CloseAll();
+    processes_.CloseAll();
   }
 
   SamplerConfig config_;
   TargetFilter filter_;
-  Channel samples_;
-  Channel processes_;
+  // They have no events while nothing is attached.
+  CpuEvents samples_;
+  CpuEvents processes_;
+  ClockRandom random_{std::random_device()()};
+  // The mean periods of the clocks that run, and of those before them.
+  Duration period_{};
+  Duration earlier_period_{};
+  MonoTime clocks_started_;
+  MonoTime starters_end_;
+  uint64_t hotplug_steps_ = 0;
   DartChannel dart_;
   ShortCopies short_copies_;
   // The sample rings first.
@@ -215,13 +245,12 @@ class PerCpuSampler final : public Sampler {
   std::optional<uint64_t> taken_;
   uint64_t delivered_ = 0;
   bool saw_loss_ = false;
-  bool counts_losses_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Sampler>> CreatePerCpuSampler(const SamplerConfig& config) {
-  ASSIGN_OR_RETURN(TargetFilter filter, TargetFilter::Load(config.follow_children));
+  ASSIGN_OR_RETURN(TargetFilter filter, TargetFilter::Load());
   ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
   ASSIGN_OR_RETURN(auto process_rings, MapRings(cpus, kProcessRingBytes));
   ASSIGN_OR_RETURN(auto sample_rings,

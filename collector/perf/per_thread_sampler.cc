@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "collector/perf/cpu_rings.h"
 #include "collector/perf/double_detector.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
+#include "collector/perf/sample_clock.h"
 #include "collector/proc/cpus.h"
 
 namespace profd {
@@ -21,11 +23,16 @@ constexpr int kMostThreadScans = 32;
 // Longer than a clone takes from copying its creator's events to appearing in /proc.
 constexpr auto kCloneTime = std::chrono::microseconds(200);
 
+// No record is larger.
+constexpr size_t kLargestRecord = 64 * 1024;
+
 struct ThreadEvent {
   ScopedFd fd;
   pid_t root = 0;
-  // The CPU time that its samples stand for.
-  Duration sampled{};
+  TickThinner thinner;
+  // The CPU time that its ticks stand for, and that which its family has been told of.
+  Duration ticked{};
+  Duration reported{};
 };
 using EventsById = absl::flat_hash_map<uint64_t, ThreadEvent>;
 
@@ -33,52 +40,80 @@ class PerThreadSampler final : public Sampler {
  public:
   PerThreadSampler(const SamplerConfig& config, bool samples_kernel, std::vector<CpuRing> rings)
       : config_(config),
+        clock_period_(ThreadClockPeriod(config.period, random_)),
         samples_kernel_(samples_kernel),
-        rings_(std::move(rings)),
-        detectors_(rings_.size()) {
-    for (CpuRing& ring : rings_) readers_.push_back(&ring.reader);
+        rings_(std::move(rings)) {
+    ListReaders();
   }
 
-  absl::Status Attach(const ProcDir& process) override {
+  absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) override {
+    // Half of the descriptors are left for the targets' files, and for clients.
+    const size_t needed = events_.size() + process.ThreadCount() * rings_.size();
+    if (process.pid() != root && std::cmp_greater(needed, sysconf(_SC_OPEN_MAX) / 2)) {
+      return TargetRefusal(process, EMFILE);
+    }
     EventsById opened;
-    RETURN_IF_ERROR(OpenOnAllThreads(process, process.pid(), config_, opened));
+    const perf_event_attr attributes = Attributes(config_, clock_period_, follow_children);
+    RETURN_IF_ERROR(OpenOnAllThreads(process, root, attributes, opened));
     if (opened.empty()) return TargetRefusal(process, ESRCH);
     events_.merge(opened);
     return absl::OkStatus();
   }
 
   void Detach(const ProcessFamily& family) override {
-    absl::erase_if(events_, [&](const auto& entry) {
-      if (entry.second.root == family.root) Retire(entry.second);
-      return entry.second.root == family.root;
-    });
+    for (auto& [id, event] : events_) {
+      if (event.root == family.root) Retire(event);
+    }
+    absl::erase_if(events_, [&](const auto& entry) { return entry.second.root == family.root; });
   }
+
+  // A thread's events outlast the CPU's absence, so only a CPU that was never online matters.
+  bool HaveCpusChanged() override { return lacks_events_ || !CpusWithoutRing(rings_).empty(); }
 
   // The kernel does not pass a new period on to inherited events, so all are opened anew. The old
   // ones run until then, so that no fork or mapping is missed.
   absl::Status Reconfigure(const SamplerConfig& config,
                            std::span<const ProcessFamily> families) override {
+    const size_t rings_before = rings_.size();
+    RETURN_IF_ERROR(AddMissingRings(rings_));
+    ListReaders();
+    lacks_events_ |= rings_.size() > rings_before;
+    const Duration clock_period = ThreadClockPeriod(config.period, random_);
     EventsById opened;
     for (const ProcessFamily& family : families) {
+      const perf_event_attr attributes = Attributes(config, clock_period, family.follows_children);
       for (const ProcDir* member : family.members) {
-        RETURN_IF_ERROR(OpenOnAllThreads(*member, family.root, config, opened));
+        RETURN_IF_ERROR(OpenOnAllThreads(*member, family.root, attributes, opened));
       }
     }
     replaced_at_ = Now();
-    for (const auto& [id, event] : events_) Retire(event);
-    replaced_ids_.clear();
-    for (const auto& [id, event] : events_) replaced_ids_.insert(id);
+    for (auto& [id, event] : events_) Retire(event);
+    for (auto& [id, event] : opened) event.reported = ReadTotals(event.fd).cpu_time;
+    replaced_.clear();
+    for (const auto& [id, event] : events_) replaced_.emplace(id, event.thinner);
+    replaced_period_ = config_.period;
     events_ = std::move(opened);
     config_ = config;
+    clock_period_ = clock_period;
+    losses_.cpu_changes += std::exchange(lacks_events_, false) && !families.empty();
     return absl::OkStatus();
+  }
+
+  FamilyTimes TakeFamilyCpuTimes() override {
+    for (auto& [id, event] : events_) Report(event, ReadTotals(event.fd));
+    return std::exchange(family_times_, {});
   }
 
   void Drain(MonoTime until, EventSink& sink) override {
     bool missed = false;
+    for (CpuRing& ring : rings_) {
+      ring.reader.Refresh();
+      saw_loss_ |= ring.reader.free_bytes() <= kLargestRecord;
+    }
     const auto deliver = [&](size_t ring, const Record& record) {
       if (record.type() == PERF_RECORD_LOST) {
         lost_as_announced_ += record.LostCount();
-        missed = true;
+        missed = saw_loss_ = true;
         return;
       }
       if (events_.contains(record.event_id())) {
@@ -104,60 +139,89 @@ class PerThreadSampler final : public Sampler {
   // A ring holds records of both kinds, and does not say which it lost. No more of them can have
   // been samples than would fit in the CPU time that has none.
   SamplerLosses Losses() override {
+    if (!std::exchange(saw_loss_, false)) return losses_;
     EventTotals totals = retired_;
-    for (const auto& [id, event] : events_) totals += NotSampled(event);
+    for (const auto& [id, event] : events_) totals += WithoutTicks(event, ReadTotals(event.fd));
     // A ring announces a loss only with its next record, and older kernels have only that count.
     const uint64_t lost = std::max(totals.lost_records, lost_as_announced_);
-    const uint64_t newly_lost = lost - std::min(lost, losses_.ring_full + losses_.process_records);
+    const uint64_t newly_lost = lost - std::min(lost, lost_ticks_ + losses_.process_records);
     const Duration uncovered = std::max(totals.cpu_time - lost_time_, Duration());
-    const uint64_t samples = std::min<uint64_t>(newly_lost, uncovered / config_.period);
-    lost_time_ += static_cast<int64_t>(samples) * config_.period;
-    losses_.ring_full += samples;
-    losses_.process_records += newly_lost - samples;
-    losses_.unsampled = std::max(totals.cpu_time - lost_time_, Duration());
+    const int64_t ticks = std::min<int64_t>(newly_lost, uncovered / clock_period_);
+    lost_ticks_ += ticks;
+    lost_time_ += ticks * clock_period_;
+    losses_.ring_full += (ticks * clock_period_ + config_.period / 2) / config_.period;
+    losses_.process_records += newly_lost - ticks;
     return losses_;
   }
 
   SamplerInfo Info() const override {
-    return {.name = "perf",
-            .events = "per-thread",
-            .samples_kernel = samples_kernel_,
-            .ring_bytes = RingBytes(rings_.front()),
-            .affordable_stack_copy = AffordableStackCopy(rings_.front(), config_.period),
-            .advice = RingAdvice(rings_.front())};
+    return {
+        .name = "perf",
+        .events = "per-thread",
+        .samples_kernel = samples_kernel_,
+        .counts_cpu_time = true,
+        .blind_spot = samples_kernel_
+                          ? "threads that ran for less than a period, which per-CPU events sample"
+                          : "time in the kernel, or threads that ran for less than a period. "
+                            "Run profd with sudo to sample both",
+        .ring_bytes = RingBytes(rings_.front()),
+        .affordable_stack_copy = AffordableStackCopy(rings_.front(), config_.period),
+        .advice = RingAdvice(rings_.front())};
   }
 
  private:
-  // An event's lost records, and the part of its CPU time that no delivered sample stands for.
-  static EventTotals NotSampled(const ThreadEvent& event) {
-    EventTotals totals = ReadTotals(event.fd);
-    totals.cpu_time -= event.sampled;
+  void ListReaders() {
+    readers_.clear();
+    for (CpuRing& ring : rings_) readers_.push_back(&ring.reader);
+    detectors_.resize(rings_.size());
+  }
+
+  // An event's lost records, and the part of its CPU time that no tick in a ring stands for.
+  static EventTotals WithoutTicks(const ThreadEvent& event, EventTotals totals) {
+    totals.cpu_time -= event.ticked;
     return totals;
   }
 
-  void Retire(const ThreadEvent& event) { retired_ += NotSampled(event); }
+  void Report(ThreadEvent& event, const EventTotals& totals) {
+    family_times_[event.root] += totals.cpu_time - std::exchange(event.reported, totals.cpu_time);
+  }
+
+  void Retire(ThreadEvent& event) {
+    const EventTotals totals = ReadTotals(event.fd);
+    Report(event, totals);
+    retired_ += WithoutTicks(event, totals);
+  }
 
   void DeliverSample(const Record& record, EventSink& sink) {
-    const SampleEvent sample = record.ToSample();
+    SampleEvent sample = record.ToSample();
+    const auto deliver = [&](TickThinner& thinner, Duration period) {
+      if (thinner.Keep(std::exchange(sample.period, period), period, random_))
+        sink.OnSample(sample);
+    };
     if (const auto event = events_.find(record.event_id()); event != events_.end()) {
-      event->second.sampled += sample.period;
-      if (sample.origin.time >= replaced_at_) return sink.OnSample(sample);
-    } else if (replaced_ids_.contains(record.event_id())) {
+      event->second.ticked += sample.period;
+      if (sample.origin.time >= replaced_at_) return deliver(event->second.thinner, config_.period);
+    } else if (const auto old = replaced_.find(record.event_id()); old != replaced_.end()) {
       retired_.cpu_time -= sample.period;
-      if (sample.origin.time < replaced_at_) return sink.OnSample(sample);
+      if (sample.origin.time < replaced_at_) return deliver(old->second, replaced_period_);
     }
     ++losses_.discarded;
   }
 
-  // A thread that starts before its creator has events inherits none, so this scans until the list
-  // of threads holds no surprise. DoubleDetector deals with those that did inherit.
-  absl::Status OpenOnAllThreads(const ProcDir& process, pid_t root, const SamplerConfig& config,
-                                EventsById& opened) const {
+  perf_event_attr Attributes(const SamplerConfig& config, Duration clock_period,
+                             bool follow_children) const {
     perf_event_attr attributes = SamplingAttributes(config, samples_kernel_);
     AddProcessRecords(attributes);
+    attributes.sample_period = clock_period.count();
     attributes.inherit = 1;
-    attributes.inherit_thread = !config.follow_children;
+    attributes.inherit_thread = !follow_children;
+    return attributes;
+  }
 
+  // A thread that starts before its creator has events inherits none, so this scans until the list
+  // of threads holds no surprise. DoubleDetector deals with those that did inherit.
+  absl::Status OpenOnAllThreads(const ProcDir& process, pid_t root,
+                                const perf_event_attr& attributes, EventsById& opened) const {
     absl::flat_hash_set<pid_t> seen;
     for (int scan = 0, quiet_scans = 0; scan < kMostThreadScans && quiet_scans < 2; ++scan) {
       if (quiet_scans > 0) std::this_thread::sleep_for(kCloneTime);
@@ -194,19 +258,27 @@ class PerThreadSampler final : public Sampler {
     return 0;
   }
 
+  ClockRandom random_{std::random_device()()};
   SamplerConfig config_;
+  Duration clock_period_;
   bool samples_kernel_;
   std::vector<CpuRing> rings_;
   std::vector<PerfRingReader*> readers_;
   std::vector<DoubleDetector> detectors_;
   EventsById events_;
   // The events of the previous configuration, whose last samples may still be in the rings.
-  absl::flat_hash_set<uint64_t> replaced_ids_;
+  absl::flat_hash_map<uint64_t, TickThinner> replaced_;
+  Duration replaced_period_{};
   MonoTime replaced_at_;
+  // Whether a ring was added after the events were opened.
+  bool lacks_events_ = false;
+  FamilyTimes family_times_;
   EventTotals retired_;
+  bool saw_loss_ = false;
   uint64_t lost_as_announced_ = 0;
   SamplerLosses losses_;
-  // What the lost samples stand for.
+  // The lost ticks, not all of which would have been samples, and what they stand for.
+  uint64_t lost_ticks_ = 0;
   Duration lost_time_{};
 };
 

@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 
+#include <cerrno>
+
 #include "base/scoped_fd.h"
 #include "collector/sampler.h"
 
@@ -19,6 +21,9 @@ perf_event_attr BpfOutputAttributes();
 perf_event_attr BpfSampleAttributes(const SamplerConfig& config);
 // Adds records of executable mappings, forks, execs, names and exits.
 void AddProcessRecords(perf_event_attr& attributes);
+
+// The error for an event on whatever runs on such a CPU.
+inline constexpr int kCpuIsOffline = ENODEV;
 
 // `tid` is -1 for whatever runs on the CPU. If the result is empty, errno says why.
 ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu);

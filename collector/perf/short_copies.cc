@@ -8,7 +8,7 @@
 namespace profd {
 
 void ShortCopies::Configure(const SamplerConfig& config, const std::vector<CpuRing>& sample_rings,
-                            TargetFilter& filter) {
+                            TargetFilter& filter, bool reopen) {
   outputs_.resize(sample_rings.size() * kShortCopies);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     BpfOutput& output = outputs_[index];
@@ -16,20 +16,21 @@ void ShortCopies::Configure(const SamplerConfig& config, const std::vector<CpuRi
     const size_t size = index % kShortCopies;
     SamplerConfig shorter = config;
     shorter.stack_copy_bytes = kShortestCopy << size;
-    if (shorter.stack_copy_bytes >= config.stack_copy_bytes) {
-      filter.RemoveShortCopy(size, ring.cpu);
-      continue;
-    }
-    if (output.event() || output.Open(BpfSampleAttributes(shorter), ring)) {
+    const bool is_useful = shorter.stack_copy_bytes < config.stack_copy_bytes;
+    if (output.event() ? reopen : is_useful) output.Open(BpfSampleAttributes(shorter), ring);
+    if (is_useful && output.event()) {
       filter.SetShortCopy(size, ring.cpu, output.event());
+    } else {
+      filter.RemoveShortCopy(size, ring.cpu);
     }
   }
 }
 
 bool ShortCopies::Wrote(size_t ring, const Record& record) const {
-  return !outputs_.empty() &&
-         std::ranges::any_of(std::span(outputs_).subspan(ring * kShortCopies, kShortCopies),
-                             [&](const BpfOutput& output) { return output.Wrote(record); });
+  return ring * kShortCopies < outputs_.size() &&
+         std::ranges::any_of(
+             std::span(outputs_).subspan(ring * kShortCopies, kShortCopies),
+             [&](const BpfOutput& output) { return output.Wrote(record); });
 }
 
 uint64_t ShortCopies::Lost() const {

@@ -13,9 +13,9 @@ namespace profd {
 class ShortCopies {
  public:
   // Offers the program those that are shorter than the configured copy. Any that the kernel refuses
-  // is left out, and its samples are written at full size.
+  // is left out, and its samples are written at full size. `reopen` replaces those that are open.
   void Configure(const SamplerConfig& config, const std::vector<CpuRing>& sample_rings,
-                 TargetFilter& filter);
+                 TargetFilter& filter, bool reopen);
 
   // Whether one of these events wrote the sample.
   bool Wrote(size_t ring, const Record& record) const;

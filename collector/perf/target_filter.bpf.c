@@ -13,7 +13,12 @@
 // The kernel lets only programs with a GPL-compatible licence read its memory.
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-enum { kMaxProcesses = 65536, kMaxDartProcesses = 1024 };
+enum {
+  kMaxProcesses = 65536,
+  kMaxExitedProcesses = 8192,
+  kMaxDartProcesses = 1024,
+  kMaxThreadsAtExit = 128,
+};
 
 // Set before the load.
 const volatile struct FilterSettings settings;
@@ -31,7 +36,7 @@ static __always_inline __u32 IntAt(__u64 address) {
   return value;
 }
 
-// The pids to sample, as profd's pid namespace numbers them. The values mean nothing.
+// The pids to sample, as profd's pid namespace numbers them, and whether to follow their forks.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, kMaxProcesses);
@@ -40,7 +45,16 @@ struct {
   __type(value, __u8);
 } targets SEC(".maps");
 
-// Those of them whose Dart tags are read.
+// Those that have begun to exit, with their CPU time, or 0 if that is unknown. They are sampled to
+// the end, since freeing a process's memory can take longer than all the rest of it.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, kMaxExitedProcesses);
+  __type(key, __u32);
+  __type(value, __u64);
+} exited SEC(".maps");
+
+// The targets whose Dart tags are read.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, kMaxDartProcesses);
@@ -65,6 +79,21 @@ struct {
   __type(value, __u64);
 } kept SEC(".maps");
 
+// By CPU. profd sets the size.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, __u32);
+  __type(value, struct StarterClock);
+} starters SEC(".maps");
+
+// How many steps CPUs have taken on their way online or offline.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} hotplug_steps SEC(".maps");
+
 // 0 if the task is outside profd's pid namespace.
 static __always_inline __u32 VisiblePid(__u64 task) {
   const __u64 pid = LongAt(LongAt(task + settings.task_leader) + settings.task_pid);
@@ -79,9 +108,33 @@ static __always_inline __u32 VisiblePid(__u64 task) {
   return 0;
 }
 
-static __always_inline int IsTarget(__u64 task) {
-  const __u32 pid = VisiblePid(task);
-  return bpf_map_lookup_elem(&targets, &pid) != 0;
+static __always_inline int IsWanted(struct bpf_perf_event_data* context, __u64 task, __u32 pid) {
+  __u64* time_at_exit = 0;
+  if (bpf_map_lookup_elem(&targets, &pid) == 0) {
+    time_at_exit = bpf_map_lookup_elem(&exited, &pid);
+    // Once a thread has given up its id, its samples could not say whose they are.
+    if (time_at_exit == 0 || LongAt(task + settings.task_pid) == 0) return 0;
+  }
+  const __u32 cpu = bpf_get_smp_processor_id();
+  const struct StarterClock* starter = bpf_map_lookup_elem(&starters, &cpu);
+  if (starter == 0) return 0;
+  if (context->sample_period == starter->period_ns && bpf_ktime_get_ns() > starter->until_ns)
+    return 0;
+  // The samples are the only measure of this last stretch. The starter has their mean period.
+  if (time_at_exit != 0 && *time_at_exit != 0) *time_at_exit += starter->period_ns;
+  return 1;
+}
+
+// The sum that the process's CPU clock would give, or 0 if it has too many threads.
+static __always_inline __u64 ProcessCpuTime(__u64 signal) {
+  const __u64 list = signal + settings.signal_thread_list;
+  __u64 time = LongAt(signal + settings.signal_past_cpu_time);
+  __u64 node = LongAt(list);
+  for (int thread = 0; thread < kMaxThreadsAtExit && node != list; ++thread) {
+    time += LongAt(node - settings.task_thread_node + settings.task_cpu_time);
+    node = LongAt(node);
+  }
+  return node == list ? time : 0;
 }
 
 // 0 if it is not known.
@@ -125,7 +178,7 @@ int KeepSample(struct bpf_perf_event_data* context) {
   if (ids == 0) return 0;
   const __u64 task = bpf_get_current_task();
   const __u32 pid = settings.deepest_level == 0 ? ids >> 32 : VisiblePid(task);
-  if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
+  if (!IsWanted(context, task, pid)) return 0;
   const struct DartProbe* probe = bpf_map_lookup_elem(&dart_probes, &pid);
   if (probe != 0) {
     struct DartThreadWords words = {};
@@ -146,9 +199,12 @@ int FollowFork(struct bpf_raw_tracepoint_args* context) {
   const __u64 child = context->args[1];
   if (LongAt(child + settings.task_leader) != child) return 0;
   const __u32 pid = VisiblePid(child);
-  const __u8 present = 1;
-  if (pid != 0 && settings.follow_children && IsTarget(parent)) {
-    bpf_map_update_elem(&targets, &pid, &present, BPF_ANY);
+  const __u32 parent_pid = VisiblePid(parent);
+  const __u8* follows = bpf_map_lookup_elem(&targets, &parent_pid);
+  bpf_map_delete_elem(&exited, &pid);
+  if (pid != 0 && follows != 0 && *follows) {
+    const __u8 follow = 1;
+    bpf_map_update_elem(&targets, &pid, &follow, BPF_ANY);
   } else {
     bpf_map_delete_elem(&targets, &pid);
   }
@@ -156,10 +212,23 @@ int FollowFork(struct bpf_raw_tracepoint_args* context) {
 }
 
 SEC("raw_tp/sched_process_exit")
-int ForgetProcess(struct bpf_raw_tracepoint_args* context) {
+int NoteExit(struct bpf_raw_tracepoint_args* context) {
   const __u64 task = context->args[0];
-  if (IntAt(LongAt(task + settings.task_signal) + settings.signal_live_threads) != 0) return 0;
+  const __u64 signal = LongAt(task + settings.task_signal);
+  if (IntAt(signal + settings.signal_live_threads) != 0) return 0;
   const __u32 pid = VisiblePid(task);
+  if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
+  const __u64 cpu_time = ProcessCpuTime(signal);
+  bpf_map_update_elem(&exited, &pid, &cpu_time, BPF_ANY);
   bpf_map_delete_elem(&targets, &pid);
+  return 0;
+}
+
+// A CPU that goes offline loses its events for good, and tells no one. A suspend does the same.
+SEC("raw_tp/cpuhp_exit")
+int CountHotplugStep(struct bpf_raw_tracepoint_args* context) {
+  const __u32 only_key = 0;
+  __u64* steps = bpf_map_lookup_elem(&hotplug_steps, &only_key);
+  if (steps != 0) __sync_fetch_and_add(steps, 1);
   return 0;
 }

@@ -5,7 +5,9 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
+#include <cstring>
 #include <numeric>
 
 #include "collector/perf/filter_settings.h"
@@ -21,7 +23,7 @@ namespace {
 constexpr uint32_t kFirstPidNamespace = 0xEFFFFFFC;
 constexpr uint32_t kDeepestPidNamespace = 32;
 
-absl::StatusOr<FilterSettings> SettingsFor(bool follow_children) {
+absl::StatusOr<FilterSettings> SettingsFor() {
   struct stat pid_namespace{};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return ErrnoError("/proc/self/ns/pid");
   ASSIGN_OR_RETURN(const KernelTypes types, KernelTypes::Read());
@@ -36,14 +38,17 @@ absl::StatusOr<FilterSettings> SettingsFor(bool follow_children) {
   const FilterSettings settings{
       .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
       .deepest_level = pid_namespace.st_ino == kFirstPidNamespace ? 0 : kDeepestPidNamespace,
-      .follow_children = follow_children,
       .can_find_user_registers =
           libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, nullptr) == 1,
       .task_leader = offset("task_struct", "group_leader"),
       .task_pid = offset("task_struct", "thread_pid"),
       .task_signal = offset("task_struct", "signal"),
       .task_thread_pointer = offset("task_struct", "thread") + offset("thread_struct", "fsbase"),
+      .task_cpu_time = offset("task_struct", "se") + offset("sched_entity", "sum_exec_runtime"),
+      .task_thread_node = offset("task_struct", "thread_node"),
       .signal_live_threads = offset("signal_struct", "live"),
+      .signal_thread_list = offset("signal_struct", "thread_head"),
+      .signal_past_cpu_time = offset("signal_struct", "sum_sched_runtime"),
       .pid_level = offset("pid", "level"),
       .pid_numbers = offset("pid", "numbers"),
       .number_id = offset("upid", "nr"),
@@ -54,6 +59,14 @@ absl::StatusOr<FilterSettings> SettingsFor(bool follow_children) {
     return absl::UnimplementedError(
         "this kernel's processes are laid out in a way unknown to profd");
   return settings;
+}
+
+// Before Linux 6.1 a perf_event program may use only hash maps that are allocated whole. That takes
+// 4 MB, and time at the start.
+bool MustPreallocate() {
+  utsname system{};
+  uname(&system);
+  return strverscmp(system.release, "6.1") < 0;
 }
 
 absl::Status LoadError(int error) {
@@ -67,37 +80,45 @@ void TargetFilter::ObjectDeleter::operator()(bpf_object* object) const {
   bpf_object__close(object);
 }
 
-absl::StatusOr<TargetFilter> TargetFilter::Load(bool follow_children) {
+absl::StatusOr<TargetFilter> TargetFilter::Load() {
   // A refusal is normal without privilege, and libbpf would print its own advice.
   if (getenv("PROFD_DEBUG_BPF") == nullptr) libbpf_set_print(nullptr);
-  ASSIGN_OR_RETURN(const FilterSettings settings, SettingsFor(follow_children));
+  ASSIGN_OR_RETURN(const FilterSettings settings, SettingsFor());
   TargetFilter filter;
   filter.object_.reset(bpf_object__open_mem(
       profd_target_filter_start, profd_target_filter_end - profd_target_filter_start, nullptr));
   bpf_object* object = filter.object_.get();
+  const auto map = [object](const char* name) {
+    return bpf_object__find_map_by_name(object, name);
+  };
   if (object == nullptr ||
-      bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
-                                 sizeof(settings)) != 0 ||
+      bpf_map__set_initial_value(map(".rodata"), &settings, sizeof(settings)) != 0 ||
+      bpf_map__set_max_entries(map("starters"), libbpf_num_possible_cpus()) != 0 ||
+      (MustPreallocate() && bpf_map__set_map_flags(map("targets"), 0) != 0) ||
       bpf_object__load(object) != 0) {
     return LoadError(errno);
   }
   const auto program = [object](const char* name) {
     return bpf_program__fd(bpf_object__find_program_by_name(object, name));
   };
-  for (const auto& [tracepoint, name] : {std::pair{"sched_process_fork", "FollowFork"},
-                                         std::pair{"sched_process_exit", "ForgetProcess"}}) {
+  for (const auto& [tracepoint, name] :
+       {std::pair{"sched_process_fork", "FollowFork"}, std::pair{"sched_process_exit", "NoteExit"},
+        std::pair{"cpuhp_exit", "CountHotplugStep"}}) {
     ScopedFd link(bpf_raw_tracepoint_open(tracepoint, program(name)));
     if (!link) return LoadError(errno);
     filter.tracepoints_.push_back(std::move(link));
   }
   filter.program_ = program("KeepSample");
-  filter.targets_ = bpf_object__find_map_fd_by_name(object, "targets");
-  filter.dart_probes_ = bpf_object__find_map_fd_by_name(object, "dart_probes");
-  filter.outputs_ = bpf_object__find_map_fd_by_name(object, "outputs");
-  filter.kept_ = bpf_object__find_map_fd_by_name(object, "kept");
+  filter.targets_ = bpf_map__fd(map("targets"));
+  filter.exited_ = bpf_map__fd(map("exited"));
+  filter.starters_ = bpf_map__fd(map("starters"));
+  filter.hotplug_steps_ = bpf_map__fd(map("hotplug_steps"));
+  filter.dart_probes_ = bpf_map__fd(map("dart_probes"));
+  filter.outputs_ = bpf_map__fd(map("outputs"));
+  filter.kept_ = bpf_map__fd(map("kept"));
   for (size_t size = 0; size < kShortCopies; ++size) {
     filter.short_copies_.push_back(
-        bpf_object__find_map_fd_by_name(object, ("short_copies_" + std::to_string(size)).c_str()));
+        bpf_map__fd(map(("short_copies_" + std::to_string(size)).c_str())));
   }
   return filter;
 }
@@ -106,13 +127,31 @@ bool TargetFilter::ApplyTo(const ScopedFd& event) const {
   return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_) == 0;
 }
 
-absl::Status TargetFilter::Add(pid_t pid) {
-  const uint8_t present = 1;
-  if (bpf_map_update_elem(targets_, &pid, &present, BPF_ANY) == 0) return absl::OkStatus();
+absl::Status TargetFilter::Add(pid_t pid, bool follow_children) {
+  const uint8_t follow = follow_children;
+  if (bpf_map_update_elem(targets_, &pid, &follow, BPF_ANY) == 0) return absl::OkStatus();
   return ErrnoError("cannot add process " + std::to_string(pid) + " to the BPF filter");
 }
 
 void TargetFilter::Remove(pid_t pid) { bpf_map_delete_elem(targets_, &pid); }
+
+std::optional<Duration> TargetFilter::TakeCpuTimeAtExit(pid_t pid) {
+  uint64_t nanos = 0;
+  if (bpf_map_lookup_elem(exited_, &pid, &nanos) == 0) bpf_map_delete_elem(exited_, &pid);
+  return nanos != 0 ? std::optional(Duration(nanos)) : std::nullopt;
+}
+
+void TargetFilter::LimitStarter(int cpu, Duration period, MonoTime until) {
+  const StarterClock starter{static_cast<uint64_t>(period.count()), ToNanos(until)};
+  bpf_map_update_elem(starters_, &cpu, &starter, BPF_ANY);
+}
+
+uint64_t TargetFilter::CountHotplugSteps() const {
+  const uint32_t only_key = 0;
+  uint64_t steps = 0;
+  bpf_map_lookup_elem(hotplug_steps_, &only_key, &steps);
+  return steps;
+}
 
 std::optional<uint64_t> TargetFilter::CountKept() const {
   std::vector<uint64_t> by_cpu(std::max(libbpf_num_possible_cpus(), 0));

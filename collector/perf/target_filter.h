@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/scoped_fd.h"
 #include "base/status.h"
 #include "collector/dart/thread_words.h"
@@ -18,13 +19,20 @@ namespace profd {
 // children to the set and removes processes that exit. All of it goes when profd does.
 class TargetFilter {
  public:
-  static absl::StatusOr<TargetFilter> Load(bool follow_children);
+  static absl::StatusOr<TargetFilter> Load();
 
   // If false, errno says why.
   bool ApplyTo(const ScopedFd& event) const;
 
-  absl::Status Add(pid_t pid);
+  absl::Status Add(pid_t pid, bool follow_children);
   void Remove(pid_t pid);
+  // For a process that has exited. Empty if it is not known.
+  std::optional<Duration> TakeCpuTimeAtExit(pid_t pid);
+
+  // On that CPU, it drops the ticks that a clock of that period makes after `until`.
+  void LimitStarter(int cpu, Duration period, MonoTime until);
+  // It grows whenever a CPU goes online or offline, as all but one do in a suspend.
+  uint64_t CountHotplugSteps() const;
 
   // How many samples it has let through.
   std::optional<uint64_t> CountKept() const;
@@ -50,6 +58,9 @@ class TargetFilter {
   std::vector<ScopedFd> tracepoints_;
   int program_ = -1;
   int targets_ = -1;
+  int exited_ = -1;
+  int starters_ = -1;
+  int hotplug_steps_ = -1;
   int dart_probes_ = -1;
   int outputs_ = -1;
   int kept_ = -1;

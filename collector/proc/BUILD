@@ -12,6 +12,11 @@ unit(
 )
 
 unit(
+    name = "cpu_clock",
+    deps = ["//base"],
+)
+
+unit(
     name = "maps",
     deps = ["//base"],
 )

@@ -38,6 +38,7 @@ unit(
         ":process_changes",
         ":tracer",
         "//collector:sampler",
+        "//collector/proc:cpu_clock",
     ],
 )
 

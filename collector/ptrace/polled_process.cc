@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collector/proc/cpu_clock.h"
+
 namespace profd {
 namespace {
 
@@ -40,9 +42,9 @@ std::unique_ptr<PolledProcess> PolledProcess::Start(pid_t pid, pid_t parent, Eve
     return process;
   }
   process->changes_.StartAttached(*stat);
-  process->MeasureCpuTime(*stat, /*with_children=*/false);
-  process->cpu_time_at_start_ = process->cpu_time_;
-  process->children_time_at_start_ = stat->children_time;
+  process->MeasureCpuTime(*stat);
+  process->own_time_taken_ = process->own_time_;
+  process->children_time_taken_ = process->children_time_;
   return process;
 }
 
@@ -65,24 +67,22 @@ void PolledProcess::ListThreads(bool count_their_past) {
   threads_ = std::move(listed);
 }
 
-Duration PolledProcess::Sample(Tracer& tracer, const SamplerConfig& config) {
+void PolledProcess::Sample(Tracer& tracer, const SamplerConfig& config) {
   if (threads_changed_ || dir_.ThreadCount() != threads_.size()) ListThreads(true);
   const MonoTime now = Now();
   const size_t stride = 1 + threads_.size() / kQuietThreadsPerRound;
   size_t turn = ++round_;
-  Duration sampled{};
   for (auto& [tid, thread] : threads_) {
     if (++turn % stride != 0 && now - thread.last_ran > kQuietTime) continue;
     const std::optional<bool> has_run = thread.CatchUp();
     threads_changed_ |= !has_run.has_value();
     if (has_run != true) continue;
     last_ran_ = thread.last_ran = now;
-    sampled += SampleThread(thread, tracer, config);
+    SampleThread(thread, tracer, config);
   }
-  return sampled;
 }
 
-Duration PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const SamplerConfig& config) {
+void PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const SamplerConfig& config) {
   thread.credit = std::min(thread.credit, kMostPeriodsPerCopy * config.period);
   subject_.tid = thread.files.tid();
   const bool is_spared = Now() < thread.spared_until;
@@ -92,19 +92,19 @@ Duration PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const Sampl
   if (!wait.ok() || wait->has_value() || is_spared) {
     if (wait.ok() && *wait && CanBeCutShort(**wait)) thread.spared_until = Now() + kSparedTime;
     NoticeChanges(thread, Now());
-    return {};
+    return;
   }
   const std::optional<Tracer::Copy> copy = tracer.Take(subject_, config.stack_copy_bytes);
-  if (!copy) return {};
+  if (!copy) return;
   // The stop has made the scheduler bring the thread's time up to date.
   const uint64_t turns = thread.counts.turns;
   thread.CatchUp();
   // If it is back on a CPU already, that must not pass for a turn that was seen.
   if (thread.counts.turns != turns) --thread.counts.turns;
-  if (!NoticeChanges(thread, copy->time) || copy->thread.was_waiting()) return {};
+  if (!NoticeChanges(thread, copy->time) || copy->thread.was_waiting()) return;
 
   const int count = (thread.credit + config.period / 2) / config.period;
-  if (count <= 0) return {};
+  if (count <= 0) return;
   changes_.NoticeMappings(copy->time, copy->state.registers[kProgramCounter]);
   SampleEvent sample{.origin = {dir_.pid(), subject_.tid, copy->time},
                      .period = config.period,
@@ -113,7 +113,6 @@ Duration PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const Sampl
   if (sample.has_state) sample.state = copy->state;
   events_.OnSamples(sample, count);
   thread.credit -= count * config.period;
-  return count * config.period;
 }
 
 bool PolledProcess::NoticeChanges(Thread& thread, MonoTime time) {
@@ -135,16 +134,16 @@ std::vector<pid_t> PolledProcess::Survey(bool follow_children) {
   const bool is_idle = last_ran_ < surveyed_ && !threads_changed_;
   if (!survey_pace_.due() || (is_idle && Now() - surveyed_ < kSurveyIntervalWhileIdle)) return {};
   survey_pace_.Run(kSurveyInterval, [&] {
-    SurveyNow(follow_children);
+    SurveyNow();
     if (follow_children && !is_idle) children = changes_.NewChildren();
   });
   return children;
 }
 
-void PolledProcess::SurveyNow(bool follow_children) {
+void PolledProcess::SurveyNow() {
   surveyed_ = Now();
   const std::optional<ThreadStat> stat = first_thread_.Stat();
-  if (stat) MeasureCpuTime(*stat, follow_children);
+  if (stat) MeasureCpuTime(*stat);
   if ((!stat || stat->has_exited()) && dir_.HasExited()) {
     has_exited_ = true;
     return events_.OnThreadExit({dir_.pid(), dir_.pid(), Now()});
@@ -152,12 +151,13 @@ void PolledProcess::SurveyNow(bool follow_children) {
   subject_.confined = subject_.confined || dir_.Status().value_or(ProcStatus()).has_seccomp_filter;
 }
 
-void PolledProcess::MeasureCpuTime(const ThreadStat& stat, bool with_children) {
-  clockid_t clock = 0;
-  if (clock_getcpuclockid(dir_.pid(), &clock) != 0) return;
-  const Duration children =
-      with_children ? stat.children_time - children_time_at_start_ : Duration();
-  cpu_time_ = std::max(cpu_time_, CpuTime(clock) + children);
+void PolledProcess::NoticeIfReaped() {
+  if (!has_exited_ && !ProcessCpuTime(dir_.pid())) SurveyNow();
+}
+
+void PolledProcess::MeasureCpuTime(const ThreadStat& stat) {
+  own_time_ = std::max(own_time_, ProcessCpuTime(dir_.pid()).value_or(Duration()));
+  children_time_ = std::max(children_time_, stat.children_time);
 }
 
 }  // namespace profd

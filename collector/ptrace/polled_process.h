@@ -3,6 +3,7 @@
 #include <absl/container/btree_map.h>
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "collector/ptrace/event_queue.h"
@@ -20,17 +21,23 @@ class PolledProcess {
   // `parent` is 0 for a process that was attached, whose past does not count. Null if it has gone.
   static std::unique_ptr<PolledProcess> Start(pid_t pid, pid_t parent, EventQueue& events);
 
-  // Returns the CPU time that the new samples stand for.
-  Duration Sample(Tracer& tracer, const SamplerConfig& config);
+  void Sample(Tracer& tracer, const SamplerConfig& config);
   // Now and then, looks for what samples do not show. Returns the new children.
   std::vector<pid_t> Survey(bool follow_children);
 
   const ProcDir& dir() const { return dir_; }
   bool has_exited() const { return has_exited_; }
   MonoTime last_ran() const { return last_ran_; }
-  // Since the start, as of the last survey. If children are followed, it includes those that it
-  // has waited for.
-  Duration cpu_time() const { return cpu_time_ - cpu_time_at_start_; }
+  // Finds out now, and not at the next survey, if its parent has waited for it.
+  void NoticeIfReaped();
+
+  // These are as of the last survey. The first two give what is new since their last call: its own
+  // CPU time, and that of the children that it has waited for.
+  Duration TakeOwnTime() { return own_time_ - std::exchange(own_time_taken_, own_time_); }
+  Duration TakeChildrenTime() {
+    return children_time_ - std::exchange(children_time_taken_, children_time_);
+  }
+  Duration lifetime_cpu_time() const { return own_time_ + children_time_; }
 
  private:
   struct Thread {
@@ -50,11 +57,11 @@ class PolledProcess {
   PolledProcess(ProcDir dir, EventQueue& events) : dir_(std::move(dir)), events_(events) {}
 
   void ListThreads(bool count_their_past);
-  Duration SampleThread(Thread& thread, Tracer& tracer, const SamplerConfig& config);
+  void SampleThread(Thread& thread, Tracer& tracer, const SamplerConfig& config);
   // Returns false if the thread or its program has gone.
   bool NoticeChanges(Thread& thread, MonoTime time);
-  void SurveyNow(bool follow_children);
-  void MeasureCpuTime(const ThreadStat& stat, bool with_children);
+  void SurveyNow();
+  void MeasureCpuTime(const ThreadStat& stat);
 
   const ProcDir dir_;
   EventQueue& events_;
@@ -68,9 +75,10 @@ class PolledProcess {
   MonoTime last_ran_ = Now();
   MonoTime surveyed_;
   Pace survey_pace_{/*parts=*/50};
-  Duration cpu_time_{};
-  Duration cpu_time_at_start_{};
-  Duration children_time_at_start_{};
+  Duration own_time_{};
+  Duration own_time_taken_{};
+  Duration children_time_{};
+  Duration children_time_taken_{};
 };
 
 }  // namespace profd

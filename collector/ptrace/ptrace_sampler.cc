@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
-#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <list>
@@ -29,8 +28,9 @@ constexpr auto kLongestSleep = milliseconds(50);
 struct Family {
   // A list, because children are added while it is walked.
   std::list<std::unique_ptr<PolledProcess>> members;
-  Duration used{};
-  Duration sampled{};
+  bool follows_children = true;
+  // The CPU time of members that have exited. It will show again once their parents wait for them.
+  Duration not_yet_reaped{};
 };
 
 class PtraceSampler final : public Sampler {
@@ -47,7 +47,7 @@ class PtraceSampler final : public Sampler {
     thread_.join();
   }
 
-  absl::Status Attach(const ProcDir& process) override {
+  absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) override {
     if (process.pid() == getpid()) {
       return absl::FailedPreconditionError("profd cannot trace itself. Use a second profd");
     }
@@ -59,7 +59,8 @@ class PtraceSampler final : public Sampler {
     }
     // It may be a child that has been found, and not yet announced.
     if (!pids_.insert(process.pid()).second) return absl::OkStatus();
-    families_[process.pid()].members.push_back(std::move(polled));
+    families_[root].members.push_back(std::move(polled));
+    families_[root].follows_children = follow_children;
     attached_.notify_one();
     return absl::OkStatus();
   }
@@ -69,7 +70,6 @@ class PtraceSampler final : public Sampler {
     const auto detached = families_.extract(family.root);
     if (detached.empty()) return;
     for (const auto& member : detached.mapped().members) pids_.erase(member->dir().pid());
-    unsampled_by_detached_ += detached.mapped().used - detached.mapped().sampled;
   }
 
   absl::Status Reconfigure(const SamplerConfig& config,
@@ -82,13 +82,21 @@ class PtraceSampler final : public Sampler {
   void Drain(MonoTime until, EventSink& sink) override { events_.Drain(until, sink); }
   std::vector<int> WakeDescriptors() const override { return {events_.wake_fd()}; }
 
-  SamplerLosses Losses() override {
-    return {.ring_full = events_.dropped_samples(), .unsampled = unsampled_};
+  FamilyTimes TakeFamilyCpuTimes() override {
+    const std::lock_guard lock(times_mutex_);
+    return std::exchange(family_times_, {});
   }
+
+  SamplerLosses Losses() override { return {.ring_full = events_.dropped_samples()}; }
 
   SamplerInfo Info() const override {
     return {.name = "ptrace",
             .samples_kernel = true,
+            .counts_cpu_time = true,
+            .sees_every_process = false,
+            .blind_spot =
+                "threads that ptrace found too late, or could not stop. "
+                "Use --sampler=perf where it is allowed",
             .affordable_stack_copy = kLargestStackCopy,
             .advice = {absl::StrCat("The ptrace sampler ", kPtraceRisk,
                                     ". Use --sampler=perf where it is allowed.")}};
@@ -115,19 +123,23 @@ class PtraceSampler final : public Sampler {
   }
 
   void PollAll(Tracer& tracer) {
-    Duration unsampled = unsampled_by_detached_;
     for (auto& [root, family] : families_) {
       Poll(family, tracer);
-      unsampled += family.used - family.sampled;
+      const Duration used = TakeCpuTime(family);
+      if (used > Duration()) {
+        const std::lock_guard lock(times_mutex_);
+        family_times_[root] += used;
+      }
+      family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
+        return process->has_exited() && pids_.erase(process->dir().pid()) > 0;
+      });
     }
-    unsampled_ = std::max(unsampled, Duration());
   }
 
   void Poll(Family& family, Tracer& tracer) {
-    Duration used{};
     for (const std::unique_ptr<PolledProcess>& process : family.members) {
-      family.sampled += process->Sample(tracer, config_);
-      for (const pid_t pid : process->Survey(config_.follow_children)) {
+      process->Sample(tracer, config_);
+      for (const pid_t pid : process->Survey(family.follows_children)) {
         if (pids_.contains(pid)) continue;
         std::unique_ptr<PolledProcess> child =
             PolledProcess::Start(pid, process->dir().pid(), events_);
@@ -136,17 +148,28 @@ class PtraceSampler final : public Sampler {
         family.members.push_back(std::move(child));
       }
       last_ran_ = std::max(last_ran_, process->last_ran());
-      if (!process->has_exited() || family.members.size() == 1) used += process->cpu_time();
     }
-    // The time of a child that has exited comes back once its parent has waited for it.
-    family.used = std::max(family.used, used);
-    family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
-      return process->has_exited() && pids_.erase(process->dir().pid()) > 0;
-    });
+  }
+
+  // What parents have reaped beyond the members' own time is that of children that were never seen.
+  static Duration TakeCpuTime(Family& family) {
+    Duration own{};
+    Duration reaped{};
+    for (const auto& process : family.members) reaped += process->TakeChildrenTime();
+    if (!family.follows_children) reaped = {};
+    for (const auto& process : family.members) {
+      if (reaped > Duration()) process->NoticeIfReaped();
+      own += process->TakeOwnTime();
+      if (process->has_exited()) family.not_yet_reaped += process->lifetime_cpu_time();
+    }
+    const Duration of_members = std::min(reaped, family.not_yet_reaped);
+    family.not_yet_reaped -= of_members;
+    return own + reaped - of_members;
   }
 
   EventQueue events_;
-  std::atomic<Duration> unsampled_{};
+  std::mutex times_mutex_;
+  FamilyTimes family_times_;
 
   // The tracing thread holds it for each round.
   std::mutex mutex_;
@@ -154,7 +177,6 @@ class PtraceSampler final : public Sampler {
   SamplerConfig config_;
   absl::flat_hash_map<pid_t, Family> families_;
   absl::flat_hash_set<pid_t> pids_;
-  Duration unsampled_by_detached_{};
   MonoTime last_ran_;
   bool stopping_ = false;
   std::thread thread_;

@@ -47,7 +47,8 @@ absl::Status NoSuchTarget(const v1::Selection& selection, const std::vector<Targ
 Scope::Scope(const Caller& caller, const v1::FetchRequest& request)
     : caller_(caller),
       selection_(request.targets()),
-      pids_(request.filter().pids().begin(), request.filter().pids().end()) {}
+      pids_(request.filter().pids().begin(), request.filter().pids().end()),
+      no_children_(request.filter().no_children()) {}
 
 bool Scope::Reaches(Target& target) const {
   return !caller_.restricted() || caller_.Reaches(target.CheckOwner());
@@ -65,7 +66,10 @@ bool Scope::Selects(const TargetFacts& target) const {
 }
 
 bool Scope::Picks(const TargetFacts& target) const {
-  return Selects(target) && Allows(pids_, target.pid);
+  const auto is_asked_for = [&](pid_t pid) { return Allows(pids_, pid); };
+  return Selects(target) &&
+         (is_asked_for(target.pid) ||
+          (!no_children_ && std::ranges::any_of(target.ancestors, is_asked_for)));
 }
 
 absl::StatusOr<std::vector<TargetFacts>> Scope::PickFrom(std::vector<TargetFacts> reached) const {

@@ -32,6 +32,7 @@ class Scope {
   Caller caller_;
   v1::Selection selection_;
   std::vector<pid_t> pids_;
+  bool no_children_;
 };
 
 }  // namespace profd

@@ -89,7 +89,8 @@ void WriteDaemon(const v1::GetStatusResponse& status, MetricWriter& out) {
       .Value(losses.throttles());
   out.Family("profd_process_records_lost_total", "Dropped records of mappings, forks and exits.")
       .Value(losses.process_records());
-  out.Family("profd_unsampled_seconds_total", "CPU time that per-thread events could not sample.")
+  out.Family("profd_unsampled_seconds_total",
+             "CPU time that the scheduler counted and no sample stands for.")
       .Value(Seconds(losses.unsampled_ns()));
   out.Family("profd_samples_stored", "CPU samples that can be fetched.")
       .Value(status.samples_stored());

@@ -48,6 +48,7 @@ bool Discovery::IsDue(pid_t pid, const Seen& seen) const {
 void Discovery::Scan(bool everything) {
   ++scans_;
   bool was_listed = false;
+  std::vector<std::pair<MonoTime, pid_t>> matches;
   ListDirectory(AT_FDCWD, "/proc", [&](const char* name, ino_t inode) {
     was_listed = true;
     pid_t pid = 0;
@@ -55,18 +56,26 @@ void Discovery::Scan(bool everything) {
     Seen& seen = seen_[pid];
     seen.last_scan = scans_;
     const bool may_be_new = std::exchange(seen.inode, inode) != inode;
-    if (may_be_new || everything || IsDue(pid, seen)) Examine(pid, seen);
+    if ((may_be_new || everything || IsDue(pid, seen)) && IsNewMatch(pid, seen)) {
+      matches.emplace_back(*seen.started, pid);
+    }
     return true;
   });
   if (!was_listed) return;
+  // The youngest first, so that each match is a target of its own, and not a part of its parent's.
+  std::ranges::sort(matches, [](const auto& a, const auto& b) {
+    return std::chrono::abs(a.first - b.first) > kSameStart ? a.first > b.first
+                                                            : a.second > b.second;
+  });
+  for (const auto& [started, pid] : matches) Attach(pid, seen_.at(pid));
   absl::erase_if(seen_, [&](const auto& it) { return it.second.last_scan != scans_; });
   Report();
 }
 
-void Discovery::Examine(pid_t pid, Seen& seen) {
+bool Discovery::IsNewMatch(pid_t pid, Seen& seen) {
   const absl::StatusOr<ProcDir> process = ProcDir::Open(pid);
   const std::optional<MonoTime> started = process.ok() ? process->StartTime() : std::nullopt;
-  if (!started) return;
+  if (!started) return false;
   // The kernel also renumbers a directory that it has dropped from its cache.
   if (!seen.started || std::chrono::abs(*started - *seen.started) > kSameStart) {
     seen = {seen.inode, started, scans_, scans_};
@@ -74,8 +83,14 @@ void Discovery::Examine(pid_t pid, Seen& seen) {
     const bool is_kernel_thread = !status.has_memory && status.threads <= 1;
     if (is_kernel_thread) seen.outcome = Outcome::kNotOurs;
   }
-  if (seen.outcome != Outcome::kUnmatched || !selector_.Matches(*process)) return;
-  const absl::StatusOr<v1::AttachResponse> attached = profiler_.Attach(pid, {});
+  return seen.outcome == Outcome::kUnmatched && selector_.Matches(*process);
+}
+
+void Discovery::Attach(pid_t pid, Seen& seen) {
+  v1::AttachRequest request;
+  request.set_pid(pid);
+  const absl::StatusOr<v1::AttachResponse> attached =
+      profiler_.Attach(request, {}, Ingest::Choice::kMatched);
   if (attached.ok()) {
     seen.outcome = attached->already_attached() ? Outcome::kNotOurs : Outcome::kAttached;
   } else if (absl::IsNotFound(attached.status()) || absl::IsFailedPrecondition(attached.status())) {

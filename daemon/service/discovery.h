@@ -38,7 +38,8 @@ class Discovery {
 
   void Scan(bool everything);
   bool IsDue(pid_t pid, const Seen& seen) const;
-  void Examine(pid_t pid, Seen& seen);
+  bool IsNewMatch(pid_t pid, Seen& seen);
+  void Attach(pid_t pid, Seen& seen);
   void Report();
   size_t Count(Outcome outcome) const;
 

@@ -142,6 +142,7 @@ unit(
         ":turn",
         "//collector:events",
         "//collector/perf:refusal",
+        "//daemon/account:cpu_audit",
         "//profile/store:segment",
     ],
 )
@@ -258,6 +259,7 @@ unit(
         ":refused_children",
         ":repairs",
         "//collector:sampler",
+        "//collector/proc:cpu_clock",
     ],
 )
 

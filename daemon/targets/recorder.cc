@@ -98,6 +98,7 @@ void Recorder::Finish(QueuedSample& queued) {
                          .continued = continued};
   Store(SampleKind::kCpu, target, stored, queued.walk);
   target.CountCpuSample(stored.end, stored.continued);
+  target.cpu_account()->AddSample(sample.period, queued.stride);
   for (CpuSampleListener* listener : listeners_) listener->OnCpuSample(target, stored);
 }
 

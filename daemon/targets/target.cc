@@ -13,6 +13,7 @@ namespace {
 using Reach = MappingLoader::Reach;
 
 constexpr size_t kMostAdvice = 16;
+constexpr size_t kMaxAncestors = 64;
 // Past this the names of all are forgotten, and read again as they are needed.
 constexpr size_t kMostThreads = 65536;
 
@@ -35,6 +36,7 @@ Target::Target(TargetServices& services, std::shared_ptr<Share> share, ProcDir d
       access_{.dir = std::make_shared<const ProcDir>(std::move(dir))},
       code_(std::make_shared<CodeTimeline>()) {
   facts_.series = identity_.series();
+  if (parent != nullptr) AddAncestor(parent->facts_);
   process_claim_.Set(1);
   runtime_.Attach(AsProgram());
 }
@@ -58,6 +60,7 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
                                      bool in_haste) {
   std::unique_ptr<Target> forked(
       new Target(*this, services_.NewKey(), identity_, share_, child.pid, child.time));
+  forked->AddAncestor(facts_);
   forked->access_.dir = nullptr;
   // The best guess for a child that is gone before it can be asked.
   forked->access_.inner_pid = access_.inner_pid == facts_.pid ? child.pid : 0;
@@ -95,6 +98,10 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool 
   // A look that came after the exec has seen the new program.
   next->access_is_current_ = is_first_look && process != nullptr;
   next->code_ = std::make_shared<CodeTimeline>();
+  next->facts_.ancestors = facts_.ancestors;
+  next->facts_.is_picked = facts_.is_picked;
+  next->facts_.follows_children = facts_.follows_children;
+  next->cpu_account_ = cpu_account_;
   next->in_exec_ = true;
   next->NameThread(facts_.pid, name);
   return next;
@@ -113,6 +120,30 @@ void Target::End(TargetFacts::State state, MonoTime time) {
   threads_ = {};
   access_ = {};
   access_is_current_ = true;
+}
+
+void Target::AddAncestor(const TargetFacts& parent) {
+  std::vector<pid_t>& line = facts_.ancestors;
+  line.push_back(parent.pid);
+  line.insert(line.end(), parent.ancestors.begin(), parent.ancestors.end());
+  if (line.size() > kMaxAncestors) line.erase(line.begin() + kMaxAncestors - 1, line.end() - 1);
+}
+
+void Target::RefreshTitle() {
+  const Duration cpu_time = cpu_account_->cpu_time();
+  if (facts_.state != TargetFacts::State::kRunning || cpu_time == cpu_time_at_title_ ||
+      share_->Debt(Work::kEvents, Now()) > Duration()) {
+    return;
+  }
+  const Turn turn(share_, Work::kEvents);
+  cpu_time_at_title_ = cpu_time;
+  ReadCommandLine();
+}
+
+void Target::ReadCommandLine() {
+  // By now the process may run yet another program.
+  if (dir() == nullptr || dir()->ThreadName(facts_.pid) != facts_.name) return;
+  if (std::string line = dir()->CommandLine(); !line.empty()) facts_.command_line = std::move(line);
 }
 
 const ProcessAccess& Target::Access() {
@@ -282,11 +313,7 @@ bool Target::OwnsRegisters(const SampleEvent& sample) {
 }
 
 void Target::NoteSample(MonoTime time, bool ran_generated_code) {
-  // By now the process may run yet another program.
-  if (facts_.last_sample == MonoTime() && facts_.command_line.empty() && dir() != nullptr &&
-      dir()->ThreadName(facts_.pid) == facts_.name) {
-    facts_.command_line = dir()->CommandLine();
-  }
+  if (facts_.last_sample == MonoTime() && facts_.command_line.empty()) ReadCommandLine();
   facts_.last_sample = std::max(facts_.last_sample, time);
   runtime_.NoteSample(time, ran_generated_code, AsProgram());
 }
@@ -295,6 +322,11 @@ void Target::CountCpuSample(WalkEnd end, bool continued) {
   facts_.continued_stacks += continued;
   ++facts_.samples;
   if (end == WalkEnd::kComplete) ++facts_.complete_stacks;
+}
+
+void Target::ResetCounts() {
+  facts_.samples = facts_.complete_stacks = facts_.continued_stacks = 0;
+  cpu_account_->ClearUnsampled();
 }
 
 void Target::Advise(std::string sentence) {

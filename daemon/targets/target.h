@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collector/events.h"
+#include "daemon/account/cpu_audit.h"
 #include "daemon/targets/dart_link.h"
 #include "daemon/targets/identity.h"
 #include "daemon/targets/mapping_loader.h"
@@ -28,6 +29,11 @@ struct TargetFacts {
   pid_t pid = 0;
   // The attached process that it descends from, or its own pid.
   pid_t root_pid = 0;
+  // As in profd.v1.Process.
+  std::vector<pid_t> ancestors;
+  // Whether it was asked for by its own id, and not only taken as a descendant.
+  bool is_picked = false;
+  bool follows_children = true;
   std::shared_ptr<const Series> series;
   std::string name;
   std::string command_line;
@@ -42,6 +48,8 @@ struct TargetFacts {
   MonoTime last_sample;
   // Set in a view.
   TagSource tag_source = TagSource::kStack;
+  // Set in a capture: CPU time without samples or, if it is negative, samples without CPU time.
+  Duration cpu_gap{};
   // Sentences for the user.
   std::vector<std::string> advice;
 };
@@ -84,6 +92,14 @@ class Target {
   void End(TargetFacts::State state, MonoTime time);
   void Map(const MapsEntry& entry, Moment when, bool in_haste);
 
+  void Pick() { facts_.is_picked = true; }
+  void set_follows_children(bool follows) { facts_.follows_children = follows; }
+  // Its family has turned out to descend from `parent`.
+  void AddAncestor(const TargetFacts& parent);
+  // A server's workers rewrite their command lines, and no event tells of that. This reads it again
+  // if the process has run, and its share has the time.
+  void RefreshTitle();
+
   // Takes its mappings from /proc, for when events have not told of them.
   absl::Status ReadProc();
   // Whether some mapping is missing that ReadProc may yet find.
@@ -108,7 +124,7 @@ class Target {
   // For samples of every kind.
   void NoteSample(MonoTime time, bool ran_generated_code);
   void CountCpuSample(WalkEnd end, bool continued);
-  void ResetCounts() { facts_.samples = facts_.complete_stacks = facts_.continued_stacks = 0; }
+  void ResetCounts();
   void Advise(std::string sentence);
 
   // Forgets code that was gone by `time`, which no stored sample precedes.
@@ -118,6 +134,9 @@ class Target {
   // Empty if only privilege reaches it. It reads /proc.
   std::optional<Owner> CheckOwner() { return identity_.CheckOwner(dir()); }
   const std::shared_ptr<Share>& share() const { return share_; }
+  // It passes on to the process's next program.
+  const std::shared_ptr<CpuAccount>& cpu_account() const { return cpu_account_; }
+  void set_cpu_account(std::shared_ptr<CpuAccount> account) { cpu_account_ = std::move(account); }
   bool expects_sdk() const { return sdk_.in_use(); }
   // Null unless it uses the SDK.
   SdkFollower* sdk() { return sdk_.follower(); }
@@ -135,6 +154,7 @@ class Target {
          pid_t pid, MonoTime time);
 
   const ProcessAccess& Access();
+  void ReadCommandLine();
   RuntimeLink::Program AsProgram();
   MonoTime TimeOfChange(MonoTime earliest);
   bool HasRoomForMapping() const;
@@ -147,6 +167,7 @@ class Target {
   Claim mapping_claim_{share_, Resource::kMappingBytes};
   TargetFacts facts_;
   Identity identity_;
+  std::shared_ptr<CpuAccount> cpu_account_;
   // When this program began, which may be before it was watched.
   MonoTime started_;
   ProcessAccess access_;
@@ -158,6 +179,7 @@ class Target {
   DartLink dart_{services_.sampler, facts_.pid};
   absl::node_hash_map<pid_t, SampleContext> threads_;
   MonoTime last_change_;
+  Duration cpu_time_at_title_{};
   bool in_exec_ = false;
   bool has_vdso_ = false;
   bool needs_repair_ = false;

@@ -40,23 +40,41 @@ void TargetTable::Drain(MonoTime until) {
   services_.sampler.Drain(until, *this);
 }
 
-absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held) {
+absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held, bool follow_children) {
   const pid_t pid = dir.pid();
-  ASSIGN_OR_RETURN(Target* const target,
-                   AddRunning(std::move(dir), services_.shares.Create(), nullptr));
+  ASSIGN_OR_RETURN(Target* const target, AddRunning(std::move(dir), services_.shares.Create(),
+                                                    nullptr, /*is_new=*/false));
+  target->Pick();
+  target->set_follows_children(follow_children);
+  follows_any_ |= follow_children;
   if (held) held_.insert(pid);
   return target;
 }
 
+absl::StatusOr<Target*> TargetTable::AddOldChild(ProcDir dir, const Target& parent) {
+  const std::string cgroup = Cgroup::Of(dir).path;
+  const bool starts_series = !cgroup.empty() && cgroup != parent.facts().series->cgroup.path;
+  return AddRunning(std::move(dir), starts_series ? services_.shares.Create() : parent.share(),
+                    &parent, /*is_new=*/false);
+}
+
 absl::StatusOr<Target*> TargetTable::AddRunning(ProcDir dir, std::shared_ptr<Share> share,
-                                                const Target* parent) {
+                                                const Target* parent, bool is_new) {
   const pid_t pid = dir.pid();
   const Turn turn(share, Work::kEvents);
   auto target = std::make_unique<Target>(services_, std::move(share), std::move(dir), parent);
+  const auto open_account = [&] {
+    target->set_cpu_account(audit_.Open(pid, parent != nullptr ? parent->cpu_account() : nullptr,
+                                        target->facts().watched.from, is_new));
+  };
+  open_account();
+  const MonoTime opened_at = target->facts().watched.from;
   if (absl::Status status = target->StartWatching(); !status.ok()) {
+    audit_.Close(pid, Now(), std::nullopt);
     target->End(State::kDetached, Now());
     return status;
   }
+  if (target->facts().watched.from != opened_at) open_account();
   // No event will tell of an exit that came before the events began.
   const absl::StatusOr<ProcStatus> status = target->dir()->Status();
   if (!status.ok() || !status->has_memory) exits_.NoteLeaderless(pid);
@@ -68,6 +86,7 @@ Target* TargetTable::Adopt(ProcDir dir) {
   const pid_t parent_pid = dir.Status().value_or(ProcStatus()).parent;
   if (refused_.Inherit(parent_pid, dir.pid())) return nullptr;
   const Target* parent = Find(parent_pid);
+  if ((parent != nullptr && !parent->facts().follows_children) || dir.HasExited()) return nullptr;
   const std::shared_ptr<Share> share = parent != nullptr ? parent->share() : orphans_;
   if (!share->HasRoom(Resource::kProcesses)) {
     refused_.Add(dir.pid(), share);
@@ -75,7 +94,7 @@ Target* TargetTable::Adopt(ProcDir dir) {
   }
   if (share->IsInHaste(Now())) return nullptr;
   Settle();
-  return AddRunning(std::move(dir), share, parent).value_or(nullptr);
+  return AddRunning(std::move(dir), share, parent, /*is_new=*/parent != nullptr).value_or(nullptr);
 }
 
 void TargetTable::AdoptChildren(Target& parent) {
@@ -113,6 +132,9 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   const Turn turn(target.share(), Work::kEvents);
   allocations_.OnEnd(target);
   target.End(state, time);
+  if (state != State::kReplacedByExec) {
+    audit_.Close(pid, target.facts().watched.until, services_.sampler.TakeCpuTimeAtExit(pid));
+  }
   if (state == State::kExited && pid == target.facts().series->pid &&
       ended_series_.size() < kMostEndedSeries) {
     ended_series_.push_back(target.facts().series);
@@ -145,7 +167,7 @@ std::vector<ProcessFamily> TargetTable::Families() {
   for (const auto& [pid, target] : running_) {
     const pid_t root = target->facts().root_pid;
     const auto [index, is_new] = by_root.try_emplace(root, families.size());
-    if (is_new) families.push_back({.root = root});
+    if (is_new) families.push_back({root, target->facts().follows_children});
     if (const ProcDir* dir = target->dir()) families[index->second].members.push_back(dir);
   }
   return families;
@@ -189,7 +211,7 @@ void TargetTable::Recheck(Target& target, bool was_read) {
   if (!was_read || !target.dir()->Status().value_or(ProcStatus()).has_memory) {
     exits_.NoteLeaderless(target.facts().pid);
   }
-  if (was_read && follow_children_) AdoptChildren(target);
+  if (was_read && target.facts().follows_children) AdoptChildren(target);
 }
 
 void TargetTable::Forget(const Target& target) {
@@ -220,7 +242,7 @@ void TargetTable::OnSample(const SampleEvent& sample) {
   Target* target = Find(pid);
   if (target == nullptr) {
     // Only targets are sampled, so this is a child whose fork event was lost.
-    if (follow_children_ && !refused_.Contains(pid)) {
+    if (follows_any_ && !refused_.Contains(pid)) {
       if (std::optional<ProcDir> dir = ProcDir::OpenIfProcess(pid)) target = Adopt(*std::move(dir));
     }
     if (refused_.DropSample(pid)) return;
@@ -260,11 +282,14 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
   if (target == nullptr) return;
   const Turn turn(target->share(), Work::kEvents);
   if (is_thread) return target->StartThread(parent.tid, child.tid);
-  if (!follow_children_) return;
+  if (!target->facts().follows_children) return;
   if (!target->share()->HasRoom(Resource::kProcesses)) {
     return refused_.Add(child.pid, target->share());
   }
-  running_[child.pid] = target->Fork(parent, child, turn.is_in_haste());
+  std::unique_ptr<Target> forked = target->Fork(parent, child, turn.is_in_haste());
+  forked->set_cpu_account(
+      audit_.Open(child.pid, target->cpu_account(), child.time, /*is_new=*/true));
+  running_[child.pid] = std::move(forked);
   ++forks_;
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "collector/proc/cpu_clock.h"
 #include "collector/sampler.h"
 #include "daemon/targets/allocation_table.h"
 #include "daemon/targets/exit_watch.h"
@@ -20,10 +21,8 @@ namespace profd {
 // The targets, followed through forks, execs and exits. Owned by the ingest thread.
 class TargetTable final : public EventSink {
  public:
-  TargetTable(Sampler& sampler, Recorder& recorder, const ResourceLimits& limits,
-              bool follow_children, bool may_inject)
+  TargetTable(Sampler& sampler, Recorder& recorder, const ResourceLimits& limits, bool may_inject)
       : recorder_(recorder),
-        follow_children_(follow_children),
         services_{sampler, may_inject, Shares(limits)},
         allocations_(recorder) {}
 
@@ -32,7 +31,9 @@ class TargetTable final : public EventSink {
 
   // Adds a process whose events are flowing, as the root of a family. A command that is `held`
   // before its exec is still a copy of profd, so its samples count only from then.
-  absl::StatusOr<Target*> Add(ProcDir dir, bool held);
+  absl::StatusOr<Target*> Add(ProcDir dir, bool held, bool follow_children);
+  // The same for a child from before its parent was attached.
+  absl::StatusOr<Target*> AddOldChild(ProcDir dir, const Target& parent);
   // Null unless it is running.
   Target* Find(pid_t pid);
   void End(pid_t pid, TargetFacts::State state, MonoTime time);
@@ -45,6 +46,7 @@ class TargetTable final : public EventSink {
   // In ascending order.
   std::vector<pid_t> Members(pid_t root) const;
   AllocationTable& allocations() { return allocations_; }
+  CpuAudit& audit() { return audit_; }
   const Shares& shares() const { return services_.shares; }
   // How many samples have come in, and how many of them were of no target.
   uint64_t offered() const { return offered_; }
@@ -81,8 +83,9 @@ class TargetTable final : public EventSink {
  private:
   // Null if the event is not a running target's. Otherwise the samples before it are stored first.
   Target* For(const EventOrigin& origin);
+  // A process `is_new` if it was forked while its family was sampled.
   absl::StatusOr<Target*> AddRunning(ProcDir dir, std::shared_ptr<Share> share,
-                                     const Target* parent);
+                                     const Target* parent, bool is_new);
   // Follows a process whose fork was not seen, if it can be afforded.
   Target* Adopt(ProcDir dir);
   void AdoptChildren(Target& parent);
@@ -91,9 +94,9 @@ class TargetTable final : public EventSink {
   void Forget(const Target& target);
 
   Recorder& recorder_;
-  const bool follow_children_;
   TargetServices services_;
   AllocationTable allocations_;
+  CpuAudit audit_{ProcessCpuTime};
   // For adopted processes whose parent has gone.
   const std::shared_ptr<Share> orphans_ = services_.shares.Create();
   TargetsByPid running_;
@@ -108,6 +111,8 @@ class TargetTable final : public EventSink {
   uint64_t offered_ = 0;
   uint64_t untargeted_ = 0;
   uint64_t forks_ = 0;
+  // Whether any family has ever had its children followed.
+  bool follows_any_ = false;
   bool active_ = false;
   bool unrest_ = false;
 };

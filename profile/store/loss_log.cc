@@ -11,7 +11,6 @@ bool Equal(const v1::Losses& a, const v1::Losses& b) {
   return a.SerializeAsString() == b.SerializeAsString();
 }
 
-// Unsampled time can fall a little: a thread's unfinished period counts until it is sampled.
 uint64_t Growth(uint64_t from, uint64_t to) { return to - std::min(from, to); }
 
 }  // namespace
@@ -20,7 +19,7 @@ v1::Losses LossesBetween(const v1::Losses& from, const v1::Losses& to) {
   v1::Losses losses;
   losses.set_ring_full(Growth(from.ring_full(), to.ring_full()));
   losses.set_throttles(Growth(from.throttles(), to.throttles()));
-  losses.set_unsampled_ns(Growth(from.unsampled_ns(), to.unsampled_ns()));
+  losses.set_cpu_changes(Growth(from.cpu_changes(), to.cpu_changes()));
   losses.set_process_records(Growth(from.process_records(), to.process_records()));
   losses.set_thinned(Growth(from.thinned(), to.thinned()));
   losses.set_over_limit(Growth(from.over_limit(), to.over_limit()));
@@ -51,23 +50,11 @@ std::deque<LossLog::Entry>::const_iterator LossLog::EntryAt(MonoTime time) const
   return after == entries_.begin() ? after : std::prev(after);
 }
 
-uint64_t LossLog::UnsampledAt(MonoTime time) const {
-  const auto before = EntryAt(time);
-  const auto after = std::next(before);
-  const uint64_t base = before->totals.unsampled_ns();
-  if (after == entries_.end() || time <= before->time) return base;
-  const double share =
-      std::chrono::duration<double>(time - before->time) / (after->time - before->time);
-  return base + static_cast<uint64_t>(share * Growth(base, after->totals.unsampled_ns()));
-}
-
 v1::Losses LossLog::Within(TimeRange window) const {
   if (entries_.empty() || window.until <= window.from) return {};
   const auto end = std::ranges::lower_bound(entries_, window.until, {}, &Entry::time);
-  v1::Losses losses = LossesBetween(EntryAt(window.from)->totals,
-                                    (end == entries_.end() ? entries_.back() : *end).totals);
-  losses.set_unsampled_ns(Growth(UnsampledAt(window.from), UnsampledAt(window.until)));
-  return losses;
+  return LossesBetween(EntryAt(window.from)->totals,
+                       (end == entries_.end() ? entries_.back() : *end).totals);
 }
 
 }  // namespace profd

@@ -17,7 +17,7 @@ class LossLog {
   void Record(MonoTime time, const v1::Losses& totals);
 
   // A count that grew between two records is given to every window that touches that interval, so
-  // no loss is hidden. Unsampled time is shared out in proportion.
+  // no loss is hidden.
   v1::Losses Within(TimeRange window) const;
 
  private:
@@ -26,7 +26,6 @@ class LossLog {
     v1::Losses totals;
   };
 
-  uint64_t UnsampledAt(MonoTime time) const;
   // The last entry at or before the time, or else the first.
   std::deque<Entry>::const_iterator EntryAt(MonoTime time) const;
 

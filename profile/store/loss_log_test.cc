@@ -5,10 +5,9 @@
 namespace profd {
 namespace {
 
-void Record(LossLog& log, uint64_t time, uint64_t ring_full, uint64_t unsampled_ns = 0) {
+void Record(LossLog& log, uint64_t time, uint64_t ring_full) {
   v1::Losses totals;
   totals.set_ring_full(ring_full);
-  totals.set_unsampled_ns(unsampled_ns);
   log.Record(FromNanos(time), totals);
 }
 
@@ -23,14 +22,6 @@ TEST(LossLog, ALossShowsInEveryWindowThatMayHoldItAndNoOther) {
   EXPECT_EQ(Within(log, 0, 41).ring_full(), 7);
   EXPECT_EQ(Within(log, 49, 100).ring_full(), 7);
   EXPECT_EQ(Within(log, 50, 100).ring_full(), 0);
-}
-
-TEST(LossLog, UnsampledTimeIsSharedOut) {
-  LossLog log;
-  Record(log, 100, 0, 1000);
-  Record(log, 200, 0, 1400);
-  EXPECT_EQ(Within(log, 125, 175).unsampled_ns(), 200);
-  EXPECT_EQ(Within(log, 0, 999).unsampled_ns(), 400);
 }
 
 TEST(LossLog, TotalsSurviveALongHistory) {

@@ -30,7 +30,7 @@ constexpr uint64_t kSamples = 7000;
 // Its rings are filled once, and never give their room back.
 class Recording final : public Sampler {
  public:
-  absl::Status Attach(const ProcDir& process) override {
+  absl::Status Attach(const ProcDir& process, pid_t /*root*/, bool /*follow_children*/) override {
     ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
     ASSIGN_OR_RETURN(rings_, MapRings(cpus, kRingBytes));
     for (const CpuRing& ring : rings_) {
@@ -105,10 +105,11 @@ bool Compare() {
   Recording recording;
   // No segment of so small a buffer holds a stack from the round before.
   Recorder recorder(size_t{16} << 20, /*depth=*/512, /*continue_stacks=*/false);
-  TargetTable targets(recording, recorder, LimitsFor(4096), /*follow_children=*/false,
-                      /*may_inject=*/false);
-  targets.Add(compiler, /*held=*/false).value();
-  if (const absl::Status status = recording.Attach(compiler); !status.ok())
+  TargetTable targets(recording, recorder, LimitsFor(4096), /*may_inject=*/false);
+  targets.Add(compiler, /*held=*/false, /*follow_children=*/false).value();
+  if (const absl::Status status =
+          recording.Attach(compiler, compiler.pid(), /*follow_children=*/false);
+      !status.ok())
     throw std::runtime_error(status.ToString());
   WaitUntil("the samples",
             [&] { return recording.bytes() > kSamples * SamplerConfig().stack_copy_bytes; });

@@ -1,0 +1,173 @@
+#include "daemon/account/cpu_audit.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace profd {
+namespace {
+
+// With less CPU time, even a process without a sample is within sampling error.
+constexpr int kPeriodsForOwnAccount = 8;
+// Of the variance of samples at random times. What remains is each thread's unfinished period.
+constexpr double kVarianceOfCpuClocks = 0.05;
+// Two counts of a family are not from one instant. A larger difference is not made up for later.
+constexpr Duration kMaxOverbooking = std::chrono::milliseconds(50);
+
+double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+void Extend(TimeRange& range, TimeRange other) {
+  range = {std::min(range.from, other.from), std::max(range.until, other.until)};
+}
+
+}  // namespace
+
+CpuAccount::~CpuAccount() {
+  if (const std::shared_ptr<CpuAccount>& heir = Ancestor() != nullptr ? ancestor_ : root_) {
+    heir->ledger_.Merge(ledger_);
+  }
+}
+
+void CpuAccount::AddSample(Duration period, uint32_t stride) {
+  unread_.sampled += period * stride;
+  if (stride > 1) unread_.variance += Seconds(period * stride) * Seconds(period * (stride - 1));
+}
+
+void CpuAccount::ClearUnsampled() {
+  unsampled_ = {};
+  unjudged_ = {};
+}
+
+const std::shared_ptr<CpuAccount>& CpuAccount::Ancestor() {
+  while (ancestor_ != nullptr && ancestor_->life_.until != MonoTime::max()) {
+    ancestor_ = std::shared_ptr(ancestor_->ancestor_);
+  }
+  return ancestor_;
+}
+
+std::shared_ptr<CpuAccount> CpuAudit::Open(pid_t pid, std::shared_ptr<CpuAccount> parent,
+                                           MonoTime time, bool is_new) {
+  auto account = std::make_shared<CpuAccount>();
+  account->root_pid_ = parent != nullptr ? parent->root_pid_ : pid;
+  account->life_.from = time;
+  if (!is_new) account->last_reading_ = clock_(pid).value_or(Duration::max());
+  if (parent != nullptr) {
+    account->root_ = parent->root_ != nullptr ? parent->root_ : parent;
+    account->ancestor_ = std::move(parent);
+  }
+  return running_[pid] = account;
+}
+
+void CpuAudit::Close(pid_t pid, MonoTime time, std::optional<Duration> at_exit) {
+  const auto node = running_.extract(pid);
+  if (node.empty()) return;
+  const std::shared_ptr<CpuAccount>& account = node.mapped();
+  account->life_.until = time;
+  std::optional<Duration> reading = clock_(pid);
+  // A clock that went back is that of another process with the same id.
+  if (!reading || *reading < account->last_reading_) {
+    reading = at_exit;
+    account->unread_.uncounted = kSchedulerLag;
+  }
+  if (reading && *reading >= account->last_reading_) return BookReading(account, *reading);
+  Family& family = families_[account->root_pid_];
+  family.unread += std::exchange(account->unread_, {});
+  Extend(family.during, account->life_);
+  if (family.common == nullptr) {
+    family.common = account;
+    return;
+  }
+  absl::flat_hash_set<const CpuAccount*> line;
+  for (CpuAccount* it = account.get(); it != nullptr; it = it->Ancestor().get()) line.insert(it);
+  std::shared_ptr<CpuAccount>& common = family.common;
+  while (common != nullptr && !line.contains(common.get()))
+    common = std::shared_ptr(common->Ancestor());
+  if (common == nullptr) common = account->root_ != nullptr ? account->root_ : account;
+}
+
+void CpuAudit::ReadClocks() {
+  for (const auto& [pid, account] : running_) {
+    account->reading_ = clock_(pid);
+    if (!account->reading_) families_[account->root_pid_].awaits_close = true;
+  }
+}
+
+void CpuAudit::BookReading(const std::shared_ptr<CpuAccount>& account, Duration reading) {
+  CpuTally tally = std::exchange(account->unread_, {});
+  tally.scheduled = reading - std::exchange(account->last_reading_, reading);
+  if (tally.empty()) return;
+  // A perf event's count of a family has stolen time in it, as the samples do.
+  families_[account->root_pid_].booked += std::max(tally.scheduled, tally.sampled);
+  Book(account, tally, account->life_);
+}
+
+void CpuAudit::Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRange during) {
+  tally.variance += Seconds(tally.scheduled) * Seconds(sampling_.period) *
+                    (sampling_.counts_cpu_time ? kVarianceOfCpuClocks : 1);
+  while ((account->scheduled_ += tally.scheduled) < kPeriodsForOwnAccount * sampling_.period) {
+    std::shared_ptr<CpuAccount> next = account->Ancestor();
+    if (next == nullptr && account->life_.until != MonoTime::max()) next = account->root_;
+    if (next == nullptr) break;
+    account = std::move(next);
+  }
+  account->booked_ += tally;
+  if (account->booked_during_) return Extend(*account->booked_during_, during);
+  account->booked_during_ = during;
+  with_bookings_.push_back(std::move(account));
+}
+
+// What the family has used beyond its members' readings was used by those that left none.
+void CpuAudit::BookUnread(pid_t root, Family& family, const Duration* family_time) {
+  if (const auto running = running_.find(root);
+      !sampling_.sees_every_process && family.common == nullptr && running != running_.end()) {
+    family.common = running->second;
+  }
+  if (!sampling_.sees_every_process && family.during.from > family.during.until) family.during = {};
+  Duration missed{};
+  if (family_time != nullptr) {
+    Duration& unbooked = unbooked_[root];
+    unbooked += *family_time - family.booked - family.unread.sampled;
+    if (family.common != nullptr) {
+      missed = std::max(unbooked, Duration());
+      unbooked = std::max(unbooked - missed, -kMaxOverbooking);
+    } else if (!family.awaits_close) {
+      unbooked = {};
+    }
+  }
+  family.unread.scheduled = family.unread.sampled + missed;
+  if (!family.unread.empty()) Book(family.common, family.unread, family.during);
+}
+
+void CpuAudit::Reconcile(MonoTime now, const FamilyTimes& family_times, bool had_losses) {
+  absl::flat_hash_set<pid_t> roots;
+  for (const auto& [pid, account] : running_) {
+    if (!family_times.empty() || !unbooked_.empty()) roots.insert(account->root_pid_);
+    // This lets go of the ancestors that have ended.
+    account->Ancestor();
+    const std::optional<Duration> reading = std::exchange(account->reading_, std::nullopt);
+    if (reading && *reading >= account->last_reading_) BookReading(account, *reading);
+  }
+  for (const auto& [root, time] : family_times) families_.try_emplace(root);
+  for (auto& [root, family] : families_) {
+    const auto time = family_times.find(root);
+    BookUnread(root, family, time != family_times.end() ? &time->second : nullptr);
+  }
+  families_.clear();
+  absl::erase_if(unbooked_, [&](const auto& it) { return !roots.contains(it.first); });
+
+  for (const std::shared_ptr<CpuAccount>& account : with_bookings_) {
+    TimeRange during = *std::exchange(account->booked_during_, std::nullopt);
+    during.Intersect({reconciled_, now});
+    account->ledger_.Add(during, account->booked_);
+    CpuTally& unjudged = account->unjudged_ += std::exchange(account->booked_, {});
+    if (!IsRealGap(unjudged, {sampling_.period, had_losses})) continue;
+    const Duration missed = std::max(std::exchange(unjudged, {}).gap(), Duration());
+    account->unsampled_ += missed;
+    unsampled_ += missed;
+  }
+  with_bookings_.clear();
+  reconciled_ = now;
+}
+
+}  // namespace profd

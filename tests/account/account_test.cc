@@ -1,0 +1,105 @@
+// CPU time that the scheduler counted and no sample stands for is shown, for its own process.
+
+#include <gmock/gmock.h>
+#include <sched.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "tests/support/samplers.h"
+
+namespace profd::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+double SampledMs(const v1::Header& header) {
+  return (header.total_weight() - header.losses().excess_ns()) / 1e6;
+}
+
+double UnsampledMs(const v1::Header& header) { return header.losses().unsampled_ns() / 1e6; }
+
+class AccountTest : public EverySamplerTest {
+ protected:
+  v1::Header HeaderOf(const Subprocess& process) {
+    v1::FetchRequest request;
+    request.mutable_filter()->add_pids(process.pid());
+    return FetchMessage(request).header();
+  }
+
+  // Runs the script in an attached shell, and checks the account against the shell's parent's.
+  v1::Header ExpectToAddUp(const std::string& script) {
+    Subprocess& shell = StartReady({"bash", "-c", "echo ready; read go; " + script});
+    AttachTo(shell);
+    shell.Tell();
+    const double cpu_ms = 1000 * shell.Wait().cpu_seconds;
+    v1::Header header = HeaderOf(shell);
+    EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms,
+                0.05 * cpu_ms + 4 * std::sqrt(cpu_ms) + 20)
+        << header.DebugString();
+    return header;
+  }
+};
+WITH_EVERY_SAMPLER(AccountTest);
+
+TEST_P(AccountTest, AnIdleProcessIsNotChargedWithItsNeighboursTime) {
+  const Subprocess& sleeper = StartProgram("split", {"1"});
+  Subprocess& copier = StartProgram("stacks", {"call_kernel"});
+  AttachTo(sleeper, {"--pid", PidOf(copier)});
+  copier.Tell();
+  const double cpu_ms = 1000 * copier.Wait().cpu_seconds;
+
+  EXPECT_THAT(
+      Ctl({"fetch", "--pid", PidOf(sleeper)}),
+      AllOf(HasSubstr("no CPU time"), ContainsRegex("Lost +nothing"), Not(HasSubstr("ran for"))));
+  const v1::Header header = HeaderOf(copier);
+  EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms, 0.2 * cpu_ms);
+
+  Ctl({"fetch", "-o", "both.profd"});
+  EXPECT_THAT(
+      Ctl({"show", "both.profd", "--format=json", "--pid", PidOf(copier)}),
+      HasSubstr("\"unsampledMicros\":" + std::to_string(header.losses().unsampled_ns() / 1000)));
+}
+
+TEST_P(AccountTest, BriefChildrenAddUp) {
+  ExpectToAddUp("for i in $(seq 600); do /bin/true; done; sleep 0.3");
+}
+
+TEST_P(AccountTest, AChildThatIsAllSystemTimeAddsUpAfterItHasGone) {
+  const v1::Header header =
+      ExpectToAddUp("timeout 0.6 dd if=/dev/zero of=/dev/null bs=1M; sleep 0.3");
+  if (GetParam() != "PerThread") return;
+  EXPECT_GT(UnsampledMs(header), SampledMs(header));
+  EXPECT_THAT(Ctl({"fetch"}), AllOf(HasSubstr("of CPU unsampled"), HasSubstr("sudo")));
+}
+
+TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {
+  Subprocess& program = StartProgram("split", {"1e9"});
+  // Each CPU has a ring, and two would hold all its samples.
+  OutputOf({"taskset", "--cpu-list", "--pid", std::to_string(sched_getcpu()), PidOf(program)});
+  const Subprocess& daemon = AttachTo(program, {"--period=250us"});
+  daemon.Signal(SIGSTOP);
+  program.Tell();
+  WaitUntil("CPU time", [&] { return CpuSecondsOf(program.pid()) > 0.8; });
+  daemon.Signal(SIGCONT);
+
+  const double least_ms = 1000 * CpuSecondsOf(program.pid());
+  const v1::Header header = FetchMessage().header();
+  const double most_ms = 1000 * CpuSecondsOf(program.pid());
+  EXPECT_GE(UnsampledMs(header), 200);
+  EXPECT_GE(SampledMs(header) + UnsampledMs(header), 0.95 * least_ms);
+  EXPECT_LE(SampledMs(header) + UnsampledMs(header), 1.05 * most_ms);
+  EXPECT_GE(Status().losses().unsampled_ns(), 200e6);
+
+  program.Signal(SIGSTOP);
+  Status();
+  v1::FetchRequest later;
+  later.set_duration_ns(100'000'000);
+  EXPECT_LE(UnsampledMs(FetchMessage(later).header()), 20);
+}
+
+}  // namespace
+}  // namespace profd::testing

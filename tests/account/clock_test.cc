@@ -1,0 +1,110 @@
+// The sampling clock does not keep step with programs that run on timers.
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <csignal>
+#include <sstream>
+
+#include "tests/support/samplers.h"
+
+namespace profd::testing {
+namespace {
+
+// There are some two hundred comparisons.
+constexpr double kStandardErrors = 4.5;
+
+struct Sweep {
+  double period_ms = 0;
+  // For each of two runs.
+  int run_ms = 0;
+};
+
+// The sums of a workload's runs.
+struct Totals {
+  double first_half = 0;
+  double both_halves = 0;
+  double expected_first_half = 0;
+  double cpu_ms = 0;
+  double sampled_ms = 0;
+  double unsampled_ms = 0;
+};
+
+class ClockTest : public BothEventsTest {
+ protected:
+  // The workloads of one group run side by side.
+  void Check(const Sweep& sweep, const std::string& mode, const std::vector<int>& cycles_us) {
+    std::vector<Totals> totals(cycles_us.size());
+    RunOnce(sweep, mode, cycles_us, "before.profd", totals);
+    RunOnce(sweep, mode, cycles_us, "after.profd", totals);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      SCOPED_TRACE(mode + ", a cycle of " + std::to_string(cycles_us[i]) + " us");
+      const Totals& it = totals[i];
+      EXPECT_NEAR(it.first_half, it.expected_first_half,
+                  kStandardErrors * std::sqrt(it.both_halves / 4));
+      const double error_ms = kStandardErrors * std::sqrt(it.cpu_ms * sweep.period_ms);
+      EXPECT_NEAR(it.sampled_ms + it.unsampled_ms, it.cpu_ms, 0.05 * it.cpu_ms + error_ms);
+      // Counting a gap must not stand in for sampling. Waking up is up to a third of a short cycle,
+      // and that takes privilege to sample.
+      EXPECT_GE(it.sampled_ms, (per_cpu() ? 0.85 : 0.6) * it.cpu_ms - error_ms);
+    }
+    const Outcome diff = RunToEnd(
+        Profctl({"diff", "before.profd", "after.profd", "--fail-above=5"}), spawn_options_);
+    EXPECT_EQ(diff.status, 0) << mode << '\n' << diff.out << diff.err;
+  }
+
+  void CheckAll(const Sweep& sweep, const std::vector<int>& spin_cycles_us) {
+    for (const int cycle_us : spin_cycles_us)
+      Check({sweep.period_ms, sweep.run_ms / 2}, "spin", {cycle_us});
+    for (const char* mode : {"timer", "sleep", "poll"}) {
+      Check(sweep, mode, {250, 1000, 3333, 10'000, 20'000});
+    }
+  }
+
+ private:
+  void RunOnce(const Sweep& sweep, const std::string& mode, const std::vector<int>& cycles_us,
+               const std::string& file, std::vector<Totals>& totals) {
+    std::vector<Subprocess*> programs;
+    Argv arguments = {"--period", std::to_string(std::lround(sweep.period_ms)) + "ms"};
+    for (const int cycle_us : cycles_us) {
+      programs.push_back(
+          &StartReady({program_, mode, std::to_string(cycle_us), std::to_string(sweep.run_ms)}));
+      arguments = arguments + Argv{"--pid", PidOf(*programs.back())};
+    }
+    Subprocess& daemon = StartDaemon(arguments);
+    for (const Subprocess* program : programs) program->Tell();
+    for (Subprocess* program : programs) program->Wait();
+    for (size_t i = 0; i < programs.size(); ++i) Add(*programs[i], totals[i]);
+    Ctl({"fetch", "-o", file});
+    daemon.Signal(SIGTERM);
+    daemon.Wait();
+  }
+
+  void Add(const Subprocess& program, Totals& totals) {
+    double first_part = 0;
+    double cpu_ms = 0;
+    std::istringstream(program.Await("truth ")) >> first_part >> cpu_ms;
+    const Folded profile = Fetch({"--pid", PidOf(program)});
+    const auto first = static_cast<double>(profile.With("first_half").total());
+    const double both = first + static_cast<double>(profile.With("second_half").total());
+    v1::FetchRequest request;
+    request.mutable_filter()->add_pids(program.pid());
+    const v1::Header header = FetchMessage(request).header();
+    totals.first_half += first;
+    totals.both_halves += both;
+    totals.expected_first_half += first_part * both;
+    totals.cpu_ms += cpu_ms;
+    totals.sampled_ms += (header.total_weight() - header.losses().excess_ns()) / 1e6;
+    totals.unsampled_ms += header.losses().unsampled_ns() / 1e6;
+  }
+
+  const std::string program_ = Install("tests/account/periodic");
+};
+WITH_BOTH_EVENTS(ClockTest);
+
+TEST_P(ClockTest, AtOneMillisecond) { CheckAll({1, 600}, {250, 1000, 2000}); }
+
+TEST_P(ClockTest, AtTenMilliseconds) { CheckAll({10, 1500}, {1000, 10'000, 20'000}); }
+
+}  // namespace
+}  // namespace profd::testing
