@@ -155,18 +155,18 @@ class PerThreadSampler final : public Sampler {
   }
 
   SamplerInfo Info() const override {
-    return {
-        .name = "perf",
-        .events = "per-thread",
-        .samples_kernel = samples_kernel_,
-        .counts_cpu_time = true,
-        .blind_spot = samples_kernel_
-                          ? "threads that ran for less than a period, which per-CPU events sample"
-                          : "time in the kernel, or threads that ran for less than a period. "
-                            "Run profd with sudo to sample both",
-        .ring_bytes = RingBytes(rings_.front()),
-        .affordable_stack_copy = AffordableStackCopy(rings_.front(), config_.period),
-        .advice = RingAdvice(rings_.front())};
+    return {.name = "perf",
+            .events = "per-thread",
+            .samples_kernel = samples_kernel_,
+            .counts_cpu_time = true,
+            .blind_spot = samples_kernel_
+                              ? "threads that ran for less than a period, or ticks that the host "
+                                "delivered late. Try per-CPU events, or a longer --period"
+                              : "time in the kernel, or threads that ran for less than a period. "
+                                "Run profd with sudo to sample both",
+            .ring_bytes = RingBytes(rings_.front()),
+            .affordable_stack_copy = AffordableStackCopy(rings_.front(), config_.period),
+            .advice = RingAdvice(rings_.front())};
   }
 
  private:

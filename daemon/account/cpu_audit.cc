@@ -74,16 +74,24 @@ void CpuAudit::Close(pid_t pid, MonoTime time, std::optional<Duration> at_exit) 
   Family& family = families_[account->root_pid_];
   family.unread += std::exchange(account->unread_, {});
   Extend(family.during, account->life_);
-  if (family.common == nullptr) {
-    family.common = account;
-    return;
-  }
+  family.common = family.common == nullptr ? account : CommonAncestor(family.common, account);
+  if (!sampling_.sees_every_process) BookUnseenUnder(account, family);
+}
+
+std::shared_ptr<CpuAccount> CpuAudit::CommonAncestor(std::shared_ptr<CpuAccount> first,
+                                                     const std::shared_ptr<CpuAccount>& second) {
   absl::flat_hash_set<const CpuAccount*> line;
-  for (CpuAccount* it = account.get(); it != nullptr; it = it->Ancestor().get()) line.insert(it);
-  std::shared_ptr<CpuAccount>& common = family.common;
-  while (common != nullptr && !line.contains(common.get()))
-    common = std::shared_ptr(common->Ancestor());
-  if (common == nullptr) common = account->root_ != nullptr ? account->root_ : account;
+  for (CpuAccount* it = second.get(); it != nullptr; it = it->Ancestor().get()) line.insert(it);
+  while (first != nullptr && !line.contains(first.get()))
+    first = std::shared_ptr(first->Ancestor());
+  if (first != nullptr) return first;
+  return second->root_ != nullptr ? second->root_ : second;
+}
+
+// A process that was never seen may be any member's child.
+void CpuAudit::BookUnseenUnder(const std::shared_ptr<CpuAccount>& member, Family& family) {
+  family.common = member->root_ != nullptr ? member->root_ : member;
+  Extend(family.during, member->life_);
 }
 
 void CpuAudit::ReadClocks() {
@@ -119,11 +127,6 @@ void CpuAudit::Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRan
 
 // What the family has used beyond its members' readings was used by those that left none.
 void CpuAudit::BookUnread(pid_t root, Family& family, const Duration* family_time) {
-  if (const auto running = running_.find(root);
-      !sampling_.sees_every_process && family.common == nullptr && running != running_.end()) {
-    family.common = running->second;
-  }
-  if (!sampling_.sees_every_process && family.during.from > family.during.until) family.during = {};
   Duration missed{};
   if (family_time != nullptr) {
     Duration& unbooked = unbooked_[root];
@@ -143,6 +146,7 @@ void CpuAudit::Reconcile(MonoTime now, const FamilyTimes& family_times, bool had
   absl::flat_hash_set<pid_t> roots;
   for (const auto& [pid, account] : running_) {
     if (!family_times.empty() || !unbooked_.empty()) roots.insert(account->root_pid_);
+    if (!sampling_.sees_every_process) BookUnseenUnder(account, families_[account->root_pid_]);
     // This lets go of the ancestors that have ended.
     account->Ancestor();
     const std::optional<Duration> reading = std::exchange(account->reading_, std::nullopt);

@@ -106,6 +106,9 @@ class CpuAudit {
     bool awaits_close = false;
   };
 
+  static std::shared_ptr<CpuAccount> CommonAncestor(std::shared_ptr<CpuAccount> first,
+                                                    const std::shared_ptr<CpuAccount>& second);
+  static void BookUnseenUnder(const std::shared_ptr<CpuAccount>& member, Family& family);
   void BookReading(const std::shared_ptr<CpuAccount>& account, Duration reading);
   void Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRange during);
   void BookUnread(pid_t root, Family& family, const Duration* family_time);

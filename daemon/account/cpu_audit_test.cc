@@ -144,9 +144,13 @@ TEST_F(CpuAuditTest, TheFamilysCountIsIgnoredWhileEveryClockCanBeRead) {
 TEST_F(CpuAuditTest, ChildrenThatTheSamplerNeverSawCountUnderTheRoot) {
   audit_.set_sampling({.counts_cpu_time = true, .sees_every_process = false});
   const Account shell = Attach(1);
+  const MonoTime attached = now_;
   Use(1, *shell, 50, 50);
+  const Account sleeper = Fork(shell, 2);
+  Exit(2, /*leaves_its_time=*/false);
   Reconcile({{1, milliseconds(250)}});
-  EXPECT_EQ(GapMs(shell), 200);
+  EXPECT_EQ(GapMs(shell, {.from = attached}), 200);
+  EXPECT_EQ(GapMs(sleeper), 0);
 }
 
 TEST_F(CpuAuditTest, ThinningIsNoGap) {
