@@ -15,9 +15,15 @@ unit(
 )
 
 unit(
+    name = "family_time",
+    deps = ["//base"],
+)
+
+unit(
     name = "sampler",
     deps = [
         ":events",
+        ":family_time",
         "//collector/proc:proc_dir",
     ],
 )

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +8,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "collector/events.h"
+#include "collector/family_time.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -43,8 +42,6 @@ struct SamplerInfo {
   bool samples_kernel = false;
   // Whether its clock is each thread's own CPU time. The number of samples then hardly varies.
   bool counts_cpu_time = false;
-  // False if a process can come and go without an event.
-  bool sees_every_process = true;
   // The likeliest reason for CPU time without samples, when nothing was lost, and the remedy.
   std::string blind_spot;
   size_t ring_bytes = 0;
@@ -93,11 +90,9 @@ class Sampler {
   // One of these becomes readable when a Drain is due to avoid losses.
   virtual std::vector<int> WakeDescriptors() const = 0;
 
-  // A process that has been reaped has no CPU clock left to read. Each sampler makes up for that in
-  // one of two ways: with the process's whole CPU time as of its exit,
+  // A process that has been reaped has no CPU clock left to read. These make up for that, as far as
+  // the sampler can. The first is a process's whole CPU time as of its exit.
   virtual std::optional<Duration> TakeCpuTimeAtExit(pid_t /*pid*/) { return std::nullopt; }
-  // or with what each family has used since the last call, by root, ended members included.
-  using FamilyTimes = absl::flat_hash_map<pid_t, Duration>;
   virtual FamilyTimes TakeFamilyCpuTimes() { return {}; }
 
   // The kernel's own count of its samples, where it has one that the losses can be checked against.

@@ -144,8 +144,7 @@ void Ingest::RefreshTitles(MonoTime now) {
 }
 
 void Ingest::TellAuditOfSampling() {
-  const SamplerInfo sampler = sampler_->Info();
-  targets_.audit().set_sampling({period(), sampler.counts_cpu_time, sampler.sees_every_process});
+  targets_.audit().set_sampling({period(), sampler_->Info().counts_cpu_time});
 }
 
 std::string Ingest::BlindSpot() const {
@@ -203,7 +202,7 @@ MonoTime Ingest::Sync() {
   const MonoTime now = Now();
   CpuAudit& audit = targets_.audit();
   audit.ReadClocks();
-  const Sampler::FamilyTimes family_times = sampler_->TakeFamilyCpuTimes();
+  const FamilyTimes family_times = sampler_->TakeFamilyCpuTimes();
   targets_.Drain(now);
   RecordLosses(now);
   if (taken > account_.ever_taken()) {

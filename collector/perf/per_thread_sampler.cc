@@ -183,7 +183,9 @@ class PerThreadSampler final : public Sampler {
   }
 
   void Report(ThreadEvent& event, const EventTotals& totals) {
-    family_times_[event.root] += totals.cpu_time - std::exchange(event.reported, totals.cpu_time);
+    std::optional<Duration>& whole = family_times_[event.root].whole;
+    whole = whole.value_or(Duration()) + totals.cpu_time - event.reported;
+    event.reported = totals.cpu_time;
   }
 
   void Retire(ThreadEvent& event) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace profd {
 namespace {
@@ -14,37 +15,56 @@ Duration Scaled(Duration period, double factor) {
   return Duration(std::llround(static_cast<double>(period.count()) * factor));
 }
 
-// Against a cycle of 1 / n periods, each tick moves by the distance of n * ratio from a whole
-// number. Returns the least such move, among the cycles and harmonics that are likely.
+// Against a cycle of 1 / n periods, each tick moves on by the distance of n * ratio from a whole
+// number. This is the least such move. No ratio makes them all large, so the round cycles that
+// people choose count ten times as much.
 double LeastDrift(double ratio) {
   constexpr int kMaxCyclesPerPeriod = 50;
   double least = 1;
   for (int n = 1; n <= kMaxCyclesPerPeriod; ++n) {
-    least = std::min(least, std::abs(std::remainder(n * ratio, 1.0)));
+    const bool is_round = 200 % n == 0;
+    const double fraction = n * ratio - static_cast<int>(n * ratio);
+    least = std::min(least, std::min(fraction, 1 - fraction) * (is_round ? 1 : 10));
   }
   return least;
+}
+
+// Of some random numbers in a range, the one with the highest score.
+template <typename Score>
+double BestOf(int candidates, double from, double to, ClockRandom& random, Score score) {
+  std::pair<double, double> best;
+  for (int i = 0; i < candidates; ++i) {
+    const double candidate = Uniform(from, to, random);
+    best = std::max(best, {score(candidate), candidate});
+  }
+  return best.second;
 }
 
 }  // namespace
 
 std::array<Duration, kClocksPerCpu> CpuClockPeriods(Duration period, ClockRandom& random) {
-  // About a period apart, so that the first ticks follow on from the starter's.
-  std::array<double, kClocksPerCpu> multiples{};
-  double rate = 0;
-  for (size_t i = 0; i < kClocksPerCpu; ++i) {
-    multiples[i] = static_cast<double>(i) + Uniform(5, 6, random);
-    rate += 1 / multiples[i];
-  }
+  constexpr int kCandidates = 32;
   std::array<Duration, kClocksPerCpu> periods{};
-  std::ranges::transform(multiples, periods.begin(),
-                         [&](double multiple) { return Scaled(period, multiple * rate); });
+  double rate_left = 1;
+  // About a period apart, so that their first ticks follow on from the starter's.
+  for (size_t i = 2; i < kClocksPerCpu; ++i) {
+    const double least = 4.6 + static_cast<double>(i);
+    const double multiple = BestOf(kCandidates, least, least + 1, random, LeastDrift);
+    periods[i] = Scaled(period, multiple);
+    rate_left -= 1 / multiple;
+  }
+  // The last two share what is left.
+  const auto partner = [&](double multiple) { return 1 / (rate_left - 1 / multiple); };
+  const double multiple = BestOf(4 * kCandidates, 5.7, 6.7, random, [&](double candidate) {
+    return std::min(LeastDrift(candidate), LeastDrift(partner(candidate)));
+  });
+  periods[1] = Scaled(period, multiple);
+  periods[0] = Scaled(period, partner(multiple));
   return periods;
 }
 
 Duration ThreadClockPeriod(Duration period, ClockRandom& random) {
-  std::array<double, 32> ratios{};
-  for (double& ratio : ratios) ratio = Uniform(0.78, 0.86, random);
-  return Scaled(period, std::ranges::max(ratios, {}, LeastDrift));
+  return Scaled(period, BestOf(200, 0.78, 0.88, random, LeastDrift));
 }
 
 bool TickThinner::Keep(Duration clock_period, Duration period, ClockRandom& random) {

@@ -14,8 +14,9 @@ using ClockRandom = std::mt19937_64;
 
 inline constexpr size_t kClocksPerCpu = 8;
 
-// For one CPU: random periods, 5 to 13 times as long, whose rates add up to that of `period`. They
-// take no more interrupts than one clock, and a cycle can lock to only one of them.
+// For one CPU: random periods, 4 to 13 times as long, whose rates add up to that of `period`. They
+// take no more interrupts than one clock. Each is far from every simple ratio to `period`, and any
+// other cycle can lock to only one of them.
 std::array<Duration, kClocksPerCpu> CpuClockPeriods(Duration period, ClockRandom& random);
 
 // The kernel starts a clock with a whole period to go, so on average each is half a tick behind. A

@@ -79,5 +79,16 @@ TEST_P(SampleClockTest, NoSimpleMultipleOrFractionOfThePeriodKeepsStep) {
   }
 }
 
+TEST(ThreadClockPeriod, AFewTicksCoverARoundCycle) {
+  ClockRandom random(11);
+  for (int run = 0; run < 50; ++run) {
+    const Duration clock = ThreadClockPeriod(milliseconds(10), random);
+    for (const int cycle_us : {250, 500, 1000, 2000, 2500, 5000, 10'000}) {
+      const Duration cycle = microseconds(cycle_us);
+      EXPECT_GE(std::min(clock % cycle, cycle - clock % cycle), cycle / 16) << cycle_us;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace profd

@@ -43,7 +43,6 @@ std::unique_ptr<PolledProcess> PolledProcess::Start(pid_t pid, pid_t parent, Eve
   }
   process->changes_.StartAttached(*stat);
   process->MeasureCpuTime(*stat);
-  process->own_time_taken_ = process->own_time_;
   process->children_time_taken_ = process->children_time_;
   return process;
 }

@@ -31,9 +31,9 @@ class PolledProcess {
   // Finds out now, and not at the next survey, if its parent has waited for it.
   void NoticeIfReaped();
 
-  // These are as of the last survey. The first two give what is new since their last call: its own
-  // CPU time, and that of the children that it has waited for.
-  Duration TakeOwnTime() { return own_time_ - std::exchange(own_time_taken_, own_time_); }
+  // These are as of the last survey. The second is of the children that it has waited for since the
+  // last call, and the third of itself and all such children.
+  Duration own_time() const { return own_time_; }
   Duration TakeChildrenTime() {
     return children_time_ - std::exchange(children_time_taken_, children_time_);
   }
@@ -76,7 +76,6 @@ class PolledProcess {
   MonoTime surveyed_;
   Pace survey_pace_{/*parts=*/50};
   Duration own_time_{};
-  Duration own_time_taken_{};
   Duration children_time_{};
   Duration children_time_taken_{};
 };

@@ -24,6 +24,8 @@ constexpr uint32_t kLargestStackCopy = 1 << 20;
 constexpr int kIdleSlowdown = 100;
 constexpr Duration kLongestIdlePoll = milliseconds(10);
 constexpr auto kLongestSleep = milliseconds(50);
+// Nobody asks for those of children that were not followed.
+constexpr size_t kMaxTimesAtExit = 8192;
 
 struct Family {
   // A list, because children are added while it is walked.
@@ -82,6 +84,12 @@ class PtraceSampler final : public Sampler {
   void Drain(MonoTime until, EventSink& sink) override { events_.Drain(until, sink); }
   std::vector<int> WakeDescriptors() const override { return {events_.wake_fd()}; }
 
+  std::optional<Duration> TakeCpuTimeAtExit(pid_t pid) override {
+    const std::lock_guard lock(mutex_);
+    const auto time = times_at_exit_.extract(pid);
+    return time.empty() ? std::nullopt : std::optional(time.mapped());
+  }
+
   FamilyTimes TakeFamilyCpuTimes() override {
     const std::lock_guard lock(times_mutex_);
     return std::exchange(family_times_, {});
@@ -93,7 +101,6 @@ class PtraceSampler final : public Sampler {
     return {.name = "ptrace",
             .samples_kernel = true,
             .counts_cpu_time = true,
-            .sees_every_process = false,
             .blind_spot =
                 "threads that ptrace found too late, or could not stop. "
                 "Use --sampler=perf where it is allowed",
@@ -125,13 +132,16 @@ class PtraceSampler final : public Sampler {
   void PollAll(Tracer& tracer) {
     for (auto& [root, family] : families_) {
       Poll(family, tracer);
-      const Duration used = TakeCpuTime(family);
-      if (used > Duration()) {
+      if (const Duration unseen = TakeUnseenTime(family); unseen > Duration()) {
         const std::lock_guard lock(times_mutex_);
-        family_times_[root] += used;
+        family_times_[root].unseen += unseen;
       }
       family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
-        return process->has_exited() && pids_.erase(process->dir().pid()) > 0;
+        if (!process->has_exited()) return false;
+        if (times_at_exit_.size() >= kMaxTimesAtExit) times_at_exit_.clear();
+        times_at_exit_[process->dir().pid()] = process->own_time();
+        pids_.erase(process->dir().pid());
+        return true;
       });
     }
   }
@@ -152,19 +162,17 @@ class PtraceSampler final : public Sampler {
   }
 
   // What parents have reaped beyond the members' own time is that of children that were never seen.
-  static Duration TakeCpuTime(Family& family) {
-    Duration own{};
+  static Duration TakeUnseenTime(Family& family) {
     Duration reaped{};
     for (const auto& process : family.members) reaped += process->TakeChildrenTime();
     if (!family.follows_children) reaped = {};
     for (const auto& process : family.members) {
       if (reaped > Duration()) process->NoticeIfReaped();
-      own += process->TakeOwnTime();
       if (process->has_exited()) family.not_yet_reaped += process->lifetime_cpu_time();
     }
     const Duration of_members = std::min(reaped, family.not_yet_reaped);
     family.not_yet_reaped -= of_members;
-    return own + reaped - of_members;
+    return reaped - of_members;
   }
 
   EventQueue events_;
@@ -177,6 +185,7 @@ class PtraceSampler final : public Sampler {
   SamplerConfig config_;
   absl::flat_hash_map<pid_t, Family> families_;
   absl::flat_hash_set<pid_t> pids_;
+  absl::flat_hash_map<pid_t, Duration> times_at_exit_;
   MonoTime last_ran_;
   bool stopping_ = false;
   std::thread thread_;

@@ -14,5 +14,8 @@ unit(
 
 unit(
     name = "cpu_audit",
-    deps = [":cpu_gap"],
+    deps = [
+        ":cpu_gap",
+        "//collector:family_time",
+    ],
 )

@@ -64,6 +64,7 @@ void CpuAudit::Close(pid_t pid, MonoTime time, std::optional<Duration> at_exit) 
   if (node.empty()) return;
   const std::shared_ptr<CpuAccount>& account = node.mapped();
   account->life_.until = time;
+  Family& family = FamilyOf(account);
   std::optional<Duration> reading = clock_(pid);
   // A clock that went back is that of another process with the same id.
   if (!reading || *reading < account->last_reading_) {
@@ -71,11 +72,9 @@ void CpuAudit::Close(pid_t pid, MonoTime time, std::optional<Duration> at_exit) 
     account->unread_.uncounted = kSchedulerLag;
   }
   if (reading && *reading >= account->last_reading_) return BookReading(account, *reading);
-  Family& family = families_[account->root_pid_];
   family.unread += std::exchange(account->unread_, {});
   Extend(family.during, account->life_);
   family.common = family.common == nullptr ? account : CommonAncestor(family.common, account);
-  if (!sampling_.sees_every_process) BookUnseenUnder(account, family);
 }
 
 std::shared_ptr<CpuAccount> CpuAudit::CommonAncestor(std::shared_ptr<CpuAccount> first,
@@ -88,16 +87,16 @@ std::shared_ptr<CpuAccount> CpuAudit::CommonAncestor(std::shared_ptr<CpuAccount>
   return second->root_ != nullptr ? second->root_ : second;
 }
 
-// A process that was never seen may be any member's child.
-void CpuAudit::BookUnseenUnder(const std::shared_ptr<CpuAccount>& member, Family& family) {
-  family.common = member->root_ != nullptr ? member->root_ : member;
-  Extend(family.during, member->life_);
+CpuAudit::Family& CpuAudit::FamilyOf(const std::shared_ptr<CpuAccount>& member) {
+  Family& family = families_[member->root_pid_];
+  if (family.head == nullptr || member->root_ == nullptr) family.head = member;
+  return family;
 }
 
 void CpuAudit::ReadClocks() {
   for (const auto& [pid, account] : running_) {
     account->reading_ = clock_(pid);
-    if (!account->reading_) families_[account->root_pid_].awaits_close = true;
+    if (!account->reading_) FamilyOf(account).awaits_close = true;
   }
 }
 
@@ -106,7 +105,7 @@ void CpuAudit::BookReading(const std::shared_ptr<CpuAccount>& account, Duration 
   tally.scheduled = reading - std::exchange(account->last_reading_, reading);
   if (tally.empty()) return;
   // A perf event's count of a family has stolen time in it, as the samples do.
-  families_[account->root_pid_].booked += std::max(tally.scheduled, tally.sampled);
+  FamilyOf(account).booked += std::max(tally.scheduled, tally.sampled);
   Book(account, tally, account->life_);
 }
 
@@ -126,11 +125,11 @@ void CpuAudit::Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRan
 }
 
 // What the family has used beyond its members' readings was used by those that left none.
-void CpuAudit::BookUnread(pid_t root, Family& family, const Duration* family_time) {
+void CpuAudit::BookUnread(pid_t root, Family& family, std::optional<Duration> whole) {
   Duration missed{};
-  if (family_time != nullptr) {
+  if (whole) {
     Duration& unbooked = unbooked_[root];
-    unbooked += *family_time - family.booked - family.unread.sampled;
+    unbooked += *whole - family.booked - family.unread.sampled;
     if (family.common != nullptr) {
       missed = std::max(unbooked, Duration());
       unbooked = std::max(unbooked - missed, -kMaxOverbooking);
@@ -143,22 +142,21 @@ void CpuAudit::BookUnread(pid_t root, Family& family, const Duration* family_tim
 }
 
 void CpuAudit::Reconcile(MonoTime now, const FamilyTimes& family_times, bool had_losses) {
-  absl::flat_hash_set<pid_t> roots;
   for (const auto& [pid, account] : running_) {
-    if (!family_times.empty() || !unbooked_.empty()) roots.insert(account->root_pid_);
-    if (!sampling_.sees_every_process) BookUnseenUnder(account, families_[account->root_pid_]);
+    if (!family_times.empty()) FamilyOf(account);
     // This lets go of the ancestors that have ended.
     account->Ancestor();
     const std::optional<Duration> reading = std::exchange(account->reading_, std::nullopt);
     if (reading && *reading >= account->last_reading_) BookReading(account, *reading);
   }
-  for (const auto& [root, time] : family_times) families_.try_emplace(root);
   for (auto& [root, family] : families_) {
-    const auto time = family_times.find(root);
-    BookUnread(root, family, time != family_times.end() ? &time->second : nullptr);
+    const auto found = family_times.find(root);
+    const FamilyTime time = found != family_times.end() ? found->second : FamilyTime();
+    BookUnread(root, family, time.whole);
+    if (time.unseen > Duration()) Book(family.head, {time.unseen}, family.head->life_);
   }
+  absl::erase_if(unbooked_, [&](const auto& it) { return !families_.contains(it.first); });
   families_.clear();
-  absl::erase_if(unbooked_, [&](const auto& it) { return !roots.contains(it.first); });
 
   for (const std::shared_ptr<CpuAccount>& account : with_bookings_) {
     TimeRange during = *std::exchange(account->booked_during_, std::nullopt);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "collector/family_time.h"
 #include "daemon/account/cpu_gap.h"
 
 namespace profd {
@@ -65,13 +66,11 @@ class CpuAccount {
 class CpuAudit {
  public:
   using Clock = std::function<std::optional<Duration>(pid_t)>;
-  using FamilyTimes = absl::flat_hash_map<pid_t, Duration>;
 
   // See SamplerInfo.
   struct Sampling {
     Duration period = std::chrono::milliseconds(1);
     bool counts_cpu_time = false;
-    bool sees_every_process = true;
   };
 
   explicit CpuAudit(Clock clock) : clock_(std::move(clock)) {}
@@ -86,7 +85,7 @@ class CpuAudit {
 
   // The samples up to this moment must be added between these two calls.
   void ReadClocks();
-  // See Sampler::TakeFamilyCpuTimes, and GapRules.
+  // See GapRules for `had_losses`.
   void Reconcile(MonoTime now, const FamilyTimes& family_times, bool had_losses);
 
   // Of all processes, since the start or the last clear.
@@ -96,6 +95,8 @@ class CpuAudit {
  private:
   // What a family has done since the last Reconcile.
   struct Family {
+    // The root, or another member if that ended earlier.
+    std::shared_ptr<CpuAccount> head;
     Duration booked{};
     // The processes that ended without a last reading: their samples, their time, and the nearest
     // account that all of them belong to.
@@ -108,17 +109,17 @@ class CpuAudit {
 
   static std::shared_ptr<CpuAccount> CommonAncestor(std::shared_ptr<CpuAccount> first,
                                                     const std::shared_ptr<CpuAccount>& second);
-  static void BookUnseenUnder(const std::shared_ptr<CpuAccount>& member, Family& family);
+  Family& FamilyOf(const std::shared_ptr<CpuAccount>& member);
   void BookReading(const std::shared_ptr<CpuAccount>& account, Duration reading);
   void Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRange during);
-  void BookUnread(pid_t root, Family& family, const Duration* family_time);
+  void BookUnread(pid_t root, Family& family, std::optional<Duration> whole);
 
   const Clock clock_;
   Sampling sampling_;
   absl::flat_hash_map<pid_t, std::shared_ptr<CpuAccount>> running_;
   absl::flat_hash_map<pid_t, Family> families_;
   // By root: how far the family's time is ahead of what has been booked.
-  FamilyTimes unbooked_;
+  absl::flat_hash_map<pid_t, Duration> unbooked_;
   std::vector<std::shared_ptr<CpuAccount>> with_bookings_;
   MonoTime reconciled_;
   Duration unsampled_{};

@@ -34,7 +34,7 @@ class CpuAuditTest : public ::testing::Test {
     audit_.Close(pid, now_, leaves_its_time ? std::optional(time) : std::nullopt);
   }
 
-  void Reconcile(const CpuAudit::FamilyTimes& family_times = {}) {
+  void Reconcile(const FamilyTimes& family_times = {}) {
     now_ += milliseconds(1);
     audit_.ReadClocks();
     audit_.Reconcile(now_, family_times, /*had_losses=*/false);
@@ -114,7 +114,7 @@ TEST_F(CpuAuditTest, TheFamilysCountStandsInForAChildThatLeftNone) {
   Use(1, *server, 100, 100);
   Use(2, *worker, 500, 200);
   Exit(2, /*leaves_its_time=*/false);
-  Reconcile({{1, milliseconds(600)}});
+  Reconcile({{1, {.whole = milliseconds(600)}}});
   EXPECT_EQ(GapMs(server), 0);
   EXPECT_EQ(GapMs(worker), 300);
 }
@@ -126,7 +126,7 @@ TEST_F(CpuAuditTest, SeveralSuchChildrenCountUnderTheirCommonAncestor) {
     Use(pid, *Fork(shell, pid), 100, 10);
     Exit(pid, /*leaves_its_time=*/false);
   }
-  Reconcile({{1, milliseconds(200)}});
+  Reconcile({{1, {.whole = milliseconds(200)}}});
   EXPECT_EQ(GapMs(server), 0);
   EXPECT_EQ(GapMs(shell), 180);
 }
@@ -134,21 +134,21 @@ TEST_F(CpuAuditTest, SeveralSuchChildrenCountUnderTheirCommonAncestor) {
 TEST_F(CpuAuditTest, TheFamilysCountIsIgnoredWhileEveryClockCanBeRead) {
   const Account server = Attach(1);
   Use(1, *server, 500, 500);
-  Reconcile({{1, milliseconds(900)}});
+  Reconcile({{1, {.whole = milliseconds(900)}}});
   Fork(server, 2);
   Exit(2, /*leaves_its_time=*/false);
-  Reconcile({{1, Duration()}});
+  Reconcile({{1, {.whole = Duration()}}});
   EXPECT_EQ(GapMs(server), 0);
 }
 
 TEST_F(CpuAuditTest, ChildrenThatTheSamplerNeverSawCountUnderTheRoot) {
-  audit_.set_sampling({.counts_cpu_time = true, .sees_every_process = false});
+  audit_.set_sampling({.counts_cpu_time = true});
   const Account shell = Attach(1);
   const MonoTime attached = now_;
   Use(1, *shell, 50, 50);
   const Account sleeper = Fork(shell, 2);
   Exit(2, /*leaves_its_time=*/false);
-  Reconcile({{1, milliseconds(250)}});
+  Reconcile({{1, {.unseen = milliseconds(200)}}});
   EXPECT_EQ(GapMs(shell, {.from = attached}), 200);
   EXPECT_EQ(GapMs(sleeper), 0);
 }
