@@ -25,6 +25,19 @@ struct CodeFileReport {
   bool ends_mid_record = false;
 
   bool names_code() const { return entries > malformed; }
+
+  // Makes this the report on both files.
+  void Add(const CodeFileReport& other) {
+    path += ", " + other.path;
+    entries += other.entries;
+    malformed += other.malformed;
+    skipped_bytes += other.skipped_bytes;
+    unread_bytes += other.unread_bytes;
+    dropped_regions += other.dropped_regions;
+    if (refusal.empty()) refusal = other.refusal;
+    untimed += other.untimed;
+    ends_mid_record |= other.ends_mid_record;
+  }
 };
 
 }  // namespace profd

@@ -46,9 +46,15 @@ void CodeFollower::NoteExistingLines() {
 }
 
 void CodeFollower::NoteJitDump(const MapsEntry& entry, const ProcessAccess& access, bool is_old) {
-  if (has_jitdump_) return;
-  jitdump_.emplace(entry, access, is_old, timeline_, started_);
-  has_jitdump_ = true;
+  if (std::ranges::any_of(jitdumps(), [&](const auto& it) { return it->IsMappedBy(entry); }))
+    return;
+  if (jitdump_count_ == kMostJitDumps) {
+    has_too_many_jitdumps_ = true;
+    return;
+  }
+  jitdumps_[jitdump_count_] =
+      std::make_unique<JitDumpSource>(entry, access, is_old, timeline_, started_);
+  ++jitdump_count_;
   NoteMayPublish();
   NoteChange();
 }
@@ -82,14 +88,15 @@ void CodeFollower::ReadLocked(bool urgent) {
   const Phase phase = phase_;
   if (phase == Phase::kDone) return;
   const MonoTime before = Now();
-  bool grew = has_jitdump_ && jitdump_->Read(access_, phase == Phase::kProgramEnded);
-  next_jvm_step_ = MonoTime::max();
-  if (has_jitdump_ && jitdump_->names_code()) {
-    perf_map_.Close();
-  } else {
-    grew |= ReadPerfMapLocked(phase, urgent);
+  bool grew = false;
+  bool is_behind = false;
+  for (const auto& dump : jitdumps()) {
+    grew |= dump->Read(access_, phase == Phase::kProgramEnded);
+    is_behind |= dump->is_behind();
   }
-  is_behind_ = perf_map_.is_behind() || (has_jitdump_ && jitdump_->is_behind());
+  next_jvm_step_ = MonoTime::max();
+  grew |= ReadPerfMapLocked(phase, urgent);
+  is_behind_ = is_behind || perf_map_.is_behind();
   is_stuck_ = is_behind_ && !grew;
   if (!is_behind_) caught_up_at_ = before;
   timeline_->NoteUnreadSince(is_behind_ ? caught_up_at_ : MonoTime::max());
@@ -113,12 +120,17 @@ bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
   if (watches_perf_map_ && quiet_until != MonoTime::max()) {
     perf_map_.NoteQuietUntil(quiet_until - kPublishingLag);
   }
+  // A busy jitdump brings many turns, and not each need look for a map.
+  if (!perf_map_.file() && jitdump_count_ > 0 && !urgent && phase == Phase::kFollowing && !jvm_) {
+    if (Now() < next_map_search_) return false;
+    next_map_search_ = Now() + IntervalWhileAbsent();
+  }
   return perf_map_.Read(access_, phase == Phase::kProgramEnded);
 }
 
 void CodeFollower::CloseLocked() {
   perf_map_.Close();
-  if (has_jitdump_) jitdump_->Close();
+  for (const auto& dump : jitdumps()) dump->Close();
   jvm_.reset();
   access_ = {};
   phase_ = Phase::kDone;
@@ -129,23 +141,38 @@ void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
   urged_ = false;
   TurnLocked(kPatience, [&] {
     ReadLocked(/*urgent=*/false);
-    const TargetFile& file =
-        has_jitdump_ && !perf_map_.file() ? jitdump_->file() : perf_map_.file();
-    if (const ino_t inode = file.Info().st_ino; inode != std::exchange(offered_, inode)) {
-      is_watched_ = file && watch(file);
-      watches_perf_map_ = is_watched_ && perf_map_.file();
-      // It may have been written to just before the watch began.
-      NoteChange();
-    }
-    next_poll_ = Now() + (is_stuck_ ? kWhileStuck : IntervalLocked(static_cast<bool>(file)));
+    WatchLocked(watch);
+    next_poll_ = Now() + (is_stuck_ ? kWhileStuck : IntervalLocked());
   });
 }
 
-Duration CodeFollower::IntervalLocked(bool has_file) const {
-  // A runtime creates its file as it starts, and writes in spells. A fetch looks for itself.
-  if (!has_file) return std::clamp(Now() - created_, kWhileGrowing, kLongestWhileAbsent);
+// A file may have been written to just before its watch began, so each offer counts as a change.
+void CodeFollower::WatchLocked(absl::FunctionRef<bool(const TargetFile&)> watch) {
+  const TargetFile& map = perf_map_.file();
+  if (const ino_t inode = map.Info().st_ino; inode != std::exchange(offered_perf_map_, inode)) {
+    watches_perf_map_ = map && watch(map);
+    NoteChange();
+  }
+  for (const auto& dump : jitdumps().subspan(offered_jitdumps_)) {
+    if (dump->file()) watches_jitdumps_ &= watch(dump->file());
+    ++offered_jitdumps_;
+    NoteChange();
+  }
+}
+
+// A runtime creates its file as it starts. A fetch looks for itself.
+Duration CodeFollower::IntervalWhileAbsent() const {
+  return std::clamp(Now() - created_, kWhileGrowing, kLongestWhileAbsent);
+}
+
+Duration CodeFollower::IntervalLocked() const {
+  const auto is_open = [](const auto& dump) { return static_cast<bool>(dump->file()); };
+  if (!perf_map_.file() && std::ranges::none_of(jitdumps(), is_open)) return IntervalWhileAbsent();
+  // A runtime writes in spells.
   const Duration quiet = Now() - last_growth_;
-  if (is_watched_) return std::clamp(quiet / 2, kWhileQuiet, kLongestWhileWatched);
+  if (watches_jitdumps_ && (watches_perf_map_ || !perf_map_.file())) {
+    return std::clamp(quiet / 2, kWhileQuiet, kLongestWhileWatched);
+  }
   return quiet > kQuietAfter ? kWhileQuiet : kWhileGrowing;
 }
 
@@ -197,11 +224,16 @@ void CodeFollower::CatchUp(std::span<CodeFollower* const> followers) {
 CodeReport CodeFollower::Report() const {
   const std::lock_guard lock(mutex_);
   CodeReport report{.perf_map = perf_map_.Report(), .jvm_refusal = jvm_refusal_};
-  if (has_jitdump_) report.jitdump = jitdump_->Report();
-  const bool uses_jitdump = has_jitdump_ && jitdump_->names_code();
-  if (uses_jitdump && report.perf_map) report.perf_map->unread_bytes = 0;
-  if (std::optional<CodeFileReport>& used = uses_jitdump ? report.jitdump : report.perf_map) {
-    used->dropped_regions = timeline_->dropped();
+  for (const auto& dump : jitdumps()) {
+    if (report.jitdump) {
+      report.jitdump->Add(dump->Report());
+    } else {
+      report.jitdump = dump->Report();
+    }
+  }
+  if (has_too_many_jitdumps_) {
+    report.jitdump->refusal = "only the first " + std::to_string(kMostJitDumps) +
+                              " of a process are read. Have its runtimes share a perf map";
   }
   return report;
 }

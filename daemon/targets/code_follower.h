@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -18,13 +19,14 @@ namespace profd {
 struct CodeReport {
   // Each is empty while there has been no such file.
   std::optional<CodeFileReport> perf_map;
+  // On all its jitdumps together.
   std::optional<CodeFileReport> jitdump;
   // Why a JVM has not been got to write its map. Empty if it has.
   std::string jvm_refusal;
 };
 
-// Keeps one program's code timeline up to date from the files that its runtime writes. A jitdump
-// has exact times, so once it names any code the perf map is no longer read.
+// Keeps one program's code timeline up to date from the files that its runtimes write: its perf
+// map, and each of its jitdumps.
 // It works in short turns, and rests if those add up to more than a share of the time. While it is
 // behind, the timeline names no sample that the unread part could speak of.
 // Thread-safe. The calls that start with Note, and Finish, never wait for the others.
@@ -32,6 +34,7 @@ class CodeFollower {
  public:
   // Enough to read some millions of lines.
   static constexpr Duration kUsualBurst = std::chrono::seconds(2);
+  static constexpr size_t kMostJitDumps = 8;
 
   // The program began at `started`. Turns may add up to `burst` before the first rest.
   CodeFollower(ProcessAccess access, MonoTime started, std::shared_ptr<CodeTimeline> timeline,
@@ -39,7 +42,7 @@ class CodeFollower {
 
   // For an attach, before any Poll: the lines that exist now predate every sample.
   void NoteExistingLines();
-  // `entry` maps a jitdump. Only the first counts.
+  // `entry` maps a jitdump, which may be known already. For one thread at a time.
   void NoteJitDump(const MapsEntry& entry, const ProcessAccess& access, bool is_old);
   // The program has generated code or a known runtime. Until then, only CatchUp looks for files.
   void NoteMayPublish() { may_publish_ = true; }
@@ -77,7 +80,12 @@ class CodeFollower {
   void ReadLocked(bool urgent);
   bool ReadPerfMapLocked(Phase phase, bool urgent);
   void CloseLocked();
-  Duration IntervalLocked(bool has_file) const;
+  void WatchLocked(absl::FunctionRef<bool(const TargetFile&)> watch);
+  std::span<const std::unique_ptr<JitDumpSource>> jitdumps() const {
+    return std::span(jitdumps_).first(jitdump_count_);
+  }
+  Duration IntervalLocked() const;
+  Duration IntervalWhileAbsent() const;
   // One turn for CatchUp, which keeps `asked_jvm` and `spent`.
   Need Hurry(bool& asked_jvm, Duration& spent);
 
@@ -100,9 +108,10 @@ class CodeFollower {
   std::atomic<bool> is_stuck_ = false;
   std::atomic<bool> is_costly_ = false;
   std::atomic<bool> may_publish_ = false;
-  // Set once, by NoteJitDump, before `has_jitdump_`. From then on `mutex_` guards it.
-  std::optional<JitDumpSource> jitdump_;
-  std::atomic<bool> has_jitdump_ = false;
+  // NoteJitDump sets each before it counts it. From then on `mutex_` guards its reading.
+  std::array<std::unique_ptr<JitDumpSource>, kMostJitDumps> jitdumps_;
+  std::atomic<size_t> jitdump_count_ = 0;
+  std::atomic<bool> has_too_many_jitdumps_ = false;
 
   mutable FairMutex mutex_;
   ProcessAccess access_;
@@ -112,10 +121,12 @@ class CodeFollower {
   MonoTime last_growth_;
   // The start of the last turn that left nothing unread.
   MonoTime caught_up_at_;
-  // The inode of the file that was last offered for watching, and whether it is watched.
-  ino_t offered_ = 0;
-  bool is_watched_ = false;
+  MonoTime next_map_search_;
+  // What has been offered for watching: the perf map with this inode, and so many jitdumps.
+  ino_t offered_perf_map_ = 0;
+  size_t offered_jitdumps_ = 0;
   bool watches_perf_map_ = false;
+  bool watches_jitdumps_ = true;
 };
 
 }  // namespace profd

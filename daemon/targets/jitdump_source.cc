@@ -7,8 +7,10 @@
 namespace profd {
 
 JitDumpSource::JitDumpSource(const MapsEntry& entry, const ProcessAccess& access, bool is_old,
-                             std::shared_ptr<CodeTimeline> timeline, MonoTime started)
-    : path_(entry.path), reader_(std::move(timeline), started) {
+                             const std::shared_ptr<CodeTimeline>& timeline, MonoTime started)
+    : entry_(entry),
+      timeline_(CodeTimeline::AddSource(timeline, CodeTimeline::Source::kJitDump)),
+      reader_(timeline_, started) {
   absl::StatusOr<TargetFile> file =
       OpenJitDump(access.dir.get(), access.root_fd(), entry, access.user);
   refusal_ = std::string(file.status().message());
@@ -34,12 +36,13 @@ void JitDumpSource::Close() {
 
 CodeFileReport JitDumpSource::Report() const {
   const JitDumpCounts& counts = reader_.counts();
-  return {.path = path_,
+  return {.path = entry_.path,
           .entries = counts.records + counts.damaged,
           .malformed = counts.damaged,
           .skipped_bytes = counts.skipped_bytes,
           .unread_bytes = reader_.unread_bytes(),
-          .refusal = reader_.refusal().empty() ? refusal_ : path_ + " " + reader_.refusal(),
+          .dropped_regions = timeline_->dropped(),
+          .refusal = reader_.refusal().empty() ? refusal_ : entry_.path + " " + reader_.refusal(),
           .untimed = counts.untimed,
           .ends_mid_record = reader_.is_mid_record()};
 }

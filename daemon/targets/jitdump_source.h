@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "collector/proc/maps.h"
 #include "collector/proc/stdio_buffer.h"
 #include "daemon/targets/code_file_report.h"
 #include "daemon/targets/process_access.h"
@@ -10,12 +11,17 @@
 
 namespace profd {
 
-// Reads one program's jitdump into its timeline: the file, and what its writer has yet to flush.
+// Reads one jitdump into its program's timeline: the file, and what its writer has yet to flush.
 class JitDumpSource {
  public:
   // Opens the file that `entry` maps. If it `is_old`, what it holds now predates every sample.
   JitDumpSource(const MapsEntry& entry, const ProcessAccess& access, bool is_old,
-                std::shared_ptr<CodeTimeline> timeline, MonoTime started);
+                const std::shared_ptr<CodeTimeline>& timeline, MonoTime started);
+
+  // Any thread may ask.
+  bool IsMappedBy(const MapsEntry& entry) const {
+    return entry.inode == entry_.inode && entry.path == entry_.path;
+  }
 
   // Takes one turn, and returns whether there was anything new.
   bool Read(const ProcessAccess& access, bool program_ended);
@@ -23,11 +29,11 @@ class JitDumpSource {
   void Close();
 
   const TargetFile& file() const { return file_; }
-  bool names_code() const { return reader_.counts().records > 0; }
   CodeFileReport Report() const;
 
  private:
-  const std::string path_;
+  const MapsEntry entry_;
+  const std::shared_ptr<CodeTimeline> timeline_;
   std::string refusal_;
   TargetFile file_;
   JitDumpReader reader_;

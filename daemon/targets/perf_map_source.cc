@@ -20,6 +20,8 @@ void PerfMapSource::Open(ProcessAccess& access) {
   report_ = {.path = path, .refusal = std::string(file.status().message())};
   if (!file.ok()) return;
   file_ = *std::move(file);
+  if (timeline_ == nullptr)
+    timeline_ = CodeTimeline::AddSource(whole_, CodeTimeline::Source::kPerfMap);
   // Some runtimes append to such a file, so it is still followed.
   if (UnchangedSince(file_, started_)) {
     reader_.Skip(file_);
@@ -60,6 +62,7 @@ std::optional<CodeFileReport> PerfMapSource::Report() const {
     report->malformed = reader_.malformed_lines();
     report->skipped_bytes = reader_.skipped_bytes();
     report->unread_bytes = reader_.unread_bytes();
+    if (timeline_ != nullptr) report->dropped_regions = timeline_->dropped();
   }
   return report;
 }

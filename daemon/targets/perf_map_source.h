@@ -14,7 +14,7 @@ class PerfMapSource {
  public:
   // A file that is older than `started` was left by an earlier program.
   PerfMapSource(std::shared_ptr<CodeTimeline> timeline, MonoTime started)
-      : timeline_(std::move(timeline)), started_(started), reader_(started) {}
+      : whole_(std::move(timeline)), started_(started), reader_(started) {}
 
   // For an attach, before any Read: the lines that exist now predate every sample.
   void NoteExistingLines(ProcessAccess& access);
@@ -38,7 +38,9 @@ class PerfMapSource {
  private:
   void Open(ProcessAccess& access);
 
-  const std::shared_ptr<CodeTimeline> timeline_;
+  const std::shared_ptr<CodeTimeline> whole_;
+  // The map's own. Null until there is a file.
+  std::shared_ptr<CodeTimeline> timeline_;
   const MonoTime started_;
   TargetFile file_;
   PerfMapReader reader_;

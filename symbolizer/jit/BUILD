@@ -17,10 +17,21 @@ unit(
 )
 
 unit(
+    name = "jit_code",
+    deps = ["//base"],
+)
+
+unit(
+    name = "code_claim",
+    test_deps = [":code_timeline"],
+    deps = [":jit_code"],
+)
+
+unit(
     name = "code_timeline",
     deps = [
+        ":code_claim",
         ":code_room",
-        "//base",
     ],
 )
 
@@ -57,6 +68,11 @@ unit(
 )
 
 unit(
+    name = "pending_lines",
+    deps = ["//base"],
+)
+
+unit(
     name = "jitdump",
     test_deps = [
         ":jitdump_writer",
@@ -66,6 +82,7 @@ unit(
         ":growing_file",
         ":jitdump_clock",
         ":jitdump_format",
+        ":pending_lines",
     ],
 )
 

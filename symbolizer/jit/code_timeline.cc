@@ -47,11 +47,6 @@ size_t BytesOf(const JitCode& code) {
 
 }  // namespace
 
-const JitDetails::Line* JitDetails::LineAt(uint64_t offset) const {
-  const auto after = std::ranges::upper_bound(lines, offset, {}, &Line::offset);
-  return after == lines.begin() ? nullptr : &*std::prev(after);
-}
-
 // The lock, for work of any length.
 class CodeTimeline::Hold {
  public:
@@ -83,6 +78,23 @@ CodeTimeline::CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, Mo
       forked_at_(forked_at),
       ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0),
       share_(ShareOf(parent->room())) {}
+
+CodeTimeline::CodeTimeline(CodeTimeline* whole)
+    : whole_(whole),
+      parent_(whole->parent_),
+      forked_at_(whole->forked_at_),
+      share_(ShareOf(whole->room())) {}
+
+std::shared_ptr<CodeTimeline> CodeTimeline::AddSource(const std::shared_ptr<CodeTimeline>& whole,
+                                                      Source source) {
+  std::unique_ptr<CodeTimeline> added(new CodeTimeline(whole.get()));
+  const std::lock_guard lock(whole->mutex_);
+  std::atomic<CodeTimeline*>* link = &whole->first_source_;
+  while (source == Source::kPerfMap && *link != nullptr) link = &link->load()->next_source_;
+  added->next_source_ = link->load();
+  *link = added.get();
+  return {whole, whole->sources_.emplace_back(std::move(added)).get()};
+}
 
 CodeTimeline::~CodeTimeline() {
   share_->Leave();
@@ -128,7 +140,9 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   }
   live_bytes_ += bytes;
   share_->Add(kRegionBytes + bytes);
-  if (code.details != nullptr && !code.details->eh_frame.empty()) has_unwind_tables_ = true;
+  if (code.details != nullptr && !code.details->eh_frame.empty()) {
+    (whole_ != nullptr ? whole_ : this)->has_unwind_tables_ = true;
+  }
   const VirtualAddress start = code.range.start;
   live_.emplace(start, Entry{.code = std::make_shared<const JitCode>(std::move(code)),
                              .loaded = when,
@@ -155,8 +169,7 @@ void CodeTimeline::UnloadUnlisted(MonoTime since, MonoTime when) {
     if (next == live_.end()) return;
     const Entry& entry = next->second;
     from = next->first + 1;
-    // Code with an exact time has come from somewhere other than the map.
-    if (entry.listed >= since || (entry.loaded.exact() && entry.listed != MonoTime())) continue;
+    if (entry.listed >= since) continue;
     BuryLocked(TakeLiveLocked(next), Moment::Exactly(when));
     TrimDead(hold);
   }
@@ -213,6 +226,9 @@ void CodeTimeline::TrimDead(Hold& hold) {
 }
 
 void CodeTimeline::ForgetBefore(MonoTime time) {
+  for (CodeTimeline* source = first_source_; source; source = source->next_source_) {
+    source->ForgetBefore(time);
+  }
   const std::lock_guard lock(mutex_);
   needed_from_ = time;
   for (int count = 0; count < kMostForgottenAtOnce && !dead_.empty(); ++count) {
@@ -315,33 +331,48 @@ Ownership CodeTimeline::OwnerAt(VirtualAddress address, MonoTime time) const {
 }
 
 Ownership CodeTimeline::RecordedOwnerAt(VirtualAddress address, MonoTime time) const {
-  Ownership inherited = InheritedOwner(address);
-  const bool was_inherited = inherited.kind != Ownership::Kind::kNone;
+  const Ownership inherited = InheritedOwner(address);
+  CodeClaim claim = ClaimAt(address, time, inherited);
+  for (const CodeTimeline* source = first_source_; source; source = source->next_source_) {
+    claim = Prevailing(claim, source->ClaimAt(address, time, inherited), time);
+  }
+  return std::move(claim.owner);
+}
+
+CodeClaim CodeTimeline::ClaimAt(VirtualAddress address, MonoTime time, Ownership inherited) const {
+  using Kind = Ownership::Kind;
+  const bool was_inherited = inherited.kind != Kind::kNone;
   const std::lock_guard lock(mutex_);
   const auto [entry, has_earlier] = NeighboursLocked(address, time);
   if (was_inherited) inherited.valid_until = inherits_until_;
   if (has_earlier || time >= inherits_until_) inherited = {};
-  if (entry == nullptr) return inherited;
+  const bool is_inherited = inherited.kind != Kind::kNone;
+  if (entry == nullptr) return {.owner = std::move(inherited), .is_inherited = is_inherited};
 
-  const auto answer = [entry = entry](Ownership::Kind kind, MonoTime until) {
-    return Ownership{kind, entry->code, entry->loaded, entry->unloaded.latest != MonoTime::max(),
-                     until};
+  const auto answer = [this, entry = entry](Kind kind, MonoTime until, Moment change = {}) {
+    const bool dead = entry->unloaded.latest != MonoTime::max();
+    return CodeClaim{.owner = {kind, entry->code, entry->loaded, dead, until},
+                     .change = change,
+                     .had_predecessor = entry->had_predecessor,
+                     .is_known_live = whole_ == nullptr};
   };
-  if (time >= entry->unloaded.earliest) {
-    return answer(Ownership::Kind::kReused, entry->unloaded.latest);
-  }
+  const auto reused = [&](Moment change) { return answer(Kind::kReused, change.latest, change); };
+  if (time >= entry->unloaded.earliest) return reused(entry->unloaded);
   const bool is_first_owner =
       !has_earlier && !entry->had_predecessor && !was_inherited && time >= forgotten_until_;
   if (time >= entry->loaded.latest || (is_first_owner && !entry->loaded.exact())) {
-    return answer(Ownership::Kind::kOwned, entry->unloaded.earliest);
+    return answer(Kind::kOwned, entry->unloaded.earliest);
   }
-  if (time >= entry->loaded.earliest) return answer(Ownership::Kind::kReused, entry->loaded.latest);
+  if (time >= entry->loaded.earliest) return reused(entry->loaded);
   inherited.dead = true;
   inherited.valid_until = std::min(inherited.valid_until, entry->loaded.earliest);
-  return inherited;
+  return {.owner = std::move(inherited), .is_inherited = is_inherited};
 }
 
 std::optional<AddressRange> CodeTimeline::FindLive(std::string_view name) const {
+  for (const CodeTimeline* source = first_source_; source; source = source->next_source_) {
+    if (const std::optional<AddressRange> found = source->FindLive(name)) return found;
+  }
   const std::lock_guard lock(mutex_);
   size_t searched = 0;
   for (const auto& [address, entry] : live_) {
@@ -352,8 +383,20 @@ std::optional<AddressRange> CodeTimeline::FindLive(std::string_view name) const 
 }
 
 size_t CodeTimeline::size() const {
+  size_t size = 0;
+  for (const CodeTimeline* source = first_source_; source; source = source->next_source_) {
+    size += source->size();
+  }
   const std::lock_guard lock(mutex_);
-  return live_.size() + dead_.size();
+  return size + live_.size() + dead_.size();
+}
+
+uint64_t CodeTimeline::dropped() const {
+  uint64_t dropped = dropped_;
+  for (const CodeTimeline* source = first_source_; source; source = source->next_source_) {
+    dropped += source->dropped_;
+  }
+  return dropped;
 }
 
 }  // namespace profd

@@ -13,85 +13,28 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "symbolizer/jit/code_claim.h"
 #include "symbolizer/jit/fair_mutex.h"
+#include "symbolizer/jit/jit_code.h"
 
 namespace profd {
 
 class CodeRoom;
 class CodeShare;
 
-// What a jitdump adds to a name. Offsets count from the start of the code, so they survive a move.
-struct JitDetails {
-  struct Line {
-    uint32_t offset = 0;
-    uint32_t line = 0;
-    // Index in `files`.
-    uint32_t file = 0;
-  };
-
-  // By ascending offset. Each holds until the next.
-  std::vector<Line> lines;
-  // A name is empty where it is unknown.
-  std::vector<std::string> files;
-  // Unwind tables, and the offset at which they take themselves to lie.
-  std::vector<uint8_t> eh_frame;
-  uint64_t eh_frame_offset = 0;
-
-  // Null before the first line.
-  const Line* LineAt(uint64_t offset) const;
-};
-
-// A region of code that a runtime has named.
-struct JitCode {
-  enum class Tier : uint8_t { kUnknown, kUnoptimized, kOptimized, kStub };
-
-  AddressRange range;
-  std::string name;
-  // Where its function is declared. Empty and 0 if unknown.
-  std::string file;
-  uint32_t line = 0;
-  Tier tier = Tier::kUnknown;
-  bool invisible = false;
-  // May be null.
-  std::shared_ptr<const JitDetails> details;
-
-  bool operator==(const JitCode&) const = default;
-};
-
-// When something happened: not before `earliest`, and by `latest`.
-struct Moment {
-  MonoTime earliest;
-  MonoTime latest;
-
-  static Moment Exactly(MonoTime time) { return {time, time}; }
-  bool exact() const { return earliest == latest; }
-};
-
-struct Ownership {
-  enum class Kind : uint8_t {
-    kNone,
-    kOwned,
-    // The address changed owner at about that time. `code` is one of the two.
-    kReused,
-  };
-
-  Kind kind = Kind::kNone;
-  std::shared_ptr<const JitCode> code;
-  Moment loaded;
-  // Whether the code has since been unloaded or overwritten.
-  bool dead = false;
-  // The answer is the same for all later times before this one.
-  MonoTime valid_until = MonoTime::max();
-};
-
 // Which code owned an address at a given time. A new owner closes the lifetime of whatever it
 // overlaps, so old samples keep their names. Past the limits of its room it drops code, whose
 // samples then have no name, and never another's. Thread-safe, and no call keeps another waiting
 // for long: code arrives on one thread while fetches and the unwinder ask on others.
+//
+// A process's timeline takes the SDK's code itself. Each file of names has a timeline within it,
+// since files are read in no common order. The questions below cover them all.
 class CodeTimeline {
  public:
   static constexpr uint64_t kLargestCode = uint64_t{1} << 32;
   static constexpr size_t kLongestName = size_t{64} << 10;
+
+  enum class Source { kJitDump, kPerfMap };
 
   static bool IsPossible(AddressRange code) { return !code.empty() && code.size() <= kLargestCode; }
 
@@ -104,6 +47,10 @@ class CodeTimeline {
   CodeTimeline(const CodeTimeline&) = delete;
   CodeTimeline& operator=(const CodeTimeline&) = delete;
   ~CodeTimeline();
+
+  // The timeline of one more file of `whole`'s process. It keeps `whole` alive.
+  static std::shared_ptr<CodeTimeline> AddSource(const std::shared_ptr<CodeTimeline>& whole,
+                                                 Source source);
 
   // Calls come in time order. Runtimes publish late, so where `when` is not exact, an address's
   // first owner also gets the samples from before it. False if the code is impossible or dropped.
@@ -139,7 +86,7 @@ class CodeTimeline {
   // Inherited code counts too.
   bool empty() const { return size() == 0 && (parent_ == nullptr || parent_->empty()); }
   // Regions that were refused, or forgotten while samples may still need them.
-  uint64_t dropped() const { return dropped_; }
+  uint64_t dropped() const;
   CodeRoom& room() const;
 
  private:
@@ -177,6 +124,8 @@ class CodeTimeline {
     bool has_earlier = false;
   };
 
+  explicit CodeTimeline(CodeTimeline* whole);
+
   // Returns whether it left out an entry that was too short-lived to keep as dead.
   bool Close(Hold& hold, AddressRange range, Moment when);
   void TrimDead(Hold& hold);
@@ -188,7 +137,11 @@ class CodeTimeline {
   std::unique_ptr<CodeShare> ShareOf(CodeRoom& room);
   Neighbours NeighboursLocked(VirtualAddress address, MonoTime time) const;
   Ownership InheritedOwner(VirtualAddress address) const;
+  // By this timeline's own entries alone.
+  CodeClaim ClaimAt(VirtualAddress address, MonoTime time, Ownership inherited) const;
 
+  // Null unless this is a file's timeline.
+  CodeTimeline* const whole_ = nullptr;
   const std::shared_ptr<const CodeTimeline> parent_;
   const MonoTime forked_at_;
   const int ancestors_ = 0;
@@ -197,7 +150,12 @@ class CodeTimeline {
   std::atomic<MonoTime> unread_since_ = MonoTime::max();
   std::atomic<uint64_t> dropped_ = 0;
 
+  // `sources_` as a list that needs no lock, with the jitdumps first.
+  std::atomic<CodeTimeline*> first_source_ = nullptr;
+  std::atomic<CodeTimeline*> next_source_ = nullptr;
+
   mutable FairMutex mutex_;
+  std::vector<std::unique_ptr<CodeTimeline>> sources_;
   LiveCode live_;
   // In order of death.
   std::deque<Entry> dead_;

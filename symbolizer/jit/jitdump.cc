@@ -17,7 +17,7 @@ constexpr size_t kRecentRecords = 4096;
 // Of a larger record only this much is held, which is more than any name. Lines may take more, in a
 // few readers at a time.
 constexpr size_t kLargestPlainRecord = size_t{256} << 10;
-constexpr size_t kLargestLinesRecord = size_t{8} << 20;
+constexpr size_t kMostLineBytes = size_t{8} << 20;
 
 Bytes AsBytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -61,14 +61,14 @@ void JitDumpReader::Restart(uint64_t offset) {
   offset_ = searched_until_ = offset;
   next_ = buffer_.size();
   previous_.reset();
-  debug_info_ = std::vector<uint8_t>();
+  pending_lines_ = {};
   unwind_info_ = std::vector<uint8_t>();
   resynchronizing_ = header_.has_value();
   ReleaseTaken();
 }
 
 void JitDumpReader::Close() {
-  debug_info_ = std::vector<uint8_t>();
+  pending_lines_ = {};
   unwind_info_ = std::vector<uint8_t>();
   recent_ = less_recent_ = decltype(recent_)();
   // One byte still tells that it ended in the middle of a record.
@@ -127,7 +127,7 @@ void JitDumpReader::TakeRecords() {
 void JitDumpReader::NoteDamage() {
   if (!std::exchange(resynchronizing_, true)) {
     ++counts_.damaged;
-    debug_info_ = std::vector<uint8_t>();
+    pending_lines_ = {};
     unwind_info_ = std::vector<uint8_t>();
   }
   // The last record may have been cut short, and have swallowed the start of the next.
@@ -142,7 +142,12 @@ void JitDumpReader::NoteDamage() {
 
 bool JitDumpReader::MayHold(const RecordHeader& header) {
   if (header.size <= kLargestPlainRecord) return true;
-  if (header.type != RecordType::kDebugInfo || header.size > kLargestLinesRecord) return false;
+  return header.type == RecordType::kDebugInfo && MayHoldLines(header.size);
+}
+
+bool JitDumpReader::MayHoldLines(size_t bytes) {
+  if (bytes <= kLargestPlainRecord) return true;
+  if (bytes > kMostLineBytes) return false;
   if (leave_ == nullptr) leave_ = timeline_->room().AllowLargeRecord();
   return leave_ != nullptr;
 }
@@ -167,7 +172,7 @@ void JitDumpReader::ReleaseTaken() {
   next_ -= unneeded;
   if (previous_) previous_ = 0;
   if (buffer_.capacity() > 4 * buffer_.size()) buffer_.shrink_to_fit();
-  if (std::max(buffer_.size(), debug_info_.capacity()) < kLargestPlainRecord) leave_.reset();
+  if (std::max(buffer_.size(), pending_lines_.bytes()) < kLargestPlainRecord) leave_.reset();
 }
 
 void JitDumpReader::TakeRecord(Bytes record, bool is_old) {
@@ -175,15 +180,23 @@ void JitDumpReader::TakeRecord(Bytes record, bool is_old) {
   const Bytes body = record.subspan(sizeof(header));
   if (header.type == RecordType::kLoad) TakeLoad(header.stamp, body, is_old);
   if (header.type == RecordType::kMove) TakeMove(header.stamp, body, is_old);
-  if (header.type == RecordType::kDebugInfo) debug_info_.assign(body.begin(), body.end());
+  if (header.type == RecordType::kDebugInfo) TakeLines(body);
   if (header.type == RecordType::kUnwindInfo) unwind_info_.assign(body.begin(), body.end());
 }
 
+void JitDumpReader::TakeLines(Bytes body) {
+  if (MayHoldLines(pending_lines_.BytesWith(body))) {
+    pending_lines_.Add(body);
+  } else {
+    ++counts_.damaged;
+  }
+}
+
 void JitDumpReader::TakeLoad(uint64_t stamp, Bytes body, bool is_old) {
-  const std::vector<uint8_t> debug_info = std::exchange(debug_info_, {});
   const std::vector<uint8_t> unwind_info = std::exchange(unwind_info_, {});
   ByteReader reader(body);
   const auto load = reader.Read<jitdump::Load>();
+  const std::vector<uint8_t> debug_info = pending_lines_.Take(load.address);
   if (load.size == 0 || !IsOwnAndNew(load.pid, stamp, load.address, load.index)) return;
 
   JitCode code{.range = {load.address, load.address + load.size},

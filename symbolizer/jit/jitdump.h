@@ -11,6 +11,7 @@
 #include "symbolizer/jit/growing_file.h"
 #include "symbolizer/jit/jitdump_clock.h"
 #include "symbolizer/jit/jitdump_format.h"
+#include "symbolizer/jit/pending_lines.h"
 
 namespace profd {
 
@@ -59,9 +60,11 @@ class JitDumpReader {
   void TakeRecords();
   void NoteDamage();
   bool MayHold(const jitdump::RecordHeader& header);
+  bool MayHoldLines(size_t bytes);
   void TakeStartOnly(const jitdump::RecordHeader& header);
   void ReleaseTaken();
   void TakeRecord(Bytes record, bool is_old);
+  void TakeLines(Bytes body);
   void TakeLoad(uint64_t stamp, Bytes body, bool is_old);
   void TakeMove(uint64_t stamp, Bytes body, bool is_old);
   // False for a record of another process, and for one that has been seen before.
@@ -89,11 +92,11 @@ class JitDumpReader {
   bool resynchronizing_ = false;
   // The search for a record has gone back over the bytes before this, and will not again.
   uint64_t searched_until_ = 0;
-  // Set while a large record is held.
+  // Set while many lines are held.
   std::shared_ptr<void> leave_;
 
-  // The bodies of records that describe the next load.
-  std::vector<uint8_t> debug_info_;
+  jitdump::PendingLines pending_lines_;
+  // The body of the record that describes the next load.
   std::vector<uint8_t> unwind_info_;
   jitdump::LineReader line_reader_;
   // Hashes of the latest records, in two generations.

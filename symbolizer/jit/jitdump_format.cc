@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/text.h"
 #include "symbolizer/jit/x86_64/cycle_counter.h"
@@ -19,10 +21,14 @@ constexpr uint64_t kMostPadding = 15;
 // Types that a later version may define are passed over, if they look like records.
 constexpr uint32_t kMostTypes = 16;
 constexpr uint64_t kLargestUnknownRecord = 4096;
-constexpr uint64_t kElfHeaderBias = 0x40;
+constexpr int64_t kElfHeaderBias = 0x40;
+// A table may start this far before its code. Erlang's starts at the function's header.
+constexpr int64_t kLongestLead = 4096;
 constexpr uint64_t kLeastEntryBytes = sizeof(DebugEntry) + 1;
 // The first byte of an .eh_frame_hdr. An .eh_frame starts with a length, which is even.
 constexpr uint8_t kEhFrameHeaderVersion = 1;
+// Its second byte, if the address of the .eh_frame is given whole: DW_EH_PE_absptr, in 8 bytes.
+constexpr uint8_t kAbsolutePointer = 0x0c;
 
 // A reader that has run out has seen nothing wrong yet.
 bool IsSoundLoad(ByteReader& body, uint64_t size) {
@@ -63,6 +69,10 @@ bool IsSoundBody(RecordType type, ByteReader& body, uint64_t size) {
 struct SourceEntry {
   DebugEntry place;
   std::string_view file;
+
+  int64_t OffsetIn(AddressRange code) const {
+    return static_cast<int64_t>(place.address - code.start);
+  }
 };
 
 // With a `name_bytes`, every name takes up that much, and is left out.
@@ -77,7 +87,11 @@ std::optional<std::vector<SourceEntry>> ReadEntries(ByteReader reader, uint64_t 
     } else {
       entry.file = reader.ReadString();
     }
-    if (!reader.ok() || entry.place.address - code.start > code.size() + kElfHeaderBias) return {};
+    const int64_t offset = entry.OffsetIn(code);
+    if (!reader.ok() || offset < -kLongestLead ||
+        std::cmp_greater(offset, code.size() + kElfHeaderBias)) {
+      return {};
+    }
     // The format's mark for "as before".
     if (entry.file == "\xff" && !entries.empty()) entry.file = entries.back().file;
     entries.push_back(entry);
@@ -127,22 +141,24 @@ bool LineReader::Read(Bytes body, AddressRange code, JitDetails& details) {
   if (info.address != code.start || info.count == 0) return true;
   std::optional<std::vector<SourceEntry>> entries = ReadEntries(reader, info.count, code);
   if (!entries) return false;
-  std::ranges::stable_sort(*entries, {}, [](const SourceEntry& it) { return it.place.address; });
+  std::ranges::stable_sort(*entries, {}, [&](const SourceEntry& it) { return it.OffsetIn(code); });
 
-  const uint64_t first = entries->front().place.address - code.start;
+  const int64_t first = entries->front().OffsetIn(code);
   if (first < kElfHeaderBias) bias_ = 0;
   if (!bias_ && (first == kElfHeaderBias || entries->back().place.address > code.end)) {
     bias_ = kElfHeaderBias;
   }
   absl::flat_hash_map<std::string_view, uint32_t> files;
-  for (const auto& [place, name] : *entries) {
+  for (const SourceEntry& entry : *entries) {
+    const auto& [place, name] = entry;
     const auto [file, is_new] = files.try_emplace(name, files.size());
     if (files.size() > kMostFiles) {
       details = {};
       return false;
     }
     if (is_new) details.files.emplace_back(Printable(name) == name ? name : "");
-    const auto offset = static_cast<uint32_t>(place.address - code.start - bias_.value_or(0));
+    const auto offset =
+        static_cast<uint32_t>(std::max<int64_t>(entry.OffsetIn(code) - bias_.value_or(0), 0));
     const bool repeats = !details.lines.empty() && details.lines.back().line == place.line &&
                          details.lines.back().file == file->second;
     if (!repeats) details.lines.push_back({offset, place.line, file->second});
@@ -160,6 +176,12 @@ void ReadUnwindInfo(Bytes body, AddressRange code, JitDetails& details) {
   const Bytes tables = data.subspan(start, data.size() - info.header_size);
   details.eh_frame.assign(tables.begin(), tables.end());
   details.eh_frame_offset = (code.size() + 7) / 8 * 8 + start;
+  // LLVM's ORC gives a whole module's tables, and says where they lie.
+  ByteReader header(data.first(start));
+  const auto encodings = header.Read<std::array<uint8_t, 4>>();
+  const auto address = header.Read<uint64_t>();
+  if (header.ok() && encodings[1] == kAbsolutePointer)
+    details.eh_frame_offset = address - code.start;
 }
 
 }  // namespace profd::jitdump

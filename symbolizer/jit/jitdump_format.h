@@ -89,7 +89,7 @@ class LineReader {
   bool Read(Bytes body, AddressRange code, JitDetails& details);
 
  private:
-  std::optional<uint64_t> bias_;
+  std::optional<int64_t> bias_;
 };
 
 // Adds the tables of an unwinding record's body, if it has any.

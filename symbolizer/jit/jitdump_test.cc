@@ -125,6 +125,55 @@ TEST_F(JitDumpTest, BiasedLinesWithABrokenFileNameAreStillUsed) {
   EXPECT_EQ(LineAt(kFirst.start + 7) + LineAt(kFirst.start + 8), ":3:4");
 }
 
+TEST_F(JitDumpTest, LinesMayStartBeforeTheirCode) {
+  Append(dump_.Header() +
+         JitDumpWriter::Lines(kFirst.start, "a.erl", {{-96, 7}, {-48, 8}, {0x40, 10}, {0x100, 0}}));
+  Append(dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(LineAt(kFirst.start), "a.erl:8");
+  EXPECT_EQ(LineAt(kFirst.start + 0x3f), "a.erl:8");
+  EXPECT_EQ(LineAt(kFirst.start + 0x40), "a.erl:10");
+  EXPECT_EQ(reader_.counts().damaged, 0);
+}
+
+TEST_F(JitDumpTest, AllOfAModulesLinesMayPrecedeAllItsLoads) {
+  Append(dump_.Header() + JitDumpWriter::Lines(kFirst.start, "a.c", {{0x40, 3}, {0x48, 4}}) +
+         JitDumpWriter::Lines(kSecond.start, "b.c", {{0x40, 5}}));
+  Append(dump_.Load(Monotonic(), {0x3000, 0x3100}, "without lines"));
+  Append(dump_.Load(Monotonic(), kSecond, "b"));
+  Append(dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(LineAt(kFirst.start + 8), "a.c:4");
+  EXPECT_EQ(LineAt(kSecond.start), "b.c:5");
+}
+
+TEST_F(JitDumpTest, LinesWhoseCodeNeverCameAreNotGivenToLaterCode) {
+  Append(dump_.Header() + JitDumpWriter::Lines(kFirst.start, "a.c", {{0, 3}}));
+  Append(dump_.Load(Monotonic(), kSecond, "b") +
+         JitDumpWriter::Lines(kSecond.start, "c.c", {{0, 5}}));
+  Append(dump_.Load(Monotonic(), kFirst, "later"));
+  EXPECT_EQ(timeline_->OwnerAt(kFirst.start, Now()).code->details, nullptr);
+}
+
+TEST_F(JitDumpTest, LinesThatWaitForCodeAreBounded) {
+  const std::string file(100'000, 'x');
+  std::string bytes = dump_.Header();
+  for (uint64_t code = 1; code <= 100; ++code)
+    bytes += JitDumpWriter::Lines(code << 12, file, {{0, 3}});
+  Append(bytes + dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(reader_.counts().damaged, 100 - (8 << 20) / file.size());
+  EXPECT_EQ(LineAt(kFirst.start), file + ":3");
+}
+
+TEST_F(JitDumpTest, UnwindTablesLieWhereTheirHeaderSays) {
+  const std::string header = "\x01\x0c\xff\xff" + JitDumpWriter::Raw(uint64_t{0x5000});
+  const std::string table = JitDumpWriter::TableOfFixedFrame();
+  const jitdump::UnwindInfo info = {header.size() + table.size(), header.size()};
+  Append(dump_.Header() + JitDumpWriter::Record(jitdump::RecordType::kUnwindInfo, 0,
+                                                JitDumpWriter::Raw(info) + header + table));
+  Append(dump_.Load(Monotonic(), kFirst, "a"));
+  EXPECT_EQ(timeline_->OwnerAt(kFirst.start, Now()).code->details->eh_frame_offset,
+            0x5000 - kFirst.start);
+}
+
 TEST_F(JitDumpTest, DamagedLinesCostOnlyThemselves) {
   Append(dump_.Header() + JitDumpWriter::Lines(kFirst.start, "a.x", {{0x5000, 3}}));
   Append(dump_.Load(Monotonic(), kFirst, "a"));
