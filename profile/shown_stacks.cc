@@ -14,6 +14,12 @@ Tags::Marker KindOf(const v1::Code& code) {
   return code.tier() == v1::Code::OPTIMIZED ? Tags::kOptimizedCode : Tags::kUnoptimizedCode;
 }
 
+// Dart has a name of its own for the tag Managed.
+bool RunsManagedCode(const v1::Context& context) {
+  return context.vm_entry().empty() &&
+         (context.vm_tag() == "Managed" || context.vm_tag() == "Dart");
+}
+
 std::vector<uint32_t> InOrder(const Tags::OfContext& tags, v1::Shape::TagOrder order) {
   std::vector<uint32_t> lead;
   if (order == v1::Shape::USER || order == v1::Shape::USER_VM) lead.push_back(tags.user);
@@ -73,11 +79,15 @@ std::vector<uint32_t> ShownStacks::ListLeads(const v1::Profile& profile, const T
 
 void ShownStacks::GroupSamples(const v1::Profile& profile, const Tags& tags) {
   const std::vector<uint32_t> lead_of_context = ListLeads(profile, tags);
+  std::vector<bool> is_managed;
+  for (const v1::Context& context : profile.contexts())
+    is_managed.push_back(RunsManagedCode(context));
   const v1::Samples& samples = profile.samples();
   absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, bool>, uint32_t> positions;
   for (int i = 0; i < samples.stack_size(); ++i) {
     const uint32_t context = samples.context(i);
-    Group group = LeafOf(samples.stack(i), tags.Of(context).exit_frame(), profile.stacks());
+    Group group = LeafOf(samples.stack(i), tags.Of(context).exit_frame(), is_managed[context],
+                         profile.stacks());
     group.lead = lead_of_context[context];
     group.truncated = samples.walk_end(i) != v1::WALK_END_COMPLETE;
     const auto [position, added] = positions.try_emplace(
@@ -89,13 +99,15 @@ void ShownStacks::GroupSamples(const v1::Profile& profile, const Tags& tags) {
   }
 }
 
-// An invisible leaf yields to its caller. A dropped one yields to the exit frame.
-ShownStacks::Group ShownStacks::LeafOf(uint32_t stack, uint32_t exit_frame,
+// An invisible leaf yields to its caller. A dropped one yields to the exit frame, unless it did
+// managed code's own work, as an interpreter does.
+ShownStacks::Group ShownStacks::LeafOf(uint32_t stack, uint32_t exit_frame, bool is_managed,
                                        const v1::Stacks& stacks) const {
   while (stack != 0 && showings_[LocationOf(stack)] == Showing::kInvisible) {
     stack = stacks.callers(stack - 1);
   }
   if (stack != 0 && showings_[LocationOf(stack)] == Showing::kShown) return {.stack = stack};
+  if (is_managed && CallerOf(stack) != 0) return {.stack = CallerOf(stack)};
   return {.stack = CallerOf(stack), .exit_frame = exit_frame};
 }
 

@@ -63,7 +63,8 @@ class ShownStacks {
   void ReadLocations(const v1::Profile& profile);
   std::vector<uint32_t> ListLeads(const v1::Profile& profile, const Tags& tags);
   void GroupSamples(const v1::Profile& profile, const Tags& tags);
-  Group LeafOf(uint32_t stack, uint32_t exit_frame, const v1::Stacks& stacks) const;
+  Group LeafOf(uint32_t stack, uint32_t exit_frame, bool is_managed,
+               const v1::Stacks& stacks) const;
 
   bool transitions_;
   uint32_t first_tag_code_ = 0;

@@ -185,7 +185,8 @@ class NaiveView {
       return shape_.managed_only() && CodeOf(location).kind() == v1::Code::NATIVE;
     };
     exit_frame_.clear();
-    if (stack_.empty() || dropped(stack_[0])) {
+    const bool is_managed = context_->vm_tag() == "Managed" && context_->vm_entry().empty();
+    if (std::ranges::all_of(stack_, dropped) || (dropped(stack_[0]) && !is_managed)) {
       exit_frame_ = context_->vm_entry().empty() ? context_->vm_tag() : context_->vm_entry();
     }
     std::erase_if(stack_, dropped);

@@ -38,6 +38,13 @@ TEST_P(PythonTest, AChainIsWholeWithTheMap) {
   EXPECT_THAT(profile.files(FunctionNamed(profile, "leaf")->file()), EndsWith("/chain.py"));
 }
 
+TEST_P(PythonTest, AmongManagedFramesTheInterpretersTimeIsTheFunctionsOwn) {
+  Profile(Chain("perf", "20000"));
+  const Folded managed = FetchFresh(300, {"--frames=managed", "--vm-tag=Managed"});
+  EXPECT_GE(managed.EndingIn("leaf").total(), 0.95 * managed.total()) << managed;
+  EXPECT_GT(managed.total(), 200) << managed;
+}
+
 TEST_P(PythonTest, AChainIsWholeWithTheDump) {
   const Subprocess& python = Profile(Chain("perf_jit", "2"));
   ExpectWholeChain(FetchFresh(1000));
