@@ -11,6 +11,7 @@ unit(
     name = "attach",
     deps = [
         ":vm_flags",
+        "//collector/proc:namespaces",
         "//collector/proc:perf_map_file",
         "//collector/proc:proc_dir",
     ],

@@ -16,6 +16,7 @@
 #include "base/proc_text.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
+#include "collector/proc/namespaces.h"
 #include "collector/proc/perf_map_file.h"
 
 namespace profd::jvm {
@@ -96,6 +97,11 @@ absl::StatusOr<ScopedFd> SendRequest(const ProcDir& process, const ProcStatus& s
   return connection;
 }
 
+// The VM heeds a trigger file only if this holds for its owner.
+bool Trusts(const ProcDir& process, const ProcStatus& status, uid_t user) {
+  return user == status.effective_uid || (user == 0 && SharesOurRootUser(process));
+}
+
 // Returns the directory that it is in.
 absl::StatusOr<ScopedFd> PlaceTrigger(const ProcDir& process, const ProcStatus& status) {
   ASSIGN_OR_RETURN(ScopedFd tmp, OpenTmp(process));
@@ -106,10 +112,11 @@ absl::StatusOr<ScopedFd> PlaceTrigger(const ProcDir& process, const ProcStatus& 
   }
   const ScopedFd file(openat(tmp.get(), name.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return ErrnoError("cannot create /tmp/" + name);
-  if (fchown(file.get(), status.effective_uid, -1) == 0) return tmp;
-  absl::Status error = ErrnoError("cannot signal it");
+  struct stat info{};
+  if (fstat(file.get(), &info) == 0 && Trusts(process, status, info.st_uid)) return tmp;
   unlinkat(tmp.get(), name.c_str(), 0);
-  return error;
+  return absl::PermissionDeniedError(
+      "it takes requests only from its own user, or from the root of its user namespace");
 }
 
 struct Received {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <sstream>
 #include <string>
 
 #include "base/file.h"
@@ -35,6 +36,16 @@ bool IsInOurUserNamespace(const ProcDir& process) {
   // A kernel without user namespaces has no such file.
   if (stat("/proc/self/ns/user", &ours) != 0) return errno == ENOENT;
   return IsIn(process, "ns/user", ours);
+}
+
+bool SharesOurRootUser(const ProcDir& process) {
+  if (IsInOurUserNamespace(process)) return true;
+  // Each line has an id in its namespace, that id in the reader's, and a count.
+  std::istringstream ranges(ReadFileAt(process.fd(), "uid_map").value_or(""));
+  for (uint64_t inner = 0, outer = 0, count = 0; ranges >> inner >> outer >> count;) {
+    if (inner == 0) return outer == 0;
+  }
+  return false;
 }
 
 Duration MonotonicOffsetOf(const ProcDir& process) {

@@ -8,6 +8,8 @@ namespace profd {
 // Both are false if the process has gone, or if profd may not look.
 bool IsInOurPidNamespace(const ProcDir& process);
 bool IsInOurUserNamespace(const ProcDir& process);
+// Whether the user that profd knows as root is root to the process too.
+bool SharesOurRootUser(const ProcDir& process);
 
 // How far a time namespace puts the monotonic clock ahead of the host's: the process's, and
 // profd's.

@@ -108,5 +108,16 @@ TEST_P(JvmTest, AStoppedOneStaysStoppedAndHoldsUpNoFetch) {
   EXPECT_GT(FetchFresh(100).With("Chain.leaf(int)").total(), 0);
 }
 
+class JvmAsRootTest : public JvmTest {};
+INSTANTIATE_TEST_SUITE_P(, JvmAsRootTest, ::testing::Values("PerCpu"));
+
+TEST_P(JvmAsRootTest, OneToWhichRootIsAStrangerIsNotSignalled) {
+  const Argv as_stranger = {"setpriv",        "--reuid=nobody", "--regid=nogroup",
+                            "--clear-groups", "unshare",        "--map-root-user"};
+  java_ = &Profile(as_stranger + Chain({kFramePointers}));
+  WaitUntil("the refusal",
+            [&] { return Advice().find("its user namespace") != std::string::npos; });
+}
+
 }  // namespace
 }  // namespace profd::testing
