@@ -71,7 +71,11 @@ void DartLink::Finish() {
 
 bool DartLink::Tag(const SampleEvent& sample, const AddressSpace& space, SampleContext& context) {
   context.vm_entry.clear();
-  if (!state_.ok()) return true;
+  if (!state_.ok()) {
+    if (!lacks_tags()) return true;
+    context.user_tag = kLostTagName;
+    return false;
+  }
   const std::optional<std::string> user_tag =
       sample.dart != nullptr ? dart::UserTagOf(*sample.dart) : std::nullopt;
   context.user_tag = user_tag.value_or(kLostTagName);
@@ -107,13 +111,15 @@ void DartLink::SetVmTag(uint64_t word, SampleContext& context) const {
   context.vm_entry = entry.name;
 }
 
+// A runtime that has not loaded its program yet lacks nothing.
+bool DartLink::lacks_tags() const {
+  return is_dart() && !state_.ok() &&
+         !(absl::IsUnavailable(state_) && vm_.module->dart_vm()->problem().empty());
+}
+
 std::vector<std::string> DartLink::Advice() const {
-  // A runtime that has not loaded its program yet lacks nothing.
-  if (!is_dart() || state_.ok() ||
-      (absl::IsUnavailable(state_) && vm_.module->dart_vm()->problem().empty())) {
-    return {};
-  }
-  return {"Dart's VM tags are inferred from the stacks, and its user tags all show as Default: " +
+  if (!lacks_tags()) return {};
+  return {"Dart's VM tags are inferred from the stacks, and its user tags are [Unknown Tag]: " +
           std::string(state_.message()) + "."};
 }
 

@@ -30,6 +30,7 @@ class DartLink {
   std::vector<std::string> Advice() const;
 
  private:
+  bool lacks_tags() const;
   absl::Status Start();
   // For a sample in Dart code, where it is known what the words must be.
   void Validate(const SampleEvent& sample, bool has_user_tag);

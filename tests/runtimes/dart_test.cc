@@ -120,6 +120,8 @@ TEST_P(DartTest, TheVmsOwnFunctionsAreNamedAndTagsSayWhereTheyCameFrom) {
   AwaitChain("Native;Double_toString");
   EXPECT_EQ(Status().targets(0).tag_source(), per_cpu() ? v1::TAG_SOURCE_VM : v1::TAG_SOURCE_STACK);
   EXPECT_EQ(Advice().find("inferred") == std::string::npos, per_cpu()) << Advice();
+  const Folded tags = FetchFresh(100, {"--tags=user"});
+  EXPECT_EQ(tags.With("Default").total() > 0, per_cpu()) << tags;
 }
 
 TEST_P(DartTest, ObjectsAreCountedByClassAtProbePoints) {
