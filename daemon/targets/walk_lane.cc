@@ -28,13 +28,15 @@ class LayoutInLane final : public CodeLayout {
 }  // namespace
 
 WalkedProgram WalkedProgram::Of(Target& target) {
+  const Runtime* runtime = target.runtime().view().kind;
   return {.pid = target.facts().pid,
           .key = target.facts().key,
           .space = &target.space(),
           .code = target.code().get(),
           .share = target.share().get(),
           .keeps_frame_pointers = target.runtime().keeps_frame_pointers(),
-          .runs_generated_code = target.runtime().view().evidence.ran_generated_code};
+          .runs_generated_code = target.runtime().view().evidence.ran_generated_code,
+          .has_out_of_line_prologue = runtime != nullptr && runtime->has_out_of_line_prologue()};
 }
 
 Walk WalkLane::Unwind(const WalkedProgram& program, const ThreadState& state, MonoTime time,
@@ -42,14 +44,33 @@ Walk WalkLane::Unwind(const WalkedProgram& program, const ThreadState& state, Mo
                       AddressRange replaced_leaf) {
   const CodeBlocks::Reader memory(code_, program.pid);
   LayoutInLane layout(*program.space, number_);
-  return unwinder_.Unwind(state, layout,
-                          {.memory = memory,
+  const GeneratedCode code{.memory = memory,
                            .program = program.key,
                            .time = time,
                            .published = program.code,
                            .keeps_frame_pointers = program.keeps_frame_pointers,
-                           .replaced_leaf = replaced_leaf},
-                          depth, frames, options);
+                           .replaced_leaf = replaced_leaf};
+  Walk walk = unwinder_.Unwind(state, layout, code, depth, frames, options);
+  if (!walk.passed_generated_code || frames.size() < 2 || !replaced_leaf.empty()) return walk;
+
+  const LeafCheck::Subject subject{state, layout, code, frames[1] + 1};
+  std::vector<VirtualAddress>* const stack_pointers = options.stack_pointers;
+  const std::optional<VirtualAddress> skipped =
+      program.has_out_of_line_prologue ? leaf_check_.SkippedReturnAddress(subject) : std::nullopt;
+  if (skipped) {
+    frames.insert(frames.begin() + 1, *skipped - 1);
+    if (stack_pointers != nullptr)
+      stack_pointers->insert(stack_pointers->begin(), state.registers[kStackPointer]);
+    if (frames.size() > depth) {
+      frames.pop_back();
+      walk.end = WalkEnd::kDepthLimit;
+    }
+  } else if (!leaf_check_.IsCallerSound(subject)) {
+    frames.resize(1);
+    walk.end = WalkEnd::kNoRule;
+  }
+  if (stack_pointers != nullptr) stack_pointers->resize(frames.size());
+  return walk;
 }
 
 void WalkLane::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
@@ -129,6 +150,7 @@ void WalkLane::PrefetchRules(const QueuedSample& sample) const {
 
 void WalkLane::ExpireCode() {
   unwinder_.FinishBatch();
+  leaf_check_.FinishBatch();
   code_.Expire();
 }
 

@@ -6,6 +6,7 @@
 
 #include "collector/proc/code_blocks.h"
 #include "daemon/targets/target.h"
+#include "symbolizer/leaf/leaf_check.h"
 
 namespace profd {
 
@@ -20,6 +21,7 @@ struct WalkedProgram {
   Share* share = nullptr;
   bool keeps_frame_pointers = true;
   bool runs_generated_code = false;
+  bool has_out_of_line_prologue = false;
 };
 
 // A CPU sample between its ring and the store.
@@ -65,6 +67,7 @@ class WalkLane {
 
   const size_t number_;
   Unwinder unwinder_;
+  LeafCheck leaf_check_;
   CodeBlocks code_;
   std::mt19937 random_;
   // What lay beyond the last frame of the latest whole walk: the environment, or a thread's

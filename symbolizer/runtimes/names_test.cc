@@ -24,6 +24,28 @@ TEST(NodeNames, TiersShareAFunction) {
   EXPECT_EQ(Read("node", "JS:fib-3-liftoff"), "fib-3||0|unoptimized");
 }
 
+TEST(NodeNames, EachVersionsMarks) {
+  EXPECT_EQ(Read("node", "Function:^spin /s.js:1"), "spin|/s.js|1|unoptimized");
+  EXPECT_EQ(Read("node", "Function:f-0-turbofan"), "f-0||0|optimized");
+  for (const std::string mark : {"+'", "o*", "o+", "o*'", "o+'"}) {
+    EXPECT_EQ(Read("node", "JS:" + mark + "spin /s.js:1:14"), "spin|/s.js|1|optimized") << mark;
+  }
+  EXPECT_EQ(Read("node", "JS:o* /s.js:1:1"), "(anonymous)|/s.js|1|optimized");
+}
+
+TEST(NodeNames, ANameMayLookLikeAMark) {
+  EXPECT_EQ(Read("node", "JS:^o*x /s.js:3:16"), "o*x|/s.js|3|unoptimized");
+  EXPECT_EQ(Read("node", "JS:~'q /s.js:3:68"), "'q|/s.js|3|unoptimized");
+  EXPECT_EQ(Read("node", "JS:+''q /s.js:3:68"), "'q|/s.js|3|optimized");
+  EXPECT_EQ(Read("node", "JS:open-3-liftoff"), "open-3||0|unoptimized");
+}
+
+TEST(NodeNames, APatternIsOneFunctionForBothWidthsOfText) {
+  EXPECT_EQ(Read("node", "RegExp.< src: 'a+b' flags: ''"), "RegExp:a+b||0|");
+  EXPECT_EQ(Read("node", "RegExp.> src: 'a+b' flags: 'i'"), "RegExp:a+b||0|");
+  EXPECT_EQ(Read("node", "RegExp.> src: ' flags: '"), "RegExp.> src: ' flags: '||0|");
+}
+
 TEST(NodeNames, NamesAndPathsMayBeEmptyOrHoldSpaces) {
   EXPECT_EQ(Read("node", "JS:*get size /my x/a.js:2:3"), "get size|/my x/a.js|2|optimized");
   EXPECT_EQ(Read("node", "Eval:~ node:fs:1:1"), "(anonymous)|node:fs|1|unoptimized");

@@ -92,13 +92,21 @@ size_t SpaceBeforeFile(std::string_view text) {
   return known != std::string_view::npos ? known : text.rfind(' ');
 }
 
+// Removes the mark before a function's name. An 'o' is for code that a running loop enters, and a
+// quote for code that suits only one closure. Only optimized code has either.
+Tier TakeTier(std::string_view& text) {
+  for (const std::string_view mark : {"~", "^", "*'", "+'", "*", "+", "o*'", "o+'", "o*", "o+"}) {
+    if (!text.starts_with(mark)) continue;
+    text.remove_prefix(mark.size());
+    return mark == "~" || mark == "^" ? Tier::kUnoptimized : Tier::kOptimized;
+  }
+  return Tier::kUnknown;
+}
+
 // "*name file:line:column", where the mark gives the tier.
 ManagedName ReadFunction(std::string_view text) {
-  ManagedName name;
-  if (text.find_first_of("~^+*") == 0) {
-    name.tier = text.find_first_of("~^") == 0 ? Tier::kUnoptimized : Tier::kOptimized;
-    text.remove_prefix(text.substr(1).starts_with('\'') ? 2 : 1);
-  } else if (text.ends_with("-turbofan") || text.ends_with("-liftoff")) {
+  ManagedName name{.tier = TakeTier(text)};
+  if (name.tier == Tier::kUnknown && (text.ends_with("-turbofan") || text.ends_with("-liftoff"))) {
     // WebAssembly: "name-index-compiler".
     name.tier = text.ends_with("-liftoff") ? Tier::kUnoptimized : Tier::kOptimized;
     text = text.substr(0, text.rfind('-'));
@@ -117,10 +125,27 @@ ManagedName ReadFunction(std::string_view text) {
   return name;
 }
 
+// From node 24 on: "RegExp.> src: 'a+b' flags: 'i'", with '<' or '>' for the width of characters.
+std::string ReadRegExp(std::string_view text) {
+  constexpr std::string_view kSource = " src: '";
+  const size_t start = text.find(kSource);
+  const size_t end = text.rfind("' flags: '");
+  if (start == std::string_view::npos || end == std::string_view::npos ||
+      end < start + kSource.size()) {
+    return std::string(text);
+  }
+  return "RegExp:" + std::string(text.substr(0, end).substr(start + kSource.size()));
+}
+
 ManagedName ReadBuiltin(std::string_view builtin) {
-  return {.function = std::string(kBuiltin) + std::string(builtin),
-          .tier = Tier::kStub,
-          .invisible = StartsWithAny(kTrampolines, builtin)};
+  // A function jumps there to return, and leaves no address of its own on the stack.
+  if (builtin == "BaselineLeaveFrame") {
+    return {.function = "[Unknown Function] returning", .tier = Tier::kStub};
+  }
+  return {
+      .function = std::string(kBuiltin) + std::string(builtin),
+      .tier = Tier::kStub,
+      .invisible = builtin == "BaselineOutOfLinePrologue" || StartsWithAny(kTrampolines, builtin)};
 }
 
 std::string_view InEngine(std::string_view function) {
@@ -142,6 +167,7 @@ class Node final : public Runtime {
     const std::string_view rest = published.substr(published.find(':') + 1);
     if (StartsWithAny(kFunctionKinds, published)) return ReadFunction(rest);
     if (published.starts_with(kBuiltin)) return ReadBuiltin(rest);
+    if (published.starts_with("RegExp.")) return {.function = ReadRegExp(published)};
     const bool is_stub = published.starts_with("BytecodeHandler:") ||
                          published.starts_with("Stub:") || published.starts_with("Handler:");
     return {.function = std::string(published), .tier = is_stub ? Tier::kStub : Tier::kUnknown};
@@ -176,6 +202,8 @@ class Node final : public Runtime {
     if (frame.function.starts_with("node::worker::Worker::Run")) return task::kMutator;
     return MatchPrefix(kEngineTasks, InEngine(frame.function));
   }
+
+  bool has_out_of_line_prologue() const override { return true; }
 
   std::vector<std::string_view> option_variables() const override { return {"NODE_OPTIONS"}; }
 

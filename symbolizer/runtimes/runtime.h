@@ -127,6 +127,8 @@ class Runtime {
   // Whether all its generated code links its frames through the frame pointer. If not, each frame's
   // size is worked out from its instructions.
   virtual bool KeepsFramePointers(const RuntimeEvidence& /*evidence*/) const { return true; }
+  // Whether its functions may call a stub to build their frames, as V8's baseline code does.
+  virtual bool has_out_of_line_prologue() const { return false; }
   // Whether it writes a perf map only when asked to, as HotSpot does.
   virtual bool has_hotspot_attach() const { return false; }
 

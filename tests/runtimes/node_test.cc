@@ -63,6 +63,11 @@ TEST_P(NodeTest, TinyOptimizedFunctionsKeepTheirCallers) { ExpectWholeChain(Chai
 
 TEST_P(NodeTest, TinyBaselineFunctionsKeepTheirCallers) {
   ExpectWholeChain(Chain({kMap, "--max-optimized-bytecode-size=0", "--always-sparkplug"}, "2"));
+  // `spin` was entered long ago, so it cannot be the function whose frame this stub builds.
+  const Folded stub = Fetch({"--show-invisible"}).With("Builtin:BaselineOutOfLinePrologue");
+  EXPECT_GT(stub.With("outer;middle;leaf;Builtin:Baseline*").total(), 0) << stub;
+  EXPECT_EQ(stub.With("spin;Builtin:Baseline*").total(), 0) << stub;
+  EXPECT_GT(Fetch().With("middle;[Unknown Function] returning").total(), 0);
 }
 
 TEST_P(NodeTest, TinyInterpretedFunctionsKeepTheirCallers) {

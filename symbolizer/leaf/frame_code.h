@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "base/memory_reader.h"
+#include "base/x86_64/registers.h"
+
+// Recognizes the instructions that build and remove frames. Each architecture has its own
+// implementation.
+namespace profd {
+
+// The register that holds the return address, if the code just before `pc` has moved it there from
+// the stack, and has yet to build a frame.
+std::optional<Register> PoppedReturnAddress(const MemoryReader& code, VirtualAddress pc);
+
+// Whether the function at `start` begins by building a frame, which no instruction just before `pc`
+// can have removed.
+bool HasFrameAt(const MemoryReader& code, VirtualAddress start, VirtualAddress pc);
+
+}  // namespace profd
