@@ -31,6 +31,15 @@ cc_binary(
     deps = ["//symbolizer/jit:jitdump_writer"],
 )
 
+cc_binary(
+    name = "jits",
+    srcs = ["programs/jits.cc"],
+    deps = [
+        "//agent/sdk",
+        "//symbolizer/jit:jitdump_writer",
+    ],
+)
+
 genrule(
     name = "compile_java",
     srcs = ["programs/Chain.java"],
@@ -52,7 +61,7 @@ genrule(
             "//daemon:stack_inference",
         ],
     ),
-    ("jitdump", [":dumper"], []),
+    ("jitdump", [":dumper", ":jits"], []),
     ("jvm", ["Chain.class"], []),
     (
         "node",
@@ -61,3 +70,16 @@ genrule(
     ),
     ("python", ["programs/chain.py"], []),
 ]]
+
+# Programs of each kind, for the test of the installed service.
+filegroup(
+    name = "programs",
+    srcs = [
+        "Chain.class",
+        "programs/chain.js",
+        "programs/work.dart",
+        ":jits",
+        "//examples/vm",
+        "//examples/vm:shop.vm",
+    ],
+)

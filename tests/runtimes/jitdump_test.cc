@@ -1,4 +1,4 @@
-// A jitdump is followed live, from a JIT that profd knows nothing of.
+// A jitdump is followed live, from JITs that profd knows nothing of.
 
 #include <sys/stat.h>
 
@@ -86,6 +86,44 @@ TEST_P(JitDumpTest, AThirdUsersDumpIsNotUsed) {
   dumper_->Tell();
   AwaitChain("[Collected]*");
   EXPECT_THAT(Advice(), HasSubstr("user 4242"));
+}
+
+class JitsTest : public RuntimeTest {
+ protected:
+  void ExpectAllToBeNamed() {
+    AwaitChain("caller;in_sdk");
+    const Folded profile = FetchFresh(400).With("caller;*");
+    for (const char* leaf : {"in_both", "in_map", "in_second_dump", "in_sdk"}) {
+      EXPECT_GT(profile.EndingIn(leaf).total(), 0) << leaf << profile;
+    }
+    EXPECT_EQ(profile.PercentWith("caller;in_*"), 100) << profile;
+    EXPECT_THAT(Prose({"annotate", "in_both"}), HasSubstr("/src/both.toy"));
+    EXPECT_EQ(Status().targets(0).jitdump().lines(), 2);
+    EXPECT_THAT(Prose({"status"}), HasSubstr("-second.dump"));
+  }
+};
+WITH_BOTH_EVENTS(JitsTest);
+
+TEST_P(JitsTest, EverySourceOfNamesIsFollowed) {
+  Profile({Install("tests/runtimes/jits"), "together"});
+  ExpectAllToBeNamed();
+}
+
+TEST_P(JitsTest, EverySourceOfNamesIsFoundAtAnAttach) {
+  Subprocess& jits = StartReady({Install("tests/runtimes/jits"), "together"});
+  jits.Tell();
+  jits.Await("published");
+  AttachTo(jits);
+  ExpectAllToBeNamed();
+}
+
+TEST_P(JitsTest, CodeThatIsReplacedAtOnceHasItsCallerOrIsTruncated) {
+  Profile({Install("tests/runtimes/jits"), "replacing"}).Await("done");
+  const Folded profile = Fetch().Without("Kernel");
+  const Folded without_caller = profile.Without("caller");
+  EXPECT_GT(profile.With("leaf").total() + profile.With("[Reused]*").total(), 100) << profile;
+  EXPECT_EQ(without_caller.Complete().With("leaf").total(), 0) << profile;
+  EXPECT_EQ(without_caller.Complete().With("[Reused]*").total(), 0) << profile;
 }
 
 }  // namespace

@@ -103,11 +103,30 @@ class SystemdTest : public PackageTest {
     WaitUntil(part, [&] { return Try(script).out.find(part) != std::string::npos; });
   }
 
+  // As another user's unit, with a /tmp of its own. Returns the flag that picks it.
+  std::string StartUnit(const std::string& name, const std::string& command) {
+    Run("echo go > /go; systemd-run --uid=nobody -p PrivateTmp=yes -p WorkingDirectory=/tmp "
+        "-p StandardInput=file:/go -p Type=exec --unit=" +
+        name + " " + command + "; profctl attach $(systemctl show --value -p MainPID " + name +
+        ")");
+    return " --unit=" + name;
+  }
+  void AwaitFolded(const std::string& flags, const std::string& part) {
+    AwaitOutput("profctl fetch --format=folded" + flags, part);
+  }
+  // From here on, a system call that the unit denies kills the daemon, and so cannot go unnoticed.
+  void MakeDenialsFatal() {
+    Run("mkdir -p /run/systemd/system/profd.service.d; cd /run/systemd/system/profd.service.d;"
+        "printf '[Service]\\nSystemCallErrorNumber=\\nRestart=no\\n' > fatal.conf;"
+        "systemctl daemon-reload; systemctl restart profd");
+  }
+  std::string DaemonPid() { return Run("systemctl show --value -p MainPID profd"); }
+
   Subprocess* container_ = nullptr;
   std::string init_;
 };
 
-// One test, since a boot and an install take seconds.
+// Few tests, since a boot and an install take seconds.
 TEST_F(SystemdTest, TheInstalledServiceDoesItsWholeJob) {
   EXPECT_EQ(Run("systemd-analyze verify --man=no /lib/systemd/system/profd* 2>&1"), "");
   EXPECT_THAT(Run("profctl status"), HasSubstr("per-cpu events"));
@@ -150,6 +169,73 @@ TEST_F(SystemdTest, TheInstalledServiceDoesItsWholeJob) {
 
   EXPECT_THAT(Run("systemctl stop profd; profctl status"), HasSubstr("Targets"));
   Run("dpkg --purge profd; ! pidof profd; ls /var/lib/profd/profiles/*");
+}
+
+TEST_F(SystemdTest, EachFeatureWorksWithinTheUnitsLimits) {
+  const char* runtimes = getenv("PROFD_TEST_RUNTIMES");
+  SKIP_UNLESS(runtimes != nullptr && *runtimes != 0, "needs Dart: install micromamba or conda");
+  for (const char* file : {"tests/runtimes/Chain.class", "tests/runtimes/programs/chain.js",
+                           "tests/runtimes/programs/work.dart", "tests/runtimes/jits",
+                           "examples/vm/vm", "examples/vm/shop.vm", "tests/programs/split"}) {
+    Install(file);
+  }
+  Run("echo \"period = '1ms'\nhttp = '7070'\" > /etc/profd/profd.toml");
+  MakeDenialsFatal();
+  const std::string daemon = DaemonPid();
+
+  std::string unit =
+      StartUnit("java", "java -XX:+PreserveFramePointer -XX:-Inline -cp /mnt Chain 20000");
+  AwaitFolded(unit, "Chain.middle(int);Chain.leaf(int)");
+  Run("systemctl stop java");
+
+  // Its last records stay in its own buffer.
+  unit = StartUnit("node", "node --perf-prof --no-turbo-inlining /mnt/chain.js 20000");
+  AwaitFolded(unit, "middle;leaf");
+  Run("systemctl stop node");
+
+  unit = StartUnit("jits", "/mnt/jits together");
+  for (const std::string leaf : {"in_map", "in_second_dump", "in_sdk"})
+    AwaitFolded(unit, "caller;" + leaf);
+  Run("systemctl stop jits");
+
+  unit = StartUnit("vm", "/mnt/vm /mnt/shop.vm");
+  AwaitFolded(unit + " --tags=user", "checkout;");
+  AwaitFolded(unit + " --kind=class-alloc --duration=100ms", "main;");
+  Run("systemctl stop vm");
+
+  // Its tags take a BPF program, and its objects hardware breakpoints.
+  const std::string dart =
+      std::string(runtimes) + "/bin/dartvm --generate-perf-events-symbols /mnt/work.dart";
+  unit = StartUnit("dart", dart + " allocate");
+  AwaitFolded(unit + " --tags=user-vm", "Default;Dart;");
+  AwaitFolded(unit + " --kind=class-alloc --duration=200ms", "main;allocate");
+  Run("systemctl stop dart");
+
+  // Workers that are forked after the attach, with their time in the kernel.
+  unit = StartUnit("forks", "sh -c 'while :; do dd if=/dev/zero of=/dev/null count=99999; done'");
+  AwaitFolded(unit, "vfs_read");
+  Run("systemctl stop forks");
+
+  unit = StartUnit("idle", "sleep 1000");
+  AwaitFolded(unit + " --kind=wall --duration=100ms", "clock_nanosleep");
+  AwaitFolded(unit + " --kind=off-cpu --duration=100ms", "clock_nanosleep");
+  AwaitOutput("profctl stacks", "clock_nanosleep");
+  AwaitOutput("curl --noproxy '*' --silent 127.0.0.1:7070/view", "Chain.leaf");
+  Run("profctl set --period=2ms; profctl clear; profctl detach $(pidof sleep)");
+
+  unit = StartUnit("heap", "redis-server --save '' --bind 127.0.0.1");
+  AwaitOutput("redis-cli ping", "PONG");
+  Run("profctl fetch --kind=native-alloc --duration=1ms" + unit +
+      "; redis-cli setrange leak 50000000 x");
+  AwaitFolded(unit + " --kind=native-alloc", "setrangeCommand");
+  Run("profctl set --native-alloc=off; systemctl stop heap");
+  EXPECT_EQ(DaemonPid(), daemon);
+
+  for (const std::string setting : {"events = 'per-thread'", "sampler = 'ptrace'"}) {
+    Run("echo \"" + setting + "\" > /etc/profd/profd.toml; systemctl restart profd");
+    AwaitFolded(StartUnit("split", "/mnt/split 1000000"), "main;round_of_work;sixty");
+    Run("systemctl stop split");
+  }
 }
 
 }  // namespace
