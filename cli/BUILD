@@ -15,6 +15,7 @@ cc_binary(
 unit(
     name = "commands",
     deps = [
+        ":attach",
         ":client",
         ":command_line",
         ":message_json",
@@ -34,10 +35,14 @@ unit(
 )
 
 unit(
+    name = "attach",
+    deps = [":client"],
+)
+
+unit(
     name = "saved_view",
     deps = [
         ":invocation",
-        ":time_flag",
         "//profile:view",
     ],
 )
@@ -62,7 +67,7 @@ unit(
         ":endpoint",
         "//cli/top:top_options",
         "//export",
-        "//proto:service",
+        "//profile/query",
     ],
 )
 
@@ -76,17 +81,13 @@ unit(
     name = "flags",
     deps = [
         ":invocation",
-        ":time_flag",
-        "//profile:kind_names",
+        ":shape_support",
     ],
 )
 
 unit(
-    name = "time_flag",
-    deps = [
-        "//profile:near_matches",
-        "//proto:profile",
-    ],
+    name = "shape_support",
+    deps = ["//export"],
 )
 
 unit(

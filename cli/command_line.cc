@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/input/values.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/flags.h"
@@ -32,6 +33,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage.)";
 constexpr const char* kFetchExamples = R"(Examples:
   profctl fetch                                all that is stored, at once
   profctl fetch --duration 10s                 the next 10 s
+  profctl fetch --from 14:30 --duration 10s    10 s from then
   profctl fetch --last 1m --tree=exclusive     hot functions, and their callers
   profctl fetch --frames=managed --tags=none   only the runtime's own code
   profctl fetch --kind=native-alloc            who allocated what is still live
@@ -66,8 +68,8 @@ constexpr const char* kAnnotateExamples = R"(Examples:
 // The commands and flags, with their help. Values stay text here, for Interpret.
 class Grammar {
  public:
-  explicit Grammar(std::vector<std::string> arguments)
-      : arguments_(std::move(arguments)),
+  explicit Grammar(const std::vector<std::string>& arguments)
+      : arguments_(JoinPidArguments(arguments)),
         app_("Fetches profiles from profd, and tells it what to sample.", "profctl") {
     app_.get_formatter()->column_width(28);
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
@@ -128,6 +130,10 @@ class Grammar {
     return command.add_option(name, store, help)->type_name(type)->take_all();
   }
 
+  void AddPids(CLI::App& command, const char* help) {
+    AddValues(command, "PID", "", flags_.pids, help)->expected(0, -1)->allow_extra_args();
+  }
+
   // Flags take milliseconds to add, so a command that cannot be meant goes without most.
   bool MayBeMeant(const CLI::App& command) const {
     return &command == &app_ || std::ranges::count(arguments_, command.get_name()) > 0;
@@ -160,36 +166,40 @@ class Grammar {
     // A saved profile has no use for some of these.
     const bool has_daemon = command.get_name() != "show" && command.get_name() != "diff";
     if (!has_daemon) command.option_defaults()->group("");
-    AddValue(command, "--kind", "KIND", flags_.kind,
+    AddValue(command, "--kind", "KIND", flags_.query.kind,
              "cpu (default), wall, off-cpu, native-alloc for\nmalloc, or class-alloc for a "
              "runtime's objects");
-    AddValue(command, "--alloc", "WHICH", flags_.alloc,
+    AddValue(command, "--alloc", "WHICH", flags_.query.alloc,
              "Of native allocations: live (default) or total");
 
     command.option_defaults()->group("Window (by default, all that is stored)");
-    CLI::Option* duration = AddValue(command, "--duration", "TIME", flags_.duration,
-                                     "Watch this long from now, as in 10s");
-    if (!has_daemon) duration->group("");
-    AddValue(command, "--last", "TIME", flags_.last, "The time just past, as in 30s or 5m");
-    AddValue(command, "--from", "WHEN", flags_.from,
-             "14:30:05, 2026-01-31T14:30:05, or monotonic\nmicroseconds as 123us");
-    AddValue(command, "--to", "WHEN", flags_.to, "The same, for the end");
+    AddValue(command, "--duration", "TIME", flags_.query.window.duration,
+             has_daemon ? "Watch this long, as in 10s: from now, or from --from"
+                        : "This long from --from, as in 10s");
+    AddValue(command, "--last", "TIME", flags_.query.window.last,
+             "The time just past, as in 30s or 5m");
+    AddValue(command, "--from", "WHEN", flags_.query.window.from,
+             "14:30:05, 2026-01-31T14:30:05, epoch seconds as\n@1767000000.5, or monotonic "
+             "microseconds as 123us");
+    AddValue(command, "--to", "WHEN", flags_.query.window.to, "The same, for the end");
 
     command.option_defaults()->group("Filters (repeat one to select several values)");
-    AddValues(command, "--pid", "PID", flags_.pids, "A process")->delimiter(',');
+    AddValues(command, "--pid", "PID,...", flags_.query.pids, "Processes, with their descendants");
     if (has_daemon) {
-      AddValues(command, "--service", "NAME", flags_.services,
+      AddValues(command, "--service", "NAME", flags_.query.services,
                 "A service or program, across restarts");
-      AddValues(command, "--unit", "NAME", flags_.units, "A systemd unit");
-      AddValues(command, "--container", "ID", flags_.containers, "A container");
+      AddValues(command, "--unit", "NAME", flags_.query.units, "A systemd unit");
+      AddValues(command, "--container", "ID", flags_.query.containers, "A container");
     }
-    AddValues(command, "--thread", "TID|NAME", flags_.threads, "A thread");
-    AddValues(command, "--task", "TASK", flags_.tasks,
+    AddValues(command, "--thread", "TID|NAME", flags_.query.threads,
+              "A thread, or a pattern such as 'worker-*'");
+    AddValues(command, "--task", "TASK", flags_.query.tasks,
               "mutator, compiler, marker, sweeper, scavenger, other");
-    AddValues(command, "--vm-tag", "TAG", flags_.vm_tags,
+    AddValues(command, "--vm-tag", "TAG", flags_.query.vm_tags,
               "Managed, Native, Kernel, GCNewSpace..., or an entry");
-    AddValues(command, "--user-tag", "TAG", flags_.user_tags, "A label that the application set");
-    AddValues(command, "--class", "NAME", flags_.classes, "A class, with --kind=class-alloc");
+    AddValues(command, "--user-tag", "TAG", flags_.query.user_tags,
+              "A label that the application set");
+    AddValues(command, "--class", "NAME", flags_.query.classes, "A class, with --kind=class-alloc");
 
     command.option_defaults()->group("Shape (the first value is the default)");
     AddValue(command, "--frames", "WHICH", flags_.frames, "all, or managed to drop native frames");
@@ -258,19 +268,20 @@ class Grammar {
         .add_flag("--json", flags_.json, "Print every field and every target as JSON");
     CLI::App& stacks = AddCommand(Command::kStacks, "stacks", "Show every thread's stack now",
                                   "Example:\n  profctl stacks --pid 1234");
-    AddValues(stacks, "--pid", "PID", flags_.pids, "Only this process")->delimiter(',');
+    AddValues(stacks, "--pid", "PID,...", flags_.query.pids, "Only these processes");
     stacks.add_flag("--json", flags_.json, "Print every thread as JSON");
-    AddValue(AddCommand(Command::kAttach, "attach", "Start to sample a process",
-                        "Example:\n  profctl attach $(pgrep -n node)"),
-             "PID", "", flags_.pid, "A process, or one of its threads");
-    AddValue(AddCommand(Command::kDetach, "detach", "Stop sampling a process, and keep its samples",
-                        "Example:\n  profctl detach 1234"),
-             "PID", "", flags_.pid, "A process that `profctl status` lists");
+    AddPids(AddCommand(Command::kAttach, "attach", "Start to sample processes",
+                       "Example:\n  profctl attach $(pgrep node)"),
+            "Processes, each with all its descendants");
+    AddPids(
+        AddCommand(Command::kDetach, "detach", "Stop sampling processes, and keep their samples",
+                   "Example:\n  profctl detach 1234"),
+        "Processes that `profctl status` lists");
     AddCommand(Command::kClear, "clear", "Drop all stored samples",
                "Example:\n  profctl clear; ./load-test; profctl fetch");
-    AddValue(AddCommand(Command::kDoctor, "doctor", "Check what you can profile here",
-                        "Examples:\n  profctl doctor\n  profctl doctor 1234"),
-             "PID", "", flags_.pid, "Check this process too");
+    AddPids(AddCommand(Command::kDoctor, "doctor", "Check what you can profile here",
+                       "Examples:\n  profctl doctor\n  profctl doctor 1234"),
+            "Check this process too");
     CLI::App& set = AddCommand(Command::kSet, "set", "Change how targets are sampled from now on",
                                "Examples:\n  profctl set --period 250us --depth 1024\n"
                                "  profctl set --alloc-interval 64K --native-alloc=on");
@@ -331,7 +342,7 @@ absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& argu
   if (arguments.empty() || arguments[0] != "help") return Grammar(arguments).Parse();
   std::vector<std::string> asking(arguments.begin() + 1, arguments.end());
   asking.emplace_back("--help");
-  return Grammar(std::move(asking)).Parse();
+  return Grammar(asking).Parse();
 }
 
 }  // namespace profd

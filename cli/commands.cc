@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/attach.h"
 #include "cli/client.h"
 #include "cli/command_line.h"
 #include "cli/doctor/doctor.h"
@@ -17,7 +18,6 @@
 #include "cli/source_file.h"
 #include "cli/stacks/stacks_text.h"
 #include "cli/status_text.h"
-#include "cli/time_flag.h"
 #include "cli/top/top.h"
 #include "export/annotate.h"
 #include "export/callers.h"
@@ -45,11 +45,13 @@ absl::Status Print(Streams streams, std::string_view result) {
 
 absl::StatusOr<v1::Profile> FetchWithProgress(Client& client, const v1::FetchRequest& request,
                                               Streams streams) {
-  std::optional<ProgressBar> progress(std::in_place, streams.err, Duration(request.duration_ns()));
-  return client.Fetch(request, [&](const std::string& notice, Duration wait) {
+  // With a start, only the daemon knows how much of the window is still to come.
+  const Duration wait(request.filter().has_from_ns() ? 0 : request.duration_ns());
+  std::optional<ProgressBar> progress(std::in_place, streams.err, wait);
+  return client.Fetch(request, [&](const std::string& notice, Duration left) {
     progress.reset();
     Say(streams, notice);
-    progress.emplace(streams.err, wait);
+    progress.emplace(streams.err, left);
   });
 }
 
@@ -57,10 +59,11 @@ absl::StatusOr<v1::Profile> GetProfile(const Invocation& invocation, Streams str
   if (!invocation.file.empty()) return ViewSaved(invocation.file, invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
   v1::FetchRequest request = invocation.fetch;
-  if (!invocation.daemon.address.empty() && (invocation.from || invocation.to)) {
+  const TypedWindow& window = invocation.query.window;
+  if (!invocation.daemon.address.empty() && (window.from || window.to)) {
     ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client->GetStatus());
     const Clocks clocks = Clocks::Of(status.now_ns(), status.wall_clock_offset_ns());
-    RETURN_IF_ERROR(SetWindow(invocation.from, invocation.to, clocks, *request.mutable_filter()));
+    RETURN_IF_ERROR(SetWindow(window, clocks, invocation.query.dashes, request));
   }
   return FetchWithProgress(*client, request, streams);
 }
@@ -127,22 +130,21 @@ absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
   return MessageToJson(status);
 }
 
-absl::StatusOr<std::string> Attach(Client& client, int32_t pid, Streams streams) {
-  ASSIGN_OR_RETURN(const v1::AttachResponse response, client.Attach(pid));
-  const v1::Target& target = response.target();
-  for (const std::string& advice : target.advice()) Say(streams, Printable(advice));
-  return (response.already_attached() ? "Already attached to " : "Attached to ") +
-         Printable(target.name()) + ", pid " + std::to_string(target.pid()) + ".\n";
+absl::Status AttachOrDetach(Client& client, const Invocation& invocation, Streams streams) {
+  ASSIGN_OR_RETURN(const Outcomes outcomes, invocation.command == Command::kAttach
+                                                ? AttachAll(client, invocation.pids)
+                                                : DetachAll(client, invocation.pids));
+  for (const std::string& advice : outcomes.advice) Say(streams, advice);
+  RETURN_IF_ERROR(Print(streams, outcomes.done));
+  // The last is the command's own error.
+  for (size_t i = 0; i + 1 < outcomes.failures.size(); ++i) {
+    Say(streams, std::string(outcomes.failures[i].message()));
+  }
+  return outcomes.failures.empty() ? absl::OkStatus() : outcomes.failures.back();
 }
 
 absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation, Streams streams) {
   switch (invocation.command) {
-    case Command::kAttach:
-      return Attach(client, invocation.pid, streams);
-    case Command::kDetach:
-      RETURN_IF_ERROR(client.Detach(invocation.pid));
-      return "Detached from pid " + std::to_string(invocation.pid) +
-             ". Its samples can still be fetched.\n";
     case Command::kStacks: {
       v1::GetStacksRequest request;
       *request.mutable_pids() = invocation.fetch.filter().pids();
@@ -167,8 +169,9 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
 
 absl::Status Doctor(const Invocation& invocation, Streams streams) {
   const absl::StatusOr<std::unique_ptr<Client>> client = Client::Connect(invocation.daemon);
-  const Diagnosis diagnosis = Diagnose(client.ok() ? (*client)->GetStatus() : client.status(),
-                                       invocation.pid, OptionsForTerminal(streams.out));
+  const Diagnosis diagnosis =
+      Diagnose(client.ok() ? (*client)->GetStatus() : client.status(),
+               invocation.pids.empty() ? 0 : invocation.pids[0], OptionsForTerminal(streams.out));
   RETURN_IF_ERROR(Print(streams, diagnosis.text));
   return diagnosis.verdict;
 }
@@ -182,6 +185,9 @@ absl::Status Run(const Invocation& invocation, Streams streams) {
     return RunTop(invocation.daemon, invocation.fetch, invocation.top, streams.out);
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
+  if (invocation.command == Command::kAttach || invocation.command == Command::kDetach) {
+    return AttachOrDetach(*client, invocation, streams);
+  }
   ASSIGN_OR_RETURN(const std::string result, Control(*client, invocation, streams));
   return Print(streams, result);
 }

@@ -7,11 +7,11 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/input/values.h"
 #include "base/setting_limits.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/time_flag.h"
-#include "profile/kind_names.h"
+#include "cli/shape_support.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -34,14 +34,14 @@ absl::StatusOr<Value> InFlag(const char* flag, absl::StatusOr<Value> result) {
 // The position of the value among `choices`, of which the first is the default.
 absl::StatusOr<int> Choose(const char* flag, const Flags::Value& value,
                            absl::Span<const char* const> choices) {
-  std::string list;
-  int position = 0;
-  for (const char* choice : choices) {
-    if (!value || *value == choice) return position;
-    if (position++ > 0) list += position == static_cast<int>(choices.size()) ? " or " : ", ";
-    list += choice;
-  }
-  return Usage(flag + (" takes " + list + ", not " + Quoted(*value)));
+  absl::StatusOr<int> choice = value ? profd::Choose(*value, choices) : 0;
+  if (choice.ok()) return choice;
+  return Usage(flag + (" " + std::string(choice.status().message())));
+}
+
+// Empty if it is not given.
+absl::StatusOr<std::string> ReadPath(const char* flag, const Flags::Value& value) {
+  return value ? InFlag(flag, ParsePath(*value)) : std::string();
 }
 
 std::optional<int32_t> WholeNumber(const std::string& text) {
@@ -51,60 +51,35 @@ std::optional<int32_t> WholeNumber(const std::string& text) {
   return number;
 }
 
-absl::StatusOr<int32_t> ParsePid(const std::string& text) {
-  if (const int32_t pid = WholeNumber(text).value_or(0); pid > 0) return pid;
-  return Usage(Quoted(text) +
-               " is not a process id. Find one with `pgrep NAME` or `profctl status`");
-}
-
-absl::StatusOr<uint64_t> PositiveNanos(const char* flag, const std::string& text) {
-  ASSIGN_OR_RETURN(const Duration duration, InFlag(flag, ParseDuration(text)));
-  if (duration == Duration::zero()) return Usage(std::string(flag) + " must be longer than 0");
-  return duration.count();
-}
-
-absl::Status ReadWindow(const Flags& flags, v1::FetchRequest& request) {
-  if ((flags.duration && flags.last) ||
-      ((flags.duration || flags.last) && (flags.from || flags.to))) {
-    return Usage("a profile has one window. Give --duration, or --last, or --from and --to");
-  }
-  if (flags.duration) {
-    ASSIGN_OR_RETURN(const uint64_t nanos, PositiveNanos("--duration", *flags.duration));
-    request.set_duration_ns(nanos);
-  }
-  if (flags.last) {
-    ASSIGN_OR_RETURN(const uint64_t nanos, PositiveNanos("--last", *flags.last));
-    request.set_last_ns(nanos);
-  }
-  v1::Filter& filter = *request.mutable_filter();
-  RETURN_IF_ERROR(SetWindow(flags.from, flags.to, Clocks::Read(), filter));
+// The window and the filters.
+absl::Status ReadSamples(const Flags& flags, Invocation& invocation) {
+  const Query& query = flags.query;
+  const absl::Status window =
+      SetWindow(query.window, Clocks::Read(), query.dashes, invocation.fetch);
   // Elsewhere, times mean what the clocks there say.
-  if (flags.from && flags.to && filter.from_ns() > filter.to_ns() && !flags.file &&
-      !flags.connect) {
-    return Usage("--from is later than --to. Swap them");
-  }
-  return {};
-}
-
-absl::Status ReadFilter(const Flags& flags, v1::Filter& filter) {
-  for (const std::string& text : flags.pids) {
-    ASSIGN_OR_RETURN(const int32_t pid, InFlag("--pid", ParsePid(text)));
-    filter.add_pids(pid);
-  }
-  for (const std::string& name : flags.threads) filter.add_threads(ValidUtf8(name));
-  for (const std::string& name : flags.tasks) filter.add_tasks(ValidUtf8(name));
-  for (const std::string& name : flags.vm_tags) filter.add_vm_tags(ValidUtf8(name));
-  for (const std::string& name : flags.user_tags) filter.add_user_tags(ValidUtf8(name));
-  for (const std::string& name : flags.classes) filter.add_classes(ValidUtf8(name));
-  return {};
+  if (!absl::IsOutOfRange(window) || (!flags.file && !flags.connect)) RETURN_IF_ERROR(window);
+  return ReadFilters(query, invocation.fetch);
 }
 
 absl::Status ReadOutput(const Flags& flags, Invocation& invocation) {
   if (flags.output == "") return Usage("-o takes the name of a file, or - for stdout");
-  if (flags.output != "-") invocation.output = flags.output.value_or("");
-  if (!invocation.is_export()) return {};
-  ASSIGN_OR_RETURN(invocation.format,
-                   flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output));
+  if (flags.output != "-") {
+    ASSIGN_OR_RETURN(invocation.output, ReadPath("-o", flags.output));
+  }
+  const absl::StatusOr<Format> format =
+      flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output);
+  if (invocation.is_export()) {
+    ASSIGN_OR_RETURN(invocation.format, format);
+  } else if (invocation.command == Command::kDiff) {
+    if (!format.ok() || (*format != Format::kText && *format != Format::kHtml)) {
+      return Usage(
+          "a difference is text or html. Give --format, or a file that ends in .txt or .html");
+    }
+    invocation.format = *format;
+  } else if (format.value_or(Format::kText) != Format::kText) {
+    return Usage("-o: this view is text, and has no format " + std::string(NameOf(*format)) +
+                 ". End the file's name in .txt");
+  }
   return {};
 }
 
@@ -122,6 +97,8 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
   shape.set_transitions(flags.transitions);
   shape.set_show_invisible(flags.show_invisible);
   shape.set_no_inline(flags.no_inline);
+  RETURN_IF_ERROR(
+      CheckFormatHasShape(invocation.format, shape, flags.tags.has_value(), invocation.options));
   if (!invocation.is_export()) {
     // These views read only the tables, and this is the smallest trie.
     shape.add_tries(v1::Shape::INCLUSIVE_CODE);
@@ -131,55 +108,47 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
   return {};
 }
 
-absl::Status ReadKind(const Flags& flags, v1::FetchRequest& request) {
-  ASSIGN_OR_RETURN(const int kind, Choose("--kind", flags.kind, kKindNames));
-  ASSIGN_OR_RETURN(const int view, Choose("--alloc", flags.alloc, {"live", "total"}));
-  request.set_kind(static_cast<v1::Kind>(kind));
-  request.set_alloc(static_cast<v1::Allocations::View>(view));
-  if (flags.alloc && kind != v1::KIND_NATIVE_ALLOC && kind != v1::KIND_CLASS_ALLOC) {
-    return Usage("--alloc is for allocation profiles. Add --kind=native-alloc");
-  }
-  if (flags.alloc == "live" && kind == v1::KIND_CLASS_ALLOC) {
-    return Usage("a runtime does not report when its objects die. Leave out --alloc=live");
-  }
-  if (!flags.classes.empty() && kind != v1::KIND_CLASS_ALLOC && !flags.file) {
-    return Usage("--class is for a runtime's objects. Use it with --kind=class-alloc");
-  }
-  return {};
-}
-
 absl::Status ReadSource(const Flags& flags, Invocation& invocation) {
-  invocation.file = flags.file.value_or("");
-  invocation.from = flags.from;
-  invocation.to = flags.to;
-  v1::Selection& targets = *invocation.fetch.mutable_targets();
-  for (const std::string& name : flags.services) targets.add_services(ValidUtf8(name));
-  for (const std::string& name : flags.units) targets.add_units(ValidUtf8(name));
-  for (const std::string& name : flags.containers) targets.add_containers(ValidUtf8(name));
-  if (invocation.file.empty() && (flags.file || invocation.command == Command::kShow)) {
+  const Query& query = invocation.query = flags.query;
+  RETURN_IF_ERROR(ReadKind(query, invocation.fetch));
+  if (flags.file.value_or("").empty()) {
+    if (!flags.file && invocation.command != Command::kShow) {
+      return CheckFitsKind(query, invocation.fetch);
+    }
     return Usage("the file is missing. Save one with `profctl fetch -o NAME.profd`");
   }
-  if (flags.file && (flags.kind || flags.alloc || flags.duration || targets.ByteSizeLong() > 0)) {
+  ASSIGN_OR_RETURN(invocation.file, ParsePath(*flags.file));
+  if (query.window.duration && !query.window.from) {
     return Usage(
-        "a saved profile is what it is: --kind, --alloc, --duration, --service, --unit and "
-        "--container are for a daemon. Leave them out");
+        "--duration alone is the time to come, which a saved profile lacks. Add --from, or use "
+        "--last");
   }
+  for (const auto& [flag, given] : {std::pair{"--service", !query.services.empty()},
+                                    {"--unit", !query.units.empty()},
+                                    {"--container", !query.containers.empty()}}) {
+    if (given) return Usage(flag + std::string(" is for a daemon. In a saved profile, use --pid"));
+  }
+  if (flags.connect) return Usage("a saved profile is read on this host. Leave out --connect");
   return {};
 }
 
 absl::StatusOr<Endpoint> ReadEndpoint(const Flags& flags) {
   if (flags.socket == "") return Usage("--socket takes the path of the daemon's socket");
+  if (flags.connect == "") return Usage("--connect takes HOST:PORT");
   if (flags.socket && flags.connect) return Usage("give --socket or --connect, not both");
   for (const Flags::Value& value : {flags.tls_ca, flags.tls_cert, flags.tls_key}) {
     if (value.has_value() == flags.connect.has_value()) continue;
     return Usage("TCP needs mutual TLS. Give all of --connect, --tls-ca, --tls-cert and --tls-key");
   }
-  return Endpoint{flags.socket.value_or(""), flags.connect.value_or(""), flags.tls_ca.value_or(""),
-                  flags.tls_cert.value_or(""), flags.tls_key.value_or("")};
+  Endpoint daemon{.address = flags.connect.value_or("")};
+  ASSIGN_OR_RETURN(daemon.socket, ReadPath("--socket", flags.socket));
+  ASSIGN_OR_RETURN(daemon.tls_ca, ReadPath("--tls-ca", flags.tls_ca));
+  ASSIGN_OR_RETURN(daemon.tls_cert, ReadPath("--tls-cert", flags.tls_cert));
+  ASSIGN_OR_RETURN(daemon.tls_key, ReadPath("--tls-key", flags.tls_key));
+  return daemon;
 }
 
 absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
-  RETURN_IF_ERROR(ReadKind(flags, invocation.fetch));
   RETURN_IF_ERROR(ReadSource(flags, invocation));
   if (!invocation.is_export()) {
     invocation.function = flags.function.value_or("");
@@ -187,23 +156,23 @@ absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
       return Usage("the name of a function is missing. `profctl fetch` lists the hottest");
     }
   }
-  RETURN_IF_ERROR(ReadWindow(flags, invocation.fetch));
-  RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
+  RETURN_IF_ERROR(ReadSamples(flags, invocation));
   RETURN_IF_ERROR(ReadOutput(flags, invocation));
   return ReadShape(flags, invocation);
 }
 
 absl::Status ReadTop(Flags flags, Invocation& invocation) {
-  if (flags.duration || flags.from || flags.to) {
-    return Usage("top shows the time just past. Set how much of it with --last");
+  TypedWindow& window = flags.query.window;
+  if (window.duration || window.from || window.to) {
+    return Usage(
+        "top shows the time just past, and takes no --duration, --from or --to. Use --last");
   }
   ASSIGN_OR_RETURN(const int by,
                    Choose("--by", std::exchange(flags.by, std::nullopt),
                           {"function", "code", "tag", "user-tag", "thread", "process", "class"}));
   invocation.top.by = static_cast<TopBy>(by);
-  ASSIGN_OR_RETURN(const uint64_t interval,
-                   PositiveNanos("--interval", flags.interval.value_or("1s")));
-  invocation.top.interval = Duration(interval);
+  ASSIGN_OR_RETURN(invocation.top.interval,
+                   InFlag("--interval", ParseDuration(flags.interval.value_or("1s"))));
   if (invocation.top.interval < std::chrono::milliseconds(100))
     return Usage("--interval must be at least 100ms");
   const int32_t count = WholeNumber(flags.count.value_or("0")).value_or(0);
@@ -211,17 +180,15 @@ absl::Status ReadTop(Flags flags, Invocation& invocation) {
   invocation.top.count = count;
 
   v1::FetchRequest& fetch = invocation.fetch;
-  RETURN_IF_ERROR(ReadKind(flags, fetch));
+  RETURN_IF_ERROR(ReadSource(flags, invocation));
   if (invocation.top.by == TopBy::kClass && fetch.kind() != v1::KIND_CLASS_ALLOC) {
     return Usage("--by=class is for a runtime's objects. Use it with --kind=class-alloc");
   }
   // A leak is in the old blocks.
   const bool is_live_heap =
       fetch.kind() == v1::KIND_NATIVE_ALLOC && fetch.alloc() == v1::Allocations::LIVE;
-  if (!flags.last && !is_live_heap) flags.last = "5s";
-  RETURN_IF_ERROR(ReadSource(flags, invocation));
-  RETURN_IF_ERROR(ReadWindow(flags, fetch));
-  RETURN_IF_ERROR(ReadFilter(flags, *fetch.mutable_filter()));
+  if (!window.last && !is_live_heap) window.last = "5s";
+  RETURN_IF_ERROR(ReadSamples(flags, invocation));
   fetch.mutable_shape()->set_detail(DetailFor(Format::kText, fetch.kind()));
   return ReadShape(flags, invocation);
 }
@@ -240,16 +207,12 @@ absl::Status ReadDiff(const Flags& flags, Invocation& invocation) {
     invocation.diff.fail_above = percent;
   }
   RETURN_IF_ERROR(ReadSource(flags, invocation));
-  RETURN_IF_ERROR(ReadWindow(flags, invocation.fetch));
-  RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
+  RETURN_IF_ERROR(ReadSamples(flags, invocation));
   RETURN_IF_ERROR(ReadOutput(flags, invocation));
-  const absl::StatusOr<Format> format =
-      flags.format ? FormatNamed(*flags.format) : FormatForPath(invocation.output);
-  if (!format.ok() || (*format != Format::kText && *format != Format::kHtml)) {
-    return Usage(
-        "a difference is text or html. Give --format, or a file that ends in .txt or .html");
+  if (invocation.format == Format::kText && (flags.tags || flags.tree)) {
+    return Usage(std::string(flags.tags ? "--tags" : "--tree") +
+                 " shapes the graph, which the text lacks. Leave it out, or add -o diff.html");
   }
-  invocation.format = *format;
   return ReadShape(flags, invocation);
 }
 
@@ -298,8 +261,9 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
 absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
   Invocation invocation{.command = command, .json = flags.json};
   ASSIGN_OR_RETURN(invocation.daemon, ReadEndpoint(flags));
-  if (command == Command::kDoctor && flags.pid) {
-    ASSIGN_OR_RETURN(invocation.pid, ParsePid(*flags.pid));
+  for (const std::string& text : flags.pids) RETURN_IF_ERROR(AddPids(text, invocation.pids));
+  if (command == Command::kDoctor && invocation.pids.size() > 1) {
+    return Usage("doctor checks one process at a time. Give one process id");
   }
   if (invocation.is_query()) {
     RETURN_IF_ERROR(ReadQuery(flags, invocation));
@@ -308,11 +272,11 @@ absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
   } else if (command == Command::kDiff) {
     RETURN_IF_ERROR(ReadDiff(flags, invocation));
   } else if (command == Command::kAttach || command == Command::kDetach) {
-    if (!flags.pid)
+    if (flags.pids.empty()) {
       return Usage("the process id is missing. Give one, as in `profctl attach 1234`");
-    ASSIGN_OR_RETURN(invocation.pid, ParsePid(*flags.pid));
+    }
   } else if (command == Command::kStacks) {
-    RETURN_IF_ERROR(ReadFilter(flags, *invocation.fetch.mutable_filter()));
+    RETURN_IF_ERROR(ReadFilters(flags.query, invocation.fetch));
   } else if (command == Command::kSet) {
     RETURN_IF_ERROR(ReadSettings(flags, invocation.set));
   }

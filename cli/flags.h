@@ -15,9 +15,7 @@ struct Flags {
   using Values = std::vector<std::string>;
 
   Value socket, connect, tls_ca, tls_cert, tls_key, file;
-  Value kind, alloc, duration, last, from, to;
-  Values pids, threads, tasks, vm_tags, user_tags, classes;
-  Values services, units, containers;
+  Query query;
   Value tags, tree, by, frames;
   bool transitions = false;
   bool show_invisible = false;
@@ -26,7 +24,9 @@ struct Flags {
   Value interval, count, after, fail_above;
   bool absolute = false;
   bool json = false;
-  Value pid, period, depth, off_cpu, native_alloc, class_alloc, alloc_interval;
+  // The arguments of attach, detach and doctor.
+  Values pids;
+  Value period, depth, off_cpu, native_alloc, class_alloc, alloc_interval;
 };
 
 // Gives the values their meaning. An error names the flag, and what it takes.

@@ -2,11 +2,12 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/endpoint.h"
 #include "cli/top/top_options.h"
 #include "export/export.h"
-#include "proto/service.pb.h"
+#include "profile/query/query.h"
 
 namespace profd {
 
@@ -45,8 +46,8 @@ struct Invocation {
   std::string file;
 
   v1::FetchRequest fetch;
-  // As typed. They are in `fetch` too, but by this machine's clocks.
-  std::optional<std::string> from, to;
+  // As typed. It is in `fetch` too, but by this machine's clocks.
+  Query query;
   Format format = Format::kText;
   ExportOptions options;
   // Empty for stdout.
@@ -56,7 +57,8 @@ struct Invocation {
   Diff diff;
 
   bool json = false;
-  int32_t pid = 0;
+  // For attach and detach. Doctor has at most one.
+  std::vector<pid_t> pids;
   v1::SetRequest set;
 
   // True of the commands that write a whole profile in some format.

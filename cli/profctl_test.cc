@@ -18,7 +18,6 @@
 #include "cli/fake_daemon.h"
 #include "cli/progress_bar.h"
 #include "cli/source_file.h"
-#include "cli/time_flag.h"
 #include "export/terminal.h"
 #include "profile/testing/profile_maker.h"
 #include "tests/support/scratch.h"
@@ -101,6 +100,20 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"fetch", "--from=2us", "--to=1us"}, "--from is later"},
       {{"fetch", "--tags=all"}, "--tags takes vm, user, vm-user, user-vm or none, not 'all'"},
       {{"fetch", "--pid=1,x"}, "'x' is not a process id"},
+      {{"fetch", "--pid", ""}, "--pid: the list of process ids is empty"},
+      {{"fetch", "--to=1us", "--duration=1s"}, "one window"},
+      {{"fetch", "--format=folded", "--tree=exclusive"}, "--tree=exclusive does not apply"},
+      {{"fetch", "-o", "a.pprof", "--tags=user"}, "--tags does not apply to the format pprof"},
+      {{"fetch", "-o", "a.html", "--transitions"}, "--transitions does not apply"},
+      {{"fetch", "--format=timeline", "--by=code"}, "--by=code does not apply"},
+      {{"fetch", "-o", "a.profd", "--frames=managed"}, "Give it to `profctl show` later"},
+      {{"fetch", "--output=~nobody/a.txt"}, "only a shell expands '~nobody'"},
+      {{"callers", "f", "-o", "a.json"}, "has no format json"},
+      {{"callers", "f", "--file=a", "--unit=b"}, "--unit is for a daemon"},
+      {{"show", "a", "--duration=1s"}, "Add --from"},
+      {{"diff", "a", "b", "--tree=exclusive"}, "--tree shapes the graph"},
+      {{"top", "--from=14:00"}, "takes no --duration, --from or --to"},
+      {{"doctor", "1", "2"}, "one process at a time"},
       {{"attach"}, "process id is missing"},
       {{"attach", "99999999999"}, "is not a process id"},
       {{"callers"}, "name of a function is missing"},
@@ -204,6 +217,75 @@ TEST_F(WithDaemon, ControlsSayWhatHappened) {
   EXPECT_THAT(Run({"annotate", "leaf"}).out, HasSubstr("By address"));
 }
 
+TEST_F(WithDaemon, ProcessIdsAreTakenAsPgrepAndPidofGiveThem) {
+  const std::string both = "Attached to app_, pid 7.\nAttached to app_, pid 42.\n";
+  for (const Arguments& pids : {Arguments{"42", "7"}, {"7,42"}, {"7\n42\n"}, {"42 7", "7"}}) {
+    Arguments attach = {"attach"};
+    Arguments fetch = {"fetch", "--pid"};
+    for (Arguments* command : {&attach, &fetch}) {
+      command->insert(command->end(), pids.begin(), pids.end());
+    }
+    EXPECT_EQ(Run(attach).out, both);
+    Run(fetch);
+    EXPECT_THAT(std::exchange(state_.fetch, {}).filter().pids(), ElementsAre(7, 42));
+  }
+}
+
+TEST_F(WithDaemon, ADetachGoesOnAfterAFailureAndTakesAChildWithItsParent) {
+  v1::Target& child = *state_.status.add_targets();
+  child.set_pid(8);
+  child.set_root_pid(7);
+  const Outcome outcome = Run({"detach", "9", "8", "7"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.err, "profctl: pid 7 is not attached\nprofctl: pid 9 is not attached\n");
+}
+
+TEST_F(WithDaemon, ThreadsArePickedByPatternAndByALongName) {
+  state_.base = testing::ProfileMaker()
+                    .Add({.stack = {"a"}, .tid = 1, .thread = "io-1"})
+                    .Add({.stack = {"b"}, .tid = 2, .thread = "request-handler"})
+                    .Add({.stack = {"c"}, .tid = 3, .thread = "request-handler"})
+                    .base();
+  EXPECT_EQ(Run({"fetch", "--format=folded", "--thread=io-*"}).out, "Managed;a 1\n");
+  const Outcome cut = Run({"fetch", "--format=folded", "--thread=request-handler-2"});
+  EXPECT_EQ(cut.out, "Managed;b 1\nManaged;c 1\n");
+  EXPECT_THAT(cut.err, HasSubstr("selects all 2 threads that start alike"));
+  ExpectError(Run({"fetch", "--thread=db-*"}), 1, "has the thread 'db-*'");
+}
+
+TEST_F(WithDaemon, AWindowOfASavedProfileIsTakenAndLabelledAsTyped) {
+  state_.base = testing::ProfileMaker().Add({.stack = {"f"}, .count = 4000}).base();
+  // The first sample is just short of 16:01:26 in Japan, as another reading of the clocks gives it.
+  state_.base.mutable_header()->set_wall_clock_offset_ns(1'769'842'886'000'000'000 - 40 -
+                                                         testing::ProfileMaker::kStartNs);
+  const std::string path = scratch_.PathOf("a.profd");
+  ASSERT_EQ(Run({"fetch", "-o", path}).status, 0);
+  setenv("TZ", "JST-9", 1);
+  for (const char* from : {"16:01:27", "@1769842887", "6000000us"}) {
+    const std::string text = Run({"show", path, "--from", from, "--duration=2s"}).out;
+    EXPECT_THAT(text, HasSubstr("2 s, from 2026-01-31 16:01:27 to 16:01:29 JST")) << from;
+    EXPECT_THAT(text, HasSubstr("Samples  2,000,")) << from;
+    EXPECT_THAT(Run({"callers", "f", "--file", path, "--from", from, "--duration=.5s"}).out,
+                HasSubstr("Samples  500,"));
+  }
+  unsetenv("TZ");
+}
+
+TEST_F(WithDaemon, ASavedProfileTakesTheKindThatItHoldsAndSaysHowToGetAnother) {
+  state_.base =
+      testing::ProfileMaker(v1::KIND_NATIVE_ALLOC).Add({.stack = {"f"}, .bytes = 64}).base();
+  state_.base.mutable_header()->mutable_allocations()->set_view(v1::Allocations::TOTAL);
+  const std::string path = scratch_.PathOf("a.profd");
+  ASSERT_EQ(Run({"fetch", "--kind=Native-Alloc", "--alloc=TOTAL", "-o", path}).status, 0);
+  for (const char* flag : {"--alloc=total", "--kind=native-alloc"}) {
+    EXPECT_EQ(Run({"show", path, "--format=folded", flag}).out, "Managed;f 64\n");
+  }
+  ExpectError(Run({"show", path, "--alloc=live"}), 1,
+              "holds only --kind=native-alloc --alloc=total. Save the other with `profctl fetch "
+              "--kind=native-alloc --alloc=live -o");
+  ExpectError(Run({"show", path, "--kind=cpu"}), 1, "`profctl fetch --kind=cpu -o");
+}
+
 TEST_F(WithDaemon, AllocationsAreFetchedSetAndReported) {
   state_.base =
       testing::ProfileMaker(v1::KIND_NATIVE_ALLOC).Add({.stack = {"f"}, .bytes = 64}).base();
@@ -304,26 +386,6 @@ TEST_F(Terminal, ShowsProgressAndErasesIt) {
   ASSERT_TRUE(WriteAll(terminal_.get(), "end").ok());
   EXPECT_TRUE(ReadUntil("end").ends_with("\r\x1b[Kend"));
   EXPECT_EQ(ProgressLine(5s, 10s, 36), "Sampling ██████░░░░░░ 5.0 s of 10 s");
-}
-
-TEST(TimeFlag, ReadsClockTimesAndMonotonicOnes) {
-  const absl::TimeZone zone = absl::FixedTimeZone(2 * 3600);
-  const Clocks now{MonoTime(100h), absl::FromCivil(absl::CivilSecond(2026, 1, 31, 14, 30, 0), zone),
-                   zone};
-  const auto ago = [&](const char* text) {
-    return now.monotonic - ParseTimeFlag(text, now).value();
-  };
-  EXPECT_EQ(ago("14:29"), 1min);
-  EXPECT_EQ(ago("14:29:59.75"), 250ms);
-  EXPECT_EQ(ago("14:31"), -1min);
-  EXPECT_EQ(ago("23:30"), 15h);
-  EXPECT_EQ(ago("2026-01-30 14:30:00"), 24h);
-  EXPECT_EQ(ago("2026-01-31T12:00:00Z"), 30min);
-  EXPECT_EQ(ago("1999-01-01T00:00"), 100h);
-  EXPECT_EQ(ParseTimeFlag("123456789012us", now).value(), MonoTime(123456789012us));
-  for (const char* bad : {"", "123", "25:00", "14:30x", "-5us"}) {
-    EXPECT_FALSE(ParseTimeFlag(bad, now).ok()) << bad;
-  }
 }
 
 TEST(SourceFile, IsReadOnlyIfRegularAndSmall) {

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "unit")
 
 package(default_visibility = ["//:daemon"])
 
@@ -16,8 +16,44 @@ unit(
     name = "run",
     deps = [
         ":daemon",
+        ":handover",
+        ":one_shot",
         "//collector/heap:seccomp",
     ],
+)
+
+unit(
+    name = "one_shot",
+    deps = [
+        ":final_profile",
+        ":prepare_process",
+        ":running_daemon",
+        "//daemon/service:discovery",
+        "//daemon/settings:own_profile",
+    ],
+)
+
+unit(
+    name = "handover",
+    deps = [
+        ":log",
+        ":options",
+        ":running_daemon",
+    ],
+)
+
+unit(
+    name = "running_daemon",
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        "//profile:validate",
+        "//proto:service_grpc",
+    ],
+)
+
+unit(
+    name = "prepare_process",
+    deps = ["//base"],
 )
 
 unit(
@@ -27,6 +63,7 @@ unit(
         ":final_profile",
         ":listener",
         ":on_demand_rpc",
+        ":prepare_process",
         "//daemon/access:peer",
         "//daemon/http:http_server",
         "//daemon/service:discovery",
@@ -99,10 +136,10 @@ unit(
     name = "final_profile",
     deps = [
         ":log",
-        ":profiler",
         "//export",
         "//export:digest",
         "//export:terminal",
+        "//proto:service",
     ],
 )
 
@@ -241,7 +278,16 @@ unit(
         ":allocation_report",
         ":catch_up",
         ":resolver",
+        ":stripped_files",
         "//profile:view",
+    ],
+)
+
+unit(
+    name = "stripped_files",
+    deps = [
+        "//base",
+        "//profile:weight",
     ],
 )
 

@@ -3,6 +3,8 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "profile/weight.h"
 
@@ -55,6 +57,41 @@ void AdviseOnJvm(const TargetView& target, const RuntimeEvidence& evidence, cons
                                 evidence.publishes() ? "To refresh" : "To get",
                                 " the names of Java methods, run `jcmd ", target.facts.pid,
                                 " Compiler.perfmap` and fetch again."));
+}
+
+bool IsGoProgram(const TargetView& target) {
+  return std::ranges::any_of(target.space.SampledModules(), [](const auto& module) {
+    return module->file().FindSection(".go.buildinfo") != nullptr;
+  });
+}
+
+bool ReportsObjects(const TargetView& target) {
+  return target.facts.tag_source == TargetFacts::TagSource::kSdk ||
+         (target.runtime.kind != nullptr && target.runtime.kind->name() == "dart");
+}
+
+// Off-CPU profiles are also empty if no thread waited.
+std::string WhyNoWaits(v1::Kind kind) {
+  return absl::StrCat(
+      kind == v1::KIND_WALL ? "Waits were not watched in this window."
+                            : "No thread waited in this window, or waits were not watched then.",
+      " They are watched only on request: for a fetch with --duration, or from now on with "
+      "`profctl set --off-cpu=on`.");
+}
+
+std::string WhyNoAllocations(const Capture& capture) {
+  if (capture.header.kind() == v1::KIND_NATIVE_ALLOC) {
+    return capture.header.allocations().view() == v1::Allocations::LIVE
+               ? "No sampled block from this window is still live. --alloc=total shows the freed."
+               : "No allocation was sampled in this window. Take a longer one.";
+  }
+  if (std::ranges::none_of(capture.targets, ReportsObjects)) {
+    return "No target reports its objects, as Dart does, or a runtime through the SDK. For calls "
+           "to malloc, use --kind=native-alloc.";
+  }
+  return "No object was sampled in this window. They are watched only on request: for a fetch with "
+         "--duration, or from now on with `profctl set --class-alloc=on`, which also takes a "
+         "smaller --alloc-interval.";
 }
 
 }  // namespace
@@ -110,22 +147,32 @@ std::string AdviceOnUnnamedCode(const TargetView& target) {
          "`node --perf-basic-prof --interpreted-frames-native-stack` or `python -X perf`.";
 }
 
+std::string AdviceOnHeap(const TargetView& target, const HeapStatus& heap) {
+  const std::string who = "The " + Describe(target.facts);
+  if (IsGoProgram(target)) {
+    return who +
+           " is a Go program, whose own heap does not come from malloc. Only what its C code "
+           "allocates can be seen here. For the rest, use Go's heap profile, from net/http/pprof.";
+  }
+  if (heap.allocator_called || heap.phase == HeapStatus::Phase::kFailed) return "";
+  if (target.facts.last_sample > heap.since) {
+    return who +
+           " has run meanwhile. If it has allocated, that was with mmap or in a runtime's own "
+           "heap, which --kind=native-alloc does not see.";
+  }
+  return target.facts.state == TargetFacts::State::kRunning
+             ? who + " was not seen to run meanwhile. Put it under load, and profile it again."
+             : "";
+}
+
 std::string WhyEmpty(const Capture& capture) {
   if (capture.targets.empty()) {
     return capture.has_other_targets
                ? "No stored sample lies in this window. `profctl status` shows what there is."
                : "No process is attached. Run `profctl attach PID`.";
   }
-  if (HasWaits(capture.header)) {
-    return "No wait was seen in this window. They are watched only on request: now with "
-           "--duration, or from now on with "
-           "`profctl set --off-cpu=on`.";
-  }
-  if (capture.header.kind() != v1::KIND_CPU) {
-    return capture.header.allocations().view() == v1::Allocations::LIVE
-               ? "No sampled block from this window is still live. --alloc=total shows the freed."
-               : "No allocation was sampled in this window. Try a smaller --alloc-interval.";
-  }
+  if (HasWaits(capture.header)) return WhyNoWaits(capture.header.kind());
+  if (capture.header.kind() != v1::KIND_CPU) return WhyNoAllocations(capture);
   const std::string who = capture.targets.size() == 1
                               ? "The " + Describe(capture.targets.front().facts)
                               : "The targets";

@@ -21,6 +21,9 @@ std::string AdviceOnOverload(Duration period);
 
 std::string AdviceOnUnnamedCode(const TargetView& target);
 
+// Why tracking its heap shows less than it may be allocating, or "".
+std::string AdviceOnHeap(const TargetView& target, const HeapStatus& heap);
+
 // Why a capture has no samples.
 std::string WhyEmpty(const Capture& capture);
 

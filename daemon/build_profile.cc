@@ -3,12 +3,14 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.h"
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
 #include "daemon/catch_up.h"
 #include "daemon/resolver.h"
+#include "daemon/stripped_files.h"
 #include "profile/filter.h"
 
 namespace profd {
@@ -18,7 +20,8 @@ constexpr int kMostNotes = 8;
 
 void AddNote(v1::Header& header, const std::string& note) {
   std::string text = ValidUtf8(note);
-  if (header.notes_size() < kMostNotes && std::ranges::count(header.notes(), text) == 0) {
+  if (!text.empty() && header.notes_size() < kMostNotes &&
+      std::ranges::count(header.notes(), text) == 0) {
     header.add_notes(std::move(text));
   }
 }
@@ -31,6 +34,18 @@ absl::Status CheckPidsOfAll(const Capture& capture, const v1::Filter& filter) {
     known.insert(known.end(), target.facts.ancestors.begin(), target.facts.ancestors.end());
   }
   return known.empty() ? absl::OkStatus() : CheckPids(filter, known);
+}
+
+void AdviseOnHeaps(const Capture& capture, v1::Header& header) {
+  for (const TargetView& target : capture.targets) {
+    const auto heap = capture.heaps.find(target.facts.key);
+    if (heap != capture.heaps.end()) AddNote(header, AdviceOnHeap(target, heap->second.status));
+  }
+}
+
+bool UsesDebuginfod() {
+  const char* servers = getenv("DEBUGINFOD_URLS");
+  return servers != nullptr && servers[0] != '\0';
 }
 
 }  // namespace
@@ -55,6 +70,7 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
   if (header.kind() == v1::KIND_NATIVE_ALLOC) {
     ASSIGN_OR_RETURN(const std::vector<std::string> notes, ReportHeaps(capture, header));
     for (const std::string& note : notes) AddNote(header, note);
+    AdviseOnHeaps(capture, header);
   }
   if (header.kind() == v1::KIND_CLASS_ALLOC) {
     for (const std::string& note : capture.class_notes) AddNote(header, note);
@@ -86,7 +102,9 @@ absl::StatusOr<v1::Profile> BuildProfile(Capture capture, const v1::Filter& filt
       AddNote(header, capture.targets.size() > 1 ? target.facts.name + ": " + advice : advice);
     }
   }
-  return BuildView(std::move(builder).Finish(), filter, shape, form);
+  v1::Profile base = std::move(builder).Finish();
+  AddNote(*base.mutable_header(), AdviceOnStrippedFiles(base, UsesDebuginfod()));
+  return BuildView(std::move(base), filter, shape, form);
 }
 
 }  // namespace profd

@@ -4,7 +4,6 @@
 #include <absl/strings/str_join.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <array>
@@ -15,34 +14,13 @@
 #include "daemon/access/peer.h"
 #include "daemon/final_profile.h"
 #include "daemon/log.h"
+#include "daemon/prepare_process.h"
 #include "daemon/service/systemd.h"
 #include "daemon/settings/load_options.h"
+#include "daemon/settings/own_profile.h"
 
 namespace profd {
 namespace {
-
-// Must come before any thread starts, and after the command is forked. Returns a signalfd.
-ScopedFd PrepareProcess(bool reloads) {
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  sigset_t handled;
-  sigemptyset(&handled);
-  sigaddset(&handled, SIGINT);
-  sigaddset(&handled, SIGTERM);
-  // nohup has it ignored, and a blocked signal would arrive all the same.
-  if (signal(SIGHUP, SIG_DFL) != SIG_IGN || reloads) {
-    sigaddset(&handled, SIGHUP);
-  } else {
-    signal(SIGHUP, SIG_IGN);
-  }
-  pthread_sigmask(SIG_BLOCK, &handled, nullptr);
-  return ScopedFd(signalfd(-1, &handled, SFD_CLOEXEC));
-}
 
 // Only what the file changed, so that a reload leaves alone what `profctl set` did.
 v1::SetRequest Changes(const ProfilerOptions& from, const ProfilerOptions& to) {
@@ -65,10 +43,17 @@ Daemon::Daemon(const Options& options, Command* command, std::unique_ptr<Listene
 
 absl::Status Daemon::Start(ScopedFd http_socket) {
   ASSIGN_OR_RETURN(profiler_, Profiler::Create(options_.profiler));
+  ASSIGN_OR_RETURN(own_profile_, OwnProfile(options_));
+  if (own_profile_.kind() == v1::KIND_CLASS_ALLOC) {
+    v1::SetRequest classes;
+    classes.set_class_alloc(true);
+    RETURN_IF_ERROR(profiler_->Set(classes, {}).status());
+  }
   RETURN_IF_ERROR(server_.emplace(*profiler_).Listen(options_.tls));
   if (http_socket || !options_.http.address.empty()) {
     ASSIGN_OR_RETURN(http_, HttpServer::Start(*profiler_, options_.http, std::move(http_socket)));
   }
+  RETURN_IF_ERROR(ProfileDir::Prepare(options_.profile_dir));
   profile_dir_.emplace(*profiler_).Configure(options_.profile_dir);
   ASSIGN_OR_RETURN(const std::string doing, AttachTargets());
   Log("ready, " + doing + "; listening at " + DescribeAddresses());
@@ -117,7 +102,7 @@ absl::StatusOr<int> Daemon::Serve() {
     Log(absl::StrCat("detached; process ", command_->pid(), " runs on"));
   }
   if (command_ != nullptr || (!options_.output.empty() && (had_targets || !wrote_))) {
-    RETURN_IF_ERROR(WriteProfile());
+    RETURN_IF_ERROR(WriteProfile(/*is_last=*/true));
   }
   return status;
 }
@@ -175,7 +160,7 @@ void Daemon::OnTargetsEnded() {
   eventfd_read(profiler_->ingest().targets_ended_fd(), &unused);
   if (live_options_.selectors.empty()) Log("no target is left; their samples can still be fetched");
   if (options_.output.empty()) return;
-  const absl::Status status = WriteProfile();
+  const absl::Status status = WriteProfile(/*is_last=*/false);
   wrote_ = status.ok();
   if (!status.ok()) Log(status);
 }
@@ -220,10 +205,13 @@ absl::Status Daemon::Apply(const Options& next) {
   return absl::OkStatus();
 }
 
-absl::Status Daemon::WriteProfile() {
-  v1::Kind kind = options_.profiler.off_cpu ? v1::KIND_WALL : v1::KIND_CPU;
-  if (options_.profiler.native_alloc) kind = v1::KIND_NATIVE_ALLOC;
-  return WriteFinalProfile(*profiler_, kind, options_.output);
+absl::Status Daemon::WriteProfile(bool is_last) {
+  // stdout belongs to the command.
+  const FinalProfile output(options_.output, STDERR_FILENO);
+  ASSIGN_OR_RETURN(const v1::FetchRequest request, output.Shaped(own_profile_));
+  ASSIGN_OR_RETURN(v1::Profile profile, profiler_->FetchStored(request));
+  if (is_last) NoteThatNoDaemonStays(*profile.mutable_header());
+  return output.Write(profile);
 }
 
 }  // namespace profd

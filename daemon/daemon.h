@@ -35,11 +35,12 @@ class Daemon {
   void OnTargetsEnded();
   void Reload();
   absl::Status Apply(const Options& next);
-  absl::Status WriteProfile();
+  absl::Status WriteProfile(bool is_last);
 
   // As at the start, and as last reloaded.
   const Options options_;
   Options live_options_ = options_;
+  v1::FetchRequest own_profile_;
   Command* command_;
   ScopedFd signals_;
   std::unique_ptr<Profiler> profiler_;

@@ -1,34 +1,58 @@
 #include "daemon/final_profile.h"
 
+#include <absl/strings/match.h>
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/units.h"
 #include "daemon/log.h"
 #include "export/digest.h"
-#include "export/export.h"
+#include "export/summary.h"
 #include "export/terminal.h"
 
 namespace profd {
 
-absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::string& path) {
-  ASSIGN_OR_RETURN(const Format format, FormatForPath(path));
-  const ExportOptions options = path.empty() ? OptionsForTerminal(STDERR_FILENO) : ExportOptions{};
-  v1::FetchRequest request;
-  request.set_kind(kind);
-  FitShape(format, kind, options, *request.mutable_shape());
-  ASSIGN_OR_RETURN(const v1::Profile profile, profiler.FetchStored(request));
-  const std::string text = Export(profile, format, options);
-  if (path.empty()) return WriteAll(STDERR_FILENO, "\n" + text);
-  RETURN_IF_ERROR(WriteFileAtomically(path, text));
+FinalProfile::FinalProfile(const std::string& path, int stream)
+    : path_(path == "-" ? "" : path), stream_(path == "-" ? STDOUT_FILENO : stream) {}
+
+absl::StatusOr<v1::FetchRequest> FinalProfile::Shaped(v1::FetchRequest request) const {
+  ASSIGN_OR_RETURN(const Format format, FormatForPath(path_));
+  FitShape(format, request.kind(), {}, *request.mutable_shape());
+  return request;
+}
+
+absl::Status FinalProfile::Write(const v1::Profile& profile) const {
+  ASSIGN_OR_RETURN(const Format format, FormatForPath(path_));
+  if (path_.empty()) {
+    // On stderr it follows the log.
+    return WriteAll(stream_, (stream_ == STDERR_FILENO ? "\n" : "") +
+                                 Export(profile, format, OptionsForTerminal(stream_)));
+  }
+  RETURN_IF_ERROR(WriteFileAtomically(path_, Export(profile, format, {})));
   // A page is for a person, who may not need to open it. The other formats are for scripts.
   const bool with_digest = format == Format::kHtml;
   if (with_digest) {
     const std::string digest = ExportDigest(profile, OptionsForTerminal(STDERR_FILENO));
     WriteAll(STDERR_FILENO, "\n" + digest + "\n").IgnoreError();
   }
-  Log("wrote " + CountOf(profile.header().sample_count(), "sample") + " to " + path);
+  Log("wrote " + CountOf(profile.header().sample_count(), "sample") + " to " + path_);
   if (with_digest) return absl::OkStatus();
+  const std::string losses =
+      DescribeLosses(profile.header().losses(), profile.header().allocations());
+  if (!losses.empty()) Log("lost: " + losses);
   for (const std::string& note : profile.header().notes()) Log(note);
   return absl::OkStatus();
+}
+
+void NoteThatNoDaemonStays(v1::Header& header) {
+  const auto names_profctl = [](const std::string& it) {
+    return absl::StrContains(it, "`profctl");
+  };
+  if (std::ranges::none_of(header.notes(), names_profctl)) return;
+  header.add_notes(
+      "profctl needs a daemon, and this one has ended. `profd --pid PID &` starts one that stays.");
 }
 
 }  // namespace profd

@@ -2,12 +2,28 @@
 
 #include <string>
 
-#include "daemon/profiler.h"
+#include "export/export.h"
+#include "proto/service.pb.h"
 
 namespace profd {
 
-// Writes all that is stored to `path`, in the format of its extension. With no path it prints the
-// text view to stderr, because stdout belongs to the command.
-absl::Status WriteFinalProfile(Profiler& profiler, v1::Kind kind, const std::string& path);
+// Where the profile goes that profd itself makes: to a file, in the format of its extension, or
+// else as text to a stream.
+class FinalProfile {
+ public:
+  // As `path`, "-" stands for stdout, and "" for `stream`.
+  FinalProfile(const std::string& path, int stream);
+
+  // The request, with the shape that Write needs.
+  absl::StatusOr<v1::FetchRequest> Shaped(v1::FetchRequest request) const;
+  absl::Status Write(const v1::Profile& profile) const;
+
+ private:
+  const std::string path_;
+  const int stream_;
+};
+
+// For a profd that is about to exit: says what advice that names profctl takes first.
+void NoteThatNoDaemonStays(v1::Header& header);
 
 }  // namespace profd

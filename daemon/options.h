@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -82,6 +83,10 @@ struct Options {
   std::string socket;
   // Empty if no profile is to be written.
   std::string output;
+  // The values of --kind and --alloc, for the profile that profd itself writes or prints.
+  std::optional<std::string> kind, alloc;
+  // If it is set, profd serves nothing, and exits after watching for this long.
+  std::optional<Duration> duration;
   ProfileDirOptions profile_dir;
   HttpOptions http;
   TlsOptions tls;

@@ -21,11 +21,8 @@ namespace {
 
 constexpr Duration kLookForCancel = std::chrono::milliseconds(100);
 
-// How long a fetch watches what it has just turned on.
-Duration WatchTime(const v1::FetchRequest& request) {
-  return request.has_duration_ns() ? FromNanos(request.duration_ns()).time_since_epoch()
-                                   : std::chrono::seconds(5);
-}
+// Clocks that differ a little need no word.
+constexpr Duration kNearFuture = std::chrono::seconds(1);
 
 absl::Status OnlyForOperators(const char* what) {
   return Denied(std::string("no permission: ") + what + " would affect every user of this daemon");
@@ -118,22 +115,38 @@ absl::StatusOr<v1::ClearResponse> Profiler::Clear(const Caller& caller) {
   return response;
 }
 
-absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request, const Caller& caller) {
+// Whoever can start to track their own heaps with a fetch can turn that off, and on again.
+absl::StatusOr<v1::SetResponse> Profiler::SetOwnHeaps(const v1::SetRequest& request,
+                                                      const Caller& caller) {
+  v1::SetRequest others = request;
+  others.clear_native_alloc();
+  if (!request.has_native_alloc() || others.ByteSizeLong() > 0) {
+    return OnlyForOperators("changing a setting");
+  }
+  ASSIGN_OR_RETURN(const std::vector<TargetFacts> theirs, Pick(Scope(caller)));
+  const auto is_theirs = [&](const Ingest::Heap& heap) {
+    return std::ranges::count(theirs, heap.key, &TargetFacts::key) > 0;
+  };
   v1::SetResponse response;
-  if (caller.restricted()) {
-    // Whoever can turn the tracking of their own heaps on can turn it off.
-    v1::SetRequest off;
-    off.set_native_alloc(false);
-    if (request.SerializeAsString() != off.SerializeAsString()) {
-      return OnlyForOperators("changing a setting");
-    }
-    ASSIGN_OR_RETURN(const std::vector<TargetFacts> theirs, Pick(Scope(caller)));
-    heaps_.Stop([&](const Ingest::Heap& heap) {
-      return std::ranges::count(theirs, heap.key, &TargetFacts::key) > 0;
-    });
-    *response.mutable_settings() = Settings();
+  *response.mutable_settings() = Settings();
+  if (!request.native_alloc()) {
+    heaps_.Stop(is_theirs);
     return response;
   }
+  std::vector<pid_t> stopped;
+  for (const Ingest::Heap& heap : ingest_.Call([](Ingest& ingest) { return ingest.Heaps(); })) {
+    if (is_theirs(heap) && heap.phase == HeapStatus::Phase::kStopped) stopped.push_back(heap.pid);
+  }
+  if (stopped.empty()) return OnlyForOperators("tracking every heap");
+  RETURN_IF_ERROR(CheckMayHook(caller));
+  ASSIGN_OR_RETURN(const HeapControl::Started started, heaps_.Start(stopped, /*restart=*/true));
+  for (const std::string& refusal : started.refusals) response.add_notes(ValidUtf8(refusal));
+  return response;
+}
+
+absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request, const Caller& caller) {
+  if (caller.restricted()) return SetOwnHeaps(request, caller);
+  v1::SetResponse response;
   ASSIGN_OR_RETURN(*response.mutable_settings(),
                    ingest_.Call([&](Ingest& ingest) { return ingest.Set(request); }));
   heaps_.set_interval(response.settings().alloc_interval_bytes());
@@ -247,14 +260,22 @@ absl::StatusOr<v1::Profile> Profiler::Fetch(const v1::FetchRequest& request, con
                                             FetchObserver& observer) {
   const Scope scope(caller, request);
   RETURN_IF_ERROR(Admit(request, scope));
-  // What is on only during a fetch would add nothing to the past.
-  const bool is_of_the_past = RequestedWindow(request) != TimeRange() && !request.has_duration_ns();
-  if (is_of_the_past && request.kind() != v1::KIND_NATIVE_ALLOC) {
+  // Nothing that is turned on adds to the past. A heap stays tracked, which serves a window that
+  // has no fixed end.
+  const TimeRange asked = RequestedWindow(request);
+  const bool is_over = !request.has_last_ns() && asked.until <= Now();
+  const bool is_of_the_past = asked != TimeRange() && !request.has_duration_ns();
+  if (is_over || (is_of_the_past && request.kind() != v1::KIND_NATIVE_ALLOC)) {
     return AwaitAndBuild(request, scope, observer);
   }
   const MonoTime before = Now();
   ASSIGN_OR_RETURN(Armed armed, Arm(request, scope));
-  if (armed.notice.empty()) return AwaitAndBuild(request, scope, observer);
+  if (armed.notice.empty()) {
+    if (const Duration left = WatchTime(request); IsAnchored(request) && left > kNearFuture) {
+      observer.Notice("The window ends in " + FormatDuration(left) + ". Waiting for that.", left);
+    }
+    return AwaitAndBuild(request, scope, observer);
+  }
   observer.Notice(armed.notice, WatchTime(request));
   ASSIGN_OR_RETURN(TimeRange window, profd::Watch(ingest_, WatchTime(request), observer));
   if (armed.hold == nullptr) {
@@ -278,6 +299,7 @@ absl::StatusOr<v1::Profile> Profiler::AwaitAndBuild(const v1::FetchRequest& requ
   TimeRange window;
   if (request.has_duration_ns()) {
     ASSIGN_OR_RETURN(window, profd::Watch(ingest_, WatchTime(request), observer));
+    if (IsAnchored(request)) window.from = MonoTime();
   }
   return Build(request, window, scope, observer);
 }
@@ -315,6 +337,11 @@ absl::StatusOr<v1::Profile> Profiler::Build(const v1::FetchRequest& request, Tim
   ASSIGN_OR_RETURN(const BuildQueue::Turn turn, AwaitTurn(scope, observer));
   Capture capture =
       ingest_.Call([&](Ingest& it) { return it.Capturing().Take(request, window, scope); });
+  if (request.filter().has_to_ns() && window.until > Now() + kNearFuture) {
+    capture.notes.emplace_back(
+        "The window that you asked for has not ended, and this is the part so far. To wait for its "
+        "end, give --from with --duration.");
+  }
   return BuildProfile(std::move(capture), request.filter(), request.shape(),
                       observer.only_forwards() ? TrieForm::kEncoded : TrieForm::kColumns);
 }

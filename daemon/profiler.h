@@ -31,6 +31,7 @@ class Profiler {
   bool DetachAll();
   absl::StatusOr<v1::ClearResponse> Clear(const Caller& caller);
   absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request, const Caller& caller);
+  v1::Settings Settings();
   v1::GetStatusResponse Status(const Caller& caller);
   absl::StatusOr<v1::GetStacksResponse> Stacks(const v1::GetStacksRequest& request,
                                                const Caller& caller, const FetchObserver& observer);
@@ -67,7 +68,7 @@ class Profiler {
   Profiler(std::unique_ptr<Ingest> ingest, const HeapOptions& heap_options)
       : ingest_(std::move(ingest)), heaps_(ingest_, heap_options) {}
 
-  v1::Settings Settings();
+  absl::StatusOr<v1::SetResponse> SetOwnHeaps(const v1::SetRequest& request, const Caller& caller);
   absl::StatusOr<std::vector<TargetFacts>> Pick(const Scope& scope);
   absl::Status Admit(const v1::FetchRequest& request, const Scope& scope);
   // `scope` must outlast the result.

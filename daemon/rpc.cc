@@ -3,7 +3,6 @@
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
-#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -24,7 +23,6 @@ namespace profd {
 namespace {
 
 constexpr auto kShutdownGrace = std::chrono::seconds(3);
-constexpr auto kHandoverLimit = std::chrono::seconds(30);
 constexpr auto kLongestHandshake = std::chrono::seconds(10);
 constexpr auto kKeepaliveInterval = std::chrono::hours(2);
 // Beside fetches and watches: for brief calls, and for the refusals themselves.
@@ -193,18 +191,5 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Profiler& profiler,
 }
 
 void RpcServer::ReleaseLibrary() { grpc_shutdown(); }
-
-absl::StatusOr<v1::AttachResponse> AttachThrough(ScopedFd connection, pid_t pid) {
-  const auto daemon =
-      v1::Profiler::NewStub(grpc::CreateInsecureChannelFromFd("profd", connection.Release()));
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kHandoverLimit);
-  v1::AttachRequest request;
-  request.set_pid(pid);
-  v1::AttachResponse response;
-  const grpc::Status status = daemon->Attach(&context, request, &response);
-  if (status.ok()) return response;
-  return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-}
 
 }  // namespace profd

@@ -24,7 +24,4 @@ class RpcServer {
   virtual std::string tls_address() const = 0;
 };
 
-// Asks the daemon at the other end of `connection` to attach to a process.
-absl::StatusOr<v1::AttachResponse> AttachThrough(ScopedFd connection, pid_t pid);
-
 }  // namespace profd

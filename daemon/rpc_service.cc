@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/access/request_limits.h"
 #include "daemon/log.h"
 #include "daemon/trim_heap.h"
 #include "profile/chunks.h"
@@ -105,7 +106,7 @@ class StreamClient final : public Client {
 
 grpc::Status RpcService::Fetch(grpc::ServerContext* context, const v1::FetchRequest* request,
                                grpc::ServerWriter<v1::FetchResponse>* writer) {
-  return Answer([&]() -> absl::Status {
+  return Answer(*request, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
     StreamClient client(*context, *writer, watchdog_);
     ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.Fetch(*request, caller_, client));
@@ -115,7 +116,7 @@ grpc::Status RpcService::Fetch(grpc::ServerContext* context, const v1::FetchRequ
 
 grpc::Status RpcService::Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                                grpc::ServerWriter<v1::WatchResponse>* writer) {
-  return Answer([&]() -> absl::Status {
+  return Answer(*request, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const auto place, profiler_.watches().Take(ClientId::Of(caller_)));
     StreamClient client(*context, *writer, watchdog_);
     v1::WatchResponse end;
@@ -127,15 +128,15 @@ grpc::Status RpcService::Watch(grpc::ServerContext* context, const v1::WatchRequ
 }
 
 grpc::Status RpcService::GetStatus(grpc::ServerContext* /*context*/,
-                                   const v1::GetStatusRequest* /*request*/,
+                                   const v1::GetStatusRequest* request,
                                    v1::GetStatusResponse* response) {
-  return Answer([&] { return Reply({profiler_.Status(caller_)}, response); });
+  return Answer(*request, [&] { return Reply({profiler_.Status(caller_)}, response); });
 }
 
 grpc::Status RpcService::GetStacks(grpc::ServerContext* context,
                                    const v1::GetStacksRequest* request,
                                    v1::GetStacksResponse* response) {
-  return Answer([&]() -> absl::Status {
+  return Answer(*request, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const auto place, profiler_.fetches().Take(ClientId::Of(caller_)));
     return Reply(profiler_.Stacks(*request, caller_, Client(*context)), response);
   });
@@ -143,27 +144,30 @@ grpc::Status RpcService::GetStacks(grpc::ServerContext* context,
 
 grpc::Status RpcService::Attach(grpc::ServerContext* /*context*/, const v1::AttachRequest* request,
                                 v1::AttachResponse* response) {
-  return Answer([&] { return Reply(profiler_.Attach(*request, caller_), response); });
+  return Answer(*request, [&] { return Reply(profiler_.Attach(*request, caller_), response); });
 }
 
 grpc::Status RpcService::Detach(grpc::ServerContext* /*context*/, const v1::DetachRequest* request,
                                 v1::DetachResponse* /*response*/) {
-  return Answer([&] { return profiler_.Detach(request->pid(), caller_); });
+  return Answer(*request, [&] { return profiler_.Detach(request->pid(), caller_); });
 }
 
-grpc::Status RpcService::Clear(grpc::ServerContext* /*context*/,
-                               const v1::ClearRequest* /*request*/, v1::ClearResponse* response) {
-  return Answer([&] { return Reply(profiler_.Clear(caller_), response); });
+grpc::Status RpcService::Clear(grpc::ServerContext* /*context*/, const v1::ClearRequest* request,
+                               v1::ClearResponse* response) {
+  return Answer(*request, [&] { return Reply(profiler_.Clear(caller_), response); });
 }
 
 grpc::Status RpcService::Set(grpc::ServerContext* /*context*/, const v1::SetRequest* request,
                              v1::SetResponse* response) {
-  return Answer([&] { return Reply(profiler_.Set(*request, caller_), response); });
+  return Answer(*request, [&] { return Reply(profiler_.Set(*request, caller_), response); });
 }
 
-grpc::Status RpcService::Answer(absl::FunctionRef<absl::Status()> call) {
+grpc::Status RpcService::Answer(const google::protobuf::Message& request,
+                                absl::FunctionRef<absl::Status()> call) {
   ++calls_;
-  const absl::Status status = refusal_.ok() ? call() : refusal_;
+  absl::Status status = refusal_;
+  status.Update(CheckFieldsAreKnown(request));
+  if (status.ok()) status = call();
   --calls_;
   return ToGrpc(status);
 }

@@ -40,7 +40,8 @@ class RpcService final : public v1::Profiler::Service {
                    v1::SetResponse* response) override;
 
  private:
-  grpc::Status Answer(absl::FunctionRef<absl::Status()> call);
+  grpc::Status Answer(const google::protobuf::Message& request,
+                      absl::FunctionRef<absl::Status()> call);
 
   Profiler& profiler_;
   WriteWatchdog& watchdog_;

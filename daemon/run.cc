@@ -1,50 +1,43 @@
 #include "daemon/run.h"
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
+#include <fcntl.h>
 
-#include <set>
+#include <filesystem>
 
 #include "base/file.h"
-#include "base/unix_socket.h"
 #include "collector/heap/filter_service.h"
 #include "daemon/daemon.h"
-#include "daemon/log.h"
+#include "daemon/handover.h"
+#include "daemon/one_shot.h"
 #include "daemon/service/systemd.h"
 
 namespace profd {
 namespace {
 
-absl::StatusOr<int> HandOver(const Options& options) {
-  int status = 0;
-  for (const pid_t pid : options.pids) {
-    ASSIGN_OR_RETURN(ScopedFd connection, ConnectToDaemon(options.socket));
-    const absl::StatusOr<v1::AttachResponse> attached = AttachThrough(std::move(connection), pid);
-    if (attached.ok()) {
-      const v1::Target& target = attached->target();
-      Log(absl::StrCat("handed process ", target.pid(), " (", target.name(), ") to the daemon at ",
-                       options.socket));
-      if (target.has_heap()) Warn(target.heap().refusal());
-    } else {
-      Log(attached.status());
-      status = kExitFailed;
-    }
-  }
-  std::set<std::string> unused;
-  for (const Assignment& flag : options.flags) {
-    if (flag.name != "pid" && flag.name != "socket") unused.insert("--" + flag.name);
-  }
-  if (!unused.empty()) {
-    Warn("that daemon keeps its own settings, so this had no effect: " +
-         absl::StrJoin(unused, ", ") + ". For a daemon of your own, add --socket PATH");
-  }
-  return status;
+// By its permissions alone, where CheckWritable tries it out.
+absl::Status CheckMayWrite(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) return ErrnoError("cannot write " + path, EISDIR);
+  const bool is_special = std::filesystem::is_other(path, error);
+  const std::string place =
+      is_special ? path : (std::filesystem::path(path).parent_path() / ".").string();
+  if (faccessat(AT_FDCWD, place.c_str(), W_OK, AT_EACCESS) == 0) return absl::OkStatus();
+  return ErrnoError("cannot write " + path);
 }
 
 absl::Status CheckFiles(const Options& options) {
-  if (!options.output.empty()) RETURN_IF_ERROR(CheckWritable(options.output));
+  if (const std::string& output = options.output; !output.empty() && output != "-") {
+    RETURN_IF_ERROR(options.check_only ? CheckMayWrite(output) : CheckWritable(output));
+  }
+  if (options.duration) return absl::OkStatus();
   RETURN_IF_ERROR(HttpGate::Create(options.http, /*on_loopback=*/true).status());
-  return ProfileDir::Prepare(options.profile_dir);
+  if (const TlsOptions& tls = options.tls; !tls.address.empty()) {
+    for (const std::string& file : {tls.ca, tls.cert, tls.key}) {
+      RETURN_IF_ERROR(ReadFile(file).status());
+    }
+  }
+  return ProfileDir::Check(options.profile_dir);
 }
 
 }  // namespace
@@ -56,6 +49,10 @@ absl::StatusOr<int> Run(const Options& options) {
   }
   RETURN_IF_ERROR(CheckFiles(options));
   if (options.check_only) return 0;
+  if (options.duration) {
+    RETURN_IF_ERROR(ProfileOnce(options));
+    return 0;
+  }
   ASSIGN_OR_RETURN(InheritedSockets inherited, TakeInheritedSockets());
   std::unique_ptr<Command> command;
   if (!options.command.empty()) {

@@ -80,6 +80,7 @@ unit(
     deps = [
         ":estimate",
         ":page",
+        "//base/input:local_time",
         "//profile:filter",
         "//profile:weight",
     ],

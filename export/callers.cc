@@ -36,7 +36,8 @@ void WriteEdges(const v1::Profile& profile, uint32_t function,
   page.Table({"Share", IsAllocation(profile.header()) ? "Size" : "Time", "Samples"},
              std::move(rows));
   if (edges.size() > kMostEdges) {
-    page.Paragraph(CountOf(edges.size() - kMostEdges, "other") + "; --format=json has them all.");
+    page.Paragraph(CountOf(edges.size() - kMostEdges, "other") +
+                   "; the json format of `profctl fetch` or `show` has them all.");
   }
 }
 

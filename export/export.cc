@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -52,7 +53,7 @@ std::string ListOf(std::string_view FormatName::* column) {
 
 absl::StatusOr<Format> FormatNamed(const std::string& name) {
   for (const FormatName& format : kFormats) {
-    if (format.name == name) return format.format;
+    if (format.name == absl::AsciiStrToLower(name)) return format.format;
   }
   return absl::InvalidArgumentError("this version has no format " + Quoted(name) + ". Use " +
                                     ListOf(&FormatName::name));
@@ -74,6 +75,10 @@ absl::StatusOr<Format> FormatForPath(const std::string& path) {
   return absl::InvalidArgumentError("this version has no format with the extension " +
                                     Quoted(name.substr(dot)) + ". End the file's name in " +
                                     ListOf(&FormatName::extension));
+}
+
+std::string_view NameOf(Format format) {
+  return std::ranges::find(kFormats, format, &FormatName::format)->name;
 }
 
 bool IsBinary(Format format) { return format == Format::kPprof || format == Format::kSaved; }

@@ -25,6 +25,7 @@ enum class Format {
 // INVALID_ARGUMENT, and lists what exists.
 absl::StatusOr<Format> FormatNamed(const std::string& name);
 absl::StatusOr<Format> FormatForPath(const std::string& path);
+std::string_view NameOf(Format format);
 
 // True of the formats that are not fit for a terminal.
 bool IsBinary(Format format);

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/input/local_time.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "export/estimate.h"
@@ -54,17 +55,19 @@ uint64_t WindowNanos(const v1::Header& header) {
   return std::max(header.start_ns(), header.end_ns()) - header.start_ns();
 }
 
+// Each program reads the offset between the clocks for itself, a little differently. So a time that
+// was typed as 16:01:27 can come back just short of it.
 absl::Time WallTime(const v1::Header& header, uint64_t nanos) {
-  return absl::FromUnixNanos(header.wall_clock_offset_ns()) + absl::Nanoseconds(nanos);
+  return absl::FromUnixNanos(header.wall_clock_offset_ns()) + absl::Nanoseconds(nanos) +
+         absl::Microseconds(500);
 }
 
 std::string DescribeWindow(const v1::Header& header) {
-  const absl::TimeZone zone = absl::LocalTimeZone();
   const absl::Time start = WallTime(header, header.start_ns());
   const absl::Time end = start + absl::Nanoseconds(WindowNanos(header));
-  const bool same_day = absl::ToCivilDay(start, zone) == absl::ToCivilDay(end, zone);
-  return Time(WindowNanos(header)) + ", from " + absl::FormatTime("%F %T", start, zone) + " to " +
-         absl::FormatTime(same_day ? "%T %Z" : "%F %T %Z", end, zone);
+  const bool same_day = FormatLocalTime("%F", start) == FormatLocalTime("%F", end);
+  return Time(WindowNanos(header)) + ", from " + FormatLocalTime("%F %T", start) + " to " +
+         FormatLocalTime(same_day ? "%T %Z" : "%F %T %Z", end);
 }
 
 std::string DescribeSamples(const v1::Profile& profile) {
@@ -105,7 +108,7 @@ void AddThreadTime(const v1::Profile& profile, Summary& summary) {
 std::string DescribeTracking(const v1::Header& header) {
   const v1::Allocations& allocations = header.allocations();
   const auto clock = [&](uint64_t nanos) {
-    return absl::FormatTime("%F %T", WallTime(header, nanos), absl::LocalTimeZone());
+    return FormatLocalTime("%F %T", WallTime(header, nanos));
   };
 
   std::string text = allocations.allocator() + (allocations.allocator().empty() ? "" : " ") +
@@ -161,7 +164,7 @@ const char* DescribeEnd(v1::WalkEnd reason) {
     case v1::WALK_END_COPY_LIMIT:
       return "larger than the copy, with callers in doubt";
     case v1::WALK_END_DEPTH_LIMIT:
-      return "deeper than the limit (raise it with `profctl set --depth`)";
+      return "deeper than the limit (raise --depth, of profd or `profctl set`)";
     case v1::WALK_END_NO_RULE:
       return "in code without unwind information";
     case v1::WALK_END_BAD_FRAME:

@@ -38,10 +38,19 @@ unit(
 )
 
 unit(
+    name = "thread_match",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)
+
+unit(
     name = "filter",
     deps = [
         ":near_matches",
         ":tags",
+        ":thread_match",
         "//base",
     ],
 )

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "profile/near_matches.h"
 #include "profile/tags.h"
+#include "profile/thread_match.h"
 
 namespace profd {
 namespace {
@@ -57,16 +58,17 @@ absl::Status CheckProcessesAndThreads(const v1::Filter& filter, const v1::Profil
     pids.insert(pids.end(), process.ancestors().begin(), process.ancestors().end());
   }
   RETURN_IF_ERROR(CheckPids(filter, pids));
-  std::vector<std::string> names;
-  std::vector<std::string> tids;
-  for (const v1::Thread& thread : profile.threads()) {
-    names.push_back(thread.name());
-    tids.push_back(std::to_string(thread.tid()));
-  }
-  for (const std::string& thread : filter.threads()) {
-    if (Holds(names, thread) || Holds(tids, thread)) continue;
-    const bool is_number = std::ranges::all_of(thread, absl::ascii_isdigit);
-    return Unknown("thread", thread, is_number ? tids : names);
+  for (const std::string& wanted : filter.threads()) {
+    const auto matches = [&](const v1::Thread& it) {
+      return MatchThread(wanted, it) != ThreadMatch::kNone;
+    };
+    if (std::ranges::any_of(profile.threads(), matches)) continue;
+    const bool is_number = std::ranges::all_of(wanted, absl::ascii_isdigit);
+    std::vector<std::string> known;
+    for (const v1::Thread& thread : profile.threads()) {
+      known.push_back(is_number ? std::to_string(thread.tid()) : thread.name());
+    }
+    return Unknown("thread", wanted, known);
   }
   return {};
 }
@@ -95,10 +97,34 @@ struct Verdict {
   bool lost_tag = false;
 };
 
+// By index in Profile.threads.
+std::vector<bool> SelectThreads(const v1::Filter& filter, const v1::Profile& profile) {
+  std::vector<bool> selected;
+  for (const v1::Thread& thread : profile.threads()) {
+    selected.push_back(filter.threads().empty() ||
+                       std::ranges::any_of(filter.threads(), [&](const std::string& wanted) {
+                         return MatchThread(wanted, thread) != ThreadMatch::kNone;
+                       }));
+  }
+  return selected;
+}
+
+// Threads whose names differ only beyond the kernel's cut cannot be told apart.
+void NoteCutNames(const v1::Filter& filter, v1::Profile& profile) {
+  for (const std::string& wanted : filter.threads()) {
+    const auto count = std::ranges::count(profile.threads(), ThreadMatch::kUpToTheCut,
+                                          [&](const auto& it) { return MatchThread(wanted, it); });
+    if (count < 2) continue;
+    const std::string note = "The kernel keeps only 15 bytes of a thread's name, so " +
+                             Quoted(wanted) + " selects all " + FormatCount(count) +
+                             " threads that start alike. Pick one by its id.";
+    if (!Holds(profile.header().notes(), note)) profile.mutable_header()->add_notes(note);
+  }
+}
+
 Verdict Judge(const v1::Filter& filter, const v1::Profile& profile, const v1::Context& context) {
   const v1::Thread& thread = profile.threads(context.thread());
   return {.selected = Picks(filter, profile.processes(thread.process())) &&
-                      Admits(filter.threads(), thread.name(), std::to_string(thread.tid())) &&
                       Admits(filter.tasks(), context.task()) &&
                       Admits(filter.vm_tags(), context.vm_tag(), context.vm_entry()) &&
                       Admits(filter.user_tags(), context.user_tag()) &&
@@ -123,9 +149,11 @@ void KeepRows(const std::vector<int>& rows, Column& column) {
 }
 
 Census RemoveUnselected(const v1::Filter& filter, v1::Profile& profile) {
+  const std::vector<bool> threads = SelectThreads(filter, profile);
   std::vector<Verdict> verdicts;
   for (const v1::Context& context : profile.contexts()) {
     verdicts.push_back(Judge(filter, profile, context));
+    if (!threads[context.thread()]) verdicts.back().selected = false;
   }
   v1::Samples& samples = *profile.mutable_samples();
   Census census{.stored = static_cast<uint64_t>(samples.time_ns_size())};
@@ -254,6 +282,7 @@ absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile) {
   NarrowCpuGaps(filter, whole_window > 0 ? WindowNanos(header) / whole_window : 1, profile);
   RecordLostTags(census, header);
   if (profile.samples().time_ns().empty()) ExplainEmptiness(filter, census, header);
+  NoteCutNames(filter, profile);
   return {};
 }
 
@@ -261,7 +290,8 @@ std::string DescribeFilter(const v1::Filter& filter) {
   std::string flags;
   const auto add = [&](const char* flag, const std::string& value) {
     if (!flags.empty()) flags += ' ';
-    flags += flag + (value.find(' ') == std::string::npos ? Printable(value) : Quoted(value));
+    const bool is_plain = value.find_first_of(" *?[") == std::string::npos;
+    flags += flag + (is_plain ? Printable(value) : Quoted(value));
   };
   for (const int32_t pid : filter.pids()) add("--pid=", std::to_string(pid));
   if (filter.no_children()) add("--no-children", "");

@@ -20,6 +20,19 @@ load("//tools:rules.bzl", "cc_test")
 ]]
 
 cc_test(
+    name = "own_profile_test",
+    srcs = ["own_profile_test.cc"],
+    data = [
+        "//examples/vm",
+        "//examples/vm:shop.vm",
+        "//tests/heap:target",
+        "//tests/programs",
+        "//tests/programs:goroutines_pie",
+    ],
+    deps = ["//tests/support:samplers"],
+)
+
+cc_test(
     name = "oracle_test",
     srcs = ["oracle_test.cc"],
     data = ["//tests/programs"],

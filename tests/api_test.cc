@@ -52,6 +52,49 @@ TEST_F(ApiTest, AProfileHasTimedSamplesAndAllFourTries) {
   EXPECT_EQ(profile.functions(profile.exclusive_function_trie().index(2)).name(), "in_a");
 }
 
+TEST_F(ApiTest, ADurationCountsFromTheFiltersStartInThePastOrTheFuture) {
+  const Subprocess& target = StartProgram("split", {"100000"});
+  AttachTo(target);
+  target.Tell();
+  constexpr uint64_t kLength = 300'000'000;
+  const uint64_t from = Status().now_ns() + 100'000'000;
+  v1::FetchRequest request;
+  request.mutable_filter()->set_from_ns(from);
+  request.set_duration_ns(kLength);
+  const v1::Header awaited = FetchMessage(request).header();
+  EXPECT_EQ(awaited.start_ns(), from);
+  EXPECT_EQ(awaited.end_ns(), from + kLength);
+  EXPECT_GT(awaited.sample_count(), 0);
+  const v1::Header stored = FetchMessage(request).header();
+  EXPECT_EQ(stored.end_ns(), from + kLength);
+  EXPECT_EQ(stored.sample_count(), awaited.sample_count());
+
+  // Hooks would add nothing to a window that is over.
+  request.set_kind(v1::KIND_NATIVE_ALLOC);
+  EXPECT_THROW(FetchMessage(request), std::runtime_error);
+  EXPECT_FALSE(Status().targets(0).has_heap());
+  EXPECT_THAT(Ctl({"fetch", "--to=@8000000000"}), HasSubstr("has not ended"));
+}
+
+TEST_F(ApiTest, AFieldThatWouldDoNothingIsRefusedByName) {
+  StartDaemon();
+  const auto refused = [](const char* phrase) {
+    return ::testing::ThrowsMessage<std::runtime_error>(HasSubstr(phrase));
+  };
+  v1::FetchRequest request;
+  const auto fetch = [&] { FetchMessage(request); };
+  request.mutable_filter()->add_classes("Pair");
+  EXPECT_THAT(fetch, refused("filter.classes is for"));
+  request.set_alloc(v1::Allocations::TOTAL);
+  EXPECT_THAT(fetch, refused("alloc is for allocations"));
+  ASSERT_TRUE(request.mutable_shape()->ParseFromString(WithString(15, "later")));
+  EXPECT_THAT(fetch, refused("no field 15 in profd.v1.Shape"));
+  for (const std::string call : {"GetStatus", "GetStacks", "Attach", "Detach", "Clear", "Set"}) {
+    EXPECT_THAT([&] { CallRaw(socket_, "/profd.v1.Profiler/" + call, WithString(15, "later")); },
+                refused(("no field 15 in profd.v1." + call).c_str()));
+  }
+}
+
 class CompilerTest : public BothEventsTest {};
 WITH_BOTH_EVENTS(CompilerTest);
 

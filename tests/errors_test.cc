@@ -63,6 +63,29 @@ TEST_F(ErrorsTest, BadFlags) {
   ExpectError(Profctl({"fetch", "--format=xml"}), 2, {"folded"});
 }
 
+TEST_F(ErrorsTest, AFlagThatWouldDoNothingIsRefusedByName) {
+  const Argv once = {"--pid", kNoSuchPid, "--duration=1s"};
+  for (const auto& [flags, phrase] : std::vector<std::pair<Argv, std::string>>{
+           {{"--kind=wall"}, "--kind has no effect without --duration, -o or a command"},
+           {{"--kind=disk", "--", "true"}, "--kind: it takes cpu, "},
+           {{"--alloc=total", "--", "true"}, "--alloc is for allocation profiles"},
+           {{"--duration=1s"}, "--duration needs a process"},
+           {{"--duration=1s", "--", "true"}, "--duration is not for a command"},
+           {once + Argv{"--http=0"}, "--http has no effect with --duration"},
+           {once + Argv{"--profile-dir=p"}, "--profile-dir has no effect with --duration"},
+           {once + Argv{"--kind=cpu", "--native-alloc"}, "--native-alloc has no effect"},
+           {once + Argv{"--alloc-interval=1"}, "--alloc-interval has no effect"},
+           {{"--sampler=ptrace", "--events=per-cpu"}, "--events has no effect"},
+           {{"--profile-every=5s"}, "--profile-every has no effect without --profile-dir"},
+           {{"--http-host=a"}, "--http-host has no effect without --http"},
+           {{"--tls-ca=a"}, "--tls-ca has no effect without --listen"},
+           {{"--read-filters"}, "--read-filters takes no --"},
+           {{"--unit=a,b"}, "is not one name"},
+           {{"--pid", ""}, "the list of process ids is empty"}}) {
+    ExpectError(Profd(flags), 2, {phrase});
+  }
+}
+
 TEST_F(ErrorsTest, ACommandThatCannotBeProfiledDoesNotRun) {
   ExpectError(Profd({"--", "no-such-program"}), 1, {"cannot run no-such-program"});
   ExpectError(Profd({"-o", "missing/out.txt", "--", "echo", "ran"}), 1, {"cannot write missing/"});
@@ -92,7 +115,10 @@ TEST_F(ErrorsTest, AFileAtTheSocketsPathIsLeftAlone) {
 TEST_F(ErrorsTest, ASecondDaemonHandsOverItsTargets) {
   StartDaemon();
   const std::string pid = IdlePid();
-  ExpectError(Profd({"--pid", pid}), 0, {"handed process " + pid});
+  ExpectError(Profd({"--pid", pid, "--period=2ms", "--depth=512", "-o", "a.txt"}), 1,
+              {"keeps its own settings. Leave out --output, --period, or"});
+  EXPECT_EQ(Status().targets_size(), 0);
+  ExpectError(Profd({"--pid", pid, "--depth=512"}), 0, {"handed process " + pid});
   EXPECT_EQ(std::to_string(Status().targets(0).pid()), pid);
   ExpectError(Profd({}), 1, {"already listening"});
   const Outcome launched = Spawn(Profd({"--", "true"})).Wait();

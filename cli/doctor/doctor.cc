@@ -32,7 +32,7 @@ class Doctor {
       return false;
     }
     Has(absl::StrCat("profd ", daemon->version(), " answers, as pid ", daemon->pid(), ", with ",
-                     daemon->events(), " events"));
+                     daemon->events().empty() ? daemon->sampler() : daemon->events() + " events"));
     if (daemon->restricted()) {
       Lacks("limited", "It shows you only your own processes. For all, log in again after",
             "sudo usermod -aG profd $USER");

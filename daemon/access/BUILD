@@ -41,6 +41,7 @@ unit(
     name = "request_limits",
     deps = [
         "//base",
+        "//daemon:fetch_window",
         "//proto:service",
     ],
 )

@@ -8,7 +8,11 @@ namespace profd {
 
 inline constexpr size_t kLargestRequestBytes = 64 << 10;
 
-// INVALID_ARGUMENT past a limit, and UNIMPLEMENTED for what only a later daemon knows.
+// UNIMPLEMENTED if it has a field, at any depth, that only a later daemon knows.
+absl::Status CheckFieldsAreKnown(const google::protobuf::Message& request);
+
+// INVALID_ARGUMENT past a limit or for a field that its kind has no use for, and UNIMPLEMENTED for
+// what only a later daemon knows.
 absl::Status CheckRequest(const v1::FetchRequest& request);
 absl::Status CheckRequest(const v1::WatchRequest& request);
 

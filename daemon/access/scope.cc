@@ -21,25 +21,40 @@ bool IsContainer(const std::string& wanted, const std::string& container) {
   return wanted == container || (container.size() == 12 && wanted.starts_with(container));
 }
 
-absl::Status NoSuchTarget(const v1::Selection& selection, const std::vector<TargetFacts>& targets) {
-  const auto suggest = [&](const char* what, const std::string& wanted,
-                           std::string Series::* label) {
+// Fails for the first of `wanted` that no target has.
+template <typename Is>
+absl::Status CheckLabels(const char* what,
+                         const google::protobuf::RepeatedPtrField<std::string>& wanted,
+                         std::string Series::* label, const std::vector<TargetFacts>& targets,
+                         Is is) {
+  for (const std::string& name : wanted) {
+    const auto has_it = [&](const TargetFacts& it) { return is(name, *it.series.*label); };
+    if (!name.empty() && std::ranges::any_of(targets, has_it)) continue;
     std::vector<std::string> known;
     for (const TargetFacts& target : targets) {
       if (!(*target.series.*label).empty()) known.push_back(*target.series.*label);
     }
     return absl::NotFoundError(
-        std::string("no target has the ") + what + " " + Quoted(wanted) + ". " +
-        (known.empty() ? "`profctl status` lists the targets" : Suggestion(wanted, known)));
-  };
-  if (!selection.services().empty())
-    return suggest("service", selection.services(0), &Series::service);
-  if (!selection.units().empty()) return suggest("unit", selection.units(0), &Series::unit);
-  if (!selection.containers().empty()) {
-    return suggest("container", selection.containers(0), &Series::container);
+        std::string("no target has the ") + what + " " + Quoted(name) + ". " +
+        (known.empty() ? "`profctl status` lists the targets" : Suggestion(name, known)));
   }
-  return absl::NotFoundError("there is no target " + std::to_string(selection.series(0)) +
-                             ". `profctl status` lists them");
+  return {};
+}
+
+absl::Status CheckKnown(const v1::Selection& selection, const std::vector<TargetFacts>& targets) {
+  RETURN_IF_ERROR(
+      CheckLabels("service", selection.services(), &Series::service, targets, std::equal_to()));
+  RETURN_IF_ERROR(CheckLabels("unit", selection.units(), &Series::unit, targets, IsUnit));
+  RETURN_IF_ERROR(
+      CheckLabels("container", selection.containers(), &Series::container, targets, IsContainer));
+  for (const pid_t series : selection.series()) {
+    if (std::ranges::any_of(targets, [&](const auto& it) { return it.series->pid == series; })) {
+      continue;
+    }
+    return absl::NotFoundError("there is no target " + std::to_string(series) +
+                               ". `profctl status` lists them");
+  }
+  return {};
 }
 
 }  // namespace
@@ -83,9 +98,11 @@ absl::StatusOr<std::vector<TargetFacts>> Scope::PickFrom(std::vector<TargetFacts
           "that is");
     }
   }
+  RETURN_IF_ERROR(CheckKnown(selection_, reached));
   if (selection_.ByteSizeLong() > 0 &&
       std::ranges::none_of(reached, [&](const TargetFacts& it) { return Selects(it); })) {
-    return NoSuchTarget(selection_, reached);
+    return absl::NotFoundError(
+        "no one target has all of the service, unit and container that you gave. Leave one out");
   }
   std::erase_if(reached, [&](const TargetFacts& it) { return !Picks(it); });
   return reached;

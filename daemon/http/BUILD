@@ -28,14 +28,22 @@ unit(
 )
 
 unit(
-    name = "routes",
+    name = "parameters",
     deps = [
         ":exchange",
+        "//daemon:fetch_window",
+        "//profile/query",
+    ],
+)
+
+unit(
+    name = "routes",
+    deps = [
+        ":parameters",
         ":prometheus",
         "//daemon:profiler",
         "//export",
         "//export/html:index_page",
-        "//profile:kind_names",
     ],
 )
 

@@ -1,15 +1,12 @@
 #include "daemon/http/routes.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
 
-#include "base/units.h"
+#include "daemon/http/parameters.h"
 #include "daemon/http/prometheus.h"
 #include "export/export.h"
 #include "export/html/index_page.h"
 #include "export/pprof.h"
-#include "profile/kind_names.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -17,43 +14,9 @@ namespace {
 
 // As in Go's net/http/pprof.
 constexpr auto kDefaultWindow = std::chrono::seconds(30);
-constexpr auto kLongestWindow = std::chrono::hours(1);
-
-absl::Status BadParameter(const std::string& name, const std::string& problem) {
-  return absl::InvalidArgumentError("the parameter " + name + ": " + problem);
-}
-
-absl::StatusOr<uint64_t> Nanos(const std::string& name, const std::string& text) {
-  const absl::StatusOr<Duration> time = ParseDuration(name == "seconds" ? text + "s" : text);
-  if (time.ok() && *time > Duration() && (name == "last" || *time <= kLongestWindow)) {
-    return time->count();
-  }
-  return BadParameter(name, name == "seconds" ? "give a number above 0 and up to 3600"
-                                              : "give a time such as 30s, of at most 1h ahead");
-}
-
-absl::Status Read(const std::string& name, const std::string& value, v1::FetchRequest& request) {
-  if (name == "seconds" || name == "duration" || name == "last") {
-    ASSIGN_OR_RETURN(const uint64_t nanos, Nanos(name, value));
-    name == "last" ? request.set_last_ns(nanos) : request.set_duration_ns(nanos);
-  } else if (name == "pid" || name == "target") {
-    int32_t pid = 0;
-    if (!absl::SimpleAtoi(value, &pid)) return BadParameter(name, "give a process id");
-    name == "pid" ? request.mutable_filter()->add_pids(pid)
-                  : request.mutable_targets()->add_series(pid);
-  } else if (name == "service") {
-    request.mutable_targets()->add_services(ValidUtf8(value));
-  } else if (name == "unit") {
-    request.mutable_targets()->add_units(ValidUtf8(value));
-  } else if (name == "container") {
-    request.mutable_targets()->add_containers(ValidUtf8(value));
-  }
-  // Go's clients send others, such as gc and debug.
-  return absl::OkStatus();
-}
 
 int HttpStatusOf(const absl::Status& error) {
-  if (absl::IsInvalidArgument(error)) return 400;
+  if (absl::IsInvalidArgument(error) || absl::IsOutOfRange(error)) return 400;
   if (absl::IsPermissionDenied(error)) return 403;
   if (absl::IsNotFound(error)) return 404;
   if (absl::IsResourceExhausted(error)) return 429;
@@ -70,12 +33,6 @@ HttpResponse Page(std::string markup) {
   return {.body = std::move(markup), .content_type = "text/html; charset=utf-8"};
 }
 
-absl::StatusOr<v1::Kind> KindNamed(const std::string& name) {
-  const auto* found = std::ranges::find(kKindNames, name);
-  if (found != kKindNames.end()) return static_cast<v1::Kind>(found - kKindNames.begin());
-  return BadParameter("kind", "give cpu, wall, off-cpu, native-alloc or class-alloc");
-}
-
 class Router {
  public:
   Router(Profiler& profiler, const HttpRequest& request, const Caller& caller,
@@ -84,18 +41,16 @@ class Router {
 
   absl::StatusOr<HttpResponse> Answer() {
     const std::string& path = request_.path;
+    if (path == "/" || path == "/targets") RETURN_IF_ERROR(CheckParameters(request_, {}));
     if (path == "/") return Page(RenderIndexPage(profiler_.Status(caller_)));
     if (path == "/view" || path.starts_with("/debug/pprof/")) {
       ASSIGN_OR_RETURN(place_, profiler_.fetches().Take(ClientId::Of(caller_)));
     }
     if (path == "/view") return View();
-    if (path == "/debug/pprof/profile") return Cpu();
+    if (path == "/debug/pprof/profile") return Profile();
     if (path == "/debug/pprof/heap") return Heap(v1::Allocations::LIVE);
     if (path == "/debug/pprof/allocs") return Heap(v1::Allocations::TOTAL);
-    if (path == "/metrics") {
-      return HttpResponse{.body = Metrics(profiler_.Status(caller_)),
-                          .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-    }
+    if (path == "/metrics") return MetricsOfTargets();
     if (path == "/targets") {
       return HttpResponse{.body = DiscoveryJson(profiler_.Status(caller_), request_.host),
                           .content_type = "application/json"};
@@ -108,46 +63,64 @@ class Router {
   const ClientQuota::Place& place() const { return place_; }
 
  private:
-  absl::StatusOr<v1::FetchRequest> RequestFor(v1::Kind kind, Format format) const {
-    v1::FetchRequest request;
-    request.set_kind(kind);
-    FitShape(format, kind, {}, *request.mutable_shape());
-    for (const auto& [name, value] : request_.parameters) {
-      if (!value.empty()) RETURN_IF_ERROR(Read(name, value, request));
+  // Prometheus sends `target` if it found this host through /targets.
+  absl::StatusOr<HttpResponse> MetricsOfTargets() {
+    RETURN_IF_ERROR(CheckParameters(request_, {"target"}));
+    ASSIGN_OR_RETURN(const std::vector<pid_t> wanted, ReadTargets(request_));
+    v1::GetStatusResponse status = profiler_.Status(caller_);
+    const auto series_of = [](const v1::Target& target) { return target.series().pid(); };
+    auto& targets = *status.mutable_targets();
+    for (const pid_t series : wanted) {
+      if (std::ranges::count(targets, series, series_of) > 0) continue;
+      return absl::NotFoundError("there is no target " + std::to_string(series) +
+                                 ". /targets lists them");
     }
-    return request;
+    const auto unwanted = std::ranges::remove_if(targets, [&](const v1::Target& target) {
+      return !wanted.empty() && std::ranges::count(wanted, series_of(target)) == 0;
+    });
+    targets.erase(unwanted.begin(), unwanted.end());
+    return HttpResponse{.body = Metrics(status),
+                        .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  }
+
+  absl::StatusOr<v1::Profile> Fetch(v1::FetchRequest request, Format format) {
+    FitShape(format, request.kind(), {}, *request.mutable_shape());
+    // The other kinds turn off again when the fetch ends, and write no code into a target.
+    return request.kind() == v1::KIND_NATIVE_ALLOC
+               ? profiler_.FetchStored(request, caller_, client_)
+               : profiler_.Fetch(request, caller_, client_);
   }
 
   absl::StatusOr<HttpResponse> View() {
-    const auto named = request_.parameters.find("kind");
-    ASSIGN_OR_RETURN(const v1::Kind kind,
-                     KindNamed(named != request_.parameters.end() ? named->second : kKindNames[0]));
-    ASSIGN_OR_RETURN(const v1::FetchRequest request, RequestFor(kind, Format::kHtml));
-    // The other kinds turn off again when the fetch ends, and write no code into a target.
-    ASSIGN_OR_RETURN(const v1::Profile profile,
-                     kind == v1::KIND_NATIVE_ALLOC
-                         ? profiler_.FetchStored(request, caller_, client_)
-                         : profiler_.Fetch(request, caller_, client_));
+    ASSIGN_OR_RETURN(const v1::FetchRequest request,
+                     ReadFetch(request_, v1::KIND_CPU, {"kind", "alloc", "class"}));
+    ASSIGN_OR_RETURN(const v1::Profile profile, Fetch(request, Format::kHtml));
     return Page(Export(profile, Format::kHtml, {}));
   }
 
-  absl::StatusOr<HttpResponse> Cpu() {
-    ASSIGN_OR_RETURN(v1::FetchRequest request, RequestFor(v1::KIND_CPU, Format::kPprof));
-    if (request.window_case() == v1::FetchRequest::WINDOW_NOT_SET) {
+  absl::StatusOr<HttpResponse> Profile() {
+    ASSIGN_OR_RETURN(v1::FetchRequest request,
+                     ReadFetch(request_, v1::KIND_CPU, {"kind", "class"}));
+    if (request.kind() == v1::KIND_NATIVE_ALLOC) {
+      return absl::InvalidArgumentError("for kind=native-alloc, use /debug/pprof/heap");
+    }
+    if (request.window_case() == v1::FetchRequest::WINDOW_NOT_SET &&
+        !request.filter().has_from_ns() && !request.filter().has_to_ns()) {
       request.set_duration_ns(Duration(kDefaultWindow).count());
     }
-    ASSIGN_OR_RETURN(const v1::Profile profile, profiler_.FetchStored(request, caller_, client_));
+    ASSIGN_OR_RETURN(const v1::Profile profile, Fetch(request, Format::kPprof));
     return Download(ExportPprof(profile), "profile");
   }
 
+  // Go's `gc` asks that no dead block counts as live, which always holds here.
   absl::StatusOr<HttpResponse> Heap(v1::Allocations::View shown_first) {
-    ASSIGN_OR_RETURN(v1::FetchRequest request, RequestFor(v1::KIND_NATIVE_ALLOC, Format::kPprof));
-    ASSIGN_OR_RETURN(const v1::Profile live, profiler_.FetchStored(request, caller_, client_));
+    ASSIGN_OR_RETURN(v1::FetchRequest request, ReadFetch(request_, v1::KIND_NATIVE_ALLOC, {"gc"}));
+    ASSIGN_OR_RETURN(const v1::Profile live, Fetch(request, Format::kPprof));
     request.set_alloc(v1::Allocations::TOTAL);
     request.clear_window();
     request.mutable_filter()->set_from_ns(live.header().start_ns());
     request.mutable_filter()->set_to_ns(live.header().end_ns());
-    ASSIGN_OR_RETURN(const v1::Profile total, profiler_.FetchStored(request, caller_, client_));
+    ASSIGN_OR_RETURN(const v1::Profile total, Fetch(request, Format::kPprof));
     return Download(ExportPprofHeap(total, live, shown_first), "heap");
   }
 

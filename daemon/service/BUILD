@@ -42,5 +42,6 @@ unit(
         "//daemon:profiler",
         "//daemon:trim_heap",
         "//export",
+        "//profile:kind_names",
     ],
 )

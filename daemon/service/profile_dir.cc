@@ -3,8 +3,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -12,6 +14,7 @@
 #include "daemon/log.h"
 #include "daemon/trim_heap.h"
 #include "export/export.h"
+#include "profile/kind_names.h"
 
 namespace profd {
 namespace {
@@ -31,7 +34,25 @@ std::string FitForAFileName(std::string name) {
   return name;
 }
 
+absl::Status WithRemedy(const absl::Status& error) {
+  return {error.code(), absl::StrCat(error.message(), ". Name another --profile-dir")};
+}
+
 }  // namespace
+
+absl::Status ProfileDir::Check(const ProfileDirOptions& options) {
+  if (options.path.empty()) return absl::OkStatus();
+  std::error_code error;
+  // The directory itself, or the one that it would be created in.
+  fs::path nearest = fs::absolute(options.path, error);
+  while (faccessat(AT_FDCWD, (nearest / "").c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+    if (errno != ENOENT || !nearest.has_relative_path()) {
+      return WithRemedy(ErrnoError("cannot write in " + options.path));
+    }
+    nearest = nearest.parent_path();
+  }
+  return absl::OkStatus();
+}
 
 absl::Status ProfileDir::Prepare(const ProfileDirOptions& options) {
   if (options.path.empty()) return absl::OkStatus();
@@ -43,7 +64,7 @@ absl::Status ProfileDir::Prepare(const ProfileDirOptions& options) {
                                     : CheckWritable(options.path + "/profile");
   // A disk that is full now may have room later.
   if (status.ok() || absl::IsResourceExhausted(status)) return absl::OkStatus();
-  return {status.code(), absl::StrCat(status.message(), ". Name another --profile-dir")};
+  return WithRemedy(status);
 }
 
 void ProfileDir::Configure(const ProfileDirOptions& options) {
@@ -60,54 +81,70 @@ void ProfileDir::Finish() {
   writer_.reset();
   if (options_.path.empty()) return;
   SaveEnded();
-  SaveInterval();
+  Save(nullptr);
 }
 
 void ProfileDir::Poll() {
   SaveEnded();
   if (Now() < next_due_) return;
   next_due_ = std::max(next_due_ + options_.every, Now());
-  SaveInterval();
+  Save(nullptr);
 }
 
 void ProfileDir::SaveEnded() {
   for (const auto& series :
        profiler_.ingest().Call([](Ingest& it) { return it.TakeEndedSeries(); })) {
-    v1::FetchRequest request;
-    request.mutable_targets()->add_series(series->pid);
-    request.mutable_targets()->add_services(series->service);
-    Save(request, absl::StrCat("-", FitForAFileName(series->service), "-", series->pid));
+    Save(series.get());
   }
 }
 
-void ProfileDir::SaveInterval() {
-  const MonoTime now = Now();
-  v1::FetchRequest request;
-  request.mutable_filter()->set_from_ns(ToNanos(saved_until_));
-  request.mutable_filter()->set_to_ns(ToNanos(now));
-  if (Save(request, "")) saved_until_ = now;
+std::vector<v1::Kind> ProfileDir::WatchedKinds() const {
+  const v1::Settings settings = profiler_.Settings();
+  std::vector<v1::Kind> kinds = {v1::KIND_CPU};
+  if (settings.off_cpu()) kinds.push_back(v1::KIND_WALL);
+  if (settings.class_alloc()) kinds.push_back(v1::KIND_CLASS_ALLOC);
+  return kinds;
 }
 
-bool ProfileDir::Save(v1::FetchRequest request, const std::string& suffix) {
-  FitShape(Format::kSaved, request.kind(), {}, *request.mutable_shape());
+void ProfileDir::Save(const Series* ended) {
+  const MonoTime now = Now();
   const std::string time = absl::FormatTime(kTimeFormat, absl::Now(), absl::UTCTimeZone());
-  const absl::Status status = Write(request, absl::StrCat(time, "-cpu", suffix, ".profd"));
+  v1::FetchRequest request;
+  std::string suffix = ".profd";
+  if (ended != nullptr) {
+    request.mutable_targets()->add_series(ended->pid);
+    request.mutable_targets()->add_services(ended->service);
+    suffix = absl::StrCat("-", FitForAFileName(ended->service), "-", ended->pid, suffix);
+  }
+  // A kind that has been turned off stays, and gives no more files once its last samples are saved.
+  for (const v1::Kind kind : WatchedKinds()) saved_until_.try_emplace(kind);
+  absl::Status status;
+  for (auto& [kind, saved_until] : saved_until_) {
+    request.set_kind(kind);
+    if (ended == nullptr) {
+      request.mutable_filter()->set_from_ns(ToNanos(saved_until));
+      request.mutable_filter()->set_to_ns(ToNanos(now));
+    }
+    const absl::Status written = Write(request, absl::StrCat(time, "-", kKindNames[kind], suffix));
+    if (written.ok() && ended == nullptr) saved_until = now;
+    status.Update(written);
+  }
   // What is live is the same whatever the interval. This fails unless a heap is tracked.
   request.set_kind(v1::KIND_NATIVE_ALLOC);
   request.clear_filter();
-  if (status.ok()) Write(request, absl::StrCat(time, "-heap", suffix, ".profd")).IgnoreError();
+  if (status.ok()) Write(request, absl::StrCat(time, "-heap", suffix)).IgnoreError();
 
   TrimHeap();
 
   const bool was_failing = std::exchange(failing_, !status.ok());
   const std::string problem =
-      absl::StrCat(status.message(), ". Samples wait in the buffer; make room for them");
+      absl::StrCat(status.message(), ". Samples wait in the buffer until that is mended");
   if (failing_ && !was_failing) Log(absl::Status(status.code(), problem));
   profiler_.Advise("profile-dir", failing_ ? "Profiles are not being saved: " + problem + "." : "");
-  return status.ok();
 }
 
-absl::Status ProfileDir::Write(const v1::FetchRequest& request, const std::string& name) {
+absl::Status ProfileDir::Write(v1::FetchRequest request, const std::string& name) {
+  FitShape(Format::kSaved, request.kind(), {}, *request.mutable_shape());
   const absl::StatusOr<v1::Profile> profile = profiler_.FetchStored(request);
   if (absl::IsNotFound(profile.status())) return absl::OkStatus();
   RETURN_IF_ERROR(profile.status());
@@ -115,7 +152,7 @@ absl::Status ProfileDir::Write(const v1::FetchRequest& request, const std::strin
   RETURN_IF_ERROR(Prepare(options_));
   RETURN_IF_ERROR(
       WriteFileAtomically(options_.path + "/" + name, Export(*profile, Format::kSaved, {})));
-  DeleteOldest(name);
+  DeleteOldest(name.substr(0, name.find('-')));
   return absl::OkStatus();
 }
 
@@ -133,7 +170,8 @@ void ProfileDir::DeleteOldest(const std::string& newest) const {
   }
   for (const auto& [name, size] : sizes) {
     if (total <= options_.most_bytes) break;
-    if (name != newest && fs::remove(fs::path(options_.path) / name, error)) total -= size;
+    if (!name.starts_with(newest) && fs::remove(fs::path(options_.path) / name, error))
+      total -= size;
   }
 }
 

@@ -9,9 +9,11 @@ unit(
     name = "setting_table",
     deps = [
         ":address",
+        "//base/input:values",
         "//daemon:options",
         "//daemon/service:selector",
         "//export",
+        "//profile:kind_names",
     ],
 )
 
@@ -35,6 +37,24 @@ unit(
     copts = QUICK_TO_COMPILE,
     deps = [
         ":config_file",
+        ":idle_settings",
         "//daemon:log",
+    ],
+)
+
+unit(
+    name = "own_profile",
+    deps = [
+        "//daemon:options",
+        "//profile/query",
+    ],
+)
+
+unit(
+    name = "idle_settings",
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        ":own_profile",
+        "//profile:weight",
     ],
 )

@@ -40,6 +40,9 @@ absl::Status SyntaxError(std::string_view text, const std::string& path,
 absl::StatusOr<const Setting*> Lookup(const std::string& key, const toml::node& value) {
   const Setting* setting = FindSetting(key);
   if (setting != nullptr && setting->use != Setting::Use::kFlagOnly) return setting;
+  if (setting != nullptr && !value.is_table()) {
+    return Invalid("there is no such setting in a file. Give it as the flag --" + key);
+  }
   if (value.is_table()) return Invalid("this file has no sections. Remove the heading");
   std::vector<std::string> known;
   for (const Setting& it : AllSettings()) {
@@ -57,7 +60,8 @@ absl::StatusOr<std::string> TextOf(const toml::node& value, const Setting& setti
   if (value.is_string() && value.as_string()->get().find('\0') == std::string::npos) {
     return value.as_string()->get();
   }
-  return Invalid(absl::StrCat("it takes one ", setting.type, " in quotes",
+  const std::string type = setting.type;
+  return Invalid(absl::StrCat("it takes one ", type.substr(0, type.find(',')), " in quotes",
                               setting.repeats ? ", or a list of them" : ""));
 }
 

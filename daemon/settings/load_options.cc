@@ -8,13 +8,17 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/input/values.h"
 #include "base/unix_socket.h"
 #include "base/version.h"
 #include "daemon/log.h"
 #include "daemon/settings/address.h"
 #include "daemon/settings/config_file.h"
+#include "daemon/settings/idle_settings.h"
+#include "daemon/settings/own_profile.h"
 #include "daemon/settings/setting_table.h"
 #include "profile/near_matches.h"
+#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -23,9 +27,11 @@ constexpr const char* kDescription =
     "Samples running programs from outside, and serves their profiles to profctl.\n";
 
 constexpr const char* kExamples = R"(Examples:
+  profd --pid 1234 --duration 10s  print a profile of the next 10 s, and exit
   profd --pid 1234                 attach to a process; then run `profctl fetch`
   profd -- make -j4                profile a command and its children, and print the result
   profd -o out.folded -- ./server  write the profile to a file instead
+  profd --kind wall -- ./app       show where a command waits, too
   profd --native-alloc -- ./app    show what a command allocates and never frees
   profd --unit redis --name node   attach to all that match, across restarts
   profd                            wait for `profctl attach PID`)";
@@ -39,7 +45,9 @@ class HelpFormatter : public CLI::Formatter {
   HelpFormatter() { column_width(27); }
 
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return "Usage: profd [OPTIONS] [--pid PID]...\n       profd [OPTIONS] -- COMMAND [ARGS]\n";
+    return "Usage: profd [OPTIONS] [--pid PID,...]\n"
+           "       profd [OPTIONS] --pid PID,... --duration TIME\n"
+           "       profd [OPTIONS] -- COMMAND [ARGS]\n";
   }
 };
 
@@ -48,8 +56,11 @@ void AddFlags(CLI::App& app, std::vector<Assignment>& flags) {
     const std::string name = setting.name;
     const std::string spelling = (name == "output" ? "-o,--" : "--") + name;
     if (setting.type == nullptr) {
-      app.add_flag_callback(
-          spelling, [&flags, name] { flags.push_back({name, "true"}); }, setting.help);
+      // --NAME=off counts as less than none, and overrules the config file.
+      const auto add = [&flags, name](int64_t count) {
+        flags.push_back({name, count > 0 ? "true" : "false"});
+      };
+      app.add_flag_function(spelling, add, setting.help);
       continue;
     }
     app.add_option(spelling, CLI::callback_t([](const CLI::results_t&) { return true; }),
@@ -85,6 +96,14 @@ absl::Status CheckWhole(const Options& options) {
   if (!options.command.empty() && !options.pids.empty()) {
     return Invalid("give --pid or a command, not both");
   }
+  if (options.duration && !options.command.empty()) {
+    return Invalid(
+        "--duration is not for a command, which is profiled to its end. Use `profd -- timeout "
+        "SECONDS COMMAND`");
+  }
+  if (options.duration && options.pids.empty() && options.selectors.empty()) {
+    return Invalid("--duration needs a process to watch. Add --pid PID");
+  }
   const TlsOptions& tls = options.tls;
   if (!tls.address.empty() && (tls.ca.empty() || tls.cert.empty() || tls.key.empty())) {
     return Invalid("--listen requires mutual TLS. Add --tls-cert, --tls-key and --tls-ca");
@@ -112,6 +131,11 @@ absl::StatusOr<Options> Compose(const std::vector<Assignment>& flags,
   RETURN_IF_ERROR(Apply(options.from_config, options));
   RETURN_IF_ERROR(Apply(flags, options));
   RETURN_IF_ERROR(CheckWhole(options));
+  ASSIGN_OR_RETURN(const std::vector<std::string> warnings, CheckForIdleSettings(options));
+  for (const std::string& warning : warnings) Warn(warning);
+  ASSIGN_OR_RETURN(const v1::FetchRequest profile, OwnProfile(options));
+  options.profiler.off_cpu |= HasWaits(profile.kind());
+  options.profiler.native_alloc |= profile.kind() == v1::KIND_NATIVE_ALLOC;
   return options;
 }
 
@@ -138,7 +162,10 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
   AddFlags(app, flags);
   absl::StatusOr<Options> options;
   try {
-    app.parse(static_cast<int>(separator - argv), argv);
+    std::vector<std::string> arguments =
+        JoinPidArguments({std::min(argv + 1, separator), separator});
+    std::ranges::reverse(arguments);
+    app.parse(std::move(arguments));
     if (!app.remaining().empty()) {
       options = Unexpected(app.remaining().front());
     } else if (separator + 1 == end) {

@@ -1,16 +1,20 @@
 #include "daemon/settings/setting_table.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/input/values.h"
 #include "base/setting_limits.h"
 #include "base/units.h"
 #include "base/unix_socket.h"
 #include "daemon/service/selector.h"
 #include "daemon/settings/address.h"
 #include "export/export.h"
+#include "profile/kind_names.h"
 
 namespace profd {
 namespace {
@@ -23,23 +27,46 @@ using Use = Setting::Use;
 
 absl::Status Invalid(const std::string& message) { return absl::InvalidArgumentError(message); }
 
+absl::StatusOr<int> OneOf(const std::string& value, absl::Span<const char* const> choices) {
+  absl::StatusOr<int> choice = Choose(value, choices);
+  return choice.ok() ? choice : Invalid(absl::StrCat("it ", choice.status().message()));
+}
+
+// A list in one value would be taken for a name that nothing has.
+absl::Status CheckIsOneName(const std::string& value) {
+  if (value.empty()) return Invalid("the name is empty");
+  if (value.find_first_of(", \t\n") == std::string::npos) return absl::OkStatus();
+  return Invalid("'" + value +
+                 R"(' is not one name. Repeat the flag, or write ["a", "b"] in a config file)");
+}
+
 absl::Status AddPid(const std::string& value, Options& options) {
-  pid_t pid = 0;
-  if (!absl::SimpleAtoi(value, &pid) || pid <= 0) {
-    return Invalid("'" + value + "' is not a process id. Find one with `pgrep -a NAME`");
-  }
-  options.pids.push_back(pid);
-  return absl::OkStatus();
+  return AddPids(value, options.pids);
 }
 
 absl::Status SetSocket(const std::string& value, Options& options) {
-  options.socket = value;
-  return SocketAddress(value).status();
+  ASSIGN_OR_RETURN(options.socket, ParsePath(value));
+  return SocketAddress(options.socket).status();
 }
 
 absl::Status SetOutput(const std::string& value, Options& options) {
-  options.output = value;
-  return value.empty() ? Invalid("the path is empty") : FormatForPath(value).status();
+  ASSIGN_OR_RETURN(options.output, ParsePath(value));
+  return FormatForPath(value).status();
+}
+
+absl::Status SetKind(const std::string& value, Options& options) {
+  options.kind = value;
+  return OneOf(value, kKindNames).status();
+}
+
+absl::Status SetAlloc(const std::string& value, Options& options) {
+  options.alloc = value;
+  return OneOf(value, kViewNames).status();
+}
+
+absl::Status SetDuration(const std::string& value, Options& options) {
+  ASSIGN_OR_RETURN(options.duration, ParseDuration(value));
+  return *options.duration > Duration() ? absl::OkStatus() : Invalid("it must be longer than 0");
 }
 
 absl::Status SetPeriod(const std::string& value, Options& options) {
@@ -55,11 +82,14 @@ absl::Status SetDepth(const std::string& value, Options& options) {
 }
 
 absl::Status SetStackCopy(const std::string& value, Options& options) {
-  options.profiler.auto_stack_copy = value == "auto";
-  if (value == "auto") return absl::OkStatus();
-  ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(value));
+  options.profiler.auto_stack_copy = absl::EqualsIgnoreCase(value, "auto");
+  if (options.profiler.auto_stack_copy) {
+    options.profiler.sampler.stack_copy_bytes = SamplerConfig().stack_copy_bytes;
+    return absl::OkStatus();
+  }
+  const uint64_t bytes = ParseSize(value).value_or(0);
   if (bytes < kSmallestStackCopy || bytes > kLargestStackCopy) {
-    return Invalid("the size must be between 512 and 64K, the most that the kernel copies");
+    return Invalid("it takes auto, or a size between 512 and 64K, the most that the kernel copies");
   }
   options.profiler.sampler.stack_copy_bytes =
       std::min<uint64_t>(bytes, kLargestPerfStackCopy) / 8 * 8;
@@ -78,20 +108,15 @@ absl::Status SetAllocInterval(const std::string& value, Options& options) {
 }
 
 absl::Status SetSampler(const std::string& value, Options& options) {
-  options.profiler.sampler_choice =
-      value == "ptrace" ? SamplerChoice::kPtrace : SamplerChoice::kPerf;
-  if (value == "perf" || value == "ptrace") return absl::OkStatus();
-  return Invalid("'" + value + "' is not one of perf and ptrace");
+  ASSIGN_OR_RETURN(const int choice, OneOf(value, {"perf", "ptrace"}));
+  options.profiler.sampler_choice = static_cast<SamplerChoice>(choice);
+  return absl::OkStatus();
 }
 
 absl::Status SetEvents(const std::string& value, Options& options) {
-  for (const auto& [name, choice] :
-       {std::pair{"auto", EventChoice::kAuto}, std::pair{"per-cpu", EventChoice::kPerCpu},
-        std::pair{"per-thread", EventChoice::kPerThread}}) {
-    options.profiler.events = choice;
-    if (value == name) return absl::OkStatus();
-  }
-  return Invalid("'" + value + "' is not one of auto, per-cpu and per-thread");
+  ASSIGN_OR_RETURN(const int choice, OneOf(value, {"auto", "per-cpu", "per-thread"}));
+  options.profiler.events = static_cast<EventChoice>(choice);
+  return absl::OkStatus();
 }
 
 absl::Status AddName(const std::string& value, Options& options) {
@@ -110,7 +135,7 @@ absl::Status AddCgroup(const std::string& value, Options& options) {
 
 absl::Status AddUnit(const std::string& value, Options& options) {
   options.selectors.units.push_back(value);
-  if (!value.empty() && value.find('/') == std::string::npos) return absl::OkStatus();
+  if (value.find('/') == std::string::npos) return CheckIsOneName(value);
   return Invalid("'" + value + "' is not a unit's name. `systemctl list-units` shows them");
 }
 
@@ -127,14 +152,14 @@ absl::Status SetProfileDirSize(const std::string& value, Options& options) {
 
 absl::Status AddHttpHost(const std::string& value, Options& options) {
   options.http.hosts.push_back(value);
-  return value.empty() ? Invalid("the name is empty") : absl::OkStatus();
+  return CheckIsOneName(value);
 }
 
 // The templates below take the members that lead from Options to the one that they set.
 template <auto... Members>
 absl::Status SetPath(const std::string& value, Options& options) {
-  (options.*....*Members) = value;
-  return value.empty() ? Invalid("the path is empty") : absl::OkStatus();
+  ASSIGN_OR_RETURN((options.*....*Members), ParsePath(value));
+  return absl::OkStatus();
 }
 
 template <auto... Members>
@@ -152,7 +177,8 @@ absl::Status SetSwitch(const std::string& value, Options& options) {
 constexpr auto kProfiler = &Options::profiler;
 
 constexpr auto kSettings = std::to_array<Setting>({
-    {"pid", "PID", AddPid, Use::kAtStart, "A running process to attach to; may be repeated", true},
+    {"pid", "PID,...", AddPid, Use::kAtStart, "Attach to processes, with all their descendants",
+     true},
     {"name", "REGEX", AddName, Use::kLive, "Attach to processes by name, now and later", true},
     {"unit", "NAME", AddUnit, Use::kLive, "The same for a systemd unit or slice", true},
     {"cgroup", "PATH", AddCgroup, Use::kLive, "The same for a cgroup and those below it", true},
@@ -160,7 +186,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      "The same for every process"},
     {"no-children", nullptr,
      SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::follow_children>,
-     Use::kAtStart, "Do not follow forks"},
+     Use::kAtStart, "Take each process alone, without its descendants"},
 
     {"period", "TIME", SetPeriod, Use::kLive, "Time between samples of a running thread [1ms]"},
     {"depth", "N", SetDepth, Use::kLive, "Frames kept per sample [512]"},
@@ -191,8 +217,13 @@ constexpr auto kSettings = std::to_array<Setting>({
      SetSwitch<true, kProfiler, &ProfilerOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
      "Hook a target whose seccomp filter cannot be read"},
 
+    {"duration", "TIME", SetDuration, Use::kFlagOnly,
+     "Watch this long, print or write the profile, and exit"},
+    {"kind", "KIND", SetKind, Use::kFlagOnly,
+     "Of that profile: cpu, wall, off-cpu, native-alloc or class-alloc [cpu]"},
+    {"alloc", "WHICH", SetAlloc, Use::kFlagOnly, "Of native allocations: live or total [live]"},
     {"output", "FILE", SetOutput, Use::kAtStart,
-     "Write the profile when the targets end; its extension picks the format"},
+     "Write the profile to a file, whose extension picks the format"},
     {"profile-dir", "DIR", SetPath<&Options::profile_dir, &ProfileDirOptions::path>, Use::kLive,
      "Save a profile here now and then, and when a target ends"},
     {"profile-every", "TIME", SetProfileEvery, Use::kLive, "How often [1m]"},

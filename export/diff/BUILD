@@ -24,6 +24,7 @@ unit(
         ":change",
         "//export:summary",
         "//export/frames:totals",
+        "//profile:kind_names",
     ],
 )
 

@@ -10,22 +10,18 @@
 #include "export/frames/totals.h"
 #include "export/short_name.h"
 #include "export/summary.h"
+#include "profile/kind_names.h"
 
 namespace profd {
 namespace {
 
-// The flags that fetch such a profile.
-std::string KindFlags(const v1::Header& header) {
-  std::string kind = v1::Kind_Name(header.kind()).substr(std::string_view("KIND_").size());
-  for (char& letter : kind) letter = letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
-  if (header.kind() != v1::KIND_NATIVE_ALLOC) return "--kind=" + kind;
-  const bool is_live = header.allocations().view() == v1::Allocations::LIVE;
-  return "--kind=" + kind + (is_live ? " --alloc=live" : " --alloc=total");
+std::string FlagsOf(const v1::Header& header) {
+  return KindFlags(header.kind(), header.allocations().view());
 }
 
 absl::Status CheckComparable(const NamedProfile& before, const NamedProfile& after) {
-  const std::string first = KindFlags(before.profile.header());
-  const std::string second = KindFlags(after.profile.header());
+  const std::string first = FlagsOf(before.profile.header());
+  const std::string second = FlagsOf(after.profile.header());
   if (first != second) {
     return absl::FailedPreconditionError(
         "cannot compare different kinds of profile: " + Printable(before.name) + " is " + first +

@@ -109,6 +109,21 @@ TEST_F(AccessTest, UnderYamaAUserCannotHaveAHeapHooked) {
   EXPECT_TRUE(Status().targets(0).has_heap());
 }
 
+TEST_F(AccessTest, AUserWhoTurnedTheirTrackingOffCanFollowTheAdviceToTurnItOn) {
+  StartDaemon();
+  Become(kStranger);
+  Ctl({"attach", PidOf(StartProgram("named_a"))});
+  const Argv on = {"set", "--native-alloc=on"};
+  EXPECT_THAT(ErrorOf(Profctl(on)), HasSubstr("would affect every user"));
+  const Argv fetch = {"fetch", "--kind=native-alloc", "--duration=1ms", "--format=json"};
+  Ctl(fetch);
+  Ctl({"set", "--native-alloc=off"});
+  EXPECT_THAT(Ctl(fetch), HasSubstr("`profctl set --native-alloc=on` starts it afresh"));
+  Ctl(on);
+  EXPECT_THAT(Ctl(fetch), Not(HasSubstr("Tracking is off")));
+  EXPECT_FALSE(Status().settings().native_alloc());
+}
+
 TEST_F(AccessTest, ADescendantInAnotherCgroupIsHookedOnlyIfItIsPicked) {
   const char* script = R"(mkdir groups && mount -t cgroup2 none groups && group=groups/$1 &&
       mkdir "$group" && echo attach && read go && { sh -c 'echo $$ > "$1/cgroup.procs" &&

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 #include "base/unix_socket.h"
 #include "tests/service/service_test_base.h"
@@ -43,6 +44,38 @@ TEST_F(ConfigTest, AnErrorStopsTheStart) {
   EXPECT_THAT(outcome.err,
               HasSubstr(path + ":2: peroid: there is no such setting. Did you mean 'period'"));
   EXPECT_EQ(Spawn(Profd({"--check", "--config", Config("depth = 9")})).Wait().status, 0);
+}
+
+TEST_F(ConfigTest, ValuesAreTakenAsPeopleTypeThem) {
+  const Subprocess& a = StartProgram("named_a");
+  const Subprocess& b = StartProgram("named_b");
+  spawn_options_.environment.push_back("HOME=" + scratch_.PathOf("home"));
+  const Subprocess& daemon = StartDaemon(
+      {"--off-cpu=off", "--config",
+       Config("pid = '" + PidOf(a) + ", " + PidOf(b) +
+              "'\nstack-copy = 'AUTO'\nsampler = 'Perf'\nprofile-dir = '~/p'\noff-cpu = true\n"
+              "tls-ca = 'ca.crt'")});
+  const v1::GetStatusResponse status = Status();
+  EXPECT_EQ(status.targets_size(), 2);
+  EXPECT_TRUE(status.settings().auto_stack_copy());
+  EXPECT_FALSE(status.settings().off_cpu());
+  EXPECT_TRUE(std::filesystem::is_directory(scratch_.PathOf("home/p")));
+  EXPECT_THAT(daemon.err(), HasSubstr("tls-ca has no effect without --listen"));
+}
+
+TEST_F(ConfigTest, ACheckWritesNothingAndStillFindsWhatCannotBeWritten) {
+  spawn_options_.environment.push_back("HOME=" + scratch_.path());
+  const Argv check = Profd({"--check", "--config", Config("profile-dir = '~/p/q'\noutput = 'a'")});
+  const auto before = std::filesystem::last_write_time(scratch_.path()) - std::chrono::hours(1);
+  std::filesystem::last_write_time(scratch_.path(), before);
+  EXPECT_EQ(Spawn(check).Wait().status, 0);
+  EXPECT_TRUE(std::filesystem::last_write_time(scratch_.path()) == before);
+  Config("profile-dir = 'profd.toml/p'");
+  EXPECT_THAT(ErrorOf(check), HasSubstr("Not a directory"));
+  Config("output = 'missing/a'");
+  EXPECT_THAT(ErrorOf(check), HasSubstr("cannot write missing/a"));
+  Config("profile-dir = '$HOME/p'");
+  EXPECT_THAT(Spawn(check).Wait().err, HasSubstr("1: profile-dir: only a shell expands '$HOME'"));
 }
 
 TEST_F(ConfigTest, AReloadChangesTargetsAndSettingsAndKeepsSamples) {

@@ -101,6 +101,52 @@ TEST_F(HttpTest, BadRequestsAreRefused) {
   }
 }
 
+TEST_F(HttpTest, AParameterIsFollowed) {
+  const Subprocess& busy = StartProgram("split", {"100000"});
+  const Subprocess& idle = StartProgram("named_a");
+  Serve(busy, {"--pid", PidOf(idle)});
+  const std::string waits = Pprof({url_ + "/debug/pprof/profile?kind=off-cpu&seconds=0.2"});
+  EXPECT_THAT(waits, ::testing::AllOf(HasSubstr("Type: off_cpu"), HasSubstr("fgets")));
+
+  const std::string quiet = "from=" + std::to_string(Status().now_ns() / 1000 - 200'000) + "us";
+  const std::string now = "from=@" + OutputOf({"date", "+%s.%N"}).substr(0, 17);
+  busy.Tell();
+  EXPECT_THAT(Pprof({url_ + "/debug/pprof/profile?duration=300ms&" + now}),
+              ::testing::AllOf(HasSubstr("Duration: 300ms"), HasSubstr("round_of_work")));
+  EXPECT_THAT(Get("/view?thread=sp*&" + now), HasSubstr("round_of_work"));
+  EXPECT_THAT(Get("/view?duration=100ms&" + quiet),
+              ::testing::AllOf(EndsWith("200"), Not(HasSubstr("round_of_work"))));
+  EXPECT_THAT(Get("/view?thread=none"), EndsWith("404"));
+  EXPECT_THAT(Get("/view?service=split&service=splat"), HasSubstr("the service 'splat'"));
+  EXPECT_THAT(Get("/metrics?target=" + PidOf(idle)),
+              ::testing::AllOf(HasSubstr("named_a"), Not(HasSubstr("split"))));
+  // As Parca and Alloy send it when their config has `params`.
+  EXPECT_THAT(Get("/debug/pprof/profile?seconds=.1&seconds=.1&debug=0&", {"-o", "/dev/null"}),
+              "200");
+}
+
+TEST_F(HttpTest, AnyOtherIsRefusedByName) {
+  Serve(StartProgram("named_a"));
+  for (const auto& [path, phrase] : std::vector<std::pair<std::string, std::string>>{
+           {"/?pid=1", "no parameter 'pid'"},
+           {"/targets?unit=a", "no parameter 'unit'"},
+           {"/metrics?pid=1", "no parameter 'pid'"},
+           {"/view?format=json", "no parameter 'format'"},
+           {"/view?pid=", "pid: it has no value"},
+           {"/view?alloc=total", "alloc is for allocation profiles"},
+           {"/view?kind=cpu&kind=wall", "kind: it has several values"},
+           {"/view?last=1s&duration=1s", "one window"},
+           {"/view?from=2us&to=1us", "from is later than to"},
+           {"/view?from=@8000000000&duration=1s", "from: the window must end at most 1h"},
+           {"/debug/pprof/profile?seconds=1&last=1s", "one window"},
+           {"/debug/pprof/profile?hz=100", "no parameter 'hz'"},
+           {"/debug/pprof/profile?kind=native-alloc", "use /debug/pprof/heap"},
+           {"/debug/pprof/heap?kind=cpu", "no parameter 'kind'"},
+           {"/debug/pprof/heap?gc=1&debug=1", "debug: there is no text form"}}) {
+    EXPECT_THAT(Get(path), ::testing::AllOf(HasSubstr(phrase), EndsWith("400"))) << path;
+  }
+}
+
 TEST_F(HttpTest, WithATokenNothingElseWillDo) {
   Serve(StartProgram("named_a"), {"--http-token-file", scratch_.Write("token", kToken)});
   const std::string header = "Authorization: Bearer ";

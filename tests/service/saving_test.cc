@@ -99,6 +99,23 @@ TEST_F(SavingTest, TheDirectoryGetsEachSampleOnceAndAFileForATargetThatEnds) {
   EXPECT_EQ(at_the_end, samples);
 }
 
+TEST_F(SavingTest, WaitsThatAreWatchedAreSavedToo) {
+  const Subprocess& idle = StartProgram("named_a");
+  Subprocess& daemon =
+      AttachTo(idle, {"--off-cpu", "--profile-dir", directory_, "--profile-every=1s"});
+  WaitUntil("a file", [&] { return !Saved().empty(); });
+  Ctl({"set", "--off-cpu=off"});
+  const uint64_t micros = Fetch({"--kind=wall", "--last=1h"}).total();
+  Stop(daemon);
+  uint64_t saved = 0;
+  for (const std::string& path : Saved()) {
+    if (path.ends_with("-wall.profd")) saved += Show(path).total();
+  }
+  EXPECT_GT(micros, 900'000);
+  // Each file rounds to whole microseconds.
+  EXPECT_NEAR(saved, micros, 2 * Saved().size());
+}
+
 TEST_F(SavingTest, OnlyItsOwnOldestFilesAreDeleted) {
   const std::string kilobytes(40 * 1024, 'x');
   const std::string oldest = scratch_.Write("profiles/20010101T000000.000Z-cpu.profd", kilobytes);

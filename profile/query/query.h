@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/query/window.h"
+
+namespace profd {
+
+// Which samples are asked for, as it was typed in profctl's flags or in a URL's parameters.
+struct Query {
+  // What stands before a name in an error: "--" for a flag, and nothing for a parameter.
+  std::string dashes = "--";
+
+  std::optional<std::string> kind, alloc;
+  TypedWindow window;
+  std::vector<std::string> pids, threads, tasks, vm_tags, user_tags, classes;
+  std::vector<std::string> services, units, containers;
+};
+
+// Sets the kind and the view, where the query names them.
+absl::Status ReadKind(const Query& query, v1::FetchRequest& request);
+
+// Fails if the query has something that a profile of this kind cannot answer.
+absl::Status CheckFitsKind(const Query& query, const v1::FetchRequest& request);
+
+// Adds the filters but for the window, and the selection of targets.
+absl::Status ReadFilters(const Query& query, v1::FetchRequest& request);
+
+}  // namespace profd
