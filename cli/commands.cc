@@ -84,7 +84,7 @@ void SayWhatIsMissing(const v1::Header& header, Streams streams) {
   for (const std::string& note : header.notes()) Say(streams, Printable(note));
 }
 
-absl::Status Query(const Invocation& invocation, Streams streams) {
+absl::Status RunQuery(const Invocation& invocation, Streams streams) {
   const bool to_file = !invocation.output.empty();
   // Before the wait, not after it.
   if (to_file) RETURN_IF_ERROR(CheckWritable(invocation.output));
@@ -179,7 +179,7 @@ absl::Status Doctor(const Invocation& invocation, Streams streams) {
 absl::Status Run(const Invocation& invocation, Streams streams) {
   if (invocation.command == Command::kPrint) return Print(streams, invocation.text);
   if (invocation.command == Command::kDoctor) return Doctor(invocation, streams);
-  if (invocation.is_query()) return Query(invocation, streams);
+  if (invocation.is_query()) return RunQuery(invocation, streams);
   if (invocation.command == Command::kDiff) return Diff(invocation, streams);
   if (invocation.command == Command::kTop) {
     return RunTop(invocation.daemon, invocation.fetch, invocation.top, streams.out);

@@ -171,6 +171,10 @@ std::string WhyEmpty(const Capture& capture) {
                ? "No stored sample lies in this window. `profctl status` shows what there is."
                : "No process is attached. Run `profctl attach PID`.";
   }
+  if (capture.window.from == capture.window.until) {
+    return "This window has not begun, or its samples are no longer stored. `profctl status` shows "
+           "what there is.";
+  }
   if (HasWaits(capture.header)) return WhyNoWaits(capture.header.kind());
   if (capture.header.kind() != v1::KIND_CPU) return WhyNoAllocations(capture);
   const std::string who = capture.targets.size() == 1

@@ -37,7 +37,7 @@ absl::StatusOr<std::optional<RunningDaemon>> FindTracker(const Options& options,
       std::ranges::count(options.flags, "alloc-interval", &Assignment::name) > 0;
   for (const std::string& socket :
        options.socket == DefaultSocketPath() ? SocketSearchPaths() : std::vector{options.socket}) {
-    const RunningDaemon daemon(socket);
+    RunningDaemon daemon(socket);
     const v1::GetStatusResponse status = daemon.Status().value_or(v1::GetStatusResponse());
     std::vector<uint64_t> intervals;
     for (const v1::Target& it : status.targets()) {

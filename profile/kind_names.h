@@ -18,7 +18,7 @@ static_assert(kViewNames.size() == v1::Allocations::View_ARRAYSIZE);
 
 // The flags that fetch such a profile. The kind must be a valid one.
 inline std::string KindFlags(v1::Kind kind, v1::Allocations::View view) {
-  const std::string flags = std::string("--kind=") + kKindNames[kind];
+  std::string flags = std::string("--kind=") + kKindNames[kind];
   if (kind != v1::KIND_NATIVE_ALLOC) return flags;
   return flags + (view == v1::Allocations::LIVE ? " --alloc=live" : " --alloc=total");
 }

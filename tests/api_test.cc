@@ -74,6 +74,7 @@ TEST_F(ApiTest, ADurationCountsFromTheFiltersStartInThePastOrTheFuture) {
   EXPECT_THROW(FetchMessage(request), std::runtime_error);
   EXPECT_FALSE(Status().targets(0).has_heap());
   EXPECT_THAT(Ctl({"fetch", "--to=@8000000000"}), HasSubstr("has not ended"));
+  EXPECT_THAT(Ctl({"fetch", "--from=@8000000000"}), HasSubstr("has not begun"));
 }
 
 TEST_F(ApiTest, AFieldThatWouldDoNothingIsRefusedByName) {
