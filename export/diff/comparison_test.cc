@@ -72,6 +72,21 @@ TEST(Comparison, MatchesFunctionsAcrossBuilds) {
                     ContainsRegex("10.0% +10.0% +0% [^\n]* same +.Collected.\n")));
 }
 
+TEST(Comparison, AFunctionWithoutASymbolMatchesOnlyWithinOneBuild) {
+  const auto build = [](const char* id) {
+    ProfileMaker maker;
+    maker.Define("f", {.function = "libx.so+0x1a40", .kind = v1::Code::NATIVE})
+        .Add({.stack = {"f"}, .count = 1000});
+    maker.base().mutable_functions(0)->set_module("libx.so");
+    maker.base().add_mappings()->set_build_id(id);
+    maker.base().mutable_codes(0)->set_mapping(0);
+    return maker;
+  };
+  EXPECT_THAT(TextOf(build("aa"), build("aa")), HasSubstr("No change is larger"));
+  EXPECT_THAT(TextOf(build("aa"), build("bb")),
+              AllOf(ContainsRegex("new +libx"), ContainsRegex("gone +libx")));
+}
+
 TEST(Comparison, ARenamedFileIsNoChange) {
   const auto build = [](const char* file) {
     return ProfileMaker()

@@ -52,6 +52,20 @@ std::string_view OriginOf(const v1::Profile& profile, const v1::Function& functi
   return function.file() != 0 ? BaseName(profile.files(function.file())) : function.module();
 }
 
+// By function: the build id of its file if it is named by its place there, as in "libx.so+0x1a40".
+// Another build has other code at that place.
+std::vector<std::string_view> BuildsOfUnnamed(const v1::Profile& profile) {
+  std::vector<std::string_view> builds(profile.functions_size());
+  for (const v1::Code& code : profile.codes()) {
+    if (!code.has_mapping()) continue;
+    const v1::Function& function = profile.functions(code.function());
+    if (function.name().starts_with(function.module() + "+0x")) {
+      builds[code.function()] = profile.mappings(code.mapping()).build_id();
+    }
+  }
+  return builds;
+}
+
 class Labeller {
  public:
   explicit Labeller(std::span<const v1::Profile* const> profiles) : merges_(profiles.size() > 1) {
@@ -92,6 +106,7 @@ class Labeller {
   std::vector<uint32_t> LabelFunctions(const v1::Profile& profile) {
     const Table table(profile, ExportOptions::By::kFunction);
     const size_t truncated = table.size() - Tags::CountFor(profile) + Tags::kTruncated;
+    const std::vector<std::string_view> builds = BuildsOfUnnamed(profile);
     std::vector<uint32_t> numbers;
     for (const v1::Function& function : profile.functions()) {
       const size_t index = numbers.size();
@@ -102,7 +117,8 @@ class Labeller {
                   .kind = index == truncated ? Kind::kTruncated : KindOf(function)};
       uint32_t number = result_.labels.size();
       if (merges_) {
-        const std::string_view origin = Distinction(profile, function);
+        const std::string_view origin =
+            builds[index].empty() ? Distinction(profile, function) : builds[index];
         const Kind family = label.is_tag() ? label.kind : Kind::kProgram;
         number =
             functions_.try_emplace({family, StableName(function), origin}, number).first->second;
