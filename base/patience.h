@@ -6,6 +6,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <type_traits>
+#include <typeindex>
 
 #include "base/clock.h"
 #include "base/status.h"
@@ -17,16 +20,34 @@ namespace profd {
 
 // Who answers for a stall. While one of a party's calls is left behind, its others fail at once, so
 // it can tie up only a few threads.
-struct Party {
-  enum class Kind : uint8_t { kSeries, kProcess, kDevice };
+class Party {
+ public:
+  // For calls that are made directly.
+  Party() = default;
 
-  static Party OfProcess(pid_t pid) { return {Kind::kProcess, static_cast<uint64_t>(pid)}; }
-  static Party OfDevice(dev_t device) { return {Kind::kDevice, device}; }
-
-  Kind kind = Kind::kSeries;
-  uint64_t id = 0;
+  // Each kind of id is an enum of its own, and parties of two kinds are never the same.
+  template <typename Id>
+    requires std::is_enum_v<Id>
+  static Party Of(Id id) {
+    return {typeid(Id), static_cast<uint64_t>(id)};
+  }
+  static Party OfProcess(pid_t pid) { return Of(static_cast<ProcessId>(pid)); }
+  static Party OfDevice(dev_t device) { return Of(DeviceId{device}); }
+  static Party OfPath(std::string_view path) {
+    return Of(PathHash{std::hash<std::string_view>()(path)});
+  }
 
   auto operator<=>(const Party&) const = default;
+
+ private:
+  enum class ProcessId : pid_t {};
+  enum class DeviceId : dev_t {};
+  enum class PathHash : size_t {};
+
+  Party(std::type_index kind, uint64_t id) : kind_(kind), id_(id) {}
+
+  std::type_index kind_ = typeid(void);
+  uint64_t id_ = 0;
 };
 
 // How much longer some work on a party's behalf may be kept waiting. Waiting for a CPU does not use

@@ -51,7 +51,7 @@ absl::StatusOr<TargetFile> Reopen(const ScopedFd& handle, const std::string& nam
 }
 
 // Any directory on the way may be another file system's, so the path stands in for its device.
-Party PartyOf(const std::string& path) { return Party::OfDevice(std::hash<std::string>()(path)); }
+Party PartyOf(const std::string& path) { return Party::OfPath(path); }
 
 }  // namespace
 

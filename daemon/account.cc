@@ -52,7 +52,7 @@ void Account::Clear() {
   totals_at_clear_ = totals_;
 }
 
-v1::Losses Account::Within(TimeRange window, const absl::flat_hash_set<uint64_t>& shares) const {
+v1::Losses Account::Within(TimeRange window, const absl::flat_hash_set<ShareId>& shares) const {
   v1::Losses losses = of_kernel_.Within(window);
   for (const auto& [id, log] : by_share_) {
     if (!shares.contains(id)) continue;

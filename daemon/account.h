@@ -34,7 +34,7 @@ class Account {
   v1::Losses losses() const { return LossesBetween(totals_at_clear_, totals_); }
 
   // For a profile of the shares with these ids. The kernel does not say whose samples it lost.
-  v1::Losses Within(TimeRange window, const absl::flat_hash_set<uint64_t>& shares) const;
+  v1::Losses Within(TimeRange window, const absl::flat_hash_set<ShareId>& shares) const;
 
  private:
   void RecordShares(MonoTime time, const Shares& shares);
@@ -46,7 +46,7 @@ class Account {
   v1::Losses totals_at_clear_;
   LossLog of_kernel_;
   // Only those that have dropped anything.
-  absl::flat_hash_map<uint64_t, LossLog> by_share_;
+  absl::flat_hash_map<ShareId, LossLog> by_share_;
 };
 
 }  // namespace profd

@@ -52,7 +52,7 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
   }
   capture.window.Intersect(recorded);
   Coverage coverage(capture.window);
-  absl::flat_hash_set<uint64_t> shares;
+  absl::flat_hash_set<ShareId> shares;
   std::vector<const CpuAccount*> accounts;
   targets.ForEach([&](Target& target) {
     const TargetFacts& facts = target.facts();

@@ -12,7 +12,7 @@ namespace profd {
 class SeriesPatience {
  public:
   Patience& With(const TargetFacts& target) {
-    const Party party{Party::Kind::kSeries, target.series->key};
+    const Party party = Party::Of(target.series->key);
     return patience_.try_emplace(party, party, Patience::kUsual).first->second;
   }
 

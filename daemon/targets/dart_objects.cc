@@ -97,12 +97,9 @@ void DartObjects::Record(const SampleEvent& hit, double objects) {
   const dart::AllocatedObject object = dart::ReadAllocation(
       site_, hit.state, ProcessMemory(hit.origin.pid),
       [&](VirtualAddress address) { return NameAt(address, hit.origin.time); });
-  const SampleContext context{
-      .process = target_.facts().key,
-      .tid = hit.origin.tid,
-      .thread_name = target_.ContextOf(hit.origin.tid).thread_name,
-      .user_tag = kLostTagName,
-      .class_name = object.class_name.empty() ? "[Unknown Class]" : object.class_name};
+  SampleContext context = target_.ContextOf(hit.origin.tid).OfThreadAlone();
+  context.user_tag = kLostTagName;
+  context.class_name = object.class_name.empty() ? "[Unknown Class]" : object.class_name;
   const auto bytes =
       static_cast<uint64_t>(std::llround(objects * static_cast<double>(object.bytes)));
   recorder_.Record(target_, {.kind = SampleKind::kClassAlloc,

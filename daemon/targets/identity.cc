@@ -17,7 +17,7 @@ std::shared_ptr<const Series> MakeSeries(SeriesKey key, pid_t pid, const std::st
 }  // namespace
 
 Identity::Identity(ProcessKey key, const ProcDir& dir)
-    : series_(MakeSeries(key, dir.pid(), dir.ThreadName(dir.pid()), Cgroup::Of(dir))) {
+    : series_(MakeSeries(SeriesKey{key}, dir.pid(), dir.ThreadName(dir.pid()), Cgroup::Of(dir))) {
   ReadOwner(&dir);
 }
 
@@ -32,7 +32,7 @@ Identity Identity::AfterExec(ProcessKey key, pid_t pid, const std::string& name,
   next.ReadOwner(dir);
   const Cgroup cgroup = dir != nullptr ? Cgroup::Of(*dir) : Cgroup();
   if (!cgroup.path.empty() && cgroup.path != series_->cgroup.path) {
-    next.series_ = MakeSeries(key, pid, name, cgroup);
+    next.series_ = MakeSeries(SeriesKey{key}, pid, name, cgroup);
   } else if (pid == series_->pid) {
     next.series_ = MakeSeries(series_->key, pid, name, series_->cgroup);
   }

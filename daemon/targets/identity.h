@@ -12,7 +12,7 @@ namespace profd {
 
 // See profd.v1.Series.
 struct Series {
-  SeriesKey key = 0;
+  SeriesKey key{};
   pid_t pid = 0;
   Cgroup cgroup;
   std::string service;

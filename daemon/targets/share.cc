@@ -38,7 +38,7 @@ Shares::Terms Shares::terms() const {
 }
 
 std::shared_ptr<Share> Shares::Create(const Share* origin) {
-  auto share = std::make_shared<Share>(*this, ++last_id_);
+  auto share = std::make_shared<Share>(*this, ShareId{++last_id_});
   for (size_t work = 0; origin != nullptr && work < share->paid_until_.size(); ++work) {
     share->paid_until_[work] = origin->paid_until_[work].load();
   }
@@ -86,7 +86,7 @@ uint32_t Share::Stride(MonoTime now) const {
 
 bool Share::IsInHaste(MonoTime now) const { return Debt(Work::kEvents, now) > kDebtBeforeHaste; }
 
-Patience Share::NewPatience() const { return {{Party::Kind::kSeries, id_}, longest_turn()}; }
+Patience Share::NewPatience() const { return {Party::Of(id_), longest_turn()}; }
 
 Duration Share::longest_turn() const { return all_.terms().longest_turn; }
 

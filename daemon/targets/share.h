@@ -42,6 +42,8 @@ struct Drops {
 // The ways in which a series can go beyond its share.
 enum class Excess : uint8_t { kSampleTime, kEventTime, kProcesses, kFiles, kMappings };
 
+enum class ShareId : uint64_t {};
+
 class Shares;
 
 // Owned by the ingest thread, but the calls on time are thread-safe.
@@ -49,10 +51,10 @@ class Share {
  public:
   static constexpr uint32_t kLongestStride = 1024;
 
-  Share(Shares& all, uint64_t id) : all_(all), id_(id) {}
+  Share(Shares& all, ShareId id) : all_(all), id_(id) {}
   ~Share();
 
-  uint64_t id() const { return id_; }
+  ShareId id() const { return id_; }
 
   void Charge(Work work, Duration cost, MonoTime now);
   // How long it will be until its work is paid for. Not positive while it is within its share.
@@ -82,7 +84,7 @@ class Share {
   friend class Shares;
 
   Shares& all_;
-  const uint64_t id_;
+  const ShareId id_;
   std::array<std::atomic<MonoTime>, 3> paid_until_{};
   std::array<size_t, 3> held_{};
   std::vector<std::weak_ptr<const void>> files_;

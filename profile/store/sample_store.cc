@@ -12,9 +12,8 @@ constexpr size_t kFewestSegments = 16;
 // What is left of neighbouring segments is joined, up to this part of a full one.
 constexpr size_t kRemnantsPerSegment = 4;
 
-bool Overlaps(const Segment& segment, TimeRange window) {
-  return !segment.samples.empty() && segment.samples.front().time < window.until &&
-         segment.samples.back().time >= window.from;
+void Widen(TimeRange& range, TimeRange more) {
+  range = {std::min(range.from, more.from), std::max(range.until, more.until)};
 }
 
 }  // namespace
@@ -22,7 +21,7 @@ bool Overlaps(const Segment& segment, TimeRange window) {
 SampleStore::Part& SampleStore::OpenParts::Of(SeriesKey series, MonoTime now) {
   if (parts_.empty() || parts_[latest_].series != series) {
     latest_ = index_.try_emplace(series, parts_.size()).first->second;
-    if (latest_ == parts_.size()) parts_.push_back({.series = series, .span = {.from = now}});
+    if (latest_ == parts_.size()) parts_.push_back({.series = series, .span = {now, now}});
   }
   return parts_[latest_];
 }
@@ -42,7 +41,8 @@ void SampleStore::Add(const NewSample& sample) {
   writer_.Add(sample);
   latest_ = writer_.segment().samples.back().time;
   Part& part = open_.Of(sample.context.series, latest_);
-  part.span.until = latest_ + Duration(1);
+  Widen(part.span, {latest_, latest_ + Duration(1)});
+  if (sample.span) Widen(part.span, *sample.span);
   ++part.samples;
   part.bytes += writer_.bytes() - bytes_before;
   Fit();
@@ -137,7 +137,7 @@ void SampleStore::Evict(size_t index, const absl::flat_hash_set<SeriesKey>& vict
       continue;
     }
     History& history = histories_[part.series];
-    history = {part.span.until, history.aged_out + part.samples};
+    history = {std::max(history.complete_since, part.span.until), history.aged_out + part.samples};
     aged_out_ += part.samples;
   }
   SegmentWriter rest;
@@ -159,7 +159,7 @@ void SampleStore::MergeIfSmall(size_t first) {
     both.Copy(*sealed.segment, [](SeriesKey) { return true; });
     for (const Part& part : sealed.parts) {
       Part& sum = parts.Of(part.series, part.span.from);
-      sum.span.until = part.span.until;
+      Widen(sum.span, part.span);
       sum.samples += part.samples;
       // Its stacks are most likely the same in both.
       const size_t sample_bytes = sum.samples * sizeof(StoredSample);
@@ -171,11 +171,12 @@ void SampleStore::MergeIfSmall(size_t first) {
 }
 
 Snapshot SampleStore::TakeSnapshot(TimeRange window) const {
+  const auto overlaps = [&](const Part& part) { return part.span.Overlaps(window); };
   Snapshot snapshot;
   for (const Sealed& sealed : sealed_) {
-    if (Overlaps(*sealed.segment, window)) snapshot.push_back(sealed.segment);
+    if (std::ranges::any_of(sealed.parts, overlaps)) snapshot.push_back(sealed.segment);
   }
-  if (Overlaps(writer_.segment(), window)) {
+  if (std::ranges::any_of(open_.all(), overlaps)) {
     snapshot.push_back(std::make_shared<const Segment>(writer_.segment()));
   }
   return snapshot;

@@ -32,7 +32,7 @@ class SampleStore {
   // bounds that too.
   void Charge(size_t bytes);
 
-  // The segments that hold samples from the window, oldest first.
+  // The segments that hold samples or spans from the window, oldest first.
   Snapshot TakeSnapshot(TimeRange window) const;
 
   // Drops every sample, and resets the count of those that aged out.
@@ -52,7 +52,8 @@ class SampleStore {
  private:
   // One series' part of one segment.
   struct Part {
-    SeriesKey series = 0;
+    SeriesKey series{};
+    // Holds the times of its samples, and their spans.
     TimeRange span;
     uint64_t samples = 0;
     size_t bytes = 0;

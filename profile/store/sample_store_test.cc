@@ -65,7 +65,7 @@ TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {
   EXPECT_GT(store.stored(), 500);
 
   uint64_t time = store.aged_out();
-  EXPECT_EQ(store.HistoryOf(0).complete_since, FromNanos(time));
+  EXPECT_EQ(store.HistoryOf(SeriesKey{0}).complete_since, FromNanos(time));
   for (const auto& segment : store.TakeSnapshot({})) {
     for (const StoredSample& sample : segment->samples) {
       Frames expected = RandomStack(time);
@@ -84,8 +84,9 @@ TEST(SampleStore, ABusySeriesLeavesTheOthersTheirHistory) {
   SampleStore store(kCapacity);
   std::map<SeriesKey, std::vector<uint64_t>> added;
   for (uint64_t time = 0; time < 100'000; ++time) {
-    const SeriesKey series = time % 10 == 1 ? 1 : (time % 10'000 < 10 ? time % 10 : 0);
-    store.Add({{.process = series, .series = series}, FromNanos(time), RandomStack(time)});
+    const ProcessKey process = time % 10 == 1 ? 1 : (time % 10'000 < 10 ? time % 10 : 0);
+    const SeriesKey series{process};
+    store.Add({{.process = process, .series = series}, FromNanos(time), RandomStack(time)});
     added[series].push_back(time);
     ASSERT_LE(store.bytes(), kCapacity);
   }
@@ -96,7 +97,7 @@ TEST(SampleStore, ABusySeriesLeavesTheOthersTheirHistory) {
       ASSERT_GE(sample.time, std::exchange(previous, sample.time));
       const SeriesKey series = segment->contexts[sample.context].series;
       Frames expected = RandomStack(ToNanos(sample.time));
-      expected.push_back(series);
+      expected.push_back(static_cast<ProcessKey>(series));
       ASSERT_EQ(NodesOf(*segment, sample), expected);
       kept[series].push_back(ToNanos(sample.time));
     }
@@ -107,20 +108,44 @@ TEST(SampleStore, ABusySeriesLeavesTheOthersTheirHistory) {
         std::erase_if(times, [&](uint64_t it) { return it < ToNanos(history.complete_since); }),
         history.aged_out);
     EXPECT_EQ(kept[series], times);
-    EXPECT_EQ(history.aged_out == 0, series >= 2) << series;
+    EXPECT_EQ(history.aged_out == 0, series >= SeriesKey{2}) << static_cast<int>(series);
   }
-  EXPECT_LT(store.HistoryOf(1).complete_since, store.HistoryOf(0).complete_since);
+  EXPECT_LT(store.HistoryOf(SeriesKey{1}).complete_since,
+            store.HistoryOf(SeriesKey{0}).complete_since);
   EXPECT_EQ(store.stored() + store.aged_out(), 100'000);
 }
 
 TEST(SampleStore, AnEndedSeriesLeavesInTheEnd) {
   SampleStore store(64 * 1024);
   uint64_t time = 0;
-  for (; time < 100; ++time) store.Add({{.series = 1}, FromNanos(time), Frames{1}});
-  for (; time < 10'000; ++time) store.Add({{.series = 2}, FromNanos(time), Frames{1}});
-  EXPECT_TRUE(store.Holds(1));
-  for (; time < 200'000; ++time) store.Add({{.series = 2}, FromNanos(time), Frames{1}});
-  EXPECT_FALSE(store.Holds(1));
+  for (; time < 100; ++time) store.Add({{.series = SeriesKey{1}}, FromNanos(time), Frames{1}});
+  for (; time < 10'000; ++time) store.Add({{.series = SeriesKey{2}}, FromNanos(time), Frames{1}});
+  EXPECT_TRUE(store.Holds(SeriesKey{1}));
+  for (; time < 200'000; ++time) store.Add({{.series = SeriesKey{2}}, FromNanos(time), Frames{1}});
+  EXPECT_FALSE(store.Holds(SeriesKey{1}));
+}
+
+TEST(SampleStore, ASpanIsFoundFarFromItsSamplesTime) {
+  SampleStore store(1 << 20);
+  store.Add({.context = {},
+             .time = FromNanos(10),
+             .frames = Frames{1},
+             .span = TimeRange{FromNanos(5), FromNanos(60'000'000'000)}});
+  EXPECT_EQ(store.TakeSnapshot({FromNanos(5), FromNanos(6)}).size(), 1);
+  EXPECT_EQ(store.TakeSnapshot({.from = FromNanos(59'000'000'000)}).size(), 1);
+  EXPECT_EQ(store.TakeSnapshot({.from = FromNanos(60'000'000'000)}).size(), 0);
+}
+
+TEST(SampleStore, HistoryIsCompleteOnlyAfterTheSpansThatAgedOut) {
+  constexpr uint64_t kLength = 1000;
+  SampleStore store(64 * 1024);
+  for (uint64_t time = 0; store.aged_out() == 0; time += kLength) {
+    store.Add({.context = {},
+               .time = FromNanos(time),
+               .frames = Frames{1},
+               .span = TimeRange{FromNanos(time), FromNanos(time + kLength)}});
+  }
+  EXPECT_EQ(store.HistoryOf({}).complete_since, FromNanos(store.aged_out() * kLength));
 }
 
 TEST(SampleStore, ASnapshotDoesNotChange) {
@@ -144,7 +169,7 @@ TEST(SampleStore, ChargedMemoryAgesSamplesOut) {
 
 TEST(SampleStore, TimeThatRunsBackwardsStillAgesSamplesOut) {
   SampleStore store(64 << 10);
-  const SampleContext context{.process = 1, .series = 1};
+  const SampleContext context{.process = 1, .series = SeriesKey{1}};
   constexpr uint64_t kCount = 20000;
   for (uint64_t time = kCount; time > 0; --time) {
     store.Add({context, FromNanos(time), std::array<VirtualAddress, 1>{time}});

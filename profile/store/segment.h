@@ -25,12 +25,12 @@ using ProcessKey = uint64_t;
 enum class RunState : uint8_t { kRunning, kBlocked, kPreempted };
 
 // Stands for the processes that get one share of a store between them.
-using SeriesKey = uint64_t;
+enum class SeriesKey : uint64_t {};
 
 // What many samples share, apart from their stack.
 struct SampleContext {
   ProcessKey process = 0;
-  SeriesKey series = 0;
+  SeriesKey series{};
   pid_t tid = 0;
   Duration period{};
   std::string thread_name;
@@ -42,6 +42,11 @@ struct SampleContext {
   std::string task;
   std::string class_name;
   RunState state = RunState::kRunning;
+
+  // Only whose it is, without tags or a period.
+  SampleContext OfThreadAlone() const {
+    return {.process = process, .series = series, .tid = tid, .thread_name = thread_name};
+  }
 
   bool operator==(const SampleContext&) const = default;
 

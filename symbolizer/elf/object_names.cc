@@ -17,7 +17,8 @@ bool Supersedes(const std::shared_ptr<const ObjectFile>& found,
 
 // Its debug files may be on any device, so the file itself answers for a stall.
 Party PartyOf(const ObjectFile& file) {
-  return Party::OfDevice(absl::HashOf(file.stamp().device, file.stamp().inode));
+  enum class FileHash : size_t {};
+  return Party::Of(FileHash{absl::HashOf(file.stamp().device, file.stamp().inode)});
 }
 
 }  // namespace
