@@ -60,6 +60,24 @@ void CountInHeader(v1::Profile& profile) {
   header.set_live_code_count(profile.codes_size() - header.dead_code_count());
 }
 
+// Cuts each sample that has a duration to the filter's window, in whole microseconds. Afterwards
+// its time is in the window only if some of it is.
+void CutToWindow(const v1::Filter& filter, v1::Samples& samples) {
+  constexpr uint64_t kMicro = 1000;
+  const uint64_t first = filter.from_ns() / kMicro;
+  const uint64_t last = filter.has_to_ns() ? filter.to_ns() / kMicro : UINT64_MAX;
+  for (int i = 0; i < samples.duration_ns_size(); ++i) {
+    const uint64_t start = samples.time_ns(i) / kMicro;
+    const uint64_t end = start + samples.duration_ns(i) / kMicro;
+    if (start >= last) {
+      samples.set_time_ns(i, std::max(samples.time_ns(i), filter.to_ns()));
+    } else if (end > first && last > first) {
+      samples.set_time_ns(i, std::max(samples.time_ns(i), filter.from_ns()));
+      samples.set_duration_ns(i, (std::min(end, last) - std::max(start, first)) * kMicro);
+    }
+  }
+}
+
 void DropInlinedFrames(v1::Profile& profile) {
   for (v1::Location& location : *profile.mutable_locations()) {
     location.mutable_frames()->DeleteSubrange(0, location.frames_size() - 1);
@@ -110,6 +128,7 @@ absl::StatusOr<v1::Profile> BuildView(v1::Profile base, const v1::Filter& filter
   v1::Profile profile = std::move(base);
   RETURN_IF_ERROR(ValidateShape(shape));
   RETURN_IF_ERROR(ValidateBase(profile));
+  CutToWindow(filter, *profile.mutable_samples());
   RETURN_IF_ERROR(ApplyFilter(filter, profile));
   *profile.mutable_header()->mutable_shape() = shape;
   if (shape.no_inline()) DropInlinedFrames(profile);

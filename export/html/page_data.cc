@@ -49,6 +49,7 @@ class DataWriter {
     constexpr auto kTagOrders = std::to_array({"vm", "user", "vm-user", "user-vm", "none"});
     json_.Object([&] {
       json_.Key("inBytes").Bool(IsAllocation(profile_.header()));
+      json_.Key("hasSpans").Bool(HasWaits(profile_.header()));
       json_.Key("scale").String(!scale ? "" : scale == Scale::kShare ? "share" : "absolute");
       json_.Key("tags").String(kTagOrders[profile_.header().shape().tags()]);
       json_.Key("inverted").Bool(options.tree == ExportOptions::Tree::kExclusive);

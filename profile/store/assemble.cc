@@ -1,6 +1,7 @@
 #include "profile/store/assemble.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.h"
 #include "profile/store/stack_table.h"
@@ -26,6 +27,23 @@ Duration TimeInside(TimeRange span, TimeRange window) {
   using std::chrono::microseconds;
   span.Intersect(window);
   return floor<microseconds>(span.until) - floor<microseconds>(span.from);
+}
+
+// They are stored in the order in which their stacks were seen.
+void SortSpansByStart(v1::Samples& samples) {
+  std::vector<int> rows(samples.time_ns_size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, {}, [&](int row) { return samples.time_ns(row); });
+  const auto reorder = [&](auto* column) {
+    const auto before = *column;
+    for (int row = 0; row < before.size(); ++row) column->Set(row, before[rows[row]]);
+  };
+  reorder(samples.mutable_time_ns());
+  reorder(samples.mutable_duration_ns());
+  reorder(samples.mutable_stack());
+  reorder(samples.mutable_context());
+  reorder(samples.mutable_walk_end());
+  reorder(samples.mutable_continued());
 }
 
 // Samples come in time order, so whatever is remembered here holds until its `valid_until`.
@@ -64,7 +82,8 @@ class Assembler {
           contexts_.try_emplace({+sample.context, inferred.vm_tag.data(), inferred.vm_entry.data(),
                                  inferred.task.data()});
       if (is_new) known->second = AddContext(context, *process, inferred);
-      out.add_time_ns(ToNanos(std::clamp(sample.time, window.from, window.until - Duration(1))));
+      out.add_time_ns(
+          ToNanos(has_span ? std::max(segment.spans[row].from, window.from) : sample.time));
       out.add_stack(stack);
       out.add_context(known->second);
       out.add_walk_end(static_cast<v1::WalkEnd>(sample.end));
@@ -85,6 +104,7 @@ class Assembler {
     v1::Samples& samples = *builder_.profile().mutable_samples();
     if (!samples.continued().empty())
       samples.mutable_continued()->Resize(samples.stack_size(), false);
+    if (!samples.duration_ns().empty()) SortSpansByStart(samples);
   }
 
  private:

@@ -39,7 +39,8 @@ class FrameResolver {
 
 // The builder's header must have its kind. Adds the window's samples, with their stacks, threads
 // and contexts. The resolver is asked once for each distinct address, and again only when its
-// answer has run out. A sample that has a span counts with the part of it that is in the window.
+// answer has run out. A sample that has a span counts with the part of it that is in the window,
+// and its time is the start of that part.
 void Assemble(const Snapshot& snapshot, TimeRange window, FrameResolver& resolver,
               ProfileBuilder& builder);
 

@@ -93,6 +93,23 @@ TEST_F(AssembleTest, OnlyWantedSamplesInTheWindowAreTaken) {
   EXPECT_EQ(Assembled({FromNanos(2), FromNanos(4)}), std::vector<std::string>{"Native fixed"});
 }
 
+TEST_F(AssembleTest, ASpanIsCutToTheWindowAndTimedByItsStart) {
+  const auto add = [&](uint64_t seen, uint64_t from, uint64_t until) {
+    store_.Add({.context = {},
+                .time = FromNanos(seen),
+                .frames = std::vector<VirtualAddress>{0x200},
+                .span = TimeRange{FromNanos(from), FromNanos(until)}});
+  };
+  add(5000, 4000, 6000);
+  add(8000, 1000, 9000);
+  const TimeRange window{FromNanos(2000), FromNanos(7000)};
+  Assemble(store_.TakeSnapshot(window), window, resolver_, builder_);
+  const v1::Samples samples = std::move(builder_).Finish().samples();
+  ASSERT_EQ(samples.time_ns_size(), 2);
+  EXPECT_EQ(std::pair(samples.time_ns(0), samples.duration_ns(0)), std::pair(2000UL, 5000UL));
+  EXPECT_EQ(std::pair(samples.time_ns(1), samples.duration_ns(1)), std::pair(4000UL, 2000UL));
+}
+
 TEST_F(AssembleTest, UnnamedMemoryDoesNotOverlapNamedRegions) {
   Add(1, {0x1234, 0x1800, 0x200});
   EXPECT_EQ(Assembled(), std::vector<std::string>{

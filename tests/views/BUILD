@@ -35,6 +35,7 @@ cc_test(
         "//examples/vm",
         "//examples/vm:shop.vm",
         "//tests/programs:service",
+        "//tests/programs:waits",
     ],
     deps = [
         ":page_fixture",

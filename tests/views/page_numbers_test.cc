@@ -153,6 +153,40 @@ TEST_F(VmPage, TheTableAndTheCallers) {
   EXPECT_THAT(browser().Texts("#callees tr"), Contains(recursion));
 }
 
+TEST_F(PageTest, AWindowCutsWaitsAndTheirStripIsFlat) {
+  AttachTo(StartProgram("waits", {"turns"}));
+  Ctl({"fetch", "--kind=wall", "--duration=700ms", "-o", "wall.profd"});
+  OpenOutputOf({"show", "wall.profd"});
+
+  // The pixels that each of the 40 bars fills.
+  const std::vector<std::string> heights = absl::StrSplit(browser().Evaluate(R"({
+    const canvas = strip.firstElementChild;
+    Array.from({ length: 40 }, (_, bar) => {
+      const x = ((bar + 0.5) * canvas.width) / 40;
+      const { data } = canvas.getContext('2d').getImageData(x, 0, 1, canvas.height);
+      return data.reduce((sum, it, i) => sum + (i % 4 === 3 ? it / 255 : 0), 0) / canvas.height;
+    }).join();
+  })"),
+                                                          ',');
+  ASSERT_EQ(heights.size(), 40);
+  for (const std::string& height : heights) EXPECT_GT(std::stod(height), 0.9);
+
+  for (const double from : {0.1, 0.3, 0.5}) {
+    browser().Drag(browser().PointIn("#strip", {from, 0.5}),
+                   browser().PointIn("#strip", {from + 0.15, 0.5}));
+    const Argv window = absl::StrSplit(browser().Text("#window-flags"), ' ');
+    const double micros = std::stod(window.at(3)) - std::stod(window.at(1));
+    const Argv show = Argv{"show", "wall.profd", "--format=folded"} + window;
+    EXPECT_EQ(Folded(Ctl(show)).total(), 2 * micros);
+    EXPECT_EQ(Fetch(Argv{"--kind=wall"} + window).total(), 2 * micros);
+    const std::string root = TooltipAt(0, 0.5);
+    const std::string before_time = "100% · ";
+    EXPECT_NEAR(std::stod(root.substr(root.find(before_time) + before_time.size())),
+                2 * micros / 1000, 1)
+        << root;
+  }
+}
+
 TEST_F(PageTest, AHeapProfileIsInBytesAndEndsAtItsSites) {
   OutputOf(Profd({"--native-alloc", "--alloc-interval=1", "-o", "heap.profd", "--",
                   Install("tests/programs/service"), "0", "0", "0"}),

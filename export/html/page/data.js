@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Data
  * @property {boolean} inBytes Otherwise weights are nanoseconds.
+ * @property {boolean} hasSpans Whether each sample lasts from its time for as long as it weighs.
  * @property {'' | 'share' | 'absolute'} scale Empty unless two profiles are compared.
  * @property {string} tags With the next two, the first view.
  * @property {boolean} inverted

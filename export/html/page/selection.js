@@ -18,6 +18,19 @@ export function noMeasures() {
   ];
 }
 
+/**
+ * The part of a sample's weight that lies in a window, or -1 if the sample is outside it.
+ * @param {Data} data
+ * @param {number} time In microseconds since the start.
+ * @param {number} weight
+ * @param {number[]} window
+ */
+export function weightInside({ hasSpans }, time, weight, window) {
+  if (!hasSpans) return time >= window[0] && time < window[1] ? weight : -1;
+  const micros = Math.min(time + weight / 1000, window[1]) - Math.max(time, window[0]);
+  return micros > 0 ? 1000 * micros : -1;
+}
+
 /** The samples that a filter keeps, summed by group. */
 export class Selection {
   /**
@@ -58,12 +71,12 @@ export class Selection {
    * @param {import('./data.js').Samples} samples
    * @param {number[]} window
    */
-  sumWindow(samples, [from, to]) {
+  sumWindow(samples, window) {
     for (let i = 0, time = 0; i < samples.group.length; i++) {
       time += samples.gapMicros[i];
-      if (time < from || time >= to) continue;
+      const weight = weightInside(this.data, time, samples.weight[i], window);
+      if (weight < 0) continue;
       const group = samples.group[i];
-      const weight = samples.weight[i];
       this.samples[group]++;
       this.weight[group] += weight;
       if (!this.data.inBytes) continue;

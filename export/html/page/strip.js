@@ -3,6 +3,7 @@
 import { byId, element, freshContext, legendEntry } from './dom.js';
 import { formatShare, formatTime } from './format.js';
 import { Palette } from './palette.js';
+import { weightInside } from './selection.js';
 
 /** @typedef {import('./data.js').Data} Data */
 /** @typedef {import('./data.js').Samples} Samples */
@@ -15,14 +16,14 @@ const MOST_TAGS_IN_LEGEND = 8;
 const PIXELS_PER_MARK = 110;
 
 /**
- * A sample of time stands for the time before it, which for a wait can be many bars.
+ * Shares a sample's weight among the bars that it touches. What lies beyond them is left out.
  * @param {Float64Array} bars
  * @param {number} from In bars.
  * @param {number} to
  * @param {number} weight
  */
 function spread(bars, from, to, weight) {
-  for (let bar = Math.floor(from); bar <= to; bar++) {
+  for (let bar = Math.max(Math.floor(from), 0); bar <= to && bar < bars.length; bar++) {
     const overlap = Math.min(bar + 1, to) - Math.max(bar, from);
     bars[bar] += to > from ? (weight * overlap) / (to - from) : weight;
   }
@@ -35,7 +36,8 @@ function spread(bars, from, to, weight) {
  * @param {import('./selection.js').Filter} filter
  * @param {number} barCount
  */
-function layersOf({ contexts, frames, groups, inBytes, labels }, samples, filter, barCount) {
+function layersOf(data, samples, filter, barCount) {
+  const { contexts, frames, groups, hasSpans, inBytes, labels } = data;
   /** @type {Map<number, {name: string, bars: Float64Array, all: number, weight: number}>} */
   const layers = new Map();
   const layerOfContext = contexts.vmTag.map((tag, context) => {
@@ -46,15 +48,18 @@ function layersOf({ contexts, frames, groups, inBytes, labels }, samples, filter
     return layer;
   });
   const span = samples.endMicros - samples.startMicros;
-  const [from, to] = filter.window || [0, span];
+  const shown = filter.window || [0, Infinity];
   for (let i = 0, time = 0; i < samples.group.length; i++) {
     time += samples.gapMicros[i];
     const layer = layerOfContext[groups.context[samples.group[i]]];
     if (!layer) continue;
-    const since = inBytes ? time : Math.max(time - samples.weight[i] / 1000, 0);
-    spread(layer.bars, (since / span) * barCount, (time / span) * barCount, samples.weight[i]);
-    layer.all += samples.weight[i];
-    if (time >= from && time < to) layer.weight += samples.weight[i];
+    const weight = samples.weight[i];
+    const length = inBytes ? 0 : weight / 1000;
+    // A CPU sample stands for the time around it.
+    const start = hasSpans ? time : time - length / 2;
+    spread(layer.bars, (start / span) * barCount, ((start + length) / span) * barCount, weight);
+    layer.all += weight;
+    layer.weight += Math.max(weightInside(data, time, weight, shown), 0);
   }
   return [...layers.values()].sort((a, b) => b.all - a.all);
 }
