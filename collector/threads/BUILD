@@ -38,6 +38,11 @@ unit(
 )
 
 unit(
+    name = "stolen_time",
+    deps = ["//base"],
+)
+
+unit(
     name = "pace",
     deps = ["//base"],
 )

@@ -17,7 +17,7 @@ class Pace {
   MonoTime next() const { return next_; }
   bool due() const { return Now() >= next_; }
 
-  // Runs `poll`, and sets the next time: on average at least `interval` after this one.
+  // Runs `poll`, and sets the next time: on average at least `interval` after the last.
   template <typename Poll>
   void Run(Duration interval, Poll poll) {
     const MonoTime start = Now();
@@ -26,11 +26,17 @@ class Pace {
     // Smoothed, so that the gap after a poll says little of what that poll saw.
     cost_ += (CpuTime() - before - cost_) / 8;
     const Duration mean = std::max(interval, cost_ * parts_);
-    next_ = start + mean / 2 +
-            Duration(std::uniform_int_distribution<int64_t>(0, mean.count())(random_));
+    // What made this poll late may be the target, so the delay must not shift the later ones.
+    if (next_ > start || start - next_ > kMostMissed * mean) next_ = start;
+    do {
+      next_ +=
+          mean / 2 + Duration(std::uniform_int_distribution<int64_t>(1, mean.count() + 1)(random_));
+    } while (next_ <= start);
   }
 
  private:
+  static constexpr int kMostMissed = 16;
+
   int parts_;
   Duration cost_{};
   MonoTime next_;

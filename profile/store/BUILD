@@ -60,6 +60,19 @@ unit(
 )
 
 unit(
+    name = "blind_time",
+    deps = ["//base"],
+)
+
+unit(
     name = "time_sheet",
+    deps = [
+        ":blind_time",
+        ":segment",
+    ],
+)
+
+unit(
+    name = "watch_log",
     deps = [":segment"],
 )
