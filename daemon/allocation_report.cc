@@ -72,6 +72,11 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
   std::optional<v1::Allocations> sum;
   absl::Status refusal;
   std::vector<pid_t> untracked;
+  const auto is_in_window = [&](const HeapView& heap) {
+    return heap.tracked().Overlaps(capture.window);
+  };
+  const bool any_in_window =
+      std::ranges::any_of(capture.heaps, [&](const auto& it) { return is_in_window(it.second); });
   for (const TargetView& target : capture.targets) {
     const auto found = capture.heaps.find(target.facts.key);
     if (found == capture.heaps.end()) {
@@ -84,9 +89,10 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
       notes.push_back(absl::StrCat(refusal.message(), "."));
       continue;
     }
+    if (any_in_window && !is_in_window(heap)) continue;
     sum ? Merge(Summary(heap), *sum) : static_cast<void>(sum = Summary(heap));
     if (std::string why = WhyNoSamples(target.facts, heap); !why.empty()) notes.push_back(why);
-    if (heap.stopped && target.facts.state == TargetFacts::State::kRunning) {
+    if (heap.stopped && !heap.was_restarted && target.facts.state == TargetFacts::State::kRunning) {
       notes.emplace_back("Tracking is off. `profctl set --native-alloc=on` starts it afresh.");
     }
   }
@@ -106,8 +112,16 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
         "Not tracked: ", CountOf(untracked.size(), "other process", "other processes"),
         ". Add one with `profctl fetch --kind=native-alloc --pid ", untracked.front(), "`."));
   }
+  if (!any_in_window) {
+    notes.insert(
+        notes.begin(),
+        header.allocations().view() == v1::Allocations::LIVE
+            ? "Live blocks are known only from the latest tracking, which lies outside this "
+              "window. Leave the window out to see them."
+            : "No heap was tracked in this window. Leave the window out to see the latest "
+              "tracking.");
+  }
   sum->set_view(header.allocations().view());
-  header.set_start_ns(std::clamp(sum->tracked_since_ns(), header.start_ns(), header.end_ns()));
   *header.mutable_allocations() = *std::move(sum);
   return notes;
 }

@@ -38,20 +38,35 @@ absl::StatusOr<std::vector<TargetFacts>> Capturer::Pick(const Scope& scope) cons
   return scope.PickFrom(std::move(reached));
 }
 
+std::optional<std::vector<TimeRange>> Capturer::RoundsOf(Target& target, SampleKind kind,
+                                                         bool live) const {
+  if (kind == SampleKind::kCpu) return std::vector{target.facts().watched};
+  if (kind == SampleKind::kNativeAlloc) {
+    const TrackedHeap* heap = targets.allocations().HeapOf(target);
+    if (heap == nullptr) return std::nullopt;
+    std::vector<TimeRange> rounds;
+    for (const HeapView& round : live ? std::vector{heap->View()} : heap->Rounds()) {
+      rounds.push_back(round.tracked());
+    }
+    return rounds;
+  }
+  const std::span<const TimeRange> rounds = recorder.watch_log(kind).RoundsOf(target.facts().key);
+  if (kind == SampleKind::kClassAlloc && rounds.empty()) return std::nullopt;
+  return std::vector(rounds.begin(), rounds.end());
+}
+
 Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
                        const Scope& scope) const {
   const v1::Kind kind = request.kind();
   const bool live = kind == v1::KIND_NATIVE_ALLOC && request.alloc() == v1::Allocations::LIVE;
   const bool has_waits = HasWaits(kind);
-  const SampleStore& store =
-      recorder.store(has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind));
+  const SampleKind sample_kind = has_waits ? SampleKind::kWall : static_cast<SampleKind>(kind);
+  const SampleStore& store = recorder.store(sample_kind);
   Capture capture{.window = window, .kernel_frames = recorder.kernel_frames()};
-  if (has_waits) {
-    waits.Flush();
-    if (window.Overlaps(waits.watched())) capture.window.Intersect(waits.watched());
-  }
+  if (has_waits) waits.Flush();
   capture.window.Intersect(recorded);
-  Coverage coverage(capture.window);
+  Coverage coverage(capture.window,
+                    kind == v1::KIND_CPU ? Coverage::Rounds::kAll : Coverage::Rounds::kLatest);
   absl::flat_hash_set<ShareId> shares;
   std::vector<const CpuAccount*> accounts;
   targets.ForEach([&](Target& target) {
@@ -64,14 +79,19 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     AddTarget(target, capture);
     accounts.push_back(target.cpu_account().get());
     shares.insert(target.share()->id());
-    coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key));
+    coverage.Add(facts, live ? SampleStore::History() : store.HistoryOf(facts.series->key),
+                 RoundsOf(target, sample_kind, live));
     // A VM's own tags are read only with CPU samples.
     TargetFacts::TagSource& tags = capture.targets.back().facts.tag_source;
     if (kind != v1::KIND_CPU && !has_waits && tags == TargetFacts::TagSource::kVm) {
       tags = TargetFacts::TagSource::kStack;
     }
     const TrackedHeap* heap = targets.allocations().HeapOf(target);
-    if (live && heap != nullptr) heap->live().CopyTo(capture.live_blocks, capture.window);
+    if (heap == nullptr) return;
+    if (live) return heap->live().CopyTo(capture.live_blocks, capture.window);
+    for (const HeapView& round : heap->Rounds()) {
+      if (round.tracked().Overlaps(capture.window)) capture.heaps[facts.key] = round;
+    }
   });
 
   const MonoTime asked_until = capture.window.until;
@@ -92,11 +112,14 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
     header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options.heap.interval);
     header.mutable_allocations()->set_dropped(targets.allocations().dropped_objects());
+    if (kind == v1::KIND_CLASS_ALLOC && !capture.targets.empty() && !coverage.was_watched()) {
+      capture.class_notes = {
+          "No objects were watched in this window. They are watched only on request: now with "
+          "--duration, or from now on with `profctl set --class-alloc=on`."};
+    }
   }
   if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
-  const Duration reach = has_waits ? WaitWatcher::kReach : Duration();
-  const TimeRange near{capture.window.from - reach, capture.window.until + reach};
-  if (!live) capture.samples = store.TakeSnapshot(near);
+  if (!live && coverage.was_watched()) capture.samples = store.TakeSnapshot(capture.window);
   return capture;
 }
 

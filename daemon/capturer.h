@@ -20,6 +20,8 @@ struct Capturer {
   Capture TakeTargets(absl::FunctionRef<bool(Target&)> wanted) const;
   Capture Describe(const Scope& scope) const;
   void AddTarget(Target& target, Capture& capture) const;
+  // As Coverage::Add takes them. Live blocks are known only from a heap's latest round.
+  std::optional<std::vector<TimeRange>> RoundsOf(Target& target, SampleKind kind, bool live) const;
 
   TargetTable& targets;
   const Recorder& recorder;

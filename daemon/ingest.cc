@@ -67,7 +67,8 @@ Ingest::Ingest(const ProfilerOptions& options, ChosenSampler sampler)
       sampler_advice_(std::move(sampler.advice)),
       recorder_(options.buffer_bytes, options.depth, options.continue_stacks),
       targets_(*sampler_, recorder_, LimitsFor(sysconf(_SC_OPEN_MAX)), options.heap.inject),
-      threads_(targets_, recorder_, options.sampler.kernel_frames),
+      threads_(targets_, recorder_, options.sampler.kernel_frames,
+               /*samples_stop_threads=*/sampler_->Info().name == "ptrace"),
       load_(MostLanes(), Now()) {
   options_.sampler = sampler.config;
   TellAuditOfSampling();

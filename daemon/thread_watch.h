@@ -13,8 +13,12 @@ namespace profd {
 // Owned by the ingest thread.
 class ThreadWatch {
  public:
-  ThreadWatch(TargetTable& targets, Recorder& recorder, bool kernel_frames)
-      : targets_(targets), recorder_(recorder), sighter_(recorder, kernel_frames) {}
+  ThreadWatch(TargetTable& targets, Recorder& recorder, bool kernel_frames,
+              bool samples_stop_threads)
+      : targets_(targets),
+        recorder_(recorder),
+        sighter_(recorder, kernel_frames),
+        waits_(targets, recorder, sighter_, samples_stop_threads) {}
 
   WaitWatcher& waits() { return waits_; }
   // As WaitWatcher::Add.
@@ -30,7 +34,7 @@ class ThreadWatch {
   TargetTable& targets_;
   Recorder& recorder_;
   ThreadSighter sighter_;
-  WaitWatcher waits_{targets_, recorder_, sighter_};
+  WaitWatcher waits_;
   std::optional<int> lasting_watcher_;
 };
 

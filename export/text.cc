@@ -190,7 +190,10 @@ void WriteWaitingCalls(const v1::Profile& profile, Page& page) {
   for (int i = 0; i < profile.samples().stack_size(); ++i) {
     const v1::Context& context = profile.contexts(profile.samples().context(i));
     if (context.state() == v1::Context::RUNNING) continue;
-    const std::string& state = context.vm_entry().empty() ? context.vm_tag() : context.vm_entry();
+    std::string state = context.vm_entry().empty() ? context.vm_tag() : context.vm_entry();
+    if (context.state() == v1::Context::PREEMPTED && state != context.vm_tag()) {
+      state = context.vm_tag() + " " + state;
+    }
     by_stack[{profile.samples().stack(i), state}] += SampleWeight(profile, i);
   }
   std::map<Call, uint64_t> by_call;

@@ -189,6 +189,7 @@ unit(
         "//profile:tags",
         "//profile/store:sample_store",
         "//profile/store:time_sheet",
+        "//profile/store:watch_log",
     ],
 )
 
@@ -273,7 +274,10 @@ unit(
 
 unit(
     name = "watched_thread",
-    deps = [":thread_sighter"],
+    deps = [
+        ":thread_sighter",
+        "//collector/threads:stolen_time",
+    ],
 )
 
 unit(

@@ -6,8 +6,8 @@ namespace profd {
 
 void AllocationTable::AddHeap(Target& target, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker,
                               uint64_t interval) {
-  heaps_[target.facts().key] =
-      std::make_unique<TrackedHeap>(std::move(tracker), interval, target, recorder_);
+  std::unique_ptr<TrackedHeap>& heap = heaps_[target.facts().key];
+  heap = std::make_unique<TrackedHeap>(std::move(tracker), interval, target, recorder_, heap.get());
 }
 
 TrackedHeap* AllocationTable::HeapOf(const Target& target) {
@@ -34,8 +34,12 @@ void AllocationTable::WatchDart(Target& target, bool on) {
 
 void AllocationTable::CatchUp(Target& target, MonoTime until) {
   if (TrackedHeap* heap = HeapOf(target)) heap->CatchUp(target, until);
+  const bool watches_classes = ClassInterval(target) != 0;
+  WatchLog& log = recorder_.watch_log(SampleKind::kClassAlloc);
+  if (watches_classes) log.Begin(target.facts().key, Now());
   CatchUpClasses(target, until);
-  WatchDart(target, ClassInterval(target) != 0);
+  WatchDart(target, watches_classes);
+  if (!watches_classes) log.End(target.facts().key, Now());
 }
 
 uint64_t AllocationTable::ClassInterval(Target& target) const {

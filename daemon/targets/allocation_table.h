@@ -16,7 +16,7 @@ class AllocationTable {
  public:
   explicit AllocationTable(Recorder& recorder) : recorder_(recorder) {}
 
-  // Replaces any earlier heap of the target, whose later frees went unseen.
+  // Drops the live blocks of any earlier tracking, whose later frees went unseen.
   void AddHeap(Target& target, absl::StatusOr<std::shared_ptr<HeapTracker>> tracker,
                uint64_t interval);
   // Null if it has none.

@@ -130,7 +130,8 @@ void Recorder::Record(const TimeSheet::Entry& entry) {
   if (entry.state == RunState::kBlocked) context.vm_tag = kBlockedTag;
   if (entry.state == RunState::kPreempted) {
     context.vm_tag = kPreemptedTag;
-    context.vm_entry.clear();
+    // The kernel shows no stack of a runnable thread.
+    context.vm_entry = frames.front() == kUnsampledFrame ? "" : "[Estimated Stack]";
     frames = {std::ranges::find_if_not(frames, IsKernelFrame), frames.end()};
   }
   Add(SampleKind::kWall, {context, entry.time, frames, seen.end, {}, entry.span, seen.continued});
@@ -190,6 +191,11 @@ bool Recorder::Holds(const TargetFacts& target) const {
       return true;
   }
   return false;
+}
+
+void Recorder::Forget(ProcessKey process) {
+  last_stored_.erase(process);
+  for (WatchLog& log : watch_logs_) log.Forget(process);
 }
 
 void Recorder::KeepHistories(const absl::flat_hash_set<SeriesKey>& known) {

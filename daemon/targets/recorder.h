@@ -8,6 +8,7 @@
 #include "daemon/targets/stack_walker.h"
 #include "profile/store/sample_store.h"
 #include "profile/store/time_sheet.h"
+#include "profile/store/watch_log.h"
 
 namespace profd {
 
@@ -67,11 +68,16 @@ class Recorder {
   uint64_t Clear(MonoTime now);
 
   const SampleStore& store(SampleKind kind) const { return stores_[static_cast<size_t>(kind)]; }
+  // For waits and for classes.
+  WatchLog& watch_log(SampleKind kind) { return watch_logs_[static_cast<size_t>(kind)]; }
+  const WatchLog& watch_log(SampleKind kind) const {
+    return watch_logs_[static_cast<size_t>(kind)];
+  }
   // No store holds a sample of the series from before this.
   MonoTime OldestSample(SeriesKey series) const;
   // Whether any store may still hold a sample of the target.
   bool Holds(const TargetFacts& target) const;
-  void Forget(ProcessKey process) { last_stored_.erase(process); }
+  void Forget(ProcessKey process);
   void KeepHistories(const absl::flat_hash_set<SeriesKey>& known);
   size_t stored_bytes() const;
   // CPU samples that were recorded with a lost tag.
@@ -103,6 +109,7 @@ class Recorder {
 
   const size_t buffer_bytes_;
   std::array<SampleStore, 4> stores_;
+  std::array<WatchLog, 4> watch_logs_;
   // By SampleKind.
   absl::flat_hash_map<ProcessKey, std::array<MonoTime, 4>> last_stored_;
   uint64_t unknown_tags_ = 0;

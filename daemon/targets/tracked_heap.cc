@@ -4,9 +4,23 @@
 
 namespace profd {
 
+TimeRange HeapView::tracked() const {
+  if (status.phase == HeapStatus::Phase::kFailed && status.counters.samples == 0)
+    return {.until = {}};
+  return {status.since, stopped.value_or(MonoTime::max())};
+}
+
 TrackedHeap::TrackedHeap(absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, uint64_t interval,
-                         Target& target, Recorder& recorder)
+                         Target& target, Recorder& recorder, const TrackedHeap* earlier)
     : recorder_(recorder), view_{.interval = interval}, measured_program_(target.facts().key) {
+  if (earlier != nullptr) {
+    earlier_rounds_ = earlier->Rounds();
+    earlier_rounds_.back().was_restarted = true;
+    // One that failed midway was never finished.
+    if (!earlier_rounds_.back().stopped) earlier_rounds_.back().stopped = earlier->last_sample_;
+    if (earlier_rounds_.size() > WatchLog::kMostRounds)
+      earlier_rounds_.erase(earlier_rounds_.begin());
+  }
   if (!tracker.ok()) {
     view_.status = {.phase = HeapStatus::Phase::kFailed, .error = tracker.status()};
     return;
@@ -19,6 +33,7 @@ TrackedHeap::TrackedHeap(absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, u
 void TrackedHeap::CatchUp(Target& target, MonoTime until) {
   if (tracker_ == nullptr) return;
   target_ = &target;
+  if (since_ == MonoTime()) since_ = tracker_->status().since;
   tracker_->Drain(until, *this);
 }
 
@@ -54,6 +69,7 @@ void TrackedHeap::Clear(MonoTime now) {
 HeapView TrackedHeap::View() const {
   HeapView view = view_;
   if (tracker_ != nullptr) view.status = tracker_->status();
+  if (since_ != MonoTime()) view.status.since = since_;
   if (cleared_at_ > view.status.since) {
     view.status.since = cleared_at_;
     view.status.from_first_allocation = false;
@@ -63,7 +79,14 @@ HeapView TrackedHeap::View() const {
   return view;
 }
 
+std::vector<HeapView> TrackedHeap::Rounds() const {
+  std::vector<HeapView> rounds = earlier_rounds_;
+  rounds.push_back(View());
+  return rounds;
+}
+
 void TrackedHeap::OnAllocation(const HeapAllocation& allocation) {
+  last_sample_ = allocation.time;
   const bool has_stack = allocation.state.registers[kProgramCounter] != 0;
   if (allocation.tid != 0) {
     context_ = target_->ContextOf(allocation.tid);

@@ -14,17 +14,23 @@ struct HeapView {
   uint64_t interval = 0;
   // Set once the live blocks are frozen.
   std::optional<MonoTime> stopped;
+  // Whether a later round of tracking has taken its place.
+  bool was_restarted = false;
   uint64_t live_bytes = 0;
   int64_t resident_growth_bytes = 0;
+
+  // Empty if it was refused.
+  TimeRange tracked() const;
 };
 
 // Records what a tracker reports of one process, across its execs, and keeps the blocks that are
 // live. Owned by the ingest thread.
 class TrackedHeap final : private HeapSink {
  public:
-  // `tracker` may be the refusal, which is then all there is to report.
+  // `tracker` may be the refusal, which is then all there is to report. `earlier` is the process's
+  // last round of tracking, or null.
   TrackedHeap(absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, uint64_t interval,
-              Target& target, Recorder& recorder);
+              Target& target, Recorder& recorder, const TrackedHeap* earlier);
 
   // `target` is the program that the process ran up to `until`.
   void CatchUp(Target& target, MonoTime until);
@@ -38,6 +44,8 @@ class TrackedHeap final : private HeapSink {
   const std::shared_ptr<HeapTracker>& tracker() const { return tracker_; }
   const LiveAllocations& live() const { return live_; }
   HeapView View() const;
+  // Of each round of tracking, in time order. The last is this one.
+  std::vector<HeapView> Rounds() const;
 
  private:
   void OnAllocation(const HeapAllocation& allocation) override;
@@ -51,6 +59,10 @@ class TrackedHeap final : private HeapSink {
   LiveAllocations live_;
   // Its status is the tracker's last.
   HeapView view_;
+  std::vector<HeapView> earlier_rounds_;
+  // The tracker's own count starts again at each exec.
+  MonoTime since_;
+  MonoTime last_sample_;
   uint64_t without_room_ = 0;
   MonoTime cleared_at_;
   // The resident memory at the start, and the program that had it.

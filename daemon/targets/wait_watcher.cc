@@ -11,6 +11,8 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr auto kLookInterval = milliseconds(4);
+// Beyond this, profd had to wait for a CPU.
+constexpr auto kMostDelay = std::chrono::microseconds(200);
 // Long enough for the looks within it to give the shares of the waits.
 constexpr auto kStoreInterval = milliseconds(200);
 // Threads that are put off are looked at later, and their time is still measured.
@@ -25,7 +27,6 @@ absl::StatusOr<int> WaitWatcher::Add(const Wanted& wanted) {
   watchers_[number] = wanted;
   unwanted_.clear();
   Flush();
-  watched_ = {.from = std::min(watched_.from, Now())};
   absl::Status refusal;
   for (const auto& [key, process] : processes_) {
     if (!wanted(*targets_.Find(process.pid))) continue;
@@ -38,21 +39,24 @@ absl::StatusOr<int> WaitWatcher::Add(const Wanted& wanted) {
 }
 
 void WaitWatcher::Remove(int number) {
+  const MonoTime end = Now();
   Flush();
   if (watchers_.erase(number) == 0) return;
+  targets_.ForEachStarted([&](Target& target) {
+    if (!IsWanted(target)) log().End(target.facts().key, end);
+  });
   absl::erase_if(processes_,
                  [&](const auto& it) { return !IsWanted(*targets_.Find(it.second.pid)); });
-  if (!watchers_.empty()) return;
-  recorder_.RemoveListener(*this);
-  watched_.until = Now();
+  if (watchers_.empty()) recorder_.RemoveListener(*this);
 }
 
 std::optional<MonoTime> WaitWatcher::Poll() {
   if (watchers_.empty()) return std::nullopt;
   if (!pace_.due() && targets_.any_running()) return pace_.next();
+  const bool is_late = Now() - pace_.next() > kMostDelay;
   pace_.Run(kLookInterval, [&] {
     const bool stores = Now() - stored_ >= kStoreInterval || !targets_.any_running();
-    LookAtThreads(/*at_all=*/stores);
+    LookAtThreads(/*at_all=*/stores, is_late);
     if (stores) Store(/*whole=*/false);
   });
   return pace_.next();
@@ -60,7 +64,7 @@ std::optional<MonoTime> WaitWatcher::Poll() {
 
 void WaitWatcher::Flush() {
   if (watchers_.empty()) return;
-  LookAtThreads(/*at_all=*/true);
+  LookAtThreads(/*at_all=*/true, /*is_late=*/false);
   Store(/*whole=*/true);
 }
 
@@ -75,6 +79,8 @@ void WaitWatcher::OnCpuSample(Target& target, const NewSample& sample) {
     }
   }
   entries_.push_back(WatchedThread::AtFaceValue(std::move(seen)));
+  // It may end before any look meets it.
+  log().Begin(target.facts().key, entries_.back().span.from);
 }
 
 bool WaitWatcher::IsWanted(Target& target) {
@@ -113,13 +119,14 @@ void WaitWatcher::FollowThreads(Process& process) {
   auto unlisted = std::exchange(process.threads, {});
   for (const pid_t tid : process.dir->Threads()) {
     auto known = unlisted.extract(tid);
-    process.threads[tid] = known ? std::move(known.mapped())
-                                 : std::make_unique<WatchedThread>(*process.dir, tid, before);
+    process.threads[tid] =
+        known ? std::move(known.mapped())
+              : std::make_unique<WatchedThread>(*process.dir, tid, before, samples_stop_threads_);
   }
   for (const auto& [tid, thread] : unlisted) thread->End(entries_);
 }
 
-void WaitWatcher::LookAtThreads(bool at_all) {
+void WaitWatcher::LookAtThreads(bool at_all, bool is_late) {
   FollowTargets();
   const MonoTime now = Now();
   for (auto& [key, process] : processes_) {
@@ -130,16 +137,18 @@ void WaitWatcher::LookAtThreads(bool at_all) {
       if (!at_all && !thread->is_due(now)) continue;
       if (target.share()->Debt(Work::kWaits, Now()) > kMostDebt) break;
       const Turn turn(target.share(), Work::kWaits);
-      process.has_lost_thread |= !thread->Look(target, sighter_, entries_);
+      process.has_lost_thread |= !thread->Look(target, sighter_, is_late, entries_);
     }
+    log().Begin(key, Now());
   }
 }
 
 // All threads at once, so that the store gets its samples in time order.
 void WaitWatcher::Store(bool whole) {
   stored_ = Now();
+  const HostTimes host = HostTimes::Read();
   for (const auto& [key, process] : processes_) {
-    for (const auto& [tid, thread] : process.threads) thread->Close(whole, entries_);
+    for (const auto& [tid, thread] : process.threads) thread->Close(whole, host, entries_);
   }
   std::ranges::stable_sort(entries_, {}, &TimeSheet::Entry::time);
   for (const TimeSheet::Entry& entry : entries_) recorder_.Record(entry);

@@ -20,11 +20,13 @@ class WaitWatcher final : public CpuSampleListener {
  public:
   // Which targets to watch, present and future.
   using Wanted = std::function<bool(Target&)>;
-  // A stored sample's span lies no further than this from its time.
-  static constexpr Duration kReach = std::chrono::seconds(5);
 
-  WaitWatcher(TargetTable& targets, Recorder& recorder, ThreadSighter& sighter)
-      : targets_(targets), recorder_(recorder), sighter_(sighter) {}
+  WaitWatcher(TargetTable& targets, Recorder& recorder, ThreadSighter& sighter,
+              bool samples_stop_threads)
+      : targets_(targets),
+        recorder_(recorder),
+        sighter_(sighter),
+        samples_stop_threads_(samples_stop_threads) {}
 
   // Watches those targets until the number that this returns is given to Remove. Fails if there are
   // some, and none can be read.
@@ -35,9 +37,6 @@ class WaitWatcher final : public CpuSampleListener {
   std::optional<MonoTime> Poll();
   // Stores all the time up to this call.
   void Flush();
-
-  // From the start of the first watch to the end of the last.
-  TimeRange watched() const { return watched_; }
 
   void OnCpuSample(Target& target, const NewSample& sample) override;
 
@@ -52,15 +51,17 @@ class WaitWatcher final : public CpuSampleListener {
     bool has_lost_thread = false;
   };
 
+  WatchLog& log() { return recorder_.watch_log(SampleKind::kWall); }
   bool IsWanted(Target& target);
   void FollowTargets();
   void FollowThreads(Process& process);
-  void LookAtThreads(bool at_all);
+  void LookAtThreads(bool at_all, bool is_late);
   void Store(bool whole);
 
   TargetTable& targets_;
   Recorder& recorder_;
   ThreadSighter& sighter_;
+  const bool samples_stop_threads_;
   absl::flat_hash_map<int, Wanted> watchers_;
   // Asking may be slow.
   absl::flat_hash_set<ProcessKey> unwanted_;
@@ -69,7 +70,6 @@ class WaitWatcher final : public CpuSampleListener {
   WatchedThread::Entries entries_;
   Pace pace_{/*parts=*/20};
   MonoTime stored_;
-  TimeRange watched_{.from = MonoTime::max(), .until = {}};
 };
 
 }  // namespace profd

@@ -1,5 +1,10 @@
 #include "daemon/targets/watched_thread.h"
 
+#include <absl/hash/hash.h>
+#include <absl/types/span.h>
+
+#include <algorithm>
+
 namespace profd {
 namespace {
 
@@ -7,13 +12,11 @@ namespace {
 constexpr int kBackoff = 32;
 // A walk that failed is tried again in the same wait: the news of a mapping may have been late.
 constexpr int kRetakes = 3;
+// After this long in one place, any other wait of the thread is too rare to matter.
+constexpr auto kMemoryOfPlaces = std::chrono::seconds(10);
 
 TimeSheet::Seen Unseen(Target& target, pid_t tid) {
-  const SampleContext& thread = target.ContextOf(tid);
-  return std::make_shared<const Sighting>(Sighting{.context = {.process = thread.process,
-                                                               .series = thread.series,
-                                                               .tid = tid,
-                                                               .thread_name = thread.thread_name},
+  return std::make_shared<const Sighting>(Sighting{.context = target.ContextOf(tid).OfThreadAlone(),
                                                    .frames = {kUnsampledFrame},
                                                    .end = WalkEnd::kNoUserStack});
 }
@@ -29,7 +32,7 @@ bool WatchedThread::is_due(MonoTime now) const {
   return !sheet_ || wait_ == nullptr || now - sheet_->last_look() >= (now - last_ran_) / kBackoff;
 }
 
-bool WatchedThread::Look(Target& target, ThreadSighter& sighter, Entries& entries) {
+bool WatchedThread::Look(Target& target, ThreadSighter& sighter, bool is_late, Entries& entries) {
   if (has_ended_) return true;
   const std::optional<SchedulerCounts> counts = files_.Counts();
   const bool is_same_wait = wait_ != nullptr && counts == counts_;
@@ -44,13 +47,23 @@ bool WatchedThread::Look(Target& target, ThreadSighter& sighter, Entries& entrie
     counts_ = *wait && (*wait)->counts.turns != 0 ? (*wait)->counts : *counts;
     wait_ = *wait ? std::make_shared<const Sighting>(std::move((*wait)->sighting)) : nullptr;
     last_ran_ = Now();
+    if (wait_ != nullptr) NotePlace(*wait_);
     if (unseen_ == nullptr ||
         unseen_->context.thread_name != target.ContextOf(files_.tid()).thread_name) {
       unseen_ = Unseen(target, files_.tid());
     }
   }
-  sheet_ ? sheet_->AddLook(Now(), wait_) : Begin(target, Now(), entries);
+  sheet_ ? sheet_->AddLook(Now(), wait_, is_late) : Begin(target, Now(), entries);
   return true;
+}
+
+void WatchedThread::NotePlace(const Sighting& wait) {
+  // A copy that may be torn has lost its callers.
+  if (wait.end == WalkEnd::kCopyLimit && wait.frames.size() == 1) return;
+  const auto user = std::ranges::find_if_not(wait.frames, IsKernelFrame);
+  const size_t place =
+      absl::HashOf(absl::MakeConstSpan(wait.frames).subspan(user - wait.frames.begin()));
+  if (std::exchange(place_, place).value_or(place) != place) changed_place_ = wait.time;
 }
 
 void WatchedThread::Begin(Target& target, MonoTime now, Entries& entries) {
@@ -81,9 +94,15 @@ TimeSheet::Counted WatchedThread::TakeCounts() {
   return counted;
 }
 
-void WatchedThread::Close(bool whole, Entries& entries) {
+void WatchedThread::Close(bool whole, const std::optional<HostTimes>& host, Entries& entries) {
   if (!sheet_) return;
-  for (TimeSheet::Entry& entry : sheet_->Close(TakeCounts(), whole)) {
+  TimeSheet::Counted counted = TakeCounts();
+  if (host && closed_host_) counted.stolen = host->StolenFrom(counted.running, *closed_host_);
+  closed_host_ = host;
+  counted.samples_stop_it = samples_stop_it_;
+  counted.waits_in_several_places =
+      changed_place_ && sheet_->last_look() - *changed_place_ < kMemoryOfPlaces;
+  for (TimeSheet::Entry& entry : sheet_->Close(counted, whole)) {
     if (entry.seen == nullptr) entry.seen = unseen_;
     entries.push_back(std::move(entry));
   }
@@ -94,7 +113,7 @@ void WatchedThread::Close(bool whole, Entries& entries) {
 void WatchedThread::End(Entries& entries) {
   has_ended_ = true;
   if (!sheet_) return;
-  Close(/*whole=*/true, entries);
+  Close(/*whole=*/true, std::nullopt, entries);
   const MonoTime last = sheet_->last_look();
   if (wait_ != nullptr) {
     entries.push_back({wait_, RunState::kBlocked, last, {last, last + (Now() - last) / 2}});

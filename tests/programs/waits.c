@@ -52,6 +52,54 @@ FRAME void* mix_waits(void* unused) {
   return unused;
 }
 
+FRAME void first_sleep(int micros) { usleep(micros); }
+FRAME void second_sleep(int micros) { usleep(micros); }
+
+// Every 100 ms, prints the time and how much of it has been spent in each sleep, by its own clock.
+static void Alternate(int first_micros, int second_micros, double work_ms) {
+  for (double first = 0, second = 0, next_report = 0;;) {
+    const double start = Milliseconds(CLOCK_MONOTONIC);
+    first_sleep(first_micros);
+    const double woken = Milliseconds(CLOCK_MONOTONIC);
+    double worked = woken;
+    while (worked < woken + work_ms) worked = Milliseconds(CLOCK_MONOTONIC);
+    second_sleep(second_micros);
+    const double end = Milliseconds(CLOCK_MONOTONIC);
+    first += woken - start;
+    second += end - worked;
+    if (end < next_report) continue;
+    printf("%f %f %f\n", end, first, second);
+    fflush(stdout);
+    next_report = end + 100;
+  }
+}
+
+FRAME void* two_short_sleeps(void* unused) {
+  Alternate(300, 100, 0.1);
+  return unused;
+}
+
+FRAME void* long_and_short_sleep(void* unused) {
+  Alternate(5000, 50, 0);
+  return unused;
+}
+
+FRAME void first_half(const struct timespec* end) {
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, end, NULL);
+}
+FRAME void second_half(const struct timespec* end) {
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, end, NULL);
+}
+
+// Its cycle is as long as the mean time between profd's looks.
+FRAME void* keep_time(void* unused) {
+  for (long half = (long)Milliseconds(CLOCK_MONOTONIC) / 2;; ++half) {
+    const struct timespec end = {half / 500, half % 500 * 2000000};
+    half % 2 == 0 ? first_half(&end) : second_half(&end);
+  }
+  return unused;
+}
+
 FRAME void* wait_for_ever(void* unused) {
   poll(NULL, 0, -1);
   return unused;
@@ -145,6 +193,9 @@ int main(int argc, char** argv) {
     int count;
   } threads[] = {{"turns", "turns", take_turns, 1},
                  {"mix", "mix", mix_waits, 1},
+                 {"short", "sleeper", two_short_sleeps, 1},
+                 {"uneven", "sleeper", long_and_short_sleep, 1},
+                 {"timer", "timer", keep_time, 1},
                  {"asleep", "idle", wait_for_ever, 3},
                  {"asleep", "deep", wait_deep_down, 1},
                  {"alloca", "alloca", wait_under_alloca, 1},

@@ -3,8 +3,11 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
+#include <cmath>
+#include <csignal>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 #include "tests/support/samplers.h"
 
@@ -75,7 +78,7 @@ TEST_P(WallTest, SleepingAndRunningByTurnsShowsBoth) {
               75, tolerance)
       << all;
   EXPECT_NEAR(own.PercentWith("take_turns;work"), 25, tolerance) << all;
-  EXPECT_GE(all.Complete().total(), 0.97 * all.total()) << all;
+  EXPECT_GE(own.Complete().total(), 0.97 * own.total()) << all;
 }
 
 TEST_P(WallTest, ThreadsThatSleptBeforeTheAttachCountInFull) {
@@ -111,6 +114,9 @@ TEST_P(WaitsTest, PreemptedIsToldFromBlocked) {
   ExpectEachThreadFillsTheWindow(FetchMessage(WallFor(600)), 3);
   const Folded wall = Fetch({"--kind=wall", "--last=1h", "--thread=spinner"});
   EXPECT_GE(wall.With("spin;work").With("Preempted").total(), 0.45 * wall.total()) << wall;
+  EXPECT_EQ(
+      wall.With("Preempted").Without("[Unsampled]").PercentWith("Preempted;[Estimated Stack]"),
+      100);
   EXPECT_LE(wall.PercentWith("Blocked"), 1) << wall;
   const Folded off_cpu = Fetch({"--kind=off-cpu", "--last=1h", "--thread=spinner"});
   EXPECT_EQ(off_cpu.total(), wall.With("Preempted").total() + wall.With("Blocked").total());
@@ -136,6 +142,59 @@ TEST_F(WatchTest, ShortWaitsGetTheirShareBesideLongOnes) {
   const std::string log = program.out();
   const double truth = std::stod(log.substr(log.rfind('\n', log.size() - 2) + 1));
   EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6 + stolen.Allowance()) << waits;
+}
+
+// A line of the sleeper's output, in milliseconds.
+struct Slept {
+  double time = 0;
+  double first = 0;
+  double second = 0;
+};
+
+std::vector<Slept> ReadSleeps(const std::string& output) {
+  std::vector<Slept> lines;
+  std::istringstream text(output.substr(0, output.rfind('\n')));
+  for (std::string line; std::getline(text, line);) {
+    Slept slept;
+    if (std::istringstream(line) >> slept.time >> slept.first >> slept.second)
+      lines.push_back(slept);
+  }
+  return lines;
+}
+
+TEST_F(WatchTest, WhatAShortSleepLacksIsCountedWithoutAStack) {
+  StartDaemon({"--off-cpu"});
+  for (const std::string name : {"short", "uneven"}) {
+    const Subprocess& program = StartProgram("waits", {name});
+    Ctl({"attach", PidOf(program)});
+    const size_t first = ReadSleeps(program.out()).size() + 5;
+    std::vector<Slept> lines;
+    WaitUntil("2 s of sleeps",
+              [&] { return (lines = ReadSleeps(program.out())).size() > first + 20; });
+    const Slept &from = lines[first], &to = lines.back();
+    const auto micros = [](double ms) { return std::to_string(std::llround(1000 * ms)) + "us"; };
+    const Folded wall = Fetch({"--kind=wall", "--thread=sleeper", "--pid", PidOf(program), "--from",
+                               micros(from.time), "--to", micros(to.time)});
+    program.Signal(SIGKILL);
+
+    const double doubtful = wall.With("[Unsampled]").total() / 1000.0;
+    EXPECT_GT(wall.With("Blocked").With("[Unsampled]").total(), 0) << wall;
+    for (const auto& [sleep, truth] : {std::pair{"first_sleep", to.first - from.first},
+                                       {"second_sleep", to.second - from.second}}) {
+      // Four standard errors of a share, for a look every 4 ms.
+      const double chance = 4 * std::sqrt(4 * truth * (1 - truth / (to.time - from.time)));
+      const double shown = wall.With(sleep).total() / 1000.0;
+      EXPECT_LE(shown, 1.05 * truth + chance) << sleep << wall;
+      EXPECT_GE(shown + doubtful, 0.95 * truth - chance) << sleep << wall;
+    }
+    EXPECT_GT(wall.With("first_sleep").total(), wall.With("second_sleep").total()) << wall;
+  }
+}
+
+TEST_F(WatchTest, LooksDoNotKeepStepWithATimer) {
+  AttachTo(StartProgram("waits", {"timer"}));
+  const Folded wall = Fetch({"--kind=wall", "--duration=2s", "--thread=timer"});
+  EXPECT_NEAR(wall.With("keep_time").PercentWith("first_half"), 50, 12) << wall;
 }
 
 TEST_F(WatchTest, ThreadsThatLiveBetweenTwoLooksGetTheirShare) {
