@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace profd {
 
-Outcomes AttachAll(Client& client, const std::vector<pid_t>& pids) {
+Outcomes AttachAll(Client& client, const std::vector<pid_t>& pids, bool no_children) {
   Outcomes outcomes;
   for (const pid_t pid : pids) {
-    const absl::StatusOr<v1::AttachResponse> response = client.Attach(pid);
+    const absl::StatusOr<v1::AttachResponse> response = client.Attach(pid, no_children);
     if (!response.ok()) {
       outcomes.failures.push_back(response.status());
       continue;
@@ -21,9 +22,12 @@ Outcomes AttachAll(Client& client, const std::vector<pid_t>& pids) {
     if (!target.heap().refusal().empty()) {
       outcomes.advice.push_back(Printable(target.heap().refusal()));
     }
-    absl::StrAppend(&outcomes.done,
-                    response->already_attached() ? "Already attached to " : "Attached to ",
-                    Printable(target.name()), ", pid ", target.pid(), ".\n");
+    absl::StrAppend(
+        &outcomes.done, response->already_attached() ? "Already attached to " : "Attached to ",
+        Printable(target.name()), ", pid ", target.pid(),
+        response->descendants() == 0 ? ""
+                                     : ", and " + CountOf(response->descendants(), "descendant"),
+        ".\n");
   }
   return outcomes;
 }

@@ -15,7 +15,7 @@ struct Outcomes {
   std::vector<absl::Status> failures;
 };
 
-Outcomes AttachAll(Client& client, const std::vector<pid_t>& pids);
+Outcomes AttachAll(Client& client, const std::vector<pid_t>& pids, bool no_children);
 
 // A descendant that is listed beside its attached ancestor goes with that one.
 absl::StatusOr<Outcomes> DetachAll(Client& client, const std::vector<pid_t>& pids);

@@ -110,8 +110,9 @@ class GrpcClient final : public Client {
     return Call(&Stub::GetStacks, request);
   }
 
-  absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) override {
+  absl::StatusOr<v1::AttachResponse> Attach(int32_t pid, bool no_children) override {
     v1::AttachRequest request;
+    request.set_no_children(no_children);
     request.set_pid(pid);
     return Call(&Stub::Attach, request);
   }

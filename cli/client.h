@@ -33,7 +33,7 @@ class Client {
                              const std::function<void(v1::Profile)>& on_profile) = 0;
   virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
   virtual absl::StatusOr<v1::GetStacksResponse> GetStacks(const v1::GetStacksRequest& request) = 0;
-  virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid) = 0;
+  virtual absl::StatusOr<v1::AttachResponse> Attach(int32_t pid, bool no_children) = 0;
   virtual absl::Status Detach(int32_t pid) = 0;
   virtual absl::StatusOr<v1::ClearResponse> Clear() = 0;
   virtual absl::StatusOr<v1::SetResponse> Set(const v1::SetRequest& request) = 0;

@@ -134,6 +134,11 @@ class Grammar {
     AddValues(command, "PID", "", flags_.pids, help)->expected(0, -1)->allow_extra_args();
   }
 
+  void AddPidFilter(CLI::App& command) {
+    AddValues(command, "--pid", "PID,...", flags_.query.pids, "Processes, with their descendants");
+    command.add_flag("--no-children", flags_.query.no_children, "Those processes alone");
+  }
+
   // Flags take milliseconds to add, so a command that cannot be meant goes without most.
   bool MayBeMeant(const CLI::App& command) const {
     return &command == &app_ || std::ranges::count(arguments_, command.get_name()) > 0;
@@ -184,7 +189,7 @@ class Grammar {
     AddValue(command, "--to", "WHEN", flags_.query.window.to, "The same, for the end");
 
     command.option_defaults()->group("Filters (repeat one to select several values)");
-    AddValues(command, "--pid", "PID,...", flags_.query.pids, "Processes, with their descendants");
+    AddPidFilter(command);
     if (has_daemon) {
       AddValues(command, "--service", "NAME", flags_.query.services,
                 "A service or program, across restarts");
@@ -268,11 +273,12 @@ class Grammar {
         .add_flag("--json", flags_.json, "Print every field and every target as JSON");
     CLI::App& stacks = AddCommand(Command::kStacks, "stacks", "Show every thread's stack now",
                                   "Example:\n  profctl stacks --pid 1234");
-    AddValues(stacks, "--pid", "PID,...", flags_.query.pids, "Only these processes");
+    AddPidFilter(stacks);
     stacks.add_flag("--json", flags_.json, "Print every thread as JSON");
-    AddPids(AddCommand(Command::kAttach, "attach", "Start to sample processes",
-                       "Example:\n  profctl attach $(pgrep node)"),
-            "Processes, each with all its descendants");
+    CLI::App& attach = AddCommand(Command::kAttach, "attach", "Start to sample processes",
+                                  "Example:\n  profctl attach $(pgrep node)");
+    AddPids(attach, "Processes, each with all its descendants");
+    attach.add_flag("--no-children", flags_.query.no_children, "Take each process alone");
     AddPids(
         AddCommand(Command::kDetach, "detach", "Stop sampling processes, and keep their samples",
                    "Example:\n  profctl detach 1234"),

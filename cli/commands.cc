@@ -131,9 +131,10 @@ absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
 }
 
 absl::Status AttachOrDetach(Client& client, const Invocation& invocation, Streams streams) {
-  ASSIGN_OR_RETURN(const Outcomes outcomes, invocation.command == Command::kAttach
-                                                ? AttachAll(client, invocation.pids)
-                                                : DetachAll(client, invocation.pids));
+  ASSIGN_OR_RETURN(const Outcomes outcomes,
+                   invocation.command == Command::kAttach
+                       ? AttachAll(client, invocation.pids, invocation.no_children)
+                       : DetachAll(client, invocation.pids));
   for (const std::string& advice : outcomes.advice) Say(streams, advice);
   RETURN_IF_ERROR(Print(streams, outcomes.done));
   // The last is the command's own error.
@@ -148,6 +149,7 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
     case Command::kStacks: {
       v1::GetStacksRequest request;
       *request.mutable_pids() = invocation.fetch.filter().pids();
+      request.set_no_children(invocation.fetch.filter().no_children());
       ASSIGN_OR_RETURN(const v1::GetStacksResponse stacks, client.GetStacks(request));
       if (invocation.json) return MessageToJson(stacks);
       return StacksText(stacks, OptionsForTerminal(streams.out));

@@ -275,6 +275,7 @@ absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
     if (flags.pids.empty()) {
       return Usage("the process id is missing. Give one, as in `profctl attach 1234`");
     }
+    invocation.no_children = flags.query.no_children;
   } else if (command == Command::kStacks) {
     RETURN_IF_ERROR(ReadFilters(flags.query, invocation.fetch));
   } else if (command == Command::kSet) {

@@ -59,6 +59,8 @@ struct Invocation {
   bool json = false;
   // For attach and detach. Doctor has at most one.
   std::vector<pid_t> pids;
+  // For attach.
+  bool no_children = false;
   v1::SetRequest set;
 
   // True of the commands that write a whole profile in some format.

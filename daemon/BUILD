@@ -39,6 +39,7 @@ unit(
         ":log",
         ":options",
         ":running_daemon",
+        ":status_report",
     ],
 )
 

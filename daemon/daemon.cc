@@ -18,6 +18,7 @@
 #include "daemon/service/systemd.h"
 #include "daemon/settings/load_options.h"
 #include "daemon/settings/own_profile.h"
+#include "daemon/status_report.h"
 
 namespace profd {
 namespace {
@@ -64,13 +65,11 @@ absl::Status Daemon::Start(ScopedFd http_socket) {
 absl::StatusOr<std::string> Daemon::AttachTargets() {
   std::vector<std::string> targets;
   for (const pid_t pid : options_.pids) {
-    v1::AttachRequest request;
-    request.set_pid(pid);
-    ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->Attach(request, {}));
+    ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->AttachOwn(pid));
     const v1::Target& target = attached.target();
     if (target.has_heap()) Warn(target.heap().refusal());
     if (attached.already_attached()) continue;
-    targets.push_back(absl::StrCat("process ", target.pid(), " (", target.name(), ")"));
+    targets.push_back(DescribeAttached(attached));
   }
   if (command_ != nullptr) {
     RETURN_IF_ERROR(profiler_->AttachAtLaunch(command_->pid(), options_.command[0]));

@@ -8,6 +8,7 @@
 
 #include "daemon/log.h"
 #include "daemon/running_daemon.h"
+#include "daemon/status_report.h"
 
 namespace profd {
 namespace {
@@ -28,7 +29,7 @@ std::set<std::string> UnmetFlags(const Options& options, const v1::GetStatusResp
       {"stack-copy",
        has.auto_stack_copy() == wanted.auto_stack_copy &&
            (wanted.auto_stack_copy || has.stack_copy_bytes() == wanted.sampler.stack_copy_bytes)},
-      {"no-children", has.follow_children() == wanted.sampler.follow_children},
+      {"no-children", true},
       {"off-cpu", has.off_cpu() == wanted.off_cpu},
       {"native-alloc", has.native_alloc() == wanted.native_alloc},
       {"alloc-interval", has.alloc_interval_bytes() == wanted.heap.interval},
@@ -53,10 +54,11 @@ absl::StatusOr<int> HandOver(const Options& options) {
   }
   int status = 0;
   for (const pid_t pid : options.pids) {
-    const absl::StatusOr<v1::AttachResponse> attached = daemon.Attach(pid);
+    const absl::StatusOr<v1::AttachResponse> attached =
+        daemon.Attach(pid, !options.profiler.sampler.follow_children);
     if (attached.ok()) {
       const v1::Target& target = attached->target();
-      Log(absl::StrCat("handed process ", target.pid(), " (", target.name(), ") to the daemon at ",
+      Log(absl::StrCat("handed ", DescribeAttached(*attached), " to the daemon at ",
                        options.socket));
       if (!target.heap().refusal().empty()) Warn(target.heap().refusal());
     } else {

@@ -49,6 +49,13 @@ absl::Status CheckIsProgram(const ProcDir& dir) {
       "process ", dir.pid(), " has no user-mode code: it is a kernel thread, or is exiting"));
 }
 
+absl::Status CheckFollowsAsAsked(const TargetFacts& known, bool follow_children) {
+  if (known.follows_children == follow_children) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "process ", known.pid, " is already sampled ", follow_children ? "without" : "with",
+      " its descendants. To change that, first run `profctl detach ", known.root_pid, "`"));
+}
+
 size_t MostLanes() {
   const std::vector<int> cpus = AllowedCpus();
   const size_t count = cpus.empty() ? CPU_SETSIZE : cpus.size();
@@ -248,8 +255,11 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(const v1::AttachRequest& request
   ProcDir& dir = *opened;
   const pid_t pid = dir.pid();
   RETURN_IF_ERROR(CheckMayAttach(dir, caller));
+  const bool follow_children = options_.sampler.follow_children && !request.no_children();
   if (Target* known = targets_.Find(pid)) {
-    if (choice == Choice::kPicked) known->Pick();
+    if (choice != Choice::kPicked) return Attached{known->facts(), true};
+    RETURN_IF_ERROR(CheckFollowsAsAsked(known->facts(), follow_children));
+    known->Pick();
     return Attached{known->facts(), true};
   }
   RETURN_IF_ERROR(CheckIsProgram(dir));
@@ -261,7 +271,6 @@ absl::StatusOr<Ingest::Attached> Ingest::Attach(const v1::AttachRequest& request
   }
   // The events come first, so that nothing is mapped unseen after /proc has been read.
   const bool held = choice == Choice::kLaunched;
-  const bool follow_children = options_.sampler.follow_children && !request.no_children();
   RETURN_IF_ERROR(sampler_->Attach(dir, pid, follow_children));
   RecordLosses(Now());
   const absl::StatusOr<Target*> target = targets_.Add(std::move(dir), held, follow_children);

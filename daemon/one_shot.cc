@@ -14,6 +14,7 @@
 #include "daemon/running_daemon.h"
 #include "daemon/service/discovery.h"
 #include "daemon/settings/own_profile.h"
+#include "daemon/status_report.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -88,11 +89,11 @@ class OneShot {
  private:
   absl::Status Attach() {
     for (const pid_t id : options_.pids) {
-      ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_.Attach(id, {}));
+      ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_.AttachOwn(id));
       const v1::Target& target = attached.target();
       if (std::ranges::count(pids_, target.pid()) == 0) pids_.push_back(target.pid());
       if (attached.already_attached()) continue;
-      names_.push_back(absl::StrCat("process ", target.pid(), " (", target.name(), ")"));
+      names_.push_back(DescribeAttached(attached));
     }
     if (options_.selectors.empty()) return {};
     discovery_.Select(options_.selectors);
@@ -108,11 +109,7 @@ class OneShot {
     v1::SetRequest settings;
     settings.set_off_cpu(HasWaits(kind));
     settings.set_native_alloc(kind == v1::KIND_NATIVE_ALLOC);
-    RETURN_IF_ERROR(profiler_.Set(settings, {}).status());
-    if (!settings.native_alloc()) return {};
-    // That passed over any that descend from another. The profile notes those that are refused.
-    for (const pid_t pid : pids_) profiler_.Attach(pid, {}).IgnoreError();
-    return {};
+    return profiler_.Set(settings, {}).status();
   }
 
   // Returns the start of the window.

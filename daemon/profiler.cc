@@ -76,6 +76,12 @@ absl::StatusOr<v1::AttachResponse> Profiler::Attach(const v1::AttachRequest& req
   return response;
 }
 
+absl::StatusOr<v1::AttachResponse> Profiler::AttachOwn(pid_t id, Ingest::Choice choice) {
+  v1::AttachRequest request;
+  request.set_pid(id);
+  return Attach(request, {}, choice);
+}
+
 absl::Status Profiler::AttachAtLaunch(pid_t pid, const std::string& command) {
   v1::AttachRequest request;
   request.set_pid(pid);

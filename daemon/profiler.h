@@ -24,6 +24,9 @@ class Profiler {
   // target says why.
   absl::StatusOr<v1::AttachResponse> Attach(const v1::AttachRequest& request, const Caller& caller,
                                             Ingest::Choice choice = Ingest::Choice::kPicked);
+  // For a process that profd's own settings name.
+  absl::StatusOr<v1::AttachResponse> AttachOwn(pid_t id,
+                                               Ingest::Choice choice = Ingest::Choice::kPicked);
   // For a command that is held before its exec.
   absl::Status AttachAtLaunch(pid_t pid, const std::string& command);
   absl::Status Detach(pid_t id, const Caller& caller);

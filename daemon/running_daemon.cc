@@ -38,8 +38,9 @@ absl::StatusOr<v1::GetStatusResponse> RunningDaemon::Status() const {
   return response;
 }
 
-absl::StatusOr<v1::AttachResponse> RunningDaemon::Attach(pid_t pid) const {
+absl::StatusOr<v1::AttachResponse> RunningDaemon::Attach(pid_t pid, bool no_children) const {
   v1::AttachRequest request;
+  request.set_no_children(no_children);
   request.set_pid(pid);
   v1::AttachResponse response;
   RETURN_IF_ERROR(Call(socket_, kLongestCall, [&](Stub& daemon, grpc::ClientContext* context) {

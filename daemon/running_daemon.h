@@ -15,7 +15,7 @@ class RunningDaemon {
   explicit RunningDaemon(std::string socket) : socket_(std::move(socket)) {}
 
   absl::StatusOr<v1::GetStatusResponse> Status() const;
-  absl::StatusOr<v1::AttachResponse> Attach(pid_t pid) const;
+  absl::StatusOr<v1::AttachResponse> Attach(pid_t pid, bool no_children) const;
   // For a window that is over.
   absl::StatusOr<v1::Profile> Fetch(const v1::FetchRequest& request) const;
 

@@ -1,8 +1,11 @@
 #include "daemon/status_report.h"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "base/version.h"
 #include "daemon/advice.h"
 #include "daemon/allocation_report.h"
@@ -43,6 +46,12 @@ uint64_t OwnResidentBytes() {
 }
 
 }  // namespace
+
+std::string DescribeAttached(const v1::AttachResponse& attached) {
+  const uint32_t descendants = attached.descendants();
+  return absl::StrCat("process ", attached.target().pid(), " (", attached.target().name(), ")",
+                      descendants == 0 ? "" : " with " + CountOf(descendants, "descendant"));
+}
 
 v1::Target DescribeTarget(const TargetFacts& facts) {
   v1::Target target;

@@ -5,6 +5,9 @@
 
 namespace profd {
 
+// "process 12 (nginx) with 4 descendants".
+std::string DescribeAttached(const v1::AttachResponse& attached);
+
 v1::Target DescribeTarget(const TargetFacts& facts);
 
 // Completes what Ingest::Report began, off its thread.

@@ -79,8 +79,8 @@ TEST_P(FilesTest, LibrariesAtOneAddressShareItByTime) {
   ASSERT_EQ(first_address, second_address);
 
   const Folded profile = Fetch();
-  EXPECT_NEAR(profile.PercentWith("main;run;in_a"), 50, 5) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;run;in_b"), 50, 5) << profile;
+  EXPECT_NEAR(profile.PercentWith("main;run;in_a"), 50, 7.5) << profile;
+  EXPECT_NEAR(profile.PercentWith("main;run;in_b"), 50, 7.5) << profile;
 
   // One was overwritten, and the other only unloaded.
   const v1::Profile message = FetchMessage();

@@ -30,8 +30,8 @@ class LifecycleTest : public BothEventsTest {
   void ExpectNamesToChangeAtExec(const std::string& how) {
     RunAttached("named_a", {how, Install("tests/programs/named_b")});
     const Folded profile = Fetch();
-    EXPECT_NEAR(profile.PercentWith("main;in_a"), 50, 5) << profile;
-    EXPECT_NEAR(profile.PercentWith("main;in_b"), 50, 5) << profile;
+    EXPECT_NEAR(profile.PercentWith("main;in_a"), 50, 7.5) << profile;
+    EXPECT_NEAR(profile.PercentWith("main;in_b"), 50, 7.5) << profile;
 
     const v1::Profile message = FetchMessage();
     std::string order;

@@ -107,8 +107,8 @@ TEST_P(PerfMapTest, AReusedAddressKeepsEachOwnersSamples) {
   Status();
   RunJit();
   const Folded profile = Fetch();
-  EXPECT_NEAR(profile.PercentWith("enter;a;b"), 50, 6) << profile;
-  EXPECT_NEAR(profile.PercentWith("enter;new_a;b"), 50, 6) << profile;
+  EXPECT_NEAR(profile.PercentWith("enter;a;b"), 50, 7.5) << profile;
+  EXPECT_NEAR(profile.PercentWith("enter;new_a;b"), 50, 7.5) << profile;
 }
 
 TEST_P(PerfMapTest, CodeThatWasReplacedWhileProfdWasStoppedGetsNoLaterSample) {

@@ -15,9 +15,9 @@ namespace profd {
 namespace {
 
 constexpr auto kLongestWait = std::chrono::hours(1);
-constexpr auto kOfEveryProfile =
-    std::to_array({"seconds", "duration", "last", "from", "to", "target", "pid", "service", "unit",
-                   "container", "thread", "task", "vm-tag", "user-tag", "debug"});
+constexpr auto kOfEveryProfile = std::to_array(
+    {"seconds", "duration", "last", "from", "to", "target", "pid", "no-children", "service", "unit",
+     "container", "thread", "task", "vm-tag", "user-tag", "debug"});
 
 absl::Status BadParameter(const std::string& name, absl::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("the parameter ", name, ": ", problem));
@@ -71,6 +71,11 @@ absl::StatusOr<Query> ReadQuery(const HttpRequest& request) {
               .services = ValuesOf(request, "service"),
               .units = ValuesOf(request, "unit"),
               .containers = ValuesOf(request, "container")};
+  ASSIGN_OR_RETURN(const std::optional<std::string> alone, ValueOf(request, "no-children"));
+  if (alone && !alone->empty() && alone != "1" && alone != "true") {
+    return BadParameter("no-children", "give 1, or leave it out");
+  }
+  query.no_children = alone.has_value();
   ASSIGN_OR_RETURN(query.kind, ValueOf(request, "kind"));
   ASSIGN_OR_RETURN(query.alloc, ValueOf(request, "alloc"));
   ASSIGN_OR_RETURN(query.window, ReadWindow(request));

@@ -87,10 +87,8 @@ bool Discovery::IsNewMatch(pid_t pid, Seen& seen) {
 }
 
 void Discovery::Attach(pid_t pid, Seen& seen) {
-  v1::AttachRequest request;
-  request.set_pid(pid);
   const absl::StatusOr<v1::AttachResponse> attached =
-      profiler_.Attach(request, {}, Ingest::Choice::kMatched);
+      profiler_.AttachOwn(pid, Ingest::Choice::kMatched);
   if (attached.ok()) {
     seen.outcome = attached->already_attached() ? Outcome::kNotOurs : Outcome::kAttached;
   } else if (absl::IsNotFound(attached.status()) || absl::IsFailedPrecondition(attached.status())) {

@@ -167,6 +167,7 @@ unit(
     deps = [
         ":target",
         "//collector/proc:code_blocks",
+        "//symbolizer/leaf:leaf_check",
     ],
 )
 

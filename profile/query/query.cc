@@ -61,6 +61,10 @@ absl::Status ReadFilters(const Query& query, v1::FetchRequest& request) {
   }
   v1::Filter& filter = *request.mutable_filter();
   filter.mutable_pids()->Add(pids.begin(), pids.end());
+  if (query.no_children && pids.empty()) {
+    return Invalid(query.dashes, "no-children narrows ", query.dashes, "pid. Give that too");
+  }
+  filter.set_no_children(query.no_children);
   AddNames(query.threads, *filter.mutable_threads());
   AddNames(query.tasks, *filter.mutable_tasks());
   AddNames(query.vm_tags, *filter.mutable_vm_tags());

@@ -17,6 +17,7 @@ struct Query {
   TypedWindow window;
   std::vector<std::string> pids, threads, tasks, vm_tags, user_tags, classes;
   std::vector<std::string> services, units, containers;
+  bool no_children = false;
 };
 
 // Sets the kind and the view, where the query names them.

@@ -19,7 +19,6 @@ cc_library(
         "//symbolizer/dart:snapshot",
         "//symbolizer/elf:object_file",
         "//symbolizer/jit:code_timeline",
-        "//symbolizer/leaf:leaf_check",
     ],
     alwayslink = True,
 )

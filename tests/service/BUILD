@@ -27,6 +27,7 @@ unit(
     "package_test": [
         "boot",
         "//packaging:inputs",
+        "//tests/runtimes:programs",
     ],
     "saving_test": glob(["testdata/*"]),
     "selector_test": [],
