@@ -44,13 +44,15 @@ void Merge(const v1::Allocations& other, v1::Allocations& sum) {
 // Empty if the heap has samples, and so needs no excuse.
 std::string WhyNoSamples(const TargetFacts& facts, const HeapView& heap) {
   if (!heap.status.allocator_called) {
-    return "The " + Describe(facts) +
-           " has not called malloc since tracking began. Put it under load, and fetch again.";
+    return "The " + Describe(facts) + " has not called malloc since tracking began.";
   }
   if (heap.status.counters.samples > 0) return "";
   return absl::StrCat("The ", Describe(facts),
                       " has allocated too little for a sample, at one per ",
-                      FormatSize(heap.interval), ". Wait, or use a smaller --alloc-interval.");
+                      FormatSize(heap.interval),
+                      ". Wait, or track it afresh with a smaller --alloc-interval: give that to "
+                      "profd, or run `profctl set --native-alloc=off` and then `profctl set "
+                      "--alloc-interval=4K --native-alloc=on`.");
 }
 
 }  // namespace

@@ -154,12 +154,12 @@ TEST_F(OwnProfileTest, AnEmptyHeapProfileTellsAGoProgramFromABusyOneAndAnIdleOne
   Subprocess& plain = StartProgram("split", {"100000"});
   EXPECT_THAT(notes(plain), HasSubstr("was not seen to run meanwhile. Put it under load"));
   plain.Tell();
-  EXPECT_THAT(notes(plain), HasSubstr("has run meanwhile"));
+  EXPECT_THAT(notes(plain), AllOf(HasSubstr("has run meanwhile"), Not(HasSubstr("under load"))));
   plain.Signal(SIGKILL);
   // A Go service has libc through cgo.
   const Subprocess& go =
       StartReady({"env", "LD_PRELOAD=libc.so.6", Install("tests/programs/goroutines_pie")});
-  EXPECT_THAT(notes(go), HasSubstr("is a Go program"));
+  EXPECT_THAT(notes(go), AllOf(HasSubstr("is a Go program"), Not(HasSubstr("under load"))));
 }
 
 }  // namespace
