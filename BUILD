@@ -16,7 +16,10 @@
 
 filegroup(
     name = "manual",
-    srcs = glob(["docs/**"]) + ["README.md"],
+    srcs = glob(["docs/**"]) + [
+        "CHANGELOG.md",
+        "README.md",
+    ],
     visibility = [
         "//packaging:__pkg__",
         "//tests/docs:__pkg__",

@@ -1,10 +1,14 @@
 // CPU time that the scheduler counted and no sample stands for is shown, for its own process.
 
 #include <gmock/gmock.h>
+#include <linux/perf_event.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include <cmath>
 #include <csignal>
+#include <filesystem>
 
 #include "tests/support/samplers.h"
 
@@ -99,6 +103,43 @@ TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {
   v1::FetchRequest later;
   later.set_duration_ns(100'000'000);
   EXPECT_LE(UnsampledMs(FetchMessage(later).header()), 20);
+}
+
+class MissedTicksTest : public BothEventsTest {
+ protected:
+  // Stops the daemon's timers behind its back, as if the host delivered no ticks.
+  static void SilenceEvents(const Subprocess& daemon) {
+    const ScopedFd process(syscall(SYS_pidfd_open, daemon.pid(), 0));
+    for (const auto& entry :
+         std::filesystem::directory_iterator("/proc/" + PidOf(daemon) + "/fd")) {
+      std::error_code closed;
+      if (std::filesystem::read_symlink(entry, closed) != "anon_inode:[perf_event]") continue;
+      const ScopedFd event(
+          syscall(SYS_pidfd_getfd, process.get(), std::stoi(entry.path().filename()), 0));
+      ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+    }
+  }
+};
+WITH_BOTH_EVENTS(MissedTicksTest);
+
+TEST_P(MissedTicksTest, TimeWithoutTicksIsCountedThoughNothingReportsALoss) {
+  Subprocess& program = StartProgram("split", {"1e9"});
+  const Subprocess& daemon = AttachTo(program);
+  program.Tell();
+  AwaitSamples(200);
+  SilenceEvents(daemon);
+  const double silenced_at = CpuSecondsOf(program.pid());
+  WaitUntil("CPU time", [&] { return CpuSecondsOf(program.pid()) > silenced_at + 0.6; });
+  const std::string report = Ctl({"fetch", "--duration=500ms"});
+  EXPECT_THAT(report, AllOf(HasSubstr("ran for"), HasSubstr("of CPU unsampled, likely from"),
+                            Not(HasSubstr("no CPU time"))));
+
+  program.Signal(SIGSTOP);
+  const v1::Header header = FetchMessage().header();
+  const double cpu_ms = 1000 * CpuSecondsOf(program.pid());
+  EXPECT_EQ(header.losses().ring_full(), 0);
+  EXPECT_GE(UnsampledMs(header), 500);
+  EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms, 0.05 * cpu_ms);
 }
 
 }  // namespace
