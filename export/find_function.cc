@@ -53,17 +53,25 @@ bool FitsPattern(std::string_view name, std::string_view pattern) {
   return name.ends_with(pattern);
 }
 
-// How closely `query` names the candidate. 0 is not at all.
-int Closeness(const Candidate& candidate, const std::string& query) {
-  if (candidate.name == query) return 4;
-  if (candidate.bare_name == query) return 3;
-  const std::string& bare = candidate.bare_name;
+// How closely `query` gives a name. 0 is not at all.
+int Closeness(std::string_view name, std::string_view bare, const std::string& query) {
+  if (name == query) return 4;
+  if (bare == query) return 3;
   if (bare.ends_with("::" + query) || bare.ends_with("." + query)) return 2;
   // A name as a report shortened it.
-  return FitsPattern(WithoutReturnType(candidate.name), query) ||
-                 FitsPattern(candidate.name, query) || FitsPattern(bare, query)
+  return FitsPattern(WithoutReturnType(name), query) || FitsPattern(name, query) ||
+                 FitsPattern(bare, query)
              ? 1
              : 0;
+}
+
+int Closeness(const Candidate& candidate, const std::string& query) {
+  const std::vector<std::string_view> folded = FoldedFunctions(candidate.name);
+  int best = Closeness(candidate.name, candidate.bare_name, query);
+  for (const std::string_view function : folded) {
+    best = std::max(best, Closeness(function, BareName(function), query));
+  }
+  return best;
 }
 
 bool IsAt(const Candidate& candidate, const std::string& place) {

@@ -14,6 +14,8 @@ namespace profd {
 namespace {
 
 constexpr std::string_view kEllipsis = "…";
+constexpr std::string_view kFoldedMark = "[Folded] ";
+constexpr std::string_view kFoldedSeparator = " | ";
 
 struct Glyph {
   size_t bytes = 1;
@@ -118,6 +120,8 @@ std::string KeepStart(std::string_view text, size_t width) {
 std::string ShortName(std::string_view name, size_t width) {
   std::string text = Printable(name);
   const auto fits = [&] { return DisplayWidth(text) <= width; };
+  // The mark must stay, or the name would seem to be one of its functions.
+  if (!fits() && text.starts_with(kFoldedMark)) return KeepStart(BareName(text), width);
   if (!fits()) text = Collapse(text, '<', '>', 1);
   if (!fits()) text = std::string(WithoutReturnType(text));
   if (!fits()) text = Collapse(text, '(', ')', 0);
@@ -126,8 +130,19 @@ std::string ShortName(std::string_view name, size_t width) {
   return fits() ? text : WithoutOuterScopes(text, width);
 }
 
+std::vector<std::string_view> FoldedFunctions(std::string_view name) {
+  std::vector<std::string_view> functions;
+  if (!name.starts_with(kFoldedMark)) return functions;
+  for (name.remove_prefix(kFoldedMark.size()); !name.empty();) {
+    functions.push_back(name.substr(0, name.find(kFoldedSeparator)));
+    name.remove_prefix(std::min(functions.back().size() + kFoldedSeparator.size(), name.size()));
+  }
+  return functions;
+}
+
 // It ends at the last space outside brackets before the parameters.
 std::string_view WithoutReturnType(std::string_view name) {
+  if (name.starts_with(kFoldedMark)) return name;
   size_t start = 0;
   size_t level = 0;
   for (size_t at = 0, size = 0; at < name.size(); at += size) {
@@ -145,6 +160,12 @@ std::string_view WithoutReturnType(std::string_view name) {
 }
 
 std::string BareName(std::string_view name) {
+  std::string folded;
+  for (const std::string_view function : FoldedFunctions(name)) {
+    folded.append(folded.empty() ? kFoldedMark : kFoldedSeparator);
+    folded.append(function.starts_with(kFoldedMark) ? std::string(function) : BareName(function));
+  }
+  if (!folded.empty()) return folded;
   std::string bare = Collapse(WithoutReturnType(name), '<', '>', 0, /*keep_brackets=*/false);
   const std::string without_parameters = Collapse(bare, '(', ')', 0, /*keep_brackets=*/false);
   if (without_parameters == bare) return bare;

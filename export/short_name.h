@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace profd {
 
@@ -15,6 +16,9 @@ std::string KeepStart(std::string_view text, size_t width);
 // A printable form of a function's name in at most `width` columns. It gives up the least telling
 // parts first: nested template arguments, the return type, parameters, then the outer scopes.
 std::string ShortName(std::string_view name, size_t width);
+
+// The functions in "[Folded] f | g". Empty for any other name.
+std::vector<std::string_view> FoldedFunctions(std::string_view name);
 
 // The demangler writes one before the name of a function template.
 std::string_view WithoutReturnType(std::string_view name);

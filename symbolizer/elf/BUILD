@@ -47,6 +47,26 @@ cc_library(
 )
 
 cc_library(
+    name = "folded",
+    srcs = ["folded.cc"],
+    hdrs = ["folded.h"],
+    deps = [
+        ":demangle",
+        ":object_file",
+    ],
+)
+
+cc_library(
+    name = "function_bounds",
+    srcs = ["x86_64/function_bounds.cc"],
+    hdrs = ["x86_64/function_bounds.h"],
+    deps = [
+        "//base",
+        "//third_party:zydis",
+    ],
+)
+
+cc_library(
     name = "regions",
     srcs = [
         "linkage_table.cc",
@@ -64,6 +84,8 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         ":demangle",
+        ":folded",
+        ":function_bounds",
         ":object_file",
         ":parsing",
         "//symbolizer/elf/frames:frame_table",
@@ -116,6 +138,7 @@ cc_test(
     deps = [
         ":elf_writer",
         ":testing",
+        "//symbolizer:module",
         "//third_party:gtest",
     ],
 )

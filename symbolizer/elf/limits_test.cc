@@ -100,7 +100,7 @@ TEST_F(LimitsTest, SparseSymbolsAndRelocationsAreNotRead) {
   writer.Add(".symtab", "", {.sh_type = SHT_SYMTAB, .sh_size = 1 << 28});
   writer.Add(".rela.plt", "", {.sh_type = SHT_RELA, .sh_flags = SHF_ALLOC, .sh_size = 1 << 28});
   ObjectNames names = Open(writer, kHuge);
-  EXPECT_FALSE(names.RegionAt(kCode));
+  EXPECT_FALSE(names.RegionAt(kCode).value().has_symbol);
   EXPECT_FALSE(names.RegionAt({0x500}).value().has_symbol);
   EXPECT_THAT(names.problems(), ElementsAre(AllOf(HasSubstr(".symtab"), HasSubstr("holes")),
                                             AllOf(HasSubstr(".rela.plt"), HasSubstr("holes"))));

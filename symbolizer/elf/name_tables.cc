@@ -42,6 +42,9 @@ std::optional<NativeRegion> NameTables::RegionAt(uint64_t address) {
 
 std::vector<SourceFrame> NameTables::FramesAt(uint64_t address) {
   if (!files_.dwarf || (has_opened_dwarf_ && !debug_info_)) return {};
+  // The lines and inlined calls of folded code are those of any one of its functions.
+  const NativeRegion* region = regions_.Find(address);
+  if (region != nullptr && IsFoldedName(region->name)) return {};
   if (!std::exchange(has_opened_dwarf_, true) && dwarf_room_.MayGoOn()) {
     debug_info_ = DebugInfo::Open(
         files_.dwarf, files_.supplement, [this](uint64_t at) { return SymbolAt(at); }, dwarf_room_,
@@ -62,7 +65,9 @@ bool NameTables::has_symbol_table() const {
 
 std::string_view NameTables::SymbolAt(uint64_t address) {
   const NativeRegion* region = regions_.Find(address);
-  return region != nullptr && region->has_symbol ? region->name : std::string_view();
+  const bool is_one_function =
+      region != nullptr && region->has_symbol && !IsFoldedName(region->name);
+  return is_one_function ? region->name : std::string_view();
 }
 
 void NameTables::ReportLimit(const Allowance& room, const char* what, const char* effect) {

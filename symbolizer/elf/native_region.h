@@ -10,7 +10,8 @@ namespace profd {
 struct NativeRegion {
   // In the file's own addresses.
   AddressRange range;
-  // Demangled. "f@plt" for a linkage stub, and "libx.so+0xSTART" where there is no symbol.
+  // Demangled. "f@plt" for a linkage stub, "[Folded] f | g" for code that several functions share,
+  // and "libx.so+0xSTART" where there is no symbol.
   std::string name;
   bool is_stub = false;
   // False where the name is made from the address.

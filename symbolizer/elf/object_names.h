@@ -26,7 +26,7 @@ class ObjectNames {
                        std::shared_ptr<NamesPool> pool = nullptr);
   ~ObjectNames();
 
-  // Empty if neither a symbol nor an unwind entry covers the address.
+  // Empty if the address holds no code, or damage or a limit keeps it from being read.
   std::optional<NativeRegion> RegionAt(FileAddress address);
 
   // The innermost inlined function first, and the region's own last. Empty without debug

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "symbolizer/elf/demangle.h"
+#include "symbolizer/elf/x86_64/function_bounds.h"
 #include "symbolizer/elf/x86_64/stubs.h"
 
 namespace profd {
@@ -12,14 +13,28 @@ namespace {
 // What a map adds to each of its values.
 constexpr size_t kNodeBytes = 48;
 
-std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange function) {
+// The most code that is decoded for one address.
+constexpr uint64_t kStretchBytes = 256 << 10;
+constexpr uint64_t kLongestUnsizedFunction = 16 << 10;
+
+const Section* CodeSectionAt(const ObjectFile& file, uint64_t address) {
   for (const Section& section : file.sections()) {
-    if (!section.is_code() || !section.addresses().Contains(function.start)) continue;
-    std::vector<uint8_t> code(function.size());
-    if (!file.Read(section, function.start - section.header.sh_addr, code).ok()) break;
-    return TrampolineTarget(code, function.start);
+    if (section.is_code() && section.addresses().Contains(address)) return &section;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+// Empty unless it can all be read.
+std::vector<uint8_t> ReadCode(const ObjectFile& file, AddressRange range) {
+  const Section* section = CodeSectionAt(file, range.start);
+  if (section == nullptr || range.empty()) return {};
+  std::vector<uint8_t> code(range.size());
+  if (!file.Read(*section, range.start - section->header.sh_addr, code).ok()) code.clear();
+  return code;
+}
+
+std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange function) {
+  return TrampolineTarget(ReadCode(file, function), function.start);
 }
 
 }  // namespace
@@ -102,7 +117,45 @@ std::optional<NativeRegion> RegionFinder::FindUnsized(uint64_t address) {
       return RegionOf(*label, Intersection(label->range, gap));
     }
   }
-  return std::nullopt;
+  return FindByInstructions(address, gap);
+}
+
+// musl has no unwind entries, and its functions in assembly have no size.
+std::optional<NativeRegion> RegionFinder::FindByInstructions(uint64_t address, AddressRange gap) {
+  const Section* section = CodeSectionAt(*file_, address);
+  if (section == nullptr || !allowance_.MayGoOn()) return std::nullopt;
+  gap = Intersection(gap, section->addresses());
+  for (SymbolTable& table : tables_) {
+    gap = Intersection(gap, Intersection(table.GapAround(address), table.BetweenStarts(address)));
+  }
+  if (!gap.Contains(address)) return std::nullopt;
+  for (SymbolTable& table : tables_) {
+    const std::optional<Symbol> label = table.StartingAt(gap.start);
+    if (!label || !label->range.empty()) continue;
+    const AddressRange most{gap.start, gap.start + std::min(gap.size(), kLongestUnsizedFunction)};
+    const AddressRange function{gap.start,
+                                gap.start + CertainFunctionLength(ReadCode(*file_, most))};
+    if (function.Contains(address)) return RegionOf(*label, function);
+    gap.start = function.end;
+    break;
+  }
+  return GuessFunction(address, gap);
+}
+
+std::optional<NativeRegion> RegionFinder::GuessFunction(uint64_t address, AddressRange gap) {
+  const uint64_t first = address - (address - gap.start) % kStretchBytes;
+  const AddressRange stretch{first, first + std::min(gap.end - first, kStretchBytes)};
+  auto known = likely_starts_.find(stretch);
+  if (known == likely_starts_.end()) {
+    const std::vector<uint8_t> code = ReadCode(*file_, stretch);
+    std::vector<uint32_t> starts = LikelyFunctionStarts(code);
+    if (code.empty() || !allowance_.Take(kNodeBytes + starts.capacity() * sizeof(uint32_t))) {
+      return std::nullopt;
+    }
+    known = likely_starts_.emplace(stretch, std::move(starts)).first;
+  }
+  const auto next = std::ranges::upper_bound(known->second, address - first);
+  return Nameless({first + next[-1], next != known->second.end() ? first + *next : stretch.end});
 }
 
 std::optional<Symbol> RegionFinder::SymbolOfUnwindEntry(AddressRange entry) {
@@ -145,6 +198,13 @@ std::string RegionFinder::SourceName(std::string_view symbol) {
 
 NativeRegion RegionFinder::RegionOf(const Symbol& symbol, AddressRange range) {
   const SymbolParts parts = SplitCloneSuffix(symbol.name);
+  if (!symbol.twins.empty()) {
+    std::vector<std::string> names = {SourceName(parts.function)};
+    for (const std::string& twin : symbol.twins) {
+      names.push_back(SourceName(SplitCloneSuffix(twin).function));
+    }
+    return {.range = range, .name = FoldedName(std::move(names))};
+  }
   return {.range = range,
           .name = SourceName(parts.function) + (symbol.is_resolver ? " [resolver]" : ""),
           .clone_suffix = Abridged(parts.clone_suffix)};

@@ -20,22 +20,24 @@ struct StrippedSymbols {
   std::shared_ptr<const ObjectFile> unexported;
 };
 
-// Divides a file's code into named regions, from its PLT, its symbols and its unwind entries, in
-// that order of trust. Each source is read when an address first needs it.
+// Divides a file's code into named regions, from its PLT, its symbols, its unwind entries and its
+// instructions, in that order of trust. Each source is read when an address first needs it.
 class RegionFinder {
  public:
   // The last two must outlive the finder.
   RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
                Allowance& allowance, Problems& problems);
 
-  // Null if nothing covers the address, or there is no room. The region lives as long as the
-  // finder.
+  // Null if the address holds no code that can be read, or there is no room. The region lives as
+  // long as the finder.
   const NativeRegion* Find(uint64_t address);
 
  private:
   std::optional<NativeRegion> Identify(uint64_t address);
   NativeRegion NameStub(LinkageStub stub);
   std::optional<NativeRegion> FindUnsized(uint64_t address);
+  std::optional<NativeRegion> FindByInstructions(uint64_t address, AddressRange gap);
+  std::optional<NativeRegion> GuessFunction(uint64_t address, AddressRange gap);
   std::optional<Symbol> SymbolOfUnwindEntry(AddressRange entry);
   std::optional<Symbol> SoleTrampolineTo(uint64_t address);
   void CountUnwindEntries();
@@ -53,6 +55,8 @@ class RegionFinder {
   std::optional<FrameTable> unwind_entries_;
   size_t unwind_bytes_ = 0;
   bool has_dropped_unwind_entries_ = false;
+  // The likely starts of functions, in each stretch of code that had to be decoded.
+  absl::btree_map<AddressRange, std::vector<uint32_t>> likely_starts_;
   // Keyed by their ends. They never overlap.
   absl::btree_map<uint64_t, const NativeRegion*> known_;
   std::deque<NativeRegion> regions_;

@@ -98,8 +98,15 @@ TEST_F(LibraryTest, AColdPartIsARegionOfTheSameFunction) {
 TEST_F(LibraryTest, ASymbolWithoutASizeReachesOnlyAsFarAsCanBeShown) {
   EXPECT_EQ(NameIn("library.stripped", "unsized_with_fde", 15), "unsized_with_fde");
   EXPECT_EQ(NameIn("library", "unsized_without_fde", 15), "unsized_without_fde");
-  EXPECT_EQ(NameIn("library.stripped", "unsized_without_fde", 15), "(none)");
-  EXPECT_EQ(NameIn("library", "outer", 24), "(none)");
+  EXPECT_EQ(NameIn("library.stripped", "unsized_without_fde", 15), "unsized_without_fde");
+  EXPECT_EQ(NameIn("library", "outer", 24), "libx.so+" + Hex(Start("outer") + 24));
+}
+
+TEST_F(LibraryTest, WithoutUnwindEntriesTheInstructionsGiveTheBounds) {
+  const uint64_t first = Start("first_hidden");
+  EXPECT_EQ(NameIn("library.stripped", "first_hidden", -1), "two_ways_out");
+  EXPECT_EQ(NameIn("library.stripped", "first_hidden", 5), "libx.so+" + Hex(first));
+  EXPECT_EQ(NameIn("library.stripped", "second_hidden"), "libx.so+" + Hex(Start("second_hidden")));
 }
 
 TEST_F(LibraryTest, NestedSymbolsGiveRegionsThatDoNotOverlap) {

@@ -36,6 +36,10 @@ class SectionBuilder {
       if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
         Add(".text",
             {.sh_type = SHT_PROGBITS, .sh_flags = SHF_EXECINSTR, .sh_addr = segment.p_vaddr});
+      } else if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0) {
+        Add(".data", {.sh_type = SHT_PROGBITS, .sh_flags = SHF_WRITE, .sh_addr = segment.p_vaddr});
+      } else if (segment.p_type == PT_LOAD) {
+        Add(".rodata", {.sh_type = SHT_PROGBITS, .sh_addr = segment.p_vaddr});
       }
     }
     return std::move(sections_);
@@ -63,6 +67,10 @@ class SectionBuilder {
     for (ByteReader reader(bytes); reader.ok();) {
       const auto entry = reader.Read<Elf64_Dyn>();
       values.emplace(entry.d_tag, entry.d_un.d_val);
+    }
+    if (values[DT_RELASZ] != 0) {
+      Add(".rela.dyn",
+          {.sh_type = SHT_RELA, .sh_addr = values[DT_RELA], .sh_size = values[DT_RELASZ]});
     }
     // Nothing gives the table's size, but linkers put one of these right after it.
     const uint64_t start = values[DT_SYMTAB];

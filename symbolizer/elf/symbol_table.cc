@@ -154,11 +154,37 @@ std::optional<Symbol> SymbolTable::Covering(uint64_t address) {
     }
   }
   if (innermost == nullptr) return std::nullopt;
-  std::optional<Symbol> symbol = Choose(AliasesAt(innermost->start), [&](const Entry& alias) {
-    return alias.size == innermost->size;
-  });
-  if (symbol) symbol->range = Intersection(symbol->range, GapAround(address));
+  const Entries aliases = AliasesAt(innermost->start);
+  std::optional<Symbol> symbol =
+      Choose(aliases, [&](const Entry& alias) { return alias.size == innermost->size; });
+  if (!symbol) return std::nullopt;
+  symbol->range = Intersection(symbol->range, GapAround(address));
+  if (aliases.size() > 1) symbol->twins = TwinsOf(symbol->name, aliases, innermost->size);
   return symbol;
+}
+
+std::vector<std::string> SymbolTable::TwinsOf(const std::string& name, Entries aliases,
+                                              uint32_t size) {
+  std::vector<FunctionSymbol> symbols;
+  for (const Entry& entry : aliases) {
+    if (entry.size != size || ELF64_ST_TYPE(entry.info) != STT_FUNC) continue;
+    FunctionSymbol symbol{NameOf(entry).value_or(""),
+                          static_cast<uint8_t>(ELF64_ST_BIND(entry.info))};
+    const bool is_old_version = RemoveVersion(symbol.name) || entry.is_old_version;
+    if (symbol.name == name) {
+      symbols.insert(symbols.begin(), std::move(symbol));
+    } else if (!is_old_version && !symbol.name.empty()) {
+      symbols.push_back(std::move(symbol));
+    }
+  }
+  if (symbols.empty() || symbols.front().name != name) return {};
+  return OtherFunctions(std::move(symbols), linker_can_fold_);
+}
+
+AddressRange SymbolTable::BetweenStarts(uint64_t address) {
+  const auto [before, after] = SplitAt(address);
+  return {before.empty() ? 0 : before.back().start,
+          after.empty() ? UINT64_MAX : after.front().start};
 }
 
 AddressRange SymbolTable::GapAround(uint64_t address) {
@@ -184,13 +210,12 @@ std::optional<std::string> SymbolTable::ResolvedBy(uint64_t address) {
 }
 
 std::optional<Symbol> SymbolTable::LabelBefore(uint64_t address) {
-  const auto [before, after] = SplitAt(address);
+  const Entries before = SplitAt(address).first;
   if (!has_local_functions_ || before.empty()) return std::nullopt;
   const Entries aliases = AliasesAt(before.back().start);
   if (std::ranges::any_of(aliases, &Entry::size)) return std::nullopt;
   const AddressRange reach =
-      Intersection({before.back().start, after.empty() ? UINT64_MAX : after.front().start},
-                   code_.Find(before.back().start)->range);
+      Intersection(BetweenStarts(address), code_.Find(before.back().start)->range);
   std::optional<Symbol> symbol = reach.Contains(address) ? StartingAt(reach.start) : std::nullopt;
   if (symbol) symbol->range = reach;
   return symbol;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "symbolizer/elf/allowance.h"
+#include "symbolizer/elf/folded.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/problems.h"
 #include "symbolizer/elf/range_map.h"
@@ -19,6 +20,8 @@ struct Symbol {
   std::string name;
   // The code only chooses an implementation of `name`, at load time.
   bool is_resolver = false;
+  // The other functions that were folded into this code.
+  std::vector<std::string> twins;
 };
 
 // The code symbols of one .symtab or .dynsym. It is indexed on first use, and names stay in the
@@ -36,6 +39,9 @@ class SymbolTable {
 
   // The space between the sized symbols on either side of an address that none covers.
   AddressRange GapAround(uint64_t address);
+
+  // The space from the last symbol that starts at or before the address to the next.
+  AddressRange BetweenStarts(uint64_t address);
 
   // The symbol, with or without a size, that starts exactly here.
   std::optional<Symbol> StartingAt(uint64_t address);
@@ -72,11 +78,13 @@ class SymbolTable {
   absl::StatusOr<std::string> NameOf(const Entry& entry);
   template <typename Predicate>
   std::optional<Symbol> Choose(Entries aliases, Predicate is_eligible);
+  std::vector<std::string> TwinsOf(const std::string& name, Entries aliases, uint32_t size);
 
   std::shared_ptr<const ObjectFile> file_;
   const Section& section_;
   Allowance& allowance_;
   Problems& problems_;
+  const bool linker_can_fold_ = LinkerCanFold(*file_);
   bool is_loaded_ = false;
   bool has_local_functions_ = false;
   RangeSet code_;

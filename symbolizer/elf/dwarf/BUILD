@@ -11,6 +11,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//symbolizer/elf:demangle",
+        "//symbolizer/elf:folded",
         "//symbolizer/elf:object_file",
         "//symbolizer/elf:parsing",
         "//symbolizer/elf/debug_files:compression",

@@ -1,6 +1,10 @@
 #include "symbolizer/elf/dwarf/debug_info.h"
 
 #include <ranges>
+#include <set>
+
+#include "base/text.h"
+#include "symbolizer/elf/folded.h"
 
 namespace profd {
 namespace {
@@ -49,6 +53,34 @@ void DebugInfo::IndexUnits() {
   // Each unit that defines an inline function may claim the one copy that the linker kept. That is
   // the first unit's, and the map prefers the first.
   unit_ranges_ = RangeMap<Dwarf_Die>(entries);
+  if (!IsLinkedByGold(reader_.main().file())) return;
+  for (const auto& [range, unit] : entries) claims_.emplace(range.start, unit);
+}
+
+const std::string& DebugInfo::FoldedNameOf(const Dwarf_Die& unit,
+                                           const UnitOutline::Function& function) {
+  // Any more are an inline function's, and each would have to be read.
+  constexpr size_t kMostUnits = 8;
+  const auto [known, is_new] = folded_names_.try_emplace(function.entry);
+  if (!is_new) return known->second;
+  std::vector<Dwarf_Die> units = {unit};
+  for (auto [claim, end] = claims_.equal_range(function.entry);
+       claim != end && units.size() < kMostUnits; ++claim) {
+    if (std::ranges::count(units, claim->second.cu, &Dwarf_Die::cu) == 0) {
+      units.push_back(claim->second);
+    }
+  }
+  std::set<std::pair<std::string, std::string_view>> twins;
+  for (const Dwarf_Die& each : units) {
+    for (const UnitOutline::Function& other : units_.OutlineOf(each).functions()) {
+      if (other.entry != function.entry) continue;
+      const FunctionTable::Function& source = functions_.OfDefinition(other.die, true);
+      if (!source.name.empty()) twins.emplace(source.name, BaseName(source.file));
+    }
+  }
+  if (twins.size() < 2) return known->second;
+  const auto names = twins | std::views::keys;
+  return known->second = FoldedName({names.begin(), names.end()});
 }
 
 // A skeleton has lines, but cannot say which inlined function they belong to.
@@ -72,6 +104,9 @@ std::vector<SourceFrame> DebugInfo::FramesAt(uint64_t address) {
   if (function == nullptr &&
       (outline.is_corrupt() || reader_.main().is_damaged() || IsSkeleton(unit))) {
     return {};
+  }
+  if (function != nullptr && !claims_.empty()) {
+    if (const std::string& name = FoldedNameOf(unit, *function); !name.empty()) return {{name}};
   }
   const InlineTree* inlines = function != nullptr ? units_.InlinesOf(function->die) : nullptr;
   if (function != nullptr && inlines == nullptr) return {};

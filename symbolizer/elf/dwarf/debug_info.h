@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "symbolizer/elf/dwarf/function_table.h"
@@ -19,7 +21,8 @@ class DebugInfo {
                                          Problems& problems);
 
   // Innermost first. The last has the name of the address's symbol, if there is one. The answer
-  // is void unless the allowance may still go on afterwards.
+  // is void unless the allowance may still go on afterwards. Code that several functions claim has
+  // one frame, with their FoldedName and no line.
   std::vector<SourceFrame> FramesAt(uint64_t address);
 
  private:
@@ -27,6 +30,8 @@ class DebugInfo {
 
   void IndexUnits();
   bool IsSkeleton(Dwarf_Die unit);
+  // Empty unless other functions have the same code.
+  const std::string& FoldedNameOf(const Dwarf_Die& unit, const UnitOutline::Function& function);
 
   DieReader reader_;
   SymbolLookup symbol_at_;
@@ -34,6 +39,10 @@ class DebugInfo {
   UnitCache units_{reader_, problems_};
   FunctionTable functions_{reader_, units_, symbol_at_};
   RangeMap<Dwarf_Die> unit_ranges_;
+  // Only where the symbols may not show what was folded: the units, by the starts of their ranges.
+  std::unordered_multimap<uint64_t, Dwarf_Die> claims_;
+  // By entry.
+  std::unordered_map<uint64_t, std::string> folded_names_;
 };
 
 }  // namespace profd

@@ -88,6 +88,19 @@ fixture(
     ["gcc -O2 -g -ffunction-sections -Wl,--gc-sections -fuse-ld=%s discarded.c -o $OUT" % linker],
 ) for linker in LINKERS]
 
+[fixture(
+    "twins_" + linker,
+    ["twins.c"],
+    [
+        "flags='-O2 -g -fno-ipa-icf -ffunction-sections -fno-asynchronous-unwind-tables'",
+        "gcc $flags -c twins.c -o first.o",
+        "gcc $flags -DSECOND -c twins.c -o second.o",
+        "gcc -fuse-ld=%s -Wl,--icf=all first.o second.o -o $OUT" % linker,
+        "strip --strip-debug $OUT -o $OUT.symbols",
+    ],
+    [".symbols"],
+) for linker in LINKERS if linker != "bfd"]
+
 fixture(
     "gcc_dwo",
     ["library.c"],

@@ -22,6 +22,21 @@ FUNCTION(inner)
         // No symbol and no FDE covers these bytes.
         .fill 16, 1, 0xcc
 
+// As in musl: no size and no FDE, and a tail call to the stripped function that follows.
+FUNCTION(two_ways_out)
+        test %edi, %edi
+        jz 1f
+        ret
+1:      jmp first_hidden
+first_hidden:
+        test %edi, %edi
+        jz 1f
+        ret
+1:      ret
+        .nops 4
+second_hidden:
+        ret
+
 // As in some kernels' vDSOs: one export that only jumps to its body, and two that share one.
 #define TRAMPOLINE(name, body) FUNCTION(name) jmp body; .size name, . - name
 #define BODY(name) name: .cfi_startproc; .fill 200, 1, 0x90; ret; .cfi_endproc
