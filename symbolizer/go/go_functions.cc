@@ -10,9 +10,6 @@
 namespace profd {
 namespace {
 
-constexpr uint32_t kMagicSince118 = 0xfffffff0;
-constexpr uint32_t kMagicSince120 = 0xfffffff1;
-
 // The index has one of these for each function, by address, and one for the end of the last.
 struct IndexEntry {
   uint32_t start;
@@ -51,23 +48,13 @@ uint32_t ReadVarint(ByteReader& reader) {
 template <typename T>
 T GoFunctions::Read(uint64_t offset) const {
   std::array<uint8_t, sizeof(T)> bytes{};
-  return file_->Read(*section_, offset, bytes).ok() ? ByteReader(bytes).Read<T>() : T{};
+  return file_->Read(section_, offset, bytes).ok() ? ByteReader(bytes).Read<T>() : T{};
 }
 
 std::optional<GoFunctions> GoFunctions::Open(std::shared_ptr<const ObjectFile> file) {
-  GoFunctions table;
-  table.section_ = file->FindSection(".gopclntab");
-  if (table.section_ == nullptr) table.section_ = file->FindSection(".data.rel.ro.gopclntab");
-  if (table.section_ == nullptr) return std::nullopt;
-  table.file_ = std::move(file);
-  const Header& header = table.header_ = table.Read<Header>(0);
-  // Without a start, which a relocation may have yet to supply, no address could be trusted.
-  if ((header.magic != kMagicSince118 && header.magic != kMagicSince120) ||
-      header.pointer_size != sizeof(uint64_t) || header.text_start == 0 ||
-      header.function_count > table.section_->header.sh_size / sizeof(IndexEntry)) {
-    return std::nullopt;
-  }
-  return table;
+  std::optional<GoTable> table = FindGoTable(*file);
+  if (!table) return std::nullopt;
+  return GoFunctions(std::move(file), *std::move(table));
 }
 
 std::optional<GoFunction> GoFunctions::At(FileAddress address) const {
@@ -86,10 +73,10 @@ std::optional<GoFunction> GoFunctions::At(FileAddress address) const {
   const uint64_t at = header_.functions + found.record;
   const auto record = Read<FunctionRecord>(at);
   if (!range.Contains(address.value) || record.start != found.start) return std::nullopt;
-  const auto flags =
-      Read<uint8_t>(at + (header_.magic == kMagicSince118 ? kFlagsSince118 : kFlagsSince120));
+  const auto flags = Read<uint8_t>(
+      at + (header_.magic == GoTableHeader::kMagicSince118 ? kFlagsSince118 : kFlagsSince120));
   return GoFunction{.range = range,
-                    .name = file_->ReadString(*section_, header_.names + record.name).value_or(""),
+                    .name = file_->ReadString(section_, header_.names + record.name).value_or(""),
                     .is_top_frame = (flags & kTopFrame) != 0,
                     .moves_stack = (flags & kWritesStackPointer) != 0,
                     .frame_sizes = record.frame_sizes};
@@ -99,9 +86,9 @@ std::optional<GoFunction> GoFunctions::At(FileAddress address) const {
 std::optional<int32_t> GoFunctions::FrameSizeAt(const GoFunction& function,
                                                 FileAddress address) const {
   const uint64_t start = header_.value_tables + function.frame_sizes;
-  if (function.frame_sizes == 0 || start >= section_->header.sh_size) return std::nullopt;
-  std::vector<uint8_t> table(std::min(section_->header.sh_size - start, kLongestValueTable));
-  if (!file_->Read(*section_, start, table).ok()) return std::nullopt;
+  if (function.frame_sizes == 0 || start >= section_.header.sh_size) return std::nullopt;
+  std::vector<uint8_t> table(std::min(section_.header.sh_size - start, kLongestValueTable));
+  if (!file_->Read(section_, start, table).ok()) return std::nullopt;
   ByteReader reader(table);
   int64_t size = -1;
   for (uint64_t pc = function.range.start; pc <= address.value;) {

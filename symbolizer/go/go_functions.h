@@ -3,8 +3,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "symbolizer/elf/object_file.h"
+#include "symbolizer/go/table_finder.h"
 
 namespace profd {
 
@@ -31,29 +33,16 @@ class GoFunctions {
   std::optional<int32_t> FrameSizeAt(const GoFunction& function, FileAddress address) const;
 
  private:
-  struct Header {
-    uint32_t magic;
-    uint8_t padding[2];
-    uint8_t instruction_unit;
-    uint8_t pointer_size;
-    uint64_t function_count;
-    uint64_t file_count;
-    uint64_t text_start;
-    // Offsets in the section.
-    uint64_t names;
-    uint64_t units;
-    uint64_t files;
-    uint64_t value_tables;
-    uint64_t functions;
-  };
+  GoFunctions(std::shared_ptr<const ObjectFile> file, GoTable table)
+      : file_(std::move(file)), section_(std::move(table.section)), header_(table.header) {}
 
   // Zero outside the section.
   template <typename T>
   T Read(uint64_t offset) const;
 
   std::shared_ptr<const ObjectFile> file_;
-  const Section* section_ = nullptr;
-  Header header_{};
+  Section section_;
+  GoTableHeader header_;
 };
 
 }  // namespace profd
