@@ -4,6 +4,7 @@
 
 #include "symbolizer/dart/names.h"
 #include "symbolizer/dart/snapshot.h"
+#include "symbolizer/elf/folded.h"
 
 namespace profd {
 
@@ -21,8 +22,10 @@ Module::Module(const std::shared_ptr<const ObjectFile>& file,
 
 // A Dart snapshot's own unwind table is one frame-pointer rule for all its code.
 UnwindTable& Module::OpenUnwindTable(size_t lane) {
-  unwind_tables_[lane] = std::make_unique<UnwindTable>(
-      file_, is_dart_snapshot_ ? UnwindTable::Source::kInstructions : UnwindTable::Source::kTables);
+  using Source = UnwindTable::Source;
+  const Source tables = runtime_ != nullptr ? Source::kTablesAndStubs : Source::kTables;
+  unwind_tables_[lane] =
+      std::make_unique<UnwindTable>(file_, is_dart_snapshot_ ? Source::kInstructions : tables);
   return *unwind_tables_[lane];
 }
 
@@ -33,19 +36,28 @@ void Module::ListUnwindTables(std::vector<UnwindTable*>& tables) const {
   if (appended_ != nullptr) appended_->ListUnwindTables(tables);
 }
 
+std::optional<NativeRegion> Module::GoRegionAt(FileAddress address) const {
+  std::optional<GoFunction> function = go_->At(address);
+  if (!function || function->name.empty()) return std::nullopt;
+  return NativeRegion{.range = function->range, .name = std::move(function->name)};
+}
+
 Module::Names Module::NamesAt(FileAddress address, NameDepth depth) {
   const std::lock_guard lock(mutex_);
-  Names names{names_.RegionAt(address)};
+  // A stripped Go program is not worth decoding for the bounds that its own table has.
+  const bool asks_go_first = go_ && file_->FindSectionOfType(SHT_SYMTAB) == nullptr;
+  Names names{asks_go_first ? GoRegionAt(address) : std::nullopt};
+  if (!names.region) names.region = names_.RegionAt(address);
   if (depth == NameDepth::kSource) {
     names.frames = names_.FramesAt(address);
     names.has_debug_info = names_.has_debug_info();
+    if (names.region && !names.frames.empty() && IsFoldedName(names.frames.back().function)) {
+      names.region->name = names.frames.back().function;
+    }
   }
   if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
   if (go_ && (!names.region || !names.region->has_symbol)) {
-    if (std::optional<GoFunction> function = go_->At(address);
-        function && !function->name.empty()) {
-      names.region = {.range = function->range, .name = std::move(function->name)};
-    }
+    if (std::optional<NativeRegion> region = GoRegionAt(address)) names.region = std::move(region);
   }
   if (!is_dart_snapshot_) return names;
   for (SourceFrame& frame : names.frames) {

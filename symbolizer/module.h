@@ -66,6 +66,7 @@ class Module {
 
  private:
   UnwindTable& OpenUnwindTable(size_t lane);
+  std::optional<NativeRegion> GoRegionAt(FileAddress address) const;
 
   const std::shared_ptr<const ObjectFile> file_;
   const Runtime* const runtime_ = DetectRuntime(*file_);

@@ -48,11 +48,13 @@ cc_library(
         "x86_64/decoder.h",
         "x86_64/frame_depth.cc",
         "x86_64/instructions.cc",
+        "x86_64/library_code.cc",
         "x86_64/value_tracker.h",
     ],
     hdrs = ["instructions.h"],
     deps = [
-        ":frame",
+        ":general_rule",
+        "//symbolizer/elf:function_bounds",
         "//third_party:zydis",
     ],
 )

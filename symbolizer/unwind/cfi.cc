@@ -75,11 +75,17 @@ std::optional<FrameEntry> Cfi::EntryAt(FileAddress address) {
   return entry && entry->common->return_register == kProgramCounter ? entry : std::nullopt;
 }
 
-std::variant<Rule, GeneralRule> Cfi::RowAt(FileAddress address) {
+std::variant<Rule, GeneralRule> Cfi::RowAt(FileAddress address, bool* may_enter_handler) {
   const std::optional<FrameEntry> entry = EntryAt(address);
   FrameRow row;
   if (!entry || !RunFrameProgram(*entry, address, row) || row.cfa.kind == Kind::kUnspecified) {
     return Rule{};
+  }
+  // Only such a function saves just the two scratch registers that carry the exception.
+  if (may_enter_handler != nullptr) {
+    *may_enter_handler = row.registers[kRax].kind == Kind::kOffset &&
+                         row.registers[kRdx].kind == Kind::kOffset &&
+                         IsUnchanged(row.registers[kRsi]);
   }
   const Place& return_address = row.registers[kProgramCounter];
   if (return_address.kind == Kind::kUndefined) return Rule{.kind = Rule::Kind::kOutermost};

@@ -17,8 +17,9 @@ class Cfi {
   // For the contents of an .eh_frame section that lies at `address`, without a file.
   Cfi(Bytes eh_frame, FileAddress address) : eh_frame_(eh_frame, address) {}
 
-  // A rule of kind kNone if no entry covers the address.
-  std::variant<Rule, GeneralRule> RowAt(FileAddress address);
+  // A rule of kind kNone if no entry covers the address. `may_enter_handler`, if given, is set for
+  // a function that can leave by jumping to an exception handler.
+  std::variant<Rule, GeneralRule> RowAt(FileAddress address, bool* may_enter_handler = nullptr);
 
   // For code that finds its frame through the frame pointer: the address just after the prologue
   // has set that.

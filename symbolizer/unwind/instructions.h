@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/memory_reader.h"
+#include "symbolizer/unwind/general_rule.h"
 #include "symbolizer/unwind/rule.h"
 
 // What the unwinder learns from machine code. Each architecture has its own implementation.
@@ -22,8 +23,21 @@ bool FollowsCall(const MemoryReader& code, uint64_t address);
 std::optional<int32_t> DepthBelowFramePointer(const MemoryReader& code, uint64_t start,
                                               uint64_t pc);
 
+// Derives a rule from the instructions that lead to `pc`, for a function whose epilogue is far off,
+// or that never returns. Empty if it keeps a frame pointer, or its start cannot be found.
+std::optional<Rule> RuleFromPrologue(const MemoryReader& code, uint64_t pc);
+
 // Whether `address` holds the code that a signal handler returns to.
 bool ReturnsFromSignal(const MemoryReader& code, uint64_t address);
+// The rule for that code, where it has no unwind entry.
+GeneralRule SignalFrameRule();
+
+// Whether this is the return address of a new thread's first call, in musl's clone.
+bool EndsThread(const MemoryReader& code, uint64_t return_address);
+
+// For one of libgcc's functions that throw: whether it has chosen the handler at `pc`. It then
+// overwrites the registers and the return address that it saved with the handler's.
+bool IsInstallingHandler(const MemoryReader& code, uint64_t pc);
 
 // Whether `address` starts as the first code of a process does. The dynamic linker's has no unwind
 // entry to say that nothing called it.

@@ -24,6 +24,10 @@ class FileReader final : public MemoryReader {
   const TargetFile& source_;
 };
 
+uint64_t NextInstruction(uint64_t looked_up, FrameSite site) {
+  return looked_up + (site == FrameSite::kAfterCall ? 1 : 0);
+}
+
 size_t BytesOf(const GeneralRule& rule) {
   size_t operations = rule.cfa.capacity();
   for (const GeneralRule::RegisterRule& each : rule.registers)
@@ -46,7 +50,7 @@ bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
 
 std::optional<int32_t> UnwindTable::FrameDepthAt(FileAddress address, FrameSite site,
                                                  uint64_t address_to_offset) {
-  const uint64_t next = address.value + address_to_offset + (site == FrameSite::kAfterCall ? 1 : 0);
+  const uint64_t next = NextInstruction(address.value + address_to_offset, site);
   if (const auto known = frame_depths_.find(next); known != frame_depths_.end())
     return known->second;
   const StallWatch watch;
@@ -139,13 +143,14 @@ Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_t
   if (source_ == Source::kInstructions) return ScanManaged(address.value + address_to_offset, site);
   if (const std::optional<Rule> rule = go_ ? GoRuleAt(*go_, address, site) : std::nullopt)
     return *rule;
-  std::variant<Rule, GeneralRule> row = Tables().RowAt(address);
-  if (auto* general = std::get_if<GeneralRule>(&row)) {
-    general_rule_bytes_ += BytesOf(*general);
-    general_rules_.push_back(std::move(*general));
-    return {.kind = Rule::Kind::kGeneral,
-            .offset = static_cast<int32_t>(general_rules_.size() - 1)};
+  bool may_enter_handler = false;
+  std::variant<Rule, GeneralRule> row = Tables().RowAt(address, &may_enter_handler);
+  if (may_enter_handler &&
+      IsInstallingHandler(FileReader(*file_),
+                          NextInstruction(address.value + address_to_offset, site))) {
+    return {};
   }
+  if (auto* general = std::get_if<GeneralRule>(&row)) return Keep(std::move(*general));
   const Rule& rule = std::get<Rule>(row);
   if (site == FrameSite::kAfterCall && IsPlanted(rule, address.value + 1 + address_to_offset)) {
     return {.kind = Rule::Kind::kPlanted};
@@ -153,14 +158,26 @@ Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_t
   return rule.kind != Rule::Kind::kNone ? rule : Derive(address, site, address_to_offset);
 }
 
-Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const {
+Rule UnwindTable::Keep(GeneralRule rule) {
+  general_rule_bytes_ += BytesOf(rule);
+  general_rules_.push_back(std::move(rule));
+  return {.kind = Rule::Kind::kGeneral, .offset = static_cast<int32_t>(general_rules_.size() - 1)};
+}
+
+Rule UnwindTable::Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) {
   const FileReader code(*file_);
   const uint64_t entry = file_->entry_point().value;
   if (address.value - entry < kEntryCodeBytes && StartsProcess(code, entry + address_to_offset)) {
     return {.kind = Rule::Kind::kOutermost};
   }
-  const uint64_t next_instruction = address.value + (site == FrameSite::kAfterCall ? 1 : 0);
-  return ScanForRule(code, next_instruction + address_to_offset, site);
+  const uint64_t next = NextInstruction(address.value + address_to_offset, site);
+  if (ReturnsFromSignal(code, next)) return Keep(SignalFrameRule());
+  if (site == FrameSite::kAfterCall && EndsThread(code, next))
+    return {.kind = Rule::Kind::kOutermost};
+  if (source_ == Source::kTablesAndStubs) return ScanForRule(code, next, site);
+  const Rule rule = ScanForRule(code, next, site, /*otherwise=*/{});
+  if (rule.kind != Rule::Kind::kNone) return rule;
+  return RuleFromPrologue(code, next).value_or(kFramePointerStep);
 }
 
 // Such code calls stubs without building a frame, so a caller is scanned just as a leaf is. What

@@ -21,6 +21,8 @@ class UnwindTable {
   enum class Source : uint8_t {
     // The instructions are read only where no table covers them.
     kTables,
+    // The same, for a runtime: what no table covers is its stubs, which keep a frame pointer.
+    kTablesAndStubs,
     // For a managed runtime's code whose tables cannot be trusted. It need not align its stack.
     kInstructions,
   };
@@ -76,7 +78,8 @@ class UnwindTable {
   // Empty if a call stalled.
   std::optional<Rule> TryDecode(FileAddress address, FrameSite site, uint64_t address_to_offset);
   Rule Decode(FileAddress address, FrameSite site, uint64_t address_to_offset);
-  Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset) const;
+  Rule Derive(FileAddress address, FrameSite site, uint64_t address_to_offset);
+  Rule Keep(GeneralRule rule);
   Rule ScanManaged(uint64_t file_offset, FrameSite site) const;
 
   std::shared_ptr<const ObjectFile> file_;

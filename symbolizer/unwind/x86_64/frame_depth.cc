@@ -1,7 +1,12 @@
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
+#include <vector>
 
+#include "symbolizer/elf/x86_64/function_bounds.h"
 #include "symbolizer/unwind/instructions.h"
 #include "symbolizer/unwind/x86_64/decoder.h"
 
@@ -27,7 +32,87 @@ std::optional<int64_t> DepthAfter(const Instruction& instruction, int64_t depth)
   return std::nullopt;
 }
 
+// A place in a function that keeps no frame pointer. Depths count from its return address.
+struct Place {
+  uint64_t pc = 0;
+  int64_t depth = 0;
+  // Where it has pushed the caller's frame pointer, or 0.
+  int64_t saved_fp = 0;
+};
+
+// A frame is a multiple of 16 bytes whenever it calls.
+bool IsAligned(const Place& place) { return place.depth % 16 == kWord; }
+
+// Moves past the instruction. False if no such function could run it there.
+bool Advance(const Instruction& instruction, Place& place) {
+  constexpr int64_t kDeepestSave = 64;
+  const ZydisInstructionCategory category = instruction.category;
+  const bool uses_fp = instruction.first.general == kRbp || instruction.second.general == kRbp ||
+                       instruction.first.IsMemoryAt(ZYDIS_REGISTER_RBP) ||
+                       instruction.second.IsMemoryAt(ZYDIS_REGISTER_RBP);
+  const bool links_frame = instruction.Writes(ZYDIS_REGISTER_RBP) &&
+                           instruction.CopiesFrom(ZYDIS_REGISTER_RSP) &&
+                           place.depth == place.saved_fp;
+  place.pc += instruction.length;
+  place.depth = DepthAfter(instruction, place.depth).value_or(-1);
+  if (uses_fp && place.saved_fp == 0) {
+    if (category != ZYDIS_CATEGORY_PUSH || place.depth > kDeepestSave) return false;
+    place.saved_fp = place.depth;
+  }
+  if (place.depth < place.saved_fp) place.saved_fp = 0;
+  return place.depth >= 0 && !links_frame && category != ZYDIS_CATEGORY_RET &&
+         (category != ZYDIS_CATEGORY_CALL || IsAligned(place));
+}
+
+// Follows the branches inside `bounds` from their start to `pc`, for at most `budget` instructions.
+std::optional<Place> FindWay(scan::Decoder& decoder, AddressRange bounds, uint64_t pc,
+                             int& budget) {
+  std::vector<Place> open = {{.pc = bounds.start}};
+  absl::flat_hash_set<uint64_t> seen;
+  while (!open.empty() && budget-- > 0) {
+    Place place = open.back();
+    open.pop_back();
+    if (place.pc == pc) return place;
+    Instruction instruction;
+    if (!bounds.Contains(place.pc) || !seen.insert(place.pc).second ||
+        !decoder.Decode(place.pc, instruction) || !Advance(instruction, place)) {
+      continue;
+    }
+    const bool jumps = instruction.category == ZYDIS_CATEGORY_UNCOND_BR;
+    const std::optional<int64_t> distance = instruction.first.immediate();
+    if (distance && (jumps || instruction.category == ZYDIS_CATEGORY_COND_BR)) {
+      open.emplace_back(place).pc += *distance;
+    }
+    if (!jumps) open.push_back(place);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<Rule> RuleFromPrologue(const MemoryReader& code, uint64_t pc) {
+  constexpr uint64_t kReach = 6144;
+  constexpr int kMostGuesses = 24;
+  int budget = 3000;
+  std::vector<uint8_t> before(std::min(pc, kReach));
+  const uint64_t first = pc - before.size();
+  if (code.Read(first, before) != before.size()) return std::nullopt;
+  const std::vector<uint32_t> starts = LikelyFunctionStarts(before);
+  scan::Decoder decoder(code);
+  // The first is only where the read began.
+  for (const uint32_t start :
+       starts | std::views::drop(1) | std::views::reverse | std::views::take(kMostGuesses)) {
+    const std::optional<Place> place = FindWay(decoder, {first + start, pc + kReach}, pc, budget);
+    if (!place || !IsAligned(*place) || !std::in_range<int32_t>(place->depth + kWord)) continue;
+    Rule rule{.kind = Rule::Kind::kScannedIfPlausible,
+              .offset = static_cast<int32_t>(place->depth + kWord)};
+    if (place->saved_fp != 0) {
+      rule.saved[kSavedFramePointer] = static_cast<int8_t>(-place->saved_fp / kWord - 1);
+    }
+    return rule;
+  }
+  return std::nullopt;
+}
 
 // One pass in the order of the addresses. A compiler gives each instruction one depth, however it
 // is reached, so a branch hands its depth to its target.

@@ -53,5 +53,28 @@ TEST(FrameDepthTest, AFrameWhoseSizeShowsOnlyAtRunTimeHasNone) {
             std::nullopt);
 }
 
+std::optional<Rule> RuleAtEndOf(std::string_view code) {
+  return RuleFromPrologue(CodeBytes(code), code.size());
+}
+
+TEST(PrologueTest, GivesTheFrameOfAFunctionThatNeverReturns) {
+  Rule expected{.kind = Rule::Kind::kScannedIfPlausible, .offset = 32};
+  expected.saved[kSavedFramePointer] = -3;
+  EXPECT_EQ(RuleAtEndOf("\xc3\0\0\0"        // the function before, and filler
+                        "\x53\x55"          // push rbx; push rbp
+                        "\x48\x83\xec\x08"  // sub rsp, 8
+                        "\xff\xd3"sv),      // call rbx
+            expected);
+}
+
+TEST(PrologueTest, TakesNoFrameFromANeighbourOrFromAFunctionWithAFramePointer) {
+  EXPECT_FALSE(
+      RuleAtEndOf("\xc3\x53\x74\x00\x5b\xc3"  // ret; push rbx; jz; pop rbx; ret
+                  "\x31\xc0"sv));             // xor eax, eax
+  EXPECT_FALSE(
+      RuleAtEndOf("\xc3\x55\x48\x89\xe5"  // ret; push rbp; mov rbp, rsp
+                  "\xff\xd3"sv));         // call rbx
+}
+
 }  // namespace
 }  // namespace profd

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <optional>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -236,24 +235,6 @@ bool FollowsCall(const MemoryReader& code, uint64_t address) {
                                                       length, &instruction)) &&
            instruction.mnemonic == ZYDIS_MNEMONIC_CALL && instruction.length == length;
   });
-}
-
-bool ReturnsFromSignal(const MemoryReader& code, uint64_t address) {
-  // mov rax, SYS_rt_sigreturn; syscall
-  constexpr std::array<uint8_t, 9> kCall = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-  std::array<uint8_t, kCall.size()> bytes{};
-  return code.Read(address, bytes) == bytes.size() && bytes == kCall;
-}
-
-bool StartsProcess(const MemoryReader& code, uint64_t address) {
-  std::array<uint8_t, 8> bytes{};
-  std::string_view start(reinterpret_cast<const char*>(bytes.data()), code.Read(address, bytes));
-  if (constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa"; start.starts_with(kEndBranch)) {
-    start.remove_prefix(kEndBranch.size());
-  }
-  return start.starts_with("\x48\x89\xe7") ||  // mov rdi, rsp
-         start.starts_with("\x31\xed") ||      // xor ebp, ebp
-         start.starts_with("\x48\x31\xed");    // xor rbp, rbp
 }
 
 }  // namespace profd
