@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "collector/proc/process_memory.h"
 #include "daemon/targets/recorder.h"
 
 namespace profd {
@@ -26,6 +27,16 @@ bool IsStillMapped(const std::vector<MapsEntry>& maps, const AddressSpace::Piece
                                               [](const MapsEntry& it) { return it.range.end; });
   return entry != maps.end() && entry->range.Overlaps(piece.range) &&
          entry->path.starts_with('/') == piece.mapping->path.starts_with('/');
+}
+
+// Empty if it needs no correction.
+std::optional<AddressSpace> Corrected(const TargetView& target, std::span<const MapsEntry> maps) {
+  const std::vector<AddressRange> stale =
+      FindStalePieces(target.space, maps, ProcessMemory(target.facts.pid));
+  if (stale.empty()) return std::nullopt;
+  AddressSpace space = target.space;
+  for (const AddressRange range : stale) space.NoteStale(range.start);
+  return space;
 }
 
 void SetRange(v1::Code& code, AddressRange range) {
@@ -84,12 +95,14 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.mutable_ancestors()->Add(target.facts.ancestors.begin(), target.facts.ancestors.end());
   entry.set_unsampled_ns(std::max(target.facts.cpu_gap, Duration()).count());
   entry.set_excess_ns(std::max(-target.facts.cpu_gap, Duration()).count());
+  entry.set_started_ns(ToNanos(target.started));
   entry.set_tag_source(static_cast<v1::TagSource>(target.facts.tag_source));
   if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
   process.index = builder_.AddProcess(std::move(entry));
   if (target.dir != nullptr) {
     const Patience::Scope scope(patience_.With(target.facts));
     if (auto maps = target.dir->Maps(); maps.ok() && !maps->empty()) {
+      process.corrected_space = Corrected(target, *maps);
       process.maps_now = *std::move(maps);
     }
   }
@@ -102,16 +115,16 @@ ResolvedFrame Resolver::ResolveFrame(ProcessKey key, VirtualAddress address, Mon
   if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
   const TargetView& target = *process.target;
   const Patience::Scope scope(patience_.With(target.facts));
-  const Meaning meaning =
-      address <= kUnsampledFrame
-          ? Placeholder(address)
-          : MeaningOf(address, time, target.space, *target.code, target.runtime.kind, depth_);
+  const AddressSpace& space = process.corrected_space ? *process.corrected_space : target.space;
+  const Meaning meaning = address <= kUnsampledFrame ? Placeholder(address)
+                                                     : MeaningOf(address, time, space, *target.code,
+                                                                 target.runtime.kind, depth_);
   v1::Code code = CodeIn(process, meaning.piece);
-  const ResolvedFrame frame{.location = meaning.region
-                                            ? LocateNamed(address, meaning, std::move(code))
-                                            : LocateUnnamed(address, meaning, std::move(code)),
-                            .vm_tag = meaning.is_managed() ? tag::kManaged : tag::kNative,
-                            .valid_until = meaning.valid_until};
+  ResolvedFrame frame{.location = meaning.region ? LocateNamed(address, meaning, std::move(code))
+                                                 : LocateUnnamed(address, meaning, std::move(code)),
+                      .vm_tag = meaning.is_managed() ? tag::kManaged : tag::kNative,
+                      .valid_until = meaning.valid_until};
+  if (meaning.is_in_doubt) frame.location = builder_.WithoutCallers(frame.location);
   if (meaning.is_managed() && (!meaning.region || meaning.region->name.empty())) {
     inference_.NoteUnnamedCode(frame.location);
     process.unnamed_code |= !meaning.region;
@@ -167,7 +180,12 @@ uint32_t Resolver::MappingOf(const Process& process, const Mapping& mapping) {
   entry.set_end(mapping.range.end);
   entry.set_file_offset(mapping.file_offset);
   entry.set_path(ValidUtf8(mapping.path));
-  if (mapping.module != nullptr) entry.set_build_id(mapping.module->file().build_id());
+  if (mapping.module != nullptr) {
+    const ObjectFile& file = mapping.module->file();
+    entry.set_build_id(file.build_id());
+    const timespec modified{file.stamp().modified_seconds, file.stamp().modified_nanos};
+    if (mapping.inode != 0) entry.set_modified_unix_ns(ToDuration(modified).count());
+  }
   return known->second = builder_.InternMapping(std::move(entry));
 }
 

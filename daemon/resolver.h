@@ -45,6 +45,8 @@ class Resolver final : public FrameResolver {
     std::optional<uint32_t> index;
     // Its mappings now, if they could be read. No event tells of an unmapping.
     std::optional<std::vector<MapsEntry>> maps_now;
+    // Set if those show that the target's own record is out of date.
+    std::optional<AddressSpace> corrected_space;
     // By their ends.
     absl::btree_map<VirtualAddress, UniformRegion> uniform;
     bool unnamed_code = false;

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "cc_library", "cc_test", "unit")
 
 package(default_visibility = [
     "//:daemon",
@@ -7,6 +7,11 @@ package(default_visibility = [
 
 unit(
     name = "module",
+    visibility = [
+        "//:daemon",
+        "//:symbolizer",
+        "//:tests",
+    ],
     deps = [
         "//symbolizer/dart:names",
         "//symbolizer/dart:vm",
@@ -21,11 +26,29 @@ unit(
     deps = [":module"],
 )
 
-unit(
+cc_library(
     name = "address_space",
+    srcs = [
+        "address_space.cc",
+        "stale_mappings.cc",
+    ],
+    hdrs = [
+        "address_space.h",
+        "stale_mappings.h",
+    ],
     deps = [
         ":module",
+        "//collector/proc:maps",
         "//symbolizer/unwind:unwinder",
+    ],
+)
+
+cc_test(
+    name = "address_space_test",
+    srcs = ["address_space_test.cc"],
+    deps = [
+        ":address_space",
+        "//third_party:gtest",
     ],
 )
 

@@ -13,6 +13,13 @@ bool HoldsTheSame(const Mapping& a, const Mapping& b) {
          (a.path.empty() || OffsetBias(a) == OffsetBias(b));
 }
 
+// A file may be renamed, or become readable.
+bool HoldsOtherCode(const Mapping& a, const Mapping& b) {
+  if (a.holds_generated_code() && b.holds_generated_code()) return false;
+  return a.inode != b.inode || OffsetBias(a) != OffsetBias(b) ||
+         (a.module != nullptr && b.module != nullptr && a.module != b.module);
+}
+
 size_t BytesOf(const AddressSpace::Piece& piece) {
   return sizeof(piece) + sizeof(Mapping) + piece.mapping->path.size();
 }
@@ -39,7 +46,9 @@ void AddressSpace::Map(Mapping mapping, MonoTime when) {
     piece.range = part;
     if (!part.empty()) added.push_back(std::move(piece));
   };
-  const Piece fresh{.mapping = shared, .lifetime = {.from = when}};
+  Piece fresh{.mapping = shared, .lifetime = {.from = when}};
+  // The kernel lists a page of its own, [vsyscall], in every process.
+  has_generated_code_ |= shared->holds_generated_code() && range.start >> 63 == 0;
 
   VirtualAddress uncovered = range.start;
   auto next = live_.upper_bound(range.start);
@@ -53,6 +62,7 @@ void AddressSpace::Map(Mapping mapping, MonoTime when) {
     }
     add(old, {old.range.start, range.start});
     add(old, {range.end, old.range.end});
+    if (HoldsOtherCode(*old.mapping, *shared)) fresh.is_recycled = next->second.is_recycled = true;
     next = Remove(next, Intersection(old.range, range), when);
   }
   add(fresh, {uncovered, range.end});
@@ -85,7 +95,9 @@ AddressSpace::Pieces::iterator AddressSpace::Remove(Pieces::iterator piece, Addr
   Piece& old = piece->second;
   if (old.sampled) {
     if (dead_.size() >= kMostDeadPieces) ForgetDead(kMostDeadPieces / 4);
-    dead_.push_back({replaced, std::move(old.mapping), {old.lifetime.from, when}, true});
+    old.range = replaced;
+    old.lifetime.until = when;
+    dead_.push_back(std::move(old));
   } else {
     bytes_ -= BytesOf(old);
   }
@@ -100,6 +112,8 @@ void AddressSpace::ForgetDead(size_t count) {
 AddressSpace AddressSpace::Inherit() const {
   AddressSpace child;
   child.live_ = live_;
+  if (lacks_records()) child.unrecorded_ = {unrecorded_.back()};
+  child.has_generated_code_ = has_generated_code_;
   for (auto& [end, piece] : child.live_) {
     piece.sampled = false;
     child.bytes_ += BytesOf(piece);
@@ -107,7 +121,48 @@ AddressSpace AddressSpace::Inherit() const {
   return child;
 }
 
+void AddressSpace::NoteLostRecords(MonoTime since) {
+  constexpr size_t kMostSpells = 64;
+  while (!unrecorded_.empty() &&
+         (unrecorded_.back().until >= since || unrecorded_.size() == kMostSpells)) {
+    since = std::min(since, unrecorded_.back().from);
+    unrecorded_.pop_back();
+  }
+  unrecorded_.push_back({.from = since});
+}
+
+void AddressSpace::NoteRecycled(AddressRange range) {
+  for (auto next = live_.upper_bound(range.start);
+       next != live_.end() && next->second.range.start < range.end; ++next) {
+    next->second.is_recycled = true;
+  }
+}
+
+void AddressSpace::NoteStale(VirtualAddress address) {
+  const auto piece = live_.upper_bound(address);
+  if (piece == live_.end() || !piece->second.range.Contains(address)) return;
+  piece->second.doubted_from = lacks_records() ? unrecorded_.back().from : last_check_;
+}
+
+void AddressSpace::NoteChecked(MonoTime when) {
+  last_check_ = when;
+  if (lacks_records()) unrecorded_.back().until = when;
+}
+
+AddressSpace::Doubt AddressSpace::DoubtOf(const Piece& piece, MonoTime time) const {
+  if (time >= piece.doubted_from) return {.exists = true};
+  const auto spell = std::ranges::upper_bound(unrecorded_, time, {}, &TimeRange::until);
+  if (!piece.is_recycled || spell == unrecorded_.end()) return {false, piece.doubted_from};
+  const bool inside = spell->Contains(time);
+  return {inside, std::min(inside ? spell->until : spell->from, piece.doubted_from)};
+}
+
+void AddressSpace::ForEachLive(absl::FunctionRef<void(const Piece&)> visit) const {
+  for (const auto& [end, piece] : live_) visit(piece);
+}
+
 void AddressSpace::ForgetBefore(MonoTime time) {
+  std::erase_if(unrecorded_, [&](TimeRange spell) { return spell.until <= time; });
   const auto is_gone = [&](const Piece& piece) { return piece.lifetime.until <= time; };
   ForgetDead(std::ranges::partition_point(dead_, is_gone) - dead_.begin());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <memory>
 #include <span>
@@ -25,6 +26,8 @@ struct Mapping {
   uint64_t address_bias = 0;
   // It maps a file that could not be read.
   bool unreadable = false;
+  // 0 for anonymous memory.
+  uint64_t inode = 0;
 
   bool holds_generated_code() const { return module == nullptr && !unreadable; }
 };
@@ -40,6 +43,16 @@ class AddressSpace final : public CodeLayout {
     TimeRange lifetime;
     // Whether a frame lay in it. Otherwise it is forgotten once it is replaced.
     bool sampled = false;
+    // Its addresses have held other code too, so they may have while records were lost.
+    bool is_recycled = false;
+    // From then on, it may already have been gone.
+    MonoTime doubted_from = MonoTime::max();
+  };
+
+  struct Doubt {
+    bool exists = false;
+    // The answer is the same at all later times before this one.
+    MonoTime valid_until = MonoTime::max();
   };
 
   // About the kernel's own limit, vm.max_map_count, on mappings of all kinds.
@@ -63,6 +76,20 @@ class AddressSpace final : public CodeLayout {
   // What a forked child starts with.
   AddressSpace Inherit() const;
 
+  // Records of mappings may be missing from then on, until the next NoteChecked.
+  void NoteLostRecords(MonoTime since);
+  bool lacks_records() const {
+    return !unrecorded_.empty() && unrecorded_.back().until == MonoTime::max();
+  }
+  // The live pieces in `range` have been mapped anew, and may have been something else before.
+  void NoteRecycled(AddressRange range);
+  // The live piece at this address has gone at some time since the last check, with no record.
+  void NoteStale(VirtualAddress address);
+  // It agrees with the kernel's list of mappings, as of this time.
+  void NoteChecked(MonoTime when);
+  // Whether other code may have been in the piece's place at that time.
+  Doubt DoubtOf(const Piece& piece, MonoTime time) const;
+
   // Forgets what was gone by `time`, which no stored sample precedes.
   void ForgetBefore(MonoTime time);
 
@@ -76,6 +103,9 @@ class AddressSpace final : public CodeLayout {
   // The files that frames lay in, each once.
   std::vector<std::shared_ptr<Module>> SampledModules() const;
 
+  void ForEachLive(absl::FunctionRef<void(const Piece&)> visit) const;
+  // Whether it has ever mapped executable memory that is no file's code.
+  bool has_generated_code() const { return has_generated_code_; }
   size_t live_pieces() const { return live_.size(); }
   // At most. Forks share a part of it.
   size_t bytes() const { return bytes_; }
@@ -92,6 +122,10 @@ class AddressSpace final : public CodeLayout {
   // In order of death.
   std::vector<Piece> dead_;
   size_t bytes_ = 0;
+  // When records may have been lost. Ascending, and apart.
+  std::vector<TimeRange> unrecorded_;
+  MonoTime last_check_;
+  bool has_generated_code_ = false;
 };
 
 }  // namespace profd

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace profd {
 namespace {
 
@@ -68,11 +70,22 @@ void ApplyRuntime(const Runtime& runtime, const ObjectFile& file, Meaning& meani
   }
 }
 
+// For code of which only the file is known.
+void NameAfterFile(AddressRange range, Meaning& meaning) {
+  const std::string& path = meaning.piece->mapping->path;
+  const std::string name = "[" + std::string(path.empty() ? "Unknown File" : BaseName(path)) + "]";
+  meaning.region = {.range = range,
+                    .name = path.starts_with('[') ? path : name,
+                    .is_from_file = true,
+                    .since = meaning.piece->lifetime.from};
+  meaning.frames = {{.function = meaning.region->name}};
+}
+
 void NameFromFile(VirtualAddress address, const Runtime* runtime, NameDepth depth,
                   Meaning& meaning) {
   const Mapping& mapping = *meaning.piece->mapping;
   Module::Names names = mapping.module->NamesAt({address - mapping.address_bias}, depth);
-  if (!names.region) return;
+  if (!names.region) return NameAfterFile({address, address + 1}, meaning);
   const NativeRegion& native = *names.region;
   meaning.region = {
       .range = {native.range.start + mapping.address_bias, native.range.end + mapping.address_bias},
@@ -94,9 +107,23 @@ Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& spa
   const Ownership owner = code.OwnerAt(address, time);
   meaning.valid_until =
       std::min(owner.valid_until, meaning.piece != nullptr ? meaning.piece->lifetime.until : time);
+  if (meaning.piece != nullptr) {
+    const AddressSpace::Doubt doubt = space.DoubtOf(*meaning.piece, time);
+    meaning.is_in_doubt = doubt.exists;
+    meaning.valid_until = std::min(meaning.valid_until, doubt.valid_until);
+  }
   if (Applies(owner, meaning.piece)) {
     NamePublished(address, owner, runtime, meaning);
-  } else if (meaning.piece != nullptr && meaning.piece->mapping->module != nullptr) {
+    return meaning;
+  }
+  if (meaning.piece == nullptr || meaning.piece->mapping->holds_generated_code()) return meaning;
+  if (meaning.is_in_doubt) {
+    meaning.region = {
+        .kind = Kind::kReused, .range = meaning.piece->range, .is_from_file = true, .dead = true};
+    meaning.frames.emplace_back();
+  } else if (meaning.piece->mapping->unreadable) {
+    NameAfterFile(meaning.piece->range, meaning);
+  } else {
     NameFromFile(address, runtime, depth, meaning);
     meaning.is_uniform &= code.empty();
   }

@@ -37,6 +37,8 @@ struct Meaning {
   std::optional<NamedRegion> region;
   // The innermost inlined function first, and the region's own last. Empty if `region` is.
   std::vector<SourceFrame> frames;
+  // Other code may have been there, so the step to its caller may have been wrong too.
+  bool is_in_doubt = false;
   // Whether every address of the region means the same.
   bool is_uniform = false;
   // It means the same at all later times before this one.
@@ -44,8 +46,9 @@ struct Meaning {
 
   // Whether it is a runtime's compiled code, named or not.
   bool is_managed() const {
-    return region ? region->kind != NamedRegion::Kind::kNative
-                  : piece != nullptr && piece->mapping->holds_generated_code();
+    if (!region) return piece != nullptr && piece->mapping->holds_generated_code();
+    if (region->kind == NamedRegion::Kind::kReused) return !region->is_from_file;
+    return region->kind == NamedRegion::Kind::kManaged;
   }
 };
 

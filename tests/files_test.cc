@@ -66,7 +66,7 @@ TEST_P(FilesTest, AReplacedLibraryNeverGetsTheNewFilesNames) {
   if (per_cpu()) {
     EXPECT_GT(profile.With("main;call_often;empty").total(), 0) << profile;
   } else {
-    EXPECT_GT(profile.With("[Truncated];[Collected]*").total(), 0) << profile;
+    EXPECT_GT(profile.With("[Truncated];[liba.so]").total(), 0) << profile;
     EXPECT_EQ(profile.With("empty").total(), 0) << profile;
     EXPECT_THAT(Ctl({"status"}), ::testing::HasSubstr("replaced"));
   }
@@ -122,7 +122,7 @@ TEST_P(FilesTest, AProgramThatCameAndWentUnseenIsNamedOrUnknown) {
   Install("tests/programs/named_b", "named_a");
   daemon.Signal(SIGCONT);
   const Folded profile = Fetch();
-  EXPECT_GE(profile.With("[Collected]*").total(), 15) << profile;
+  EXPECT_GE(profile.With("[named_a]").total(), 15) << profile;
   EXPECT_EQ(profile.With("in_b").total(), 0) << profile;
 }
 

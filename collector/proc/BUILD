@@ -18,6 +18,12 @@ unit(
 
 unit(
     name = "maps",
+    visibility = [
+        "//:collector",
+        "//:daemon",
+        "//:symbolizer",
+        "//:tests",
+    ],
     deps = ["//base"],
 )
 

@@ -42,6 +42,7 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
   }
   mapping.file_offset = entry.file_offset;
   mapping.path = entry.path;
+  mapping.inode = entry.inode;
 
   const auto unreadable = [&](absl::Status problem) {
     mapping.unreadable = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collector/perf/refusal.h"
+#include "collector/proc/process_memory.h"
 #include "collector/proc/vdso.h"
 #include "collector/tags/discovery.h"
 #include "daemon/targets/turn.h"
@@ -16,6 +17,8 @@ constexpr size_t kMostAdvice = 16;
 constexpr size_t kMaxAncestors = 64;
 // Past this the names of all are forgotten, and read again as they are needed.
 constexpr size_t kMostThreads = 65536;
+// Two records of one mapping come within this time.
+constexpr auto kRepeatTime = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -163,6 +166,7 @@ const ProcessAccess& Target::Access() {
 }
 
 absl::Status Target::ReadProc() {
+  move_checks_.NoteCheck(Now());
   const absl::StatusOr<std::vector<MapsEntry>> entries =
       [&]() -> absl::StatusOr<std::vector<MapsEntry>> {
     const Turn turn(share_, Work::kEvents);
@@ -185,13 +189,25 @@ absl::Status Target::ReadProc() {
     space_.UnmapAllBut(ranges, TimeOfChange({}));
     mapping_claim_.Set(space_.bytes());
   }
+  const ProcessMemory memory(facts_.pid);
+  const std::vector<AddressRange> stale = FindStalePieces(space_, *entries, memory);
+  for (const AddressRange range : stale) {
+    space_.NoteStale(range.start);
+    space_.Unmap(range, TimeOfChange({}));
+  }
+  // Samples from before this read may still be on their way.
+  if (!stale.empty()) space_.NoteLostRecords(TimeOfChange({}));
+  bool is_whole = !entries->empty();
   for (const MapsEntry& entry : *entries) {
-    if (!entry.executable && !IsSdkMapping(entry)) continue;
+    if (entry.executable ? IsCopyOfFile(space_, entry, memory) : !IsSdkMapping(entry)) continue;
     Map(entry, {.latest = now}, /*in_haste=*/false);
     if (!turn.is_over()) continue;
     needs_repair_ = true;
+    is_whole = false;
     break;
   }
+  for (const AddressRange range : stale) space_.NoteRecycled(range);
+  if (is_whole) space_.NoteChecked(now);
   PollSdk();
   return absl::OkStatus();
 }
@@ -217,7 +233,14 @@ void Target::Map(const MapsEntry& entry, Moment when, bool in_haste) {
   runtime_.NoteMapping(loaded.mapping, AsProgram());
   dart_.Notice(loaded.mapping);
   has_vdso_ |= entry.path == kVdsoPath;
-  if (HasRoomForMapping() || space_.Holds(loaded.mapping)) {
+  const bool is_known = space_.Holds(loaded.mapping);
+  if (loaded.mapping.holds_generated_code()) {
+    if (!is_known) move_checks_.NoteGeneratedMapping(when.latest);
+  } else if (is_known && when.exact() &&
+             space_.PieceAt(entry.range.start, when.latest - kRepeatTime) != nullptr) {
+    space_.NoteRecycled(entry.range);
+  }
+  if (is_known || HasRoomForMapping()) {
     space_.Map(std::move(loaded.mapping), TimeOfChange(when.earliest));
   } else {
     space_.Unmap(entry.range, TimeOfChange(when.earliest));
@@ -315,6 +338,7 @@ bool Target::OwnsRegisters(const SampleEvent& sample) {
 void Target::NoteSample(MonoTime time, bool ran_generated_code) {
   if (facts_.last_sample == MonoTime() && facts_.command_line.empty()) ReadCommandLine();
   facts_.last_sample = std::max(facts_.last_sample, time);
+  move_checks_.NoteSample();
   runtime_.NoteSample(time, ran_generated_code, AsProgram());
 }
 
@@ -343,7 +367,7 @@ void Target::ForgetBefore(MonoTime time) {
 }
 
 TargetView Target::View() const {
-  TargetView view = {facts_, space_, code_, runtime_.view(), access_.dir};
+  TargetView view = {facts_, space_, code_, runtime_.view(), access_.dir, started_};
   if (dart_.has_exact_tags()) view.facts.tag_source = TargetFacts::TagSource::kVm;
   if (sdk_.in_use()) view.facts.tag_source = TargetFacts::TagSource::kSdk;
   std::ranges::copy(sdk_.Advice(), std::back_inserter(view.facts.advice));

@@ -16,6 +16,7 @@
 #include "daemon/targets/sdk_link.h"
 #include "daemon/targets/share.h"
 #include "profile/store/segment.h"
+#include "symbolizer/stale_mappings.h"
 
 namespace profd {
 
@@ -62,6 +63,8 @@ struct TargetView {
   RuntimeView runtime;
   // May be null.
   std::shared_ptr<const ProcDir> dir;
+  // When this program began, which may be before it was watched.
+  MonoTime started;
 };
 
 // The services that all targets use.
@@ -102,8 +105,10 @@ class Target {
 
   // Takes its mappings from /proc, for when events have not told of them.
   absl::Status ReadProc();
-  // Whether some mapping is missing that ReadProc may yet find.
-  bool needs_repair() const { return needs_repair_; }
+  // Whether some mapping is missing that ReadProc may yet find, or may have been moved.
+  bool needs_repair() const {
+    return needs_repair_ || (space_.has_generated_code() && move_checks_.is_due());
+  }
   // A walk went no further than this leaf. It may lie in code that mremap has moved unannounced.
   void NoteLoneLeaf(VirtualAddress pc) { needs_repair_ |= !space_.Covers(pc); }
 
@@ -173,6 +178,7 @@ class Target {
   ProcessAccess access_;
   bool access_is_current_ = false;
   AddressSpace space_;
+  MoveCheckPace move_checks_;
   std::shared_ptr<CodeTimeline> code_;
   RuntimeLink runtime_{services_.code_maps, services_.may_inject};
   SdkLink sdk_{facts_.watched.from};

@@ -38,6 +38,7 @@ bool IsWorthKeeping(const TargetFacts& facts, const Recorder& recorder) {
 void TargetTable::Drain(MonoTime until) {
   recorder_.walker().ExpireCode();
   services_.sampler.Drain(until, *this);
+  drained_until_ = {drained_until_[1], until};
 }
 
 absl::StatusOr<Target*> TargetTable::Add(ProcDir dir, bool held, bool follow_children) {
@@ -302,6 +303,15 @@ void TargetTable::OnExec(const EventOrigin& origin, std::string_view name) {
   allocations_.OnExec(*target, *next);
   End(origin.pid, State::kReplacedByExec, origin.time);
   running_[origin.pid] = std::move(next);
+}
+
+// The kernel announces a loss only once there is room again, which may be one drain late.
+void TargetTable::OnEventsMissed() {
+  repairs_.NoteMissedEvents();
+  ForEach([&](Target& target) {
+    if (target.facts().watched.until > drained_until_[0])
+      target.space().NoteLostRecords(drained_until_[0]);
+  });
 }
 
 void TargetTable::OnThreadName(const EventOrigin& origin, std::string_view name) {

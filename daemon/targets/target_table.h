@@ -77,7 +77,7 @@ class TargetTable final : public EventSink {
   void OnExec(const EventOrigin& origin, std::string_view name) override;
   void OnThreadName(const EventOrigin& origin, std::string_view name) override;
   void OnThreadExit(const EventOrigin& origin) override;
-  void OnEventsMissed() override { repairs_.NoteMissedEvents(); }
+  void OnEventsMissed() override;
   void Settle() override { recorder_.Settle(); }
 
  private:
@@ -108,6 +108,8 @@ class TargetTable final : public EventSink {
   RefusedChildren refused_{services_.sampler};
   // A thread is sampled for a moment after its exit event, so it is forgotten late.
   std::deque<EventOrigin> exited_threads_;
+  // How far the last two drains went, the earlier first.
+  std::array<MonoTime, 2> drained_until_{};
   uint64_t offered_ = 0;
   uint64_t untargeted_ = 0;
   uint64_t forks_ = 0;

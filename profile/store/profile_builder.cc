@@ -130,6 +130,32 @@ uint32_t ProfileBuilder::InternUnnamedLocation(VirtualAddress address, v1::Code 
   return index;
 }
 
+uint32_t ProfileBuilder::WithoutCallers(uint32_t location) {
+  const auto [known, is_new] = without_callers_.try_emplace(location, profile_.locations_size());
+  if (is_new) profile_.mutable_locations()->Add(v1::Location(profile_.locations(location)));
+  return known->second;
+}
+
+void ProfileBuilder::DropCallers() {
+  if (without_callers_.empty()) return;
+  std::vector<bool> is_last(profile_.locations_size());
+  for (const auto& [original, copy] : without_callers_) {
+    // An unnamed one has only now been completed.
+    *profile_.mutable_locations(copy) = profile_.locations(original);
+    is_last[copy] = true;
+  }
+  v1::Stacks& stacks = *profile_.mutable_stacks();
+  std::vector<bool> is_cut(stacks.location_size() + 1);
+  for (int row = 0; row < stacks.location_size(); ++row) {
+    is_cut[row + 1] = is_last[stacks.location(row)] || is_cut[stacks.callers(row)];
+    if (is_last[stacks.location(row)]) stacks.set_callers(row, 0);
+  }
+  v1::Samples& samples = *profile_.mutable_samples();
+  for (int i = 0; i < samples.stack_size(); ++i) {
+    if (is_cut[samples.stack(i)]) samples.set_walk_end(i, v1::WALK_END_NO_RULE);
+  }
+}
+
 v1::Profile ProfileBuilder::Finish() && {
   const std::vector<std::vector<VirtualAddress>> bounds = RegionBounds(profile_);
   for (auto& [index, code, module] : unnamed_) {
@@ -149,6 +175,7 @@ v1::Profile ProfileBuilder::Finish() && {
     const uint64_t lifetime = code.has_mapping() ? code.mapping() + 1 : 0;
     location.set_code(InternCode(std::move(code), lifetime));
   }
+  DropCallers();
   return std::move(profile_);
 }
 

@@ -30,6 +30,9 @@ class ProfileBuilder {
   // Finish narrows them to the gap between the profile's other regions, so that none overlap.
   uint32_t InternUnnamedLocation(VirtualAddress address, v1::Code memory, std::string module);
 
+  // A location like this one, whose callers cannot be trusted. Finish truncates each stack there.
+  uint32_t WithoutCallers(uint32_t location);
+
   // For the stacks, the samples and the header.
   v1::Profile& profile() { return profile_; }
 
@@ -46,12 +49,16 @@ class ProfileBuilder {
     std::string module;
   };
 
+  void DropCallers();
+
   v1::Profile profile_;
   Index threads_, contexts_, mappings_, files_, unnamed_locations_;
   HashIndex functions_, codes_, locations_;
   // By index in the profile's codes.
   std::vector<uint64_t> lifetimes_;
   std::vector<Unnamed> unnamed_;
+  // From a location to its copy.
+  absl::flat_hash_map<uint32_t, uint32_t> without_callers_;
 };
 
 // "[Collected] [7f00, 7f80)", for a `label` of "Collected".
