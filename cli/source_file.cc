@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/target_file.h"
 #include "base/units.h"
 
@@ -23,12 +24,14 @@ absl::StatusOr<TargetFile> Open(const v1::Process& process, const std::string& p
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadSourceFile(const v1::Process& process, const std::string& path) {
+absl::StatusOr<std::string> ReadSourceFile(const v1::Process& process, const std::string& path,
+                                           int64_t* modified_unix_ns) {
   ASSIGN_OR_RETURN(const TargetFile file, Open(process, path));
   const struct stat info = file.Info();
   if (info.st_size > kLargestSource) {
     return absl::FailedPreconditionError("it is larger than " + FormatSize(kLargestSource));
   }
+  if (modified_unix_ns != nullptr) *modified_unix_ns = ToDuration(info.st_mtim).count();
   // Files in /proc have the size 0, so none that never ends is read.
   std::string contents(info.st_size, '\0');
   contents.resize(file.Read(0, {reinterpret_cast<uint8_t*>(contents.data()), contents.size()}));

@@ -1,5 +1,6 @@
 #include "export/annotate.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
@@ -62,10 +63,7 @@ class Annotator {
     for (const auto& [file, lines] : files) WriteFile(file.second, lines, read_source);
     if (files.empty()) {
       page_.Section("By line");
-      page_.Paragraph(function_.kind() == v1::Function::NATIVE
-                          ? "This code has no line information. Build it with -g, install its "
-                            "debug package, or set DEBUGINFOD_URLS for profd."
-                          : "The runtime publishes no line information for this code.");
+      page_.Paragraph(WhyNoLines());
     } else if (without_line > 0) {
       page_.Paragraph(Percent(without_line, total()) + " is at addresses that have no line.");
     }
@@ -120,16 +118,81 @@ class Annotator {
     return v1::Process::default_instance();
   }
 
+  const char* WhyNoLines() const {
+    if (function_.kind() != v1::Function::NATIVE) {
+      return "The runtime publishes no line information for this code.";
+    }
+    if (!FoldedFunctions(function_.name()).empty()) {
+      return "These functions share one copy of their machine code, so its lines could be those of "
+             "any of them. To keep them apart, link without --icf, and give GCC -fno-ipa-icf.";
+    }
+    return "This code has no line information. Build it with -g, install its debug package, or set "
+           "DEBUGINFOD_URLS for profd.";
+  }
+
+  // The time by which all its code had been compiled from source, or that source loaded. A profile
+  // that records neither has its own start.
+  int64_t CompiledUnixNanos() const {
+    const v1::Header& header = profile_.header();
+    const auto wall_time = [&](uint64_t time) {
+      return static_cast<int64_t>(time + header.wall_clock_offset_ns());
+    };
+    int64_t earliest = wall_time(header.start_ns());
+    for (const uint32_t index : function_.codes()) {
+      const v1::Code& code = profile_.codes(index);
+      const int64_t built =
+          code.has_mapping() ? profile_.mappings(code.mapping()).modified_unix_ns() : 0;
+      const uint64_t started =
+          code.has_process() ? profile_.processes(code.process()).started_ns() : 0;
+      if (built != 0) earliest = std::min(earliest, built);
+      // The kernel gives a process's start in ticks of 10 ms, rounded down.
+      if (built == 0 && started != 0)
+        earliest = std::min(earliest, wall_time(started + 10'000'000));
+    }
+    return earliest;
+  }
+
+  // Copying a program renews its time, so the times alone can miss an edit.
+  bool DeclarationHasMoved(uint32_t file, std::span<const std::string_view> lines) const {
+    const std::string bare = BareName(function_.name());
+    const std::string name = bare.substr(bare.find_last_of(":.") + 1);
+    const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+    if (function_.kind() != v1::Function::NATIVE || file != function_.file() ||
+        function_.line() == 0 || name.empty() || !std::ranges::all_of(name, is_letter)) {
+      return false;
+    }
+    const auto has_name = [&](std::string_view line) { return line.find(name) != line.npos; };
+    return (function_.line() > lines.size() || !has_name(lines[function_.line() - 1])) &&
+           std::ranges::any_of(lines, has_name);
+  }
+
+  void WarnIfEdited(uint32_t file, std::span<const std::string_view> lines, int64_t modified) {
+    std::string sign;
+    if (modified > CompiledUnixNanos()) {
+      sign = "it is newer than the code that ran";
+    } else if (DeclarationHasMoved(file, lines)) {
+      sign = "line " + std::to_string(function_.line()) + " no longer declares this function";
+    } else {
+      return;
+    }
+    page_.Paragraph("This file may have been edited: " + sign +
+                    ". The line numbers are right, but the text beside them may not be. Restore "
+                    "the file, or build and profile again.");
+  }
+
   void WriteFile(uint32_t file, const TicksByLine& ticks, const SourceReader& read_source) {
     const std::string& path = profile_.files(file);
     page_.Section("By line", "as shares of its total, in " + path);
-    const absl::StatusOr<std::string> source = read_source(Owner(), path);
+    int64_t modified = INT64_MIN;
+    const absl::StatusOr<std::string> source = read_source(Owner(), path, &modified);
     std::vector<std::string_view> lines;
     if (!source.ok()) {
       page_.Paragraph("No source: " + std::string(source.status().message()) + ".");
     } else if (lines = SplitLines(*source); lines.size() < ticks.rbegin()->first) {
       page_.Paragraph("No source: the file is too short to be the one that was compiled.");
       lines.clear();
+    } else {
+      WarnIfEdited(file, lines, modified);
     }
     std::vector<Row> rows;
     uint64_t previous = 0;

@@ -267,6 +267,37 @@ TEST(Annotate, PutsTicksBesideTheSourceAndByAddress) {
 )");
 }
 
+TEST(Annotate, SaysWhenTheSourceMayHaveBeenEdited) {
+  v1::Profile view = ProfileMaker()
+                         .Define("2", {.function = "f", .file = "f.c", .line = 2})
+                         .Add({.stack = {"2"}})
+                         .View();
+  const std::vector<uint32_t> functions = *FindFunction(view, "f");
+  view.mutable_header()->set_wall_clock_offset_ns(1'000'000'000'000);
+  view.mutable_functions(functions[0])->set_kind(v1::Function::NATIVE);
+  view.mutable_functions(functions[0])->set_line(1);
+  view.add_mappings()->set_modified_unix_ns(100);
+  for (v1::Code& code : *view.mutable_codes()) code.set_mapping(view.mappings_size() - 1);
+  const auto annotate = [&](const std::string& source, int64_t time) {
+    const auto read = [&](const v1::Process&, const std::string&, int64_t* modified) {
+      *modified = time;
+      return source;
+    };
+    return ExportAnnotation(view, functions, read, {});
+  };
+  EXPECT_THAT(annotate("f() {\n}\n", 99), Not(HasSubstr("edited")));
+  EXPECT_THAT(annotate("f() {\n}\n", 101), HasSubstr("may have been edited: it is newer"));
+  EXPECT_THAT(annotate("\nf() {\n}\n", 99), HasSubstr("may have been edited: line 1"));
+}
+
+TEST(FoldedFunctions, KeepTheirMarkAndAreFoundByAnyOfTheirNames) {
+  const std::string name = "[Folded] int ns::Get<int>(char) | other::Put(long)";
+  EXPECT_EQ(ShortName(name, 30), "[Folded] ns::Get | other::Put");
+  EXPECT_EQ(ShortName(name, 14), "[Folded] ns::…");
+  const v1::Profile view = ProfileMaker().Add({.stack = {name}}).View();
+  EXPECT_EQ(FindFunction(view, "Get").value(), FindFunction(view, "other::Put").value());
+}
+
 TEST(Annotate, KeepsTheLinesWhenTheSourceIsMissingOrWrong) {
   const std::string missing = Annotation(absl::NotFoundError("it is gone"));
   EXPECT_THAT(missing, HasSubstr("No source: it is gone."));
