@@ -24,7 +24,10 @@ PROGRAMS = dict({
     "events": ("events.c", ""),
     "frames": ("frames.c", "-Wl,-z,lazy"),
     "libhot.so": ("hot.c", "-shared -fPIC"),
+    "libcold.so": ("hot.c", "-shared -fPIC -Dhot_spot=not_spot"),
     "loading": ("loading.c", ""),
+    "runs_go": ("runs_go.c", ""),
+    "swaps": ("swaps.c", ""),
     "throws": ("throws.cc", "-Wl,--no-as-needed -lstdc++"),
 }.items() + [("layouts/" + name, ("hot.c", flags)) for name, flags in LAYOUTS.items()])
 
@@ -35,13 +38,27 @@ PROGRAMS = dict({
     headers = ["programs/scene.h"],
 ) for name, (source, flags) in PROGRAMS.items()]
 
+MUSL_PROGRAMS = {
+    "musl": "",
+    "musl_static": "-static",
+}
+
+[program(
+    name,
+    "programs/musl.c",
+    flags,
+    compiler = "musl-gcc",
+    headers = ["programs/scene.h"],
+) for name, flags in MUSL_PROGRAMS.items()]
+
 cc_test(
     name = "field_test",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
-    data = PROGRAMS.keys() + [
+    data = PROGRAMS.keys() + MUSL_PROGRAMS.keys() + [
+        "programs/spin.go",
         "//tests/heap:target",
         "//tests/programs",
     ],

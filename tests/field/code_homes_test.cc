@@ -50,6 +50,16 @@ TEST_P(CodeHomesTest, AfterAMove) {
   ExpectNamedAndWholeOrTruncated("moved_over_a_library", "late");
 }
 
+TEST_P(CodeHomesTest, MovedOverALibraryItNeverHasThatLibrarysNames) {
+  Program("libhot.so");
+  const Folded profile =
+      ProfileWhileAlive({Program("code_homes"), "moved_over_a_library", "nameless"});
+  const uint64_t marked = profile.With("[Truncated];[Reused]*").total() +
+                          profile.With(kToMain + ";enter;[Collected]*").total();
+  EXPECT_GE(marked, kEnough) << profile;
+  EXPECT_GE(marked, 0.9 * profile.total()) << profile;
+}
+
 TEST_P(CodeHomesTest, PprofLeavesItsNameAlone) {
   ExpectNamedAndWhole({"heap"}, {"early"});
   Ctl({"fetch", "-o", "out.pprof"});

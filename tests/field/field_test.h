@@ -18,7 +18,7 @@ class FieldTest : public BothEventsTest {
 
   void SetUp() override {
     BothEventsTest::SetUp();
-    if (!IsSkipped()) StartDaemon({"--period=250us", "--no-kernel-frames"});
+    if (!IsSkipped()) daemon_ = &StartDaemon({"--period=250us", "--no-kernel-frames"});
   }
 
   std::string Program(const std::string& name) { return Install("tests/field/" + name); }
@@ -55,6 +55,8 @@ class FieldTest : public BothEventsTest {
     EXPECT_GE(in_leaf.total(), kEnough) << profile;
     EXPECT_EQ(in_leaf.Complete().With(chain).total(), in_leaf.total()) << in_leaf;
   }
+
+  const Subprocess* daemon_ = nullptr;
 };
 
 }  // namespace profd::testing

@@ -64,15 +64,12 @@ TEST_P(FramesTest, LongJumpsHaveNoFalseCaller) {
 TEST_P(FramesTest, ExceptionsHaveNoFalseCaller) {
   const Folded profile = ProfileToEnd({Program("throws")});
   EXPECT_GE(profile.PercentWith(kToMain + ";catcher"), 90) << profile;
-  // In its last steps, libgcc has put the landing pad in place of its own return address.
-  const Folded landing = profile.With("catcher;_Unwind_Resume");
-  EXPECT_LE(landing.total(), 0.02 * profile.total()) << landing;
-  const Folded rest = profile.Without("catcher;_Unwind_Resume").Where([](const auto& frames) {
-    return frames.back() != "_Unwind_RaiseException" && frames.back() != "_Unwind_Resume";
-  });
-  ExpectNoFalseCaller(rest, "main", "catcher");
-  ExpectNoFalseCaller(rest, "catcher", "pass_on");
-  ExpectNoFalseCaller(rest, "pass_on", "thrower");
+  // In their last steps, these two have put the handler in place of their own return address.
+  ExpectNoFalseCaller(profile, "__cxa_throw", "_Unwind_RaiseException");
+  ExpectNoFalseCaller(profile, "pass_on", "_Unwind_Resume");
+  ExpectNoFalseCaller(profile, "main", "catcher");
+  ExpectNoFalseCaller(profile, "catcher", "pass_on");
+  ExpectNoFalseCaller(profile, "pass_on", "thrower");
 }
 
 TEST_P(FramesTest, TheDynamicLinkerLeadsToTheCaller) {

@@ -1,5 +1,6 @@
 // A program has the same stacks however it was linked, stripped or loaded.
 
+#include <csignal>
 #include <filesystem>
 
 #include "tests/field/field_test.h"
@@ -63,6 +64,28 @@ TEST_P(LayoutsTest, ALibraryMayBeLoadedTwiceOrPatched) {
     EXPECT_GE(twice.PercentWith(kHot), 90) << twice;
     ExpectWhole(play("unprotected_text"), kHot);
   }
+}
+
+// Per-thread events lose the samples along with the records.
+using LostRecordsTest = FieldTest;
+INSTANTIATE_TEST_SUITE_P(, LostRecordsTest, ::testing::Values("PerCpu"));
+
+TEST_P(LostRecordsTest, ALibraryThatWasReplacedMeanwhileLendsNoName) {
+  Subprocess& program = StartReady({Program("swaps"), Program("libcold.so"), Program("libhot.so")});
+  Ctl({"attach", PidOf(program)});
+  daemon_->Signal(SIGSTOP);
+  program.Tell();
+  program.Await("finished 1");
+  daemon_->Signal(SIGCONT);
+  const Folded profile = Stacks();
+  EXPECT_GT(FetchMessage().header().losses().process_records(), 0);
+  EXPECT_EQ(profile.With("not_spot").total(), 0) << profile;
+  EXPECT_GE(profile.With("[Truncated];[Reused]*").total(), kEnough) << profile;
+
+  Ctl({"clear"});
+  program.Tell();
+  program.Await("finished 2");
+  ExpectWhole(Stacks(), kHot);
 }
 
 TEST_P(LayoutsTest, ALibraryInMemoryIsNamedOrUnknown) {

@@ -1,5 +1,6 @@
 // Places in which generated code lives. It publishes its function in a perf map, as "<generated>".
-// Usage: code_homes SCENE early|late. An early scene has generated its code before it is ready.
+// Usage: code_homes SCENE early|late|nameless. An early scene has generated its code before it is
+// ready. A nameless one is late, and publishes nothing.
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
@@ -101,6 +102,13 @@ static void moved_over_a_library(void) {
   MoveTo((char*)text);
 }
 
+static void Publish(void) {
+  char path[32];
+  snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+  const int map = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  dprintf(map, "%lx %zx <generated>\n", (unsigned long)code, sizeof(kLoop));
+}
+
 FRAME void enter(void) { FOR_CPU_MS(kSceneMs)((void (*)(void))code)(); }
 
 int main(int argc, char** argv) {
@@ -119,13 +127,10 @@ int main(int argc, char** argv) {
   if (argc != 3) return 2;
   char room[2 * kPage];
   page_of_the_stack = room + -(uintptr_t)room % kPage;
-  const int is_late = strcmp(argv[2], "late") == 0;
+  const int is_late = strcmp(argv[2], "early") != 0;
   if (is_late) AwaitGo();
   Play(scenes, argv[1]);
-  char path[32];
-  snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-  const int map = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-  dprintf(map, "%lx %zx <generated>\n", (unsigned long)code, sizeof(kLoop));
+  if (strcmp(argv[2], "nameless") != 0) Publish();
   if (!is_late) AwaitGo();
   enter();
   puts("finished");
