@@ -85,12 +85,10 @@ class Finder {
     section.header.sh_addr += offset;
     section.header.sh_offset += offset;
     section.header.sh_size -= offset;
-    const std::array parts = {
-        uint64_t{sizeof(header)}, header.names,     header.units,          header.files,
-        header.value_tables,      header.functions, section.header.sh_size};
+    const uint64_t last_part = std::max({header.names, header.value_tables, header.functions});
     if ((header.magic != GoTableHeader::kMagicSince118 &&
          header.magic != GoTableHeader::kMagicSince120) ||
-        header.pointer_size != sizeof(uint64_t) || !std::ranges::is_sorted(parts) ||
+        header.pointer_size != sizeof(uint64_t) || last_part >= section.header.sh_size ||
         header.function_count > section.header.sh_size / sizeof(uint64_t)) {
       return std::nullopt;
     }

@@ -82,9 +82,13 @@ TEST_P(LostRecordsTest, ALibraryThatWasReplacedMeanwhileLendsNoName) {
   EXPECT_EQ(profile.With("not_spot").total(), 0) << profile;
   EXPECT_GE(profile.With("[Truncated];[Reused]*").total(), kEnough) << profile;
 
-  Ctl({"clear"});
-  program.Tell();
-  program.Await("finished 2");
+  int turn = 1;
+  WaitUntil("profd to have read the mappings again", [&] {
+    Ctl({"clear"});
+    program.Tell();
+    program.Await("finished " + std::to_string(++turn));
+    return Stacks().With("[Reused]*").total() == 0;
+  });
   ExpectWhole(Stacks(), kHot);
 }
 
