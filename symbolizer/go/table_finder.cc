@@ -45,7 +45,7 @@ class Finder {
     const uint64_t address = table->section.header.sh_addr;
     // Go 1.26 leaves the header's field empty.
     const Section* own_module = file_.FindSection(".go.module");
-    if (own_module == nullptr)
+    if (text_start == 0 && own_module == nullptr)
       text_start = PointerAt(address + offsetof(GoTableHeader, text_start));
     if (text_start == 0) {
       const std::optional<uint64_t> module =
