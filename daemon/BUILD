@@ -315,6 +315,7 @@ unit(
         ":series_patience",
         ":stack_inference",
         "//collector/kernel:kernel_symbols",
+        "//collector/proc:process_memory",
         "//daemon/targets:recorder",
         "//profile/store:assemble",
         "//symbolizer:meaning",

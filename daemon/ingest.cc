@@ -132,6 +132,8 @@ void Ingest::KeepHouse() {
 void Ingest::FollowCpus() {
   next_cpu_check_ = Now() + kCpuCheckInterval;
   if (!sampler_->HaveCpusChanged()) return;
+  // This dates the start of the gap, and the second call has /proc read after its end.
+  targets_.OnEventsMissed();
   Drain();
   cpu_problem_ = Reconfigure(options_.sampler, slowdown_);
   if (!cpu_problem_.ok()) next_cpu_check_ = Now() + kLongestSleep;

@@ -90,7 +90,7 @@ class Annotator {
     }
     if (all > addresses.size()) {
       page_.Paragraph(CountOf(all - addresses.size(), "cooler address", "cooler addresses") +
-                      "; --format=json has them all.");
+                      "; the json format of `profctl fetch` or `show` has them all.");
     }
   }
 
@@ -126,6 +126,7 @@ class Annotator {
       return "These functions share one copy of their machine code, so its lines could be those of "
              "any of them. To keep them apart, link without --icf, and give GCC -fno-ipa-icf.";
     }
+    if (profile_.header().shape().no_inline()) return "No lines were read. Leave out --no-inline.";
     return "This code has no line information. Build it with -g, install its debug package, or set "
            "DEBUGINFOD_URLS for profd.";
   }

@@ -142,6 +142,7 @@ unit(
         ":turn",
         "//collector:events",
         "//collector/perf:refusal",
+        "//collector/proc:process_memory",
         "//daemon/account:cpu_audit",
         "//profile/store:segment",
     ],
