@@ -2,8 +2,10 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <array>
 
 #include "symbolizer/elf/demangle.h"
 
@@ -32,6 +34,27 @@ bool IsLikeALibrarysAlias(const FunctionSymbol& symbol) {
 bool IsNewOrDelete(std::string_view name) {
   return name.starts_with("_Znw") || name.starts_with("_Zna") || name.starts_with("_Zdl") ||
          name.starts_with("_Zda");
+}
+
+// An allocator's own names for those, and for the rest of malloc's kin.
+bool IsAllocatorEntry(std::string_view name) {
+  constexpr auto kEntries = std::to_array<std::string_view>(
+      {"malloc", "calloc", "realloc", "free", "cfree", "valloc", "pvalloc", "memalign",
+       "aligned_alloc", "posix_memalign", "malloc_size", "malloc_usable_size"});
+  if (IsNewOrDelete(name) || name.starts_with("tc_new") || name.starts_with("tc_delete"))
+    return true;
+  for (const std::string_view prefix : {"__libc_", "tc_", "je_", "mi_"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return std::ranges::count(kEntries, name) > 0;
+}
+
+// As in preadv2 and preadv64v2.
+bool DifferByLargeFileMark(std::string_view a, std::string_view b) {
+  const auto without = [](std::string_view name) {
+    return absl::StrReplaceAll({name.data(), name.size()}, {{"64", ""}});
+  };
+  return without(a) == without(b);
 }
 
 bool Holds(std::string_view name, std::string_view part) {
@@ -64,7 +87,8 @@ bool LinkerCanFold(const ObjectFile& file) {
     const auto section = std::ranges::find(file.sections(), name, &Section::name);
     return section != file.sections().end() ? section->header.sh_addr : 0;
   };
-  return IsLinkedByGold(file) || start_of(".eh_frame") < start_of(".text");
+  const uint64_t tables = start_of(".eh_frame");
+  return IsLinkedByGold(file) || (tables != 0 && tables < start_of(".text"));
 }
 
 bool AreAliases(const FunctionSymbol& a, const FunctionSymbol& b, bool linker_can_fold) {
@@ -72,13 +96,14 @@ bool AreAliases(const FunctionSymbol& a, const FunctionSymbol& b, bool linker_ca
   if (a.name == b.name) return a.binding != STB_LOCAL || b.binding != STB_LOCAL || !linker_can_fold;
   const std::string_view first = SplitCloneSuffix(a.name).function;
   const std::string_view second = SplitCloneSuffix(b.name).function;
-  if (first == second) return true;
+  if (first == second || (IsAllocatorEntry(first) && IsAllocatorEntry(second))) return true;
   const auto is_like_c = [](std::string_view name) {
     return !IsMangled(name) || IsNewOrDelete(name);
   };
   if (!is_like_c(first) || !is_like_c(second)) return AreVariants(first, second);
   const bool by_convention = IsLikeALibrarysAlias(a) || IsLikeALibrarysAlias(b);
-  const bool by_spelling = Holds(first, second) || Holds(second, first);
+  const bool by_spelling =
+      Holds(first, second) || Holds(second, first) || DifferByLargeFileMark(first, second);
   if (linker_can_fold) return by_convention && by_spelling;
   // A compiler folds a C function only if it is static.
   if (a.binding != STB_LOCAL && b.binding != STB_LOCAL) return by_convention || by_spelling;

@@ -56,7 +56,10 @@ TEST(AliasTest, ItTakesEvidence) {
     EXPECT_FALSE(are_aliases("_ZN1a1f17h0123456789abcdefE", "_ZN1a1f17hfedcba9876543210E"));
     EXPECT_FALSE(are_aliases("step", "step2", STB_LOCAL));
     EXPECT_FALSE(are_aliases("encode", "decode"));
-    EXPECT_EQ(are_aliases("malloc", "tc_malloc"), !linker_can_fold);
+    EXPECT_TRUE(are_aliases("malloc", "tc_malloc"));
+    EXPECT_TRUE(are_aliases("_ZdlPv", "tc_delete"));
+    EXPECT_EQ(are_aliases("parse", "parse_all"), !linker_can_fold);
+    EXPECT_EQ(are_aliases("preadv2", "preadv64v2"), !linker_can_fold);
     EXPECT_EQ(are_aliases("helper", "helper", STB_LOCAL), !linker_can_fold);
   }
 }

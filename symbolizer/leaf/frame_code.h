@@ -13,6 +13,10 @@ namespace profd {
 // the stack, and has yet to build a frame.
 std::optional<Register> PoppedReturnAddress(const MemoryReader& code, VirtualAddress pc);
 
+// Where the call before the return address leads, if it is a direct one.
+std::optional<VirtualAddress> DirectCallTarget(const MemoryReader& code,
+                                               VirtualAddress return_address);
+
 // Whether the function at `start` begins by building a frame, which no instruction just before `pc`
 // can have removed.
 bool HasFrameAt(const MemoryReader& code, VirtualAddress start, VirtualAddress pc);

@@ -27,6 +27,15 @@ bool MayFollowCall(const MemoryReader& memory, VirtualAddress address) {
   return FollowsCall(memory, address) || memory.Read(address - kWord, before) < kWord;
 }
 
+// If `on_top` were the leaf's return address, the frame would be that of the function which holds
+// it. The call that made the frame tells where that function starts, and the leaf lies outside it.
+bool IsLeftOver(VirtualAddress on_top, VirtualAddress pc, const MemoryReader& memory,
+                VirtualAddress frames_return_address) {
+  constexpr uint64_t kLargestFunction = uint64_t{256} * 1024;
+  const std::optional<VirtualAddress> start = DirectCallTarget(memory, frames_return_address);
+  return start && pc - *start < kLargestFunction && (on_top < *start || on_top > pc);
+}
+
 bool WasReplaced(const GeneratedCode& code, VirtualAddress pc) {
   if (code.published == nullptr) return false;
   const Ownership owner = code.published->RecordedOwnerAt(pc, code.time);
@@ -73,7 +82,10 @@ bool LeafCheck::IsCallerSound(const Subject& walk) {
   if (on_top == walk.return_address) return is_framed || !JumpsWithinFrame(walk.code, pc);
   if (!walk.layout.SpanAt(on_top - 1)) return is_framed || !WasReplaced(walk.code, pc);
   // The record of a replacement may have yet to be read.
-  if (Look(walk.code, pc).is_confirmed && !WasReplaced(walk.code, pc)) return true;
+  const bool is_certain =
+      Look(walk.code, pc).is_confirmed ||
+      (is_framed && IsLeftOver(on_top, pc, walk.code.memory, walk.return_address));
+  if (is_certain && !WasReplaced(walk.code, pc)) return true;
   return !MayFollowCall(walk.code.memory, on_top) && (is_framed || !WasReplaced(walk.code, pc));
 }
 

@@ -20,7 +20,7 @@ class LeafCheckTest : public ::testing::Test, public MemoryReader, public CodeLa
  protected:
   LeafCheckTest() {
     Write(kInCaller - 5, "e800000000");
-    Write(kInOuter - 5, "e800000000");
+    Write(kInOuter - 5, "e8fbfeffff");  // To the start of the caller.
     state_.registers[kProgramCounter] = kLeaf;
     state_.registers[kStackPointer] = kStack;
     state_.registers[kFramePointer] = kFrame;
@@ -83,6 +83,12 @@ TEST_F(LeafCheckTest, OnlyCodeThatWasSeenBeforeMayPassOverAReturnAddress) {
   EXPECT_TRUE(IsSound(kInOuter));
   PublishReplacement();
   EXPECT_FALSE(IsSound(kInOuter));
+}
+
+TEST_F(LeafCheckTest, AReturnAddressIsLeftOverIfTheFrameIsTheLeafsOwn) {
+  stack_[0] = kInCaller;
+  Write(kInOuter - 5, "e8fb050000");  // To the leaf.
+  EXPECT_TRUE(IsSound(kInOuter));
 }
 
 TEST_F(LeafCheckTest, APointerToAFunctionIsNoReturnAddress) {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace profd {
 namespace {
 
 constexpr uint8_t kPopRbp = 0x5d;
 constexpr uint8_t kLeave = 0xc9;
+constexpr uint8_t kCall = 0xe8;
 // push rbp; mov rbp, rsp. The move has two encodings.
 using Prologue = std::array<uint8_t, 4>;
 constexpr std::array<Prologue, 2> kPrologues = {
@@ -33,6 +35,16 @@ std::optional<Register> PoppedReturnAddress(const MemoryReader& code, VirtualAdd
     }
   }
   return std::nullopt;
+}
+
+std::optional<VirtualAddress> DirectCallTarget(const MemoryReader& code,
+                                               VirtualAddress return_address) {
+  std::array<uint8_t, 5> call{};
+  if (code.Read(return_address - call.size(), call) != call.size() || call[0] != kCall)
+    return std::nullopt;
+  int32_t distance = 0;
+  std::memcpy(&distance, &call[1], sizeof(distance));
+  return return_address + distance;
 }
 
 bool HasFrameAt(const MemoryReader& code, VirtualAddress start, VirtualAddress pc) {
