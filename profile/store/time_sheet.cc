@@ -90,6 +90,8 @@ class TimeSheet::Ledger {
 
 TimeSheet::TimeSheet(MonoTime time, Seen wait) : entered_until_(time), last_look_(time) {
   AddLook(time, std::move(wait));
+  // It began before the counts did.
+  new_waits_ = 0;
 }
 
 // Where the thread has moved on between two looks, each claims half of the gap.

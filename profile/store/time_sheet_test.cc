@@ -18,7 +18,7 @@ TimeSheet::Seen Seen(VirtualAddress frame, int ms) {
   return std::make_shared<const Sighting>(Sighting{{.period = milliseconds(1)}, At(ms), {frame}});
 }
 
-// Milliseconds by state and frame.
+// Whole milliseconds by state and frame, where there are any.
 using Totals = std::map<std::pair<RunState, VirtualAddress>, int>;
 
 Totals Sum(const std::vector<TimeSheet::Entry>& entries) {
@@ -32,6 +32,7 @@ Totals Sum(const std::vector<TimeSheet::Entry>& entries) {
   Totals totals;
   for (const auto& [key, time] : times)
     totals[key] = std::chrono::round<milliseconds>(time).count();
+  std::erase_if(totals, [](const auto& it) { return it.second == 0; });
   return totals;
 }
 
@@ -44,7 +45,7 @@ TEST(TimeSheetTest, TheCountsDecideTheTotalsAndTheLooksTheShares) {
   sheet.AddLook(At(80), seldom);
   sheet.AddLook(At(100), seldom);
   for (int ms = 0; ms < 58; ++ms) sheet.AddCpuSample(Seen(3, ms));
-  EXPECT_EQ(Sum(sheet.Close({.running = milliseconds(60), .voluntary_switches = 1}, true)),
+  EXPECT_EQ(Sum(sheet.Close({.running = milliseconds(60), .voluntary_switches = 9}, true)),
             (Totals{{{RunState::kBlocked, 1}, 30},
                     {{RunState::kBlocked, 2}, 10},
                     {{RunState::kRunning, 3}, 60}}));
