@@ -69,6 +69,9 @@ class Sampler {
   virtual absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) = 0;
   // Also to be called once a family has no members left. It may be repeated, with new members.
   virtual void Detach(const ProcessFamily& family) = 0;
+  // For a descendant that an event announced during an attach. Where such events are host-wide, it
+  // may have been forked just before its parent was sampled.
+  virtual void Include(pid_t /*pid*/) {}
   // Stops sampling a descendant that is not followed, if it can.
   virtual void Release(pid_t /*pid*/) {}
   // Whether some CPU may lack its events until the next Reconfigure.

@@ -186,6 +186,12 @@ std::string WhyEmpty(const Capture& capture) {
     return absl::StrCat(who, " ran for ", FormatDuration(unsampled), " in these ", during,
                         ", and got no sample. If it mostly waits, see where with --kind=wall.");
   }
+  if (capture.brief_cpu_time > kSchedulerLag) {
+    return absl::StrCat(
+        who, " got no sample in these ", during, ", but ran for ",
+        FormatDuration(capture.brief_cpu_time),
+        " since the attach. That is too little to be sure of one. Use a shorter --period.");
+  }
   return absl::StrCat(who, " used next to no CPU time in these ", during,
                       ", and only running threads are sampled. Put it under load, then run "
                       "`profctl fetch --duration 10s`, or see where it waits with --kind=wall.",

@@ -26,6 +26,8 @@ struct Capture {
   std::vector<std::string> notes;
   // On the targets whose objects were sampled in bursts.
   std::vector<std::string> class_notes;
+  // The most CPU time of any one target that counts under an ancestor, in this window or another.
+  Duration brief_cpu_time{};
   // Whether there are any others.
   bool has_other_targets = false;
   absl::flat_hash_map<ProcessKey, HeapView> heaps;

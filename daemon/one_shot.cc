@@ -124,6 +124,7 @@ class OneShot {
     Log("the daemon at " + tracker.socket() + " tracks this heap, so the profile comes from there");
     v1::Filter& filter = *request.mutable_filter();
     filter.mutable_pids()->Add(pids_.begin(), pids_.end());
+    filter.set_no_children(true);
     const MonoTime start = Begin();
     RETURN_IF_ERROR(Watch(profiler_.ingest(), *options_.duration, observer_).status());
     filter.set_from_ns(ToNanos(start));

@@ -22,10 +22,14 @@ class TreeWalk {
     for (; !parents_.empty(); parents_.pop_front()) {
       for (int listing = 0; listing < kMaxListings && VisitChildren(parents_.front());) ++listing;
     }
-    if (Target* root = targets_.Find(root_); root != nullptr && left_out_ > 0) {
-      root->Advise(absl::StrCat("This leaves out ", CountOf(left_out_, "descendant"),
-                                " of process ", root_,
-                                ", and any children of theirs: ", first_refusal_.message(), "."));
+    if (access("/proc/thread-self/children", F_OK) != 0) {
+      Advise(
+          "This leaves out any children from before the attach, since the kernel lacks "
+          "CONFIG_PROC_CHILDREN. Give their ids too.");
+    }
+    if (left_out_ > 0) {
+      Advise(absl::StrCat("This leaves out ", CountOf(left_out_, "descendant"), " of process ",
+                          root_, ", and any children of theirs: ", first_refusal_.message(), "."));
     }
     return attached_;
   }
@@ -51,17 +55,14 @@ class TreeWalk {
   }
 
   void Visit(pid_t pid, const Target& parent) {
-    if (const Target* known = targets_.Find(pid)) {
-      if (known->facts().root_pid != pid) return;
-      return targets_.ForEach([&](Target& member) {
-        const TargetFacts& facts = member.facts();
-        if ((facts.ancestors.empty() ? facts.pid : facts.ancestors.back()) == pid) {
-          member.AddAncestor(parent.facts());
-        }
-      });
-    }
     const std::optional<ProcDir> dir = ProcDir::OpenIfProcess(pid);
     if (!dir || !HasUserCode(*dir)) return;
+    if (const Target* known = targets_.Find(pid)) {
+      if (known->facts().root_pid == pid) return LinkFamily(known->facts(), parent);
+      if (known->facts().root_pid != root_) return;
+      sampler_.Include(pid);
+      return parents_.push_back(pid);
+    }
     const absl::Status status = Attach(*dir, parent);
     if (status.ok()) {
       ++attached_;
@@ -70,6 +71,26 @@ class TreeWalk {
       ++left_out_;
       first_refusal_.Update(status);
     }
+  }
+
+  void LinkFamily(const TargetFacts& root, const Target& parent) {
+    const pid_t pid = root.pid;
+    if (!root.follows_children) {
+      Advise(absl::StrCat(
+          "This leaves out the descendants of process ", pid,
+          ", which was attached with --no-children. For those too, run `profctl detach ", pid,
+          "` and `profctl attach ", pid, "`."));
+    }
+    targets_.ForEach([&](Target& member) {
+      const TargetFacts& facts = member.facts();
+      if ((facts.ancestors.empty() ? facts.pid : facts.ancestors.back()) == pid) {
+        member.AddAncestor(parent.facts());
+      }
+    });
+  }
+
+  void Advise(std::string sentence) {
+    if (Target* root = targets_.Find(root_)) root->Advise(std::move(sentence));
   }
 
   static bool HasUserCode(const ProcDir& dir) {

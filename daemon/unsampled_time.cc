@@ -32,6 +32,7 @@ void AddCpuGaps(std::span<const CpuAccount* const> accounts, Duration period, Ca
     if (is_new) {
       windows.push_back(accounts[i]->ledger().Within(capture.window));
       holders.push_back(&facts);
+      capture.brief_cpu_time = std::max(capture.brief_cpu_time, accounts[i]->time_passed_on());
     } else if (facts.key > holders[known->second]->key) {
       holders[known->second] = &facts;
     }

@@ -51,6 +51,7 @@ class PerCpuSampler final : public Sampler {
     if (roots_.empty()) StopEvents();
   }
 
+  void Include(pid_t pid) override { filter_.Add(pid, /*follow_children=*/true).IgnoreError(); }
   void Release(pid_t pid) override { filter_.Remove(pid); }
 
   bool HaveCpusChanged() override { return filter_.CountHotplugSteps() != hotplug_steps_; }

@@ -34,6 +34,7 @@ std::unique_ptr<PolledProcess> PolledProcess::Start(pid_t pid, pid_t parent, Eve
   std::unique_ptr<PolledProcess> process(new PolledProcess(*std::move(dir), events));
   const std::optional<ThreadStat> stat = process->first_thread_.Stat();
   if (!stat || process->dir_.HasExited()) return nullptr;
+  process->parent_ = stat->parent;
   process->subject_.is_own_child = stat->parent == getpid();
   process->subject_.confined = process->dir_.Status().value_or(ProcStatus()).has_seccomp_filter;
   process->ListThreads(/*count_their_past=*/parent != 0);
@@ -142,7 +143,10 @@ std::vector<pid_t> PolledProcess::Survey(bool follow_children) {
 void PolledProcess::SurveyNow() {
   surveyed_ = Now();
   const std::optional<ThreadStat> stat = first_thread_.Stat();
-  if (stat) MeasureCpuTime(*stat);
+  if (stat) {
+    parent_ = stat->parent;
+    MeasureCpuTime(*stat);
+  }
   if ((!stat || stat->has_exited()) && dir_.HasExited()) {
     has_exited_ = true;
     return events_.OnThreadExit({dir_.pid(), dir_.pid(), Now()});

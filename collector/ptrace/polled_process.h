@@ -26,6 +26,7 @@ class PolledProcess {
   std::vector<pid_t> Survey(bool follow_children);
 
   const ProcDir& dir() const { return dir_; }
+  pid_t parent() const { return parent_; }
   bool has_exited() const { return has_exited_; }
   MonoTime last_ran() const { return last_ran_; }
   // Finds out now, and not at the next survey, if its parent has waited for it.
@@ -69,6 +70,7 @@ class PolledProcess {
   ThreadFiles first_thread_{dir_, dir_.pid()};
   absl::btree_map<pid_t, Thread> threads_;
   Tracer::Subject subject_{.pid = dir_.pid()};
+  pid_t parent_ = 0;
   bool threads_changed_ = false;
   bool has_exited_ = false;
   uint64_t round_ = 0;

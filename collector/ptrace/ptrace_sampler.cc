@@ -1,7 +1,6 @@
 #include "collector/ptrace/ptrace_sampler.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -33,6 +32,8 @@ struct Family {
   bool follows_children = true;
   // The CPU time of members that have exited. It will show again once their parents wait for them.
   Duration not_yet_reaped{};
+  // In this round.
+  Duration reaped{};
 };
 
 class PtraceSampler final : public Sampler {
@@ -60,7 +61,7 @@ class PtraceSampler final : public Sampler {
       return absl::NotFoundError(absl::StrCat("process ", process.pid(), " has exited"));
     }
     // It may be a child that has been found, and not yet announced.
-    if (!pids_.insert(process.pid()).second) return absl::OkStatus();
+    if (!roots_.emplace(process.pid(), root).second) return absl::OkStatus();
     families_[root].members.push_back(std::move(polled));
     families_[root].follows_children = follow_children;
     attached_.notify_one();
@@ -71,7 +72,7 @@ class PtraceSampler final : public Sampler {
     const std::lock_guard lock(mutex_);
     const auto detached = families_.extract(family.root);
     if (detached.empty()) return;
-    for (const auto& member : detached.mapped().members) pids_.erase(member->dir().pid());
+    for (const auto& member : detached.mapped().members) roots_.erase(member->dir().pid());
   }
 
   absl::Status Reconfigure(const SamplerConfig& config,
@@ -130,49 +131,55 @@ class PtraceSampler final : public Sampler {
   }
 
   void PollAll(Tracer& tracer) {
+    bool any_reaped = false;
     for (auto& [root, family] : families_) {
-      Poll(family, tracer);
-      if (const Duration unseen = TakeUnseenTime(family); unseen > Duration()) {
-        const std::lock_guard lock(times_mutex_);
-        family_times_[root].unseen += unseen;
-      }
-      family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
-        if (!process->has_exited()) return false;
-        if (times_at_exit_.size() >= kMaxTimesAtExit) times_at_exit_.clear();
-        times_at_exit_[process->dir().pid()] = process->own_time();
-        pids_.erase(process->dir().pid());
-        return true;
-      });
+      Poll(root, family, tracer);
+      for (const auto& process : family.members) family.reaped += process->TakeChildrenTime();
+      any_reaped |= family.reaped > Duration();
+    }
+    for (auto& [root, family] : families_) RemoveExited(root, family, any_reaped);
+    // What parents have reaped beyond the members' own time is that of children never seen.
+    for (auto& [root, family] : families_) {
+      const Duration of_members = std::min(family.reaped, family.not_yet_reaped);
+      const Duration unseen = std::exchange(family.reaped, {}) - of_members;
+      family.not_yet_reaped -= of_members;
+      if (unseen == Duration() || !family.follows_children) continue;
+      const std::lock_guard lock(times_mutex_);
+      family_times_[root].unseen += unseen;
     }
   }
 
-  void Poll(Family& family, Tracer& tracer) {
+  void RemoveExited(pid_t root, Family& family, bool any_reaped) {
+    family.members.remove_if([&](const std::unique_ptr<PolledProcess>& process) {
+      if (any_reaped) process->NoticeIfReaped();
+      if (!process->has_exited()) return false;
+      const pid_t pid = process->dir().pid();
+      // The parent of one that was attached by itself may be in another family.
+      const auto parent = roots_.find(process->parent());
+      if (pid != root || parent != roots_.end()) {
+        families_.at(pid != root ? root : parent->second).not_yet_reaped +=
+            process->lifetime_cpu_time();
+      }
+      if (times_at_exit_.size() >= kMaxTimesAtExit) times_at_exit_.clear();
+      times_at_exit_[pid] = process->own_time();
+      roots_.erase(pid);
+      return true;
+    });
+  }
+
+  void Poll(pid_t root, Family& family, Tracer& tracer) {
     for (const std::unique_ptr<PolledProcess>& process : family.members) {
       process->Sample(tracer, config_);
       for (const pid_t pid : process->Survey(family.follows_children)) {
-        if (pids_.contains(pid)) continue;
+        if (roots_.contains(pid)) continue;
         std::unique_ptr<PolledProcess> child =
             PolledProcess::Start(pid, process->dir().pid(), events_);
         if (child == nullptr) continue;
-        pids_.insert(pid);
+        roots_.emplace(pid, root);
         family.members.push_back(std::move(child));
       }
       last_ran_ = std::max(last_ran_, process->last_ran());
     }
-  }
-
-  // What parents have reaped beyond the members' own time is that of children that were never seen.
-  static Duration TakeUnseenTime(Family& family) {
-    Duration reaped{};
-    for (const auto& process : family.members) reaped += process->TakeChildrenTime();
-    if (!family.follows_children) reaped = {};
-    for (const auto& process : family.members) {
-      if (reaped > Duration()) process->NoticeIfReaped();
-      if (process->has_exited()) family.not_yet_reaped += process->lifetime_cpu_time();
-    }
-    const Duration of_members = std::min(reaped, family.not_yet_reaped);
-    family.not_yet_reaped -= of_members;
-    return reaped - of_members;
   }
 
   EventQueue events_;
@@ -184,7 +191,8 @@ class PtraceSampler final : public Sampler {
   std::condition_variable attached_;
   SamplerConfig config_;
   absl::flat_hash_map<pid_t, Family> families_;
-  absl::flat_hash_set<pid_t> pids_;
+  // Of each member, by its pid.
+  absl::flat_hash_map<pid_t, pid_t> roots_;
   absl::flat_hash_map<pid_t, Duration> times_at_exit_;
   MonoTime last_ran_;
   bool stopping_ = false;

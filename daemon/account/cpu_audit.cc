@@ -10,6 +10,7 @@ namespace {
 
 // With less CPU time, even a process without a sample is within sampling error.
 constexpr int kPeriodsForOwnAccount = 8;
+constexpr int kMaxUnjudgedPeriods = 20'000;
 // Of the variance of samples at random times. What remains is each thread's unfinished period.
 constexpr double kVarianceOfCpuClocks = 0.05;
 // Two counts of a family are not from one instant. A larger difference is not made up for later.
@@ -23,10 +24,16 @@ void Extend(TimeRange& range, TimeRange other) {
 
 }  // namespace
 
-CpuAccount::~CpuAccount() {
-  if (const std::shared_ptr<CpuAccount>& heir = Ancestor() != nullptr ? ancestor_ : root_) {
-    heir->ledger_.Merge(ledger_);
-  }
+void CpuAccount::ForgetProgram() {
+  --programs_;
+  BequeathIfForgotten();
+}
+
+void CpuAccount::BequeathIfForgotten() {
+  const std::shared_ptr<CpuAccount>& heir = Ancestor() != nullptr ? ancestor_ : root_;
+  if (programs_ > 0 || heir == nullptr) return;
+  heir->ledger_.Merge(std::exchange(ledger_, {}));
+  heir->unsampled_ += std::exchange(unsampled_, {});
 }
 
 void CpuAccount::AddSample(Duration period, uint32_t stride) {
@@ -118,6 +125,7 @@ void CpuAudit::Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRan
     if (next == nullptr) break;
     account = std::move(next);
   }
+  account->has_own_time_ = true;
   account->booked_ += tally;
   if (account->booked_during_) return Extend(*account->booked_during_, during);
   account->booked_during_ = during;
@@ -141,6 +149,20 @@ void CpuAudit::BookUnread(pid_t root, Family& family, std::optional<Duration> wh
   if (!family.unread.empty()) Book(family.common, family.unread, family.during);
 }
 
+void CpuAudit::AddToTotals(CpuAccount& account, bool had_losses) {
+  CpuTally real;
+  if (IsRealGap(account.booked_, {sampling_.period, had_losses})) {
+    real = account.booked_;
+  } else if (IsRealGap(account.unjudged_ += account.booked_, {sampling_.period})) {
+    real = std::exchange(account.unjudged_, {});
+  } else if (account.unjudged_.scheduled > kMaxUnjudgedPeriods * sampling_.period) {
+    account.unjudged_ = {};
+  }
+  const Duration missed = std::max(real.gap(), Duration());
+  account.unsampled_ += missed;
+  unsampled_ += missed;
+}
+
 void CpuAudit::Reconcile(MonoTime now, const FamilyTimes& family_times, bool had_losses) {
   for (const auto& [pid, account] : running_) {
     if (!family_times.empty()) FamilyOf(account);
@@ -162,11 +184,9 @@ void CpuAudit::Reconcile(MonoTime now, const FamilyTimes& family_times, bool had
     TimeRange during = *std::exchange(account->booked_during_, std::nullopt);
     during.Intersect({reconciled_, now});
     account->ledger_.Add(during, account->booked_);
-    CpuTally& unjudged = account->unjudged_ += std::exchange(account->booked_, {});
-    if (!IsRealGap(unjudged, {sampling_.period, had_losses})) continue;
-    const Duration missed = std::max(std::exchange(unjudged, {}).gap(), Duration());
-    account->unsampled_ += missed;
-    unsampled_ += missed;
+    AddToTotals(*account, had_losses);
+    account->booked_ = {};
+    account->BequeathIfForgotten();
   }
   with_bookings_.clear();
   reconciled_ = now;

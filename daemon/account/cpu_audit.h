@@ -20,11 +20,10 @@ namespace profd {
 // judged.
 class CpuAccount {
  public:
-  CpuAccount() = default;
-  CpuAccount(const CpuAccount&) = delete;
-  CpuAccount& operator=(const CpuAccount&) = delete;
-  // Leaves its history to an ancestor.
-  ~CpuAccount();
+  // Each program of the process uses the account. When the last has been forgotten, the account's
+  // history passes to an ancestor.
+  void AddProgram() { ++programs_; }
+  void ForgetProgram();
 
   // It was kept as one of `stride` samples.
   void AddSample(Duration period, uint32_t stride);
@@ -34,6 +33,8 @@ class CpuAccount {
   const CpuLedger& ledger() const { return ledger_; }
   Duration unsampled() const { return unsampled_; }
   void ClearUnsampled();
+  // What it has used, if that was so little that it went to an ancestor's account.
+  Duration time_passed_on() const { return has_own_time_ ? Duration() : scheduled_; }
 
  private:
   friend class CpuAudit;
@@ -41,6 +42,9 @@ class CpuAccount {
   // The nearest that is running, or null.
   const std::shared_ptr<CpuAccount>& Ancestor();
 
+  void BequeathIfForgotten();
+
+  int programs_ = 1;
   pid_t root_pid_ = 0;
   // Both are null for an attached process.
   std::shared_ptr<CpuAccount> ancestor_;
@@ -52,10 +56,11 @@ class CpuAccount {
   CpuTally unread_;
   // With that of the descendants that have used this account.
   Duration scheduled_{};
+  bool has_own_time_ = false;
   // Booked since the last Reconcile, and when it was used.
   CpuTally booked_;
   std::optional<TimeRange> booked_during_;
-  // Since the last real gap.
+  // Since the last real gap, or for so short a time that a new one would stand out.
   CpuTally unjudged_;
   Duration unsampled_{};
   CpuLedger ledger_;
@@ -112,6 +117,7 @@ class CpuAudit {
   Family& FamilyOf(const std::shared_ptr<CpuAccount>& member);
   void BookReading(const std::shared_ptr<CpuAccount>& account, Duration reading);
   void Book(std::shared_ptr<CpuAccount> account, CpuTally tally, TimeRange during);
+  void AddToTotals(CpuAccount& account, bool had_losses);
   void BookUnread(pid_t root, Family& family, std::optional<Duration> whole);
 
   const Clock clock_;

@@ -98,14 +98,50 @@ TEST_F(CpuAuditTest, TheLagOfReadingsAtExitIsNoExcess) {
 
 TEST_F(CpuAuditTest, AForgottenChildLeavesItsGapToItsParent) {
   const Account shell = Attach(1);
-  Account child = Fork(shell, 2);
+  const Account child = Fork(shell, 2);
+  // This one is kept, and outlasts its parent's account.
+  const Account grandchild = Fork(child, 3);
+  Exit(3, /*leaves_its_time=*/true);
   Use(2, *child, 400, 0);
   Exit(2, /*leaves_its_time=*/true);
   Reconcile();
   EXPECT_EQ(GapMs(shell), 0);
   EXPECT_EQ(GapMs(child), 400);
-  child.reset();
+  child->ForgetProgram();
   EXPECT_EQ(GapMs(shell), 400);
+  EXPECT_EQ(shell->unsampled(), milliseconds(400));
+}
+
+TEST_F(CpuAuditTest, SoDoesOneThatIsForgottenBeforeItsLastTimeIsBooked) {
+  const Account shell = Attach(1);
+  const Account child = Fork(shell, 2);
+  Use(2, *child, 400, 0);
+  Exit(2, /*leaves_its_time=*/true);
+  child->ForgetProgram();
+  Reconcile();
+  EXPECT_EQ(GapMs(shell), 400);
+}
+
+TEST_F(CpuAuditTest, ALongHistoryNeitherHidesANewGapNorAddsToIt) {
+  const Account process = Attach(1);
+  for (int second = 0; second < 500; ++second) {
+    Use(1, *process, 1000, 998);
+    Reconcile();
+  }
+  EXPECT_EQ(audit_.unsampled(), Duration());
+  Use(1, *process, 1000, 700);
+  Reconcile();
+  EXPECT_EQ(audit_.unsampled(), milliseconds(300));
+}
+
+TEST_F(CpuAuditTest, ABriefProcessKnowsThatItWasNotIdle) {
+  audit_.set_sampling({.period = milliseconds(100)});
+  const Account server = Attach(1);
+  const Account worker = Fork(server, 2);
+  Use(2, *worker, 500, 0);
+  Reconcile();
+  EXPECT_EQ(worker->time_passed_on(), milliseconds(500));
+  EXPECT_EQ(server->time_passed_on(), Duration());
 }
 
 TEST_F(CpuAuditTest, TheFamilysCountStandsInForAChildThatLeftNone) {

@@ -105,6 +105,7 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool 
   next->facts_.is_picked = facts_.is_picked;
   next->facts_.follows_children = facts_.follows_children;
   next->cpu_account_ = cpu_account_;
+  cpu_account_->AddProgram();
   next->in_exec_ = true;
   next->NameThread(facts_.pid, name);
   return next;

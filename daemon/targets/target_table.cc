@@ -216,6 +216,7 @@ void TargetTable::Recheck(Target& target, bool was_read) {
 }
 
 void TargetTable::Forget(const Target& target) {
+  target.cpu_account()->ForgetProgram();
   allocations_.Forget(target);
   recorder_.Forget(target.facts().key);
 }

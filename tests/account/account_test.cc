@@ -62,10 +62,15 @@ TEST_P(AccountTest, AnIdleProcessIsNotChargedWithItsNeighboursTime) {
   const v1::Header header = HeaderOf(copier);
   EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms, 0.2 * cpu_ms);
 
+  if (GetParam() != "PerThread") return;
+  EXPECT_GE(UnsampledMs(header), 200);
   Ctl({"fetch", "-o", "both.profd"});
-  EXPECT_THAT(
-      Ctl({"show", "both.profd", "--format=json", "--pid", PidOf(copier)}),
-      HasSubstr("\"unsampledMicros\":" + std::to_string(header.losses().unsampled_ns() / 1000)));
+  const auto counted = [](uint64_t nanos) {
+    return HasSubstr("\"unsampledMicros\":" + std::to_string(nanos / 1000) + ",\"processRecords");
+  };
+  const Argv show = {"show", "both.profd", "--format=json", "--pid"};
+  EXPECT_THAT(Ctl(show + Argv{PidOf(copier)}), counted(header.losses().unsampled_ns()));
+  EXPECT_THAT(Ctl(show + Argv{PidOf(sleeper)}), counted(0));
 }
 
 TEST_P(AccountTest, BriefChildrenAddUp) {
@@ -78,6 +83,20 @@ TEST_P(AccountTest, AChildThatIsAllSystemTimeAddsUpAfterItHasGone) {
   if (GetParam() != "PerThread") return;
   EXPECT_GT(UnsampledMs(header), SampledMs(header));
   EXPECT_THAT(Ctl({"fetch"}), AllOf(HasSubstr("of CPU unsampled"), HasSubstr("sudo")));
+}
+
+TEST_P(AccountTest, AChildThatWasAttachedFirstBringsItsParentNoTimeFromItsPast) {
+  Subprocess& shell =
+      StartReady({"bash", "-c", "$0 1e9 <<< go & echo child $!; wait; echo reaped; read end",
+                  Install("tests/programs/split")});
+  const std::string child = shell.Await("child ");
+  WaitUntil("its past", [&] { return CpuSecondsOf(std::stoi(child)) > 0.5; });
+  StartDaemon({"--pid", child, "--pid", PidOf(shell)});
+  AwaitSamples(50);
+  kill(std::stoi(child), SIGKILL);
+  shell.Await("reaped");
+  Ctl({"fetch", "--duration=300ms"});
+  EXPECT_LE(UnsampledMs(HeaderOf(shell)), 100);
 }
 
 TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {

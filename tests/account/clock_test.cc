@@ -28,10 +28,29 @@ struct Totals {
   double cpu_ms = 0;
   double sampled_ms = 0;
   double unsampled_ms = 0;
+
+  void operator+=(const Totals& other) {
+    first_half += other.first_half;
+    both_halves += other.both_halves;
+    expected_first_half += other.expected_first_half;
+    cpu_ms += other.cpu_ms;
+    sampled_ms += other.sampled_ms;
+    unsampled_ms += other.unsampled_ms;
+  }
 };
 
 class ClockTest : public BothEventsTest {
  protected:
+  void ExpectWithinError(const Sweep& sweep, const Totals& it) const {
+    EXPECT_NEAR(it.first_half, it.expected_first_half,
+                kStandardErrors * std::sqrt(it.both_halves / 4));
+    const double error_ms = kStandardErrors * std::sqrt(it.cpu_ms * sweep.period_ms);
+    EXPECT_NEAR(it.sampled_ms + it.unsampled_ms, it.cpu_ms, 0.05 * it.cpu_ms + error_ms);
+    // Counting a gap must not stand in for sampling. Waking up is up to a third of a short cycle,
+    // and that takes privilege to sample.
+    EXPECT_GE(it.sampled_ms, (per_cpu() ? 0.85 : 0.6) * it.cpu_ms - error_ms);
+  }
+
   // The workloads of one group run side by side.
   void Check(const Sweep& sweep, const std::string& mode, const std::vector<int>& cycles_us) {
     std::vector<Totals> totals(cycles_us.size());
@@ -39,14 +58,8 @@ class ClockTest : public BothEventsTest {
     RunOnce(sweep, mode, cycles_us, "after.profd", totals);
     for (size_t i = 0; i < totals.size(); ++i) {
       SCOPED_TRACE(mode + ", a cycle of " + std::to_string(cycles_us[i]) + " us");
-      const Totals& it = totals[i];
-      EXPECT_NEAR(it.first_half, it.expected_first_half,
-                  kStandardErrors * std::sqrt(it.both_halves / 4));
-      const double error_ms = kStandardErrors * std::sqrt(it.cpu_ms * sweep.period_ms);
-      EXPECT_NEAR(it.sampled_ms + it.unsampled_ms, it.cpu_ms, 0.05 * it.cpu_ms + error_ms);
-      // Counting a gap must not stand in for sampling. Waking up is up to a third of a short cycle,
-      // and that takes privilege to sample.
-      EXPECT_GE(it.sampled_ms, (per_cpu() ? 0.85 : 0.6) * it.cpu_ms - error_ms);
+      ExpectWithinError(sweep, totals[i]);
+      if (mode != "spin") of_sleepers_ += totals[i];
     }
     const Outcome diff = RunToEnd(
         Profctl({"diff", "before.profd", "after.profd", "--fail-above=5"}), spawn_options_);
@@ -59,6 +72,8 @@ class ClockTest : public BothEventsTest {
     for (const char* mode : {"timer", "sleep", "poll"}) {
       Check(sweep, mode, {250, 1000, 3333, 10'000, 20'000});
     }
+    SCOPED_TRACE("all that sleep, together");
+    ExpectWithinError(sweep, of_sleepers_);
   }
 
  private:
@@ -98,6 +113,7 @@ class ClockTest : public BothEventsTest {
     totals.unsampled_ms += header.losses().unsampled_ns() / 1e6;
   }
 
+  Totals of_sleepers_;
   const std::string program_ = Install("tests/account/periodic");
 };
 WITH_BOTH_EVENTS(ClockTest);

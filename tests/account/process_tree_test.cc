@@ -72,6 +72,8 @@ TEST_P(ProcessTreeTest, NoChildrenTakesOneProcessAloneBesideAWholeTree) {
   EXPECT_EQ(Present(Fetch()), "in_worker ");
   Work(whole);
   EXPECT_EQ(Present(Fetch({"--pid", PidOf(whole)})), "in_worker in_helper in_late_child ");
+  Ctl({"attach", PidOf(alone)});
+  EXPECT_THAT(Ctl({"fetch", "--pid", PidOf(alone)}), HasSubstr("leaves out the descendants"));
 }
 
 TEST_P(ProcessTreeTest, ADescendantThatWasAttachedFirstIsSampledOnceAndBelongsToTheTree) {
