@@ -112,11 +112,6 @@ Capture Capturer::Take(const v1::FetchRequest& request, TimeRange window,
     header.mutable_allocations()->set_view(live ? v1::Allocations::LIVE : v1::Allocations::TOTAL);
     header.mutable_allocations()->set_interval_bytes(in_bursts ? 0 : options.heap.interval);
     header.mutable_allocations()->set_dropped(targets.allocations().dropped_objects());
-    if (kind == v1::KIND_CLASS_ALLOC && !capture.targets.empty() && !coverage.was_watched()) {
-      capture.class_notes = {
-          "No objects were watched in this window. They are watched only on request: now with "
-          "--duration, or from now on with `profctl set --class-alloc=on`."};
-    }
   }
   if (coverage.aged_out() > 0) header.mutable_losses()->set_aged_out(coverage.aged_out());
   if (!live && coverage.was_watched()) capture.samples = store.TakeSnapshot(capture.window);

@@ -17,14 +17,14 @@ Duration Scaled(Duration period, double factor) {
 
 // Against a cycle of 1 / n periods, each tick moves on by the distance of n * ratio from a whole
 // number. This is the least such move. No ratio makes them all large, so the round cycles that
-// people choose count ten times as much.
+// people choose count ten times as much, and the simplest twice that.
 double LeastDrift(double ratio) {
   constexpr int kMaxCyclesPerPeriod = 50;
   double least = 1;
   for (int n = 1; n <= kMaxCyclesPerPeriod; ++n) {
-    const bool is_round = 200 % n == 0;
+    const double allowance = n <= 3 ? 0.5 : 200 % n == 0 ? 1 : 10;
     const double fraction = n * ratio - static_cast<int>(n * ratio);
-    least = std::min(least, std::min(fraction, 1 - fraction) * (is_round ? 1 : 10));
+    least = std::min(least, std::min(fraction, 1 - fraction) * allowance);
   }
   return least;
 }

@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <array>
@@ -47,14 +46,6 @@ bool IsAllocatorEntry(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   return std::ranges::count(kEntries, name) > 0;
-}
-
-// As in preadv2 and preadv64v2.
-bool DifferByLargeFileMark(std::string_view a, std::string_view b) {
-  const auto without = [](std::string_view name) {
-    return absl::StrReplaceAll({name.data(), name.size()}, {{"64", ""}});
-  };
-  return without(a) == without(b);
 }
 
 bool Holds(std::string_view name, std::string_view part) {
@@ -102,8 +93,7 @@ bool AreAliases(const FunctionSymbol& a, const FunctionSymbol& b, bool linker_ca
   };
   if (!is_like_c(first) || !is_like_c(second)) return AreVariants(first, second);
   const bool by_convention = IsLikeALibrarysAlias(a) || IsLikeALibrarysAlias(b);
-  const bool by_spelling =
-      Holds(first, second) || Holds(second, first) || DifferByLargeFileMark(first, second);
+  const bool by_spelling = Holds(first, second) || Holds(second, first);
   if (linker_can_fold) return by_convention && by_spelling;
   // A compiler folds a C function only if it is static.
   if (a.binding != STB_LOCAL && b.binding != STB_LOCAL) return by_convention || by_spelling;

@@ -59,7 +59,6 @@ TEST(AliasTest, ItTakesEvidence) {
     EXPECT_TRUE(are_aliases("malloc", "tc_malloc"));
     EXPECT_TRUE(are_aliases("_ZdlPv", "tc_delete"));
     EXPECT_EQ(are_aliases("parse", "parse_all"), !linker_can_fold);
-    EXPECT_EQ(are_aliases("preadv2", "preadv64v2"), !linker_can_fold);
     EXPECT_EQ(are_aliases("helper", "helper", STB_LOCAL), !linker_can_fold);
   }
 }

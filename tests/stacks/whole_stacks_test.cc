@@ -85,8 +85,11 @@ TEST_F(WholeStacksTest, TheStacksOfACompilerAreComplete) {
     return std::ranges::count(profile.samples().walk_end(), end);
   };
   EXPECT_GE(profile.header().sample_count(), 1000);
+  // The kernel frees the compiler's memory after its stack has gone.
+  EXPECT_LE(count(v1::WALK_END_NO_USER_STACK), 0.03 * profile.header().sample_count());
   EXPECT_GE(count(v1::WALK_END_COMPLETE),
-            0.995 * (profile.header().sample_count() - count(v1::WALK_END_DEPTH_LIMIT)))
+            0.995 * (profile.header().sample_count() - count(v1::WALK_END_DEPTH_LIMIT) -
+                     count(v1::WALK_END_NO_USER_STACK)))
       << profile.header().DebugString();
 }
 

@@ -60,7 +60,8 @@ class WindowTest : public ProfdTest {
     ExpectWithin(earlier, first);
     const v1::Header between = HeaderOf(kind, {first.until, second.from});
     EXPECT_EQ(between.sample_count(), 0);
-    EXPECT_THAT(NotesOf(between), ::testing::ContainsRegex("No (heap|objects|wait) w"));
+    EXPECT_THAT(NotesOf(between),
+                ::testing::ContainsRegex("No heap was tracked|watched only on request"));
     return {earlier, latest};
   }
 
