@@ -100,7 +100,9 @@ TEST_F(WholeStacksTest, AFiberEndsAtItsOwnFirstFrame) {
     const std::string pid = PidOf(program);
     Ctl({"attach", pid});
     const Folded all = Fetch({"--kind=wall", "--duration=200ms", "--tags=none", "--pid", pid})
-                           .Without("[Unsampled]");
+                           .Without("[Unsampled]")
+                           // The first copy of a short sleep may be overtaken by its end.
+                           .Without("[Truncated];clock_nanosleep");
     const Folded rooted = all.Complete().Where([at = depth](const Folded::Frames& frames) {
       return std::ssize(frames) > at && frames[at] == "fiber";
     });
