@@ -30,7 +30,6 @@ constexpr auto kLongestSleep = milliseconds(1000);
 constexpr Duration kShortestSleep = milliseconds(1);
 constexpr auto kHousekeepingInterval = milliseconds(950);
 constexpr int kHousekeepingPause = 50;
-constexpr auto kCpuCheckInterval = milliseconds(20);
 // For a user who reaches only their own.
 constexpr int kMostTargetsPerUser = 1024;
 constexpr size_t kMostAttached = 8192;
@@ -100,7 +99,7 @@ void Ingest::Drain() {
 }
 
 std::optional<Duration> Ingest::Tick() {
-  if (Now() >= next_cpu_check_) FollowCpus();
+  FollowCpus();
   Drain();
   const std::optional<MonoTime> next_look = threads_.waits().Poll();
   const MonoTime now = Now();
@@ -130,13 +129,12 @@ void Ingest::KeepHouse() {
 }
 
 void Ingest::FollowCpus() {
-  next_cpu_check_ = Now() + kCpuCheckInterval;
-  if (!sampler_->HaveCpusChanged()) return;
+  if ((!cpu_problem_.ok() && Now() < next_cpu_attempt_) || !sampler_->HaveCpusChanged()) return;
   // This dates the start of the gap, and the second call has /proc read after its end.
   targets_.OnEventsMissed();
   Drain();
   cpu_problem_ = Reconfigure(options_.sampler, slowdown_);
-  if (!cpu_problem_.ok()) next_cpu_check_ = Now() + kLongestSleep;
+  next_cpu_attempt_ = Now() + kLongestSleep;
   targets_.OnEventsMissed();
 }
 

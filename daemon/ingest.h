@@ -103,9 +103,9 @@ class Ingest {
   // What the period in force has been multiplied by.
   int slowdown_ = 1;
   MonoTime next_housekeeping_;
-  MonoTime next_cpu_check_;
   // Why some CPU is not sampled.
   absl::Status cpu_problem_;
+  MonoTime next_cpu_attempt_;
   MonoTime titles_refreshed_;
   MonoTime audited_at_;
   MonoTime cleared_at_;

@@ -23,6 +23,8 @@ constexpr int kMostThreadScans = 32;
 // Longer than a clone takes from copying its creator's events to appearing in /proc.
 constexpr auto kCloneTime = std::chrono::microseconds(200);
 
+// Each reads a file.
+constexpr auto kCpuCheckInterval = std::chrono::milliseconds(100);
 // No record is larger.
 constexpr size_t kLargestRecord = 64 * 1024;
 
@@ -68,7 +70,11 @@ class PerThreadSampler final : public Sampler {
   }
 
   // A thread's events outlast the CPU's absence, so only a CPU that was never online matters.
-  bool HaveCpusChanged() override { return lacks_events_ || !CpusWithoutRing(rings_).empty(); }
+  bool HaveCpusChanged() override {
+    if (Now() < next_cpu_check_) return false;
+    next_cpu_check_ = Now() + kCpuCheckInterval;
+    return lacks_events_ || !CpusWithoutRing(rings_).empty();
+  }
 
   // The kernel does not pass a new period on to inherited events, so all are opened anew. The old
   // ones run until then, so that no fork or mapping is missed.
@@ -274,6 +280,7 @@ class PerThreadSampler final : public Sampler {
   MonoTime replaced_at_;
   // Whether a ring was added after the events were opened.
   bool lacks_events_ = false;
+  MonoTime next_cpu_check_;
   FamilyTimes family_times_;
   EventTotals retired_;
   bool saw_loss_ = false;

@@ -86,13 +86,9 @@ struct {
   __type(value, struct StarterClock);
 } starters SEC(".maps");
 
-// How many steps CPUs have taken on their way online or offline.
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u64);
-} hotplug_steps SEC(".maps");
+// How many steps CPUs have taken on their way online or offline. profd maps this, the only
+// variable, so that a look at it takes no system call.
+__u64 hotplug_steps;
 
 // 0 if the task is outside profd's pid namespace.
 static __always_inline __u32 VisiblePid(__u64 task) {
@@ -227,8 +223,6 @@ int NoteExit(struct bpf_raw_tracepoint_args* context) {
 // A CPU that goes offline loses its events for good, and tells no one. A suspend does the same.
 SEC("raw_tp/cpuhp_exit")
 int CountHotplugStep(struct bpf_raw_tracepoint_args* context) {
-  const __u32 only_key = 0;
-  __u64* steps = bpf_map_lookup_elem(&hotplug_steps, &only_key);
-  if (steps != 0) __sync_fetch_and_add(steps, 1);
+  __sync_fetch_and_add(&hotplug_steps, 1);
   return 0;
 }

@@ -112,7 +112,8 @@ absl::StatusOr<TargetFilter> TargetFilter::Load() {
   filter.targets_ = bpf_map__fd(map("targets"));
   filter.exited_ = bpf_map__fd(map("exited"));
   filter.starters_ = bpf_map__fd(map("starters"));
-  filter.hotplug_steps_ = bpf_map__fd(map("hotplug_steps"));
+  size_t bytes = 0;
+  filter.hotplug_steps_ = static_cast<const uint64_t*>(bpf_map__initial_value(map(".bss"), &bytes));
   filter.dart_probes_ = bpf_map__fd(map("dart_probes"));
   filter.outputs_ = bpf_map__fd(map("outputs"));
   filter.kept_ = bpf_map__fd(map("kept"));
@@ -144,13 +145,6 @@ std::optional<Duration> TargetFilter::TakeCpuTimeAtExit(pid_t pid) {
 void TargetFilter::LimitStarter(int cpu, Duration period, MonoTime until) {
   const StarterClock starter{static_cast<uint64_t>(period.count()), ToNanos(until)};
   bpf_map_update_elem(starters_, &cpu, &starter, BPF_ANY);
-}
-
-uint64_t TargetFilter::CountHotplugSteps() const {
-  const uint32_t only_key = 0;
-  uint64_t steps = 0;
-  bpf_map_lookup_elem(hotplug_steps_, &only_key, &steps);
-  return steps;
 }
 
 std::optional<uint64_t> TargetFilter::CountKept() const {

@@ -32,7 +32,7 @@ class TargetFilter {
   // On that CPU, it drops the ticks that a clock of that period makes after `until`.
   void LimitStarter(int cpu, Duration period, MonoTime until);
   // It grows whenever a CPU goes online or offline, as all but one do in a suspend.
-  uint64_t CountHotplugSteps() const;
+  uint64_t CountHotplugSteps() const { return __atomic_load_n(hotplug_steps_, __ATOMIC_ACQUIRE); }
 
   // How many samples it has let through.
   std::optional<uint64_t> CountKept() const;
@@ -60,7 +60,7 @@ class TargetFilter {
   int targets_ = -1;
   int exited_ = -1;
   int starters_ = -1;
-  int hotplug_steps_ = -1;
+  const uint64_t* hotplug_steps_ = nullptr;
   int dart_probes_ = -1;
   int outputs_ = -1;
   int kept_ = -1;

@@ -65,8 +65,9 @@ bool LeafCheck::JumpsWithinFrame(const GeneratedCode& code, VirtualAddress pc) {
   const Ownership owner = code.published->RecordedOwnerAt(pc, code.time);
   if (owner.kind != Ownership::Kind::kOwned) return false;
   const Rule guess{.kind = Rule::Kind::kScannedIfPlausible, .offset = kWord};
-  known = HasFrameAt(code.memory, owner.code->range.start, pc) &&
-          ScanForRule(code.memory, pc, FrameSite::kInterrupted) == guess;
+  // The function's start comes second, since reading it takes another call into the process.
+  known = ScanForRule(code.memory, pc, FrameSite::kInterrupted) == guess &&
+          HasFrameAt(code.memory, owner.code->range.start, pc);
   return *known;
 }
 
