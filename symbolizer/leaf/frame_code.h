@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "base/memory_reader.h"
@@ -8,6 +9,9 @@
 // Recognizes the instructions that build and remove frames. Each architecture has its own
 // implementation.
 namespace profd {
+
+// Those that PoppedReturnAddress can give.
+extern const std::array<Register, 8> kReturnAddressHolders;
 
 // The register that holds the return address, if the code just before `pc` has moved it there from
 // the stack, and has yet to build a frame.

@@ -1,5 +1,7 @@
 #include "symbolizer/leaf/leaf_check.h"
 
+#include <algorithm>
+
 #include "base/patience.h"
 #include "symbolizer/leaf/frame_code.h"
 #include "symbolizer/unwind/instructions.h"
@@ -103,6 +105,11 @@ std::optional<VirtualAddress> LeafCheck::SkippedReturnAddress(const Subject& wal
   const Place place(walk.code.program, leaf.pc());
   auto known = popped_.find(place);
   if (known == popped_.end()) {
+    // Reading code takes a call into the process, so there must be a sign that it is worth it.
+    const auto holds_code = [&](Register it) {
+      return IsGenerated(walk.layout, walk.state.registers[it] - 1);
+    };
+    if (std::ranges::none_of(kReturnAddressHolders, holds_code)) return std::nullopt;
     const StallWatch watch;
     const std::optional<Register> holder = PoppedReturnAddress(walk.code.memory, leaf.pc());
     if (watch.stalled()) return std::nullopt;

@@ -25,13 +25,16 @@ bool IsPrologue(const MemoryReader& code, VirtualAddress address) {
 
 }  // namespace
 
+const std::array<Register, 8> kReturnAddressHolders = {kR8,  kR9,  kR10, kR11,
+                                                       kR12, kR13, kR14, kR15};
+
 std::optional<Register> PoppedReturnAddress(const MemoryReader& code, VirtualAddress pc) {
   for (const VirtualAddress push : {pc, pc - 1}) {
     // pop r8, up to pop r15
     std::array<uint8_t, 2> pop{};
     code.Read(push - pop.size(), pop);
     if (pop[0] == 0x41 && (pop[1] & ~7) == 0x58 && IsPrologue(code, push)) {
-      return static_cast<Register>(kR8 + (pop[1] & 7));
+      return kReturnAddressHolders[pop[1] & 7];
     }
   }
   return std::nullopt;
