@@ -222,7 +222,7 @@ int NoteExit(struct bpf_raw_tracepoint_args* context) {
 
 // A CPU that goes offline loses its events for good, and tells no one. A suspend does the same.
 SEC("raw_tp/cpuhp_exit")
-int CountHotplugStep(struct bpf_raw_tracepoint_args* context) {
+int CountHotplugStep(void) {
   __sync_fetch_and_add(&hotplug_steps, 1);
   return 0;
 }

@@ -112,8 +112,9 @@ absl::StatusOr<TargetFilter> TargetFilter::Load() {
   filter.targets_ = bpf_map__fd(map("targets"));
   filter.exited_ = bpf_map__fd(map("exited"));
   filter.starters_ = bpf_map__fd(map("starters"));
-  size_t bytes = 0;
-  filter.hotplug_steps_ = static_cast<const uint64_t*>(bpf_map__initial_value(map(".bss"), &bytes));
+  filter.hotplug_steps_ =
+      ScopedMmap(sizeof(uint64_t), PROT_READ, MAP_SHARED, bpf_map__fd(map(".bss")));
+  if (!filter.hotplug_steps_) return LoadError(errno);
   filter.dart_probes_ = bpf_map__fd(map("dart_probes"));
   filter.outputs_ = bpf_map__fd(map("outputs"));
   filter.kept_ = bpf_map__fd(map("kept"));
@@ -145,6 +146,11 @@ std::optional<Duration> TargetFilter::TakeCpuTimeAtExit(pid_t pid) {
 void TargetFilter::LimitStarter(int cpu, Duration period, MonoTime until) {
   const StarterClock starter{static_cast<uint64_t>(period.count()), ToNanos(until)};
   bpf_map_update_elem(starters_, &cpu, &starter, BPF_ANY);
+}
+
+uint64_t TargetFilter::CountHotplugSteps() const {
+  return __atomic_load_n(reinterpret_cast<const uint64_t*>(hotplug_steps_.data()),
+                         __ATOMIC_ACQUIRE);
 }
 
 std::optional<uint64_t> TargetFilter::CountKept() const {

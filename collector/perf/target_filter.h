@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/scoped_fd.h"
+#include "base/scoped_mmap.h"
 #include "base/status.h"
 #include "collector/dart/thread_words.h"
 
@@ -32,7 +33,7 @@ class TargetFilter {
   // On that CPU, it drops the ticks that a clock of that period makes after `until`.
   void LimitStarter(int cpu, Duration period, MonoTime until);
   // It grows whenever a CPU goes online or offline, as all but one do in a suspend.
-  uint64_t CountHotplugSteps() const { return __atomic_load_n(hotplug_steps_, __ATOMIC_ACQUIRE); }
+  uint64_t CountHotplugSteps() const;
 
   // How many samples it has let through.
   std::optional<uint64_t> CountKept() const;
@@ -60,7 +61,7 @@ class TargetFilter {
   int targets_ = -1;
   int exited_ = -1;
   int starters_ = -1;
-  const uint64_t* hotplug_steps_ = nullptr;
+  ScopedMmap hotplug_steps_;
   int dart_probes_ = -1;
   int outputs_ = -1;
   int kept_ = -1;

@@ -17,6 +17,7 @@ PROGRAMS = [
     deps = [
         "//collector/proc:proc_dir",
         "//tests/support:samplers",
+        "//third_party:bpf",
     ],
 ) for name in [
     "account_test",

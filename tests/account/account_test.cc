@@ -1,5 +1,6 @@
 // CPU time that the scheduler counted and no sample stands for is shown, for its own process.
 
+#include <bpf/bpf.h>
 #include <gmock/gmock.h>
 #include <linux/perf_event.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/file.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -124,21 +126,38 @@ TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {
   EXPECT_LE(UnsampledMs(FetchMessage(later).header()), 20);
 }
 
-class MissedTicksTest : public BothEventsTest {
- protected:
-  // Stops the daemon's timers behind its back, as if the host delivered no ticks.
-  static void SilenceEvents(const Subprocess& daemon) {
-    const ScopedFd process(syscall(SYS_pidfd_open, daemon.pid(), 0));
-    for (const auto& entry :
-         std::filesystem::directory_iterator("/proc/" + PidOf(daemon) + "/fd")) {
-      std::error_code closed;
-      if (std::filesystem::read_symlink(entry, closed) != "anon_inode:[perf_event]") continue;
-      const ScopedFd event(
-          syscall(SYS_pidfd_getfd, process.get(), std::stoi(entry.path().filename()), 0));
-      ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
-    }
+std::filesystem::directory_iterator EntriesOf(const Subprocess& process,
+                                              const std::string& folder) {
+  return std::filesystem::directory_iterator("/proc/" + PidOf(process) + "/" + folder);
+}
+
+// Stops the daemon's timers behind its back, as if the host delivered no ticks.
+void SilenceEvents(const Subprocess& daemon) {
+  const ScopedFd process(syscall(SYS_pidfd_open, daemon.pid(), 0));
+  for (const auto& entry : EntriesOf(daemon, "fd")) {
+    std::error_code closed;
+    if (std::filesystem::read_symlink(entry, closed) != "anon_inode:[perf_event]") continue;
+    const ScopedFd event(
+        syscall(SYS_pidfd_getfd, process.get(), std::stoi(entry.path().filename()), 0));
+    ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
   }
-};
+}
+
+// Runs the daemon's own BPF program for a step of a CPU's hotplug. Returns whether it could.
+bool FeignHotplug(const Subprocess& daemon) {
+  for (const auto& entry : EntriesOf(daemon, "fdinfo")) {
+    const std::string link = ReadFile(entry.path()).value_or("");
+    if (link.find("cpuhp_exit") == std::string::npos) continue;
+    const std::string key = "prog_id:";
+    const ScopedFd program(
+        bpf_prog_get_fd_by_id(std::stoul(link.substr(link.find(key) + key.size()))));
+    bpf_test_run_opts options{.sz = sizeof(options)};
+    return bpf_prog_test_run_opts(program.get(), &options) == 0;
+  }
+  return false;
+}
+
+using MissedTicksTest = BothEventsTest;
 WITH_BOTH_EVENTS(MissedTicksTest);
 
 TEST_P(MissedTicksTest, TimeWithoutTicksIsCountedThoughNothingReportsALoss) {
@@ -159,6 +178,22 @@ TEST_P(MissedTicksTest, TimeWithoutTicksIsCountedThoughNothingReportsALoss) {
   EXPECT_EQ(header.losses().ring_full(), 0);
   EXPECT_GE(UnsampledMs(header), 500);
   EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms, 0.05 * cpu_ms);
+}
+
+TEST_F(ProfdTest, SamplingStartsAgainAfterAHotplugHasEndedItsEvents) {
+  REQUIRE_ROOT();
+  events_ = "per-cpu";
+  Subprocess& program = StartProgram("split", {"1e9"});
+  const Subprocess& daemon = AttachTo(program);
+  SilenceEvents(daemon);
+  program.Tell();
+  WaitUntil("CPU time", [&] { return CpuSecondsOf(program.pid()) > 0.3; });
+  ASSERT_TRUE(FeignHotplug(daemon));
+  AwaitSamples(200);
+  EXPECT_GE(Fetch().Complete().PercentWith("main;round_of_work"), 95);
+  const v1::Losses losses = FetchMessage().header().losses();
+  EXPECT_GE(losses.unsampled_ns(), 200e6);
+  EXPECT_THAT(losses.unsampled_cause(), HasSubstr("a CPU that came online"));
 }
 
 }  // namespace
