@@ -232,7 +232,8 @@ std::string DescribeMostUnsampled(const v1::Profile& profile) {
       *std::ranges::max_element(profile.processes(), {}, &v1::Process::unsampled_ns);
   return "Of the unsampled time, " +
          Percent(most.unsampled_ns(), profile.header().losses().unsampled_ns()) + " is of " +
-         most.name() + ", pid " + std::to_string(most.pid()) + ".";
+         most.name() + ", pid " + std::to_string(most.pid()) +
+         ", or of its descendants that ran only briefly.";
 }
 
 void AddLosses(const v1::Profile& profile, Summary& summary) {

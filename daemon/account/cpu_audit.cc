@@ -150,10 +150,12 @@ void CpuAudit::BookUnread(pid_t root, Family& family, std::optional<Duration> wh
 }
 
 void CpuAudit::AddToTotals(CpuAccount& account, bool had_losses) {
+  const bool stands_out = IsRealGap(account.booked_, {sampling_.period, had_losses});
+  if (!stands_out) account.unjudged_ += account.booked_;
   CpuTally real;
-  if (IsRealGap(account.booked_, {sampling_.period, had_losses})) {
+  if (stands_out) {
     real = account.booked_;
-  } else if (IsRealGap(account.unjudged_ += account.booked_, {sampling_.period})) {
+  } else if (IsRealGap(account.unjudged_, {sampling_.period})) {
     real = std::exchange(account.unjudged_, {});
   } else if (account.unjudged_.scheduled > kMaxUnjudgedPeriods * sampling_.period) {
     account.unjudged_ = {};
