@@ -192,7 +192,7 @@ void WriteWaitingCalls(const v1::Profile& profile, Page& page) {
     if (context.state() == v1::Context::RUNNING) continue;
     std::string state = context.vm_entry().empty() ? context.vm_tag() : context.vm_entry();
     if (context.state() == v1::Context::PREEMPTED && state != context.vm_tag()) {
-      state = context.vm_tag() + " " + state;
+      state.insert(0, context.vm_tag() + " ");
     }
     by_stack[{profile.samples().stack(i), state}] += SampleWeight(profile, i);
   }
