@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <csignal>
+#include <map>
 #include <sstream>
 
 #include "tests/support/samplers.h"
@@ -51,48 +52,46 @@ class ClockTest : public BothEventsTest {
     EXPECT_GE(it.sampled_ms, (per_cpu() ? 0.85 : 0.6) * it.cpu_ms - error_ms);
   }
 
-  // The workloads of one group run side by side.
-  void Check(const Sweep& sweep, const std::string& mode, const std::vector<int>& cycles_us) {
-    std::vector<Totals> totals(cycles_us.size());
-    RunOnce(sweep, mode, cycles_us, "before.profd", totals);
-    RunOnce(sweep, mode, cycles_us, "after.profd", totals);
-    for (size_t i = 0; i < totals.size(); ++i) {
-      SCOPED_TRACE(mode + ", a cycle of " + std::to_string(cycles_us[i]) + " us");
-      ExpectWithinError(sweep, totals[i]);
-      if (mode != "spin") of_sleepers_ += totals[i];
+  void CheckAll(const Sweep& sweep, const std::vector<int>& spin_cycles_us) {
+    for (const std::string file : {"before.profd", "after.profd"}) {
+      Subprocess& daemon =
+          StartDaemon({"--period", std::to_string(std::lround(sweep.period_ms)) + "ms"});
+      for (const int cycle_us : spin_cycles_us) RunTogether("spin", {cycle_us}, sweep.run_ms / 2);
+      for (const char* mode : {"timer", "sleep", "poll"}) {
+        RunTogether(mode, {250, 1000, 3333, 10'000, 20'000}, sweep.run_ms);
+      }
+      Ctl({"fetch", "-o", file});
+      daemon.Signal(SIGTERM);
+      daemon.Wait();
     }
+    // One comparison of them all: chance alone fails one in some hundreds.
     const Outcome diff = RunToEnd(
         Profctl({"diff", "before.profd", "after.profd", "--fail-above=5"}), spawn_options_);
-    EXPECT_EQ(diff.status, 0) << mode << '\n' << diff.out << diff.err;
-  }
+    EXPECT_EQ(diff.status, 0) << diff.out << diff.err;
 
-  void CheckAll(const Sweep& sweep, const std::vector<int>& spin_cycles_us) {
-    for (const int cycle_us : spin_cycles_us)
-      Check({sweep.period_ms, sweep.run_ms / 2}, "spin", {cycle_us});
-    for (const char* mode : {"timer", "sleep", "poll"}) {
-      Check(sweep, mode, {250, 1000, 3333, 10'000, 20'000});
+    Totals of_sleepers;
+    for (const auto& [workload, totals] : totals_) {
+      SCOPED_TRACE(workload.first + ", a cycle of " + std::to_string(workload.second) + " us");
+      ExpectWithinError(sweep, totals);
+      if (workload.first != "spin") of_sleepers += totals;
     }
     SCOPED_TRACE("all that sleep, together");
-    ExpectWithinError(sweep, of_sleepers_);
+    ExpectWithinError(sweep, of_sleepers);
   }
 
  private:
-  void RunOnce(const Sweep& sweep, const std::string& mode, const std::vector<int>& cycles_us,
-               const std::string& file, std::vector<Totals>& totals) {
+  void RunTogether(const std::string& mode, const std::vector<int>& cycles_us, int run_ms) {
     std::vector<Subprocess*> programs;
-    Argv arguments = {"--period", std::to_string(std::lround(sweep.period_ms)) + "ms"};
+    Argv attach = {"attach"};
     for (const int cycle_us : cycles_us) {
       programs.push_back(
-          &StartReady({program_, mode, std::to_string(cycle_us), std::to_string(sweep.run_ms)}));
-      arguments = arguments + Argv{"--pid", PidOf(*programs.back())};
+          &StartReady({program_, mode, std::to_string(cycle_us), std::to_string(run_ms)}));
+      attach.push_back(PidOf(*programs.back()));
     }
-    Subprocess& daemon = StartDaemon(arguments);
+    Ctl(attach);
     for (const Subprocess* program : programs) program->Tell();
     for (Subprocess* program : programs) program->Wait();
-    for (size_t i = 0; i < programs.size(); ++i) Add(*programs[i], totals[i]);
-    Ctl({"fetch", "-o", file});
-    daemon.Signal(SIGTERM);
-    daemon.Wait();
+    for (size_t i = 0; i < programs.size(); ++i) Add(*programs[i], totals_[{mode, cycles_us[i]}]);
   }
 
   void Add(const Subprocess& program, Totals& totals) {
@@ -113,7 +112,8 @@ class ClockTest : public BothEventsTest {
     totals.unsampled_ms += header.losses().unsampled_ns() / 1e6;
   }
 
-  Totals of_sleepers_;
+  // By mode and cycle.
+  std::map<std::pair<std::string, int>, Totals> totals_;
   const std::string program_ = Install("tests/account/periodic");
 };
 WITH_BOTH_EVENTS(ClockTest);
