@@ -43,7 +43,7 @@ static_assert(static_cast<int>(SampleKind::kWall) == v1::KIND_WALL);
 absl::Status CheckIsProgram(const ProcDir& dir) {
   if (dir.HasExited()) return TargetRefusal(dir, ESRCH);
   const absl::StatusOr<ProcStatus> status = dir.Status();
-  if (!status.ok() || status->has_memory || status->threads > 1) return status.status();
+  if (!status.ok() || status->has_user_code()) return status.status();
   return absl::FailedPreconditionError(absl::StrCat(
       "process ", dir.pid(), " has no user-mode code: it is a kernel thread, or is exiting"));
 }

@@ -95,7 +95,7 @@ class TreeWalk {
 
   static bool HasUserCode(const ProcDir& dir) {
     const absl::StatusOr<ProcStatus> status = dir.Status();
-    return status.ok() && (status->has_memory || status->threads > 1);
+    return status.ok() && status->has_user_code();
   }
 
   absl::Status Attach(const ProcDir& dir, const Target& parent) {

@@ -51,10 +51,6 @@ void AddTitle(const v1::Profile& profile, Summary& summary) {
                    last.command_line());
 }
 
-uint64_t WindowNanos(const v1::Header& header) {
-  return std::max(header.start_ns(), header.end_ns()) - header.start_ns();
-}
-
 // Each program reads the offset between the clocks for itself, a little differently. So a time that
 // was typed as 16:01:27 can come back just short of it.
 absl::Time WallTime(const v1::Header& header, uint64_t nanos) {

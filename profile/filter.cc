@@ -220,10 +220,6 @@ void NarrowCpuGaps(const v1::Filter& filter, double part_of_window, v1::Profile&
   if (losses.unsampled_ns() == 0) losses.clear_unsampled_cause();
 }
 
-double WindowNanos(const v1::Header& header) {
-  return static_cast<double>(std::max(header.start_ns(), header.end_ns()) - header.start_ns());
-}
-
 void RecordLostTags(const Census& census, v1::Header& header) {
   uint64_t lost = census.lost_tags_inside;
   // A finished profile also counted samples that its own filter then removed.
@@ -255,6 +251,10 @@ void ExplainEmptiness(const v1::Filter& filter, const Census& census, v1::Header
 
 }  // namespace
 
+uint64_t WindowNanos(const v1::Header& header) {
+  return std::max(header.start_ns(), header.end_ns()) - header.start_ns();
+}
+
 bool Picks(const v1::Filter& filter, const v1::Process& process) {
   const auto is_asked_for = [&](int32_t pid) { return Admits(filter.pids(), pid); };
   return is_asked_for(process.pid()) ||
@@ -277,7 +277,7 @@ absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile) {
   if (!profile.samples().time_ns().empty()) RETURN_IF_ERROR(CheckKnown(filter, profile));
   const Census census = RemoveUnselected(filter, profile);
   v1::Header& header = *profile.mutable_header();
-  const double whole_window = WindowNanos(header);
+  const auto whole_window = static_cast<double>(WindowNanos(header));
   RecordFilter(filter, header);
   NarrowCpuGaps(filter, whole_window > 0 ? WindowNanos(header) / whole_window : 1, profile);
   RecordLostTags(census, header);

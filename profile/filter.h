@@ -12,6 +12,9 @@ namespace profd {
 // filter, the lost tags, and a note if nothing is left. NOT_FOUND if it names something unknown.
 absl::Status ApplyFilter(const v1::Filter& filter, v1::Profile& profile);
 
+// 0 if a saved header ends before it starts.
+uint64_t WindowNanos(const v1::Header& header);
+
 // Whether the filter's pids take the process.
 bool Picks(const v1::Filter& filter, const v1::Process& process);
 

@@ -15,8 +15,7 @@ absl::StatusOr<TargetMemory> TargetMemory::Open(const ProcDir& process) {
   if (fd) return TargetMemory(std::move(fd));
   const int error = errno;
   const absl::StatusOr<ProcStatus> status = process.Status();
-  if (error == ESRCH || error == ENOENT || !status.ok() ||
-      (!status->has_memory && status->threads <= 1)) {
+  if (error == ESRCH || error == ENOENT || !status.ok() || !status->has_user_code()) {
     return StillLoading();
   }
   if (error != EACCES && error != EPERM)

@@ -34,6 +34,10 @@ struct ProcStatus {
   // How often it has left a CPU to wait, and how often it was made to.
   uint64_t voluntary_switches = 0;
   uint64_t forced_switches = 0;
+
+  // False for a kernel thread, and for a process that is exiting. One whose first thread has exited
+  // shows no memory, but has other threads.
+  bool has_user_code() const { return has_memory || threads > 1; }
 };
 
 // One process's directory in /proc. It stays bound to that process: once the process is gone every

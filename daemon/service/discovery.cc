@@ -80,8 +80,7 @@ bool Discovery::IsNewMatch(pid_t pid, Seen& seen) {
   if (!seen.started || std::chrono::abs(*started - *seen.started) > kSameStart) {
     seen = {seen.inode, started, scans_, scans_};
     const ProcStatus status = process->Status().value_or(ProcStatus());
-    const bool is_kernel_thread = !status.has_memory && status.threads <= 1;
-    if (is_kernel_thread) seen.outcome = Outcome::kNotOurs;
+    if (!status.has_user_code()) seen.outcome = Outcome::kNotOurs;
   }
   return seen.outcome == Outcome::kUnmatched && selector_.Matches(*process);
 }
