@@ -1,19 +1,21 @@
 #!/bin/bash
 # Prints the allocator functions of a library in the form of prologues.txt:
 #   LABEL NAME ADDRESS SIZE BYTES PRECEDING
-# The bytes run on to the next multiple of 16. Of a long function, they are only the start.
+# The bytes run on for at least 4 more, and to a multiple of 16. Of a long function, they are only
+# the start, and 4 more.
 # The preceding bytes are those of the four instructions before it.
 #
 # usage: record_prologues.sh LABEL LIBRARY     one library
-#        record_prologues.sh                   all of prologues.txt; needs micromamba
+#        record_prologues.sh                   all of prologues.txt; needs micromamba and apt
 set -euo pipefail
 
 readonly NAMES='^(malloc|calloc|realloc|c?free(_aligned)?(_sized)?|aligned_alloc|(posix_)?memalign'\
-'|p?valloc|[mrxd]allocx|sdallocx|_Z(n[wa]m|d[la]Pv).*|tc_(new|delete|malloc_skip).*|prctl|syscall)$'
+'|p?valloc|[mrxd]allocx|sdallocx|_Z(n[wa]m|d[la]Pv).*|tc_(new|delete|malloc_skip).*|prctl|syscall'\
+'|mi_(heap_)?([mcz]alloc|re[cz]?alloc|new|c?free|expand|(posix_)?memalign|p?valloc|aligned_).*)$'
 
 # The bytes of each instruction from $2 to $3 of the library $1, one a line.
 instructions() {
-  objdump -d --insn-width=16 --start-address="$2" --stop-address="$3" "$1" |
+  objdump -dz --insn-width=16 --start-address="$2" --stop-address="$3" "$1" |
     awk -F'\t' '/^ +[0-9a-f]+:/ { gsub(/ /, "", $2); print $2 }'
 }
 
@@ -23,14 +25,14 @@ record() {
     '$4 ~ names && !seen[$1]++ { print $1, $2, $4 }' |
     while read -r address size name; do
       address=$((16#$address)) size=$((16#$size))
-      end=$(((address + size + 15) / 16 * 16))
+      end=$(((address + size + 4 + 15) / 16 * 16))
       # A short jump cannot reach the end of a long function, so its first 24 instructions will do.
       if ((size > 192)); then
         size=$(instructions "$library" $address $((address + 192)) | sed -n 1,24p | tr -d '\n' | wc -c)
-        size=$((size / 2)) end=$((address + size))
+        size=$((size / 2)) end=$((address + size + 4))
       fi
       printf '%s %s %x %d %s %s\n' "$label" "$name" $address $size \
-        "$(instructions "$library" $address $end | tr -d '\n')" \
+        "$(instructions "$library" $address $((end + 16)) | tr -d '\n' | cut -c -$((2 * (end - address))))" \
         "$(instructions "$library" $((address - 256)) $address | tail -4 | tr -d '\n')"
     done
 }
@@ -54,3 +56,19 @@ libjemalloc@5.2.1 libjemalloc.so.2
 libjemalloc@5.3.1 libjemalloc.so.2
 gperftools@2.18.1 libtcmalloc_minimal.so.4
 EOF
+
+for suite in 12:bookworm 13:trixie sid:sid; do
+  root=$("$(dirname "$0")/../../tools/unpack-allocators" "${suite#*:}")
+  while read -r name package file; do
+    version=$(awk -v package="$package" '$1 == package { sub(/[+~].*/, "", $2); print $2 }' \
+      "$root/versions")
+    record "debian-${suite%:*}/$name@$version" "$(find "$root" -path "*/$file")"
+  done <<'EOF'
+glibc glibc libc.so.6
+jemalloc jemalloc libjemalloc.so.2
+tcmalloc google-perftools libtcmalloc.so.4
+tcmalloc_minimal google-perftools libtcmalloc_minimal.so.4
+mimalloc mimalloc libmimalloc.so.[0-9]
+musl musl x86_64-linux-musl/libc.so
+EOF
+done
