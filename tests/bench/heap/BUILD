@@ -19,3 +19,18 @@ cc_binary(
         "//tests/support:subprocess",
     ],
 )
+
+cc_binary(
+    name = "idle_bench",
+    srcs = ["idle_bench.cc"],
+    data = [
+        "//cli:profctl",
+        "//daemon:profd",
+    ],
+    deps = [
+        "//tests/bench/support:exit_status",
+        "//tests/harm:outside_view",
+        "//tests/support:scratch",
+        "//tests/support:subprocess",
+    ],
+)
