@@ -189,7 +189,9 @@ Allocation Allocate(const Call& call) {
     const bool succeeded = static_cast<int>(result) == 0;
     return {{result, 1}, succeeded ? *reinterpret_cast<uint64_t*>(arguments[0]) : 0, arguments[2]};
   }
-  if (role == Role::kCalloc) return {{result, 1}, result, arguments[0] * arguments[1]};
+  if (role == Role::kCalloc || role == Role::kNestingCalloc) {
+    return {{result, 1}, result, arguments[0] * arguments[1]};
+  }
   return {{result, 1}, result, arguments[role == Role::kAligned ? 1 : 0]};
 }
 

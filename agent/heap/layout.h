@@ -31,6 +31,8 @@ enum class Role : uint8_t {
   // (block, size, ...) and jemalloc's xallocx(block, size, extra, ...).
   kRealloc,
   kResizeInPlace,
+  // (count, size, ...). Unlike kCalloc, it may call another hooked function.
+  kNestingCalloc,
   // libc's ways to install a seccomp filter. Hooking them starts the agent before the filter does.
   kPrctl,
   kSyscall,

@@ -39,7 +39,7 @@
 profd_image:
 	.zero PROFD_HEAP_SETTINGS_SIZE
 	.irp entry, on_malloc, on_calloc, on_free, on_new, slow_4, slow_5, slow_6, slow_7, slow_8, \
-		slow_9, slow_10, on_syscall
+		slow_9, slow_10, slow_11, on_syscall
 	.short \entry - profd_image
 	.endr
 
@@ -96,12 +96,12 @@ on_new:
 
 on_syscall:
 	cmp $317, %edi  // seccomp
-	je slow_11
+	je slow_12
 	cmp $157, %edi  // prctl
-	je slow_11
+	je slow_12
 	jmp *%r11
 
-	.irp role, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+	.irp role, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 slow_\role:
 	mov $\role, %al
 	jmp slow
