@@ -50,8 +50,8 @@ cc_binary(
 cc_test(
     name = "heap_stress_test",
     args = [
-        "180",
-        "180",
+        "240",
+        "240",
     ],
     deps = [":stress"],
 )

@@ -71,16 +71,18 @@ TEST_F(CommandTest, AChildWithAPrivateTmpRuns) {
 
 TEST_F(CommandTest, ASetuidProgramKeepsItsPrivilege) {
   REQUIRE_ROOT();
-  const std::string program = Install(kAwkward);
-  chmod(program.c_str(), 04755);
   DropPrivilege();
   if (IsSkipped()) return;
-  const Argv command = {program, "user", "exit"};
-  SKIP_UNLESS(OutputOf(command, spawn_options_) == "effective user 0\n",
-              "the scratch directory is mounted nosuid");
-  ExpectAsAlone(command);
-  ExpectAsAlone({"sh", "-c", "exec " + program + " user exit"});
-  ExpectScriptAsAlone(program + " user exit; true");
+  for (const char* build : {kAwkward, "tests/harm/programs/awkward_static"}) {
+    const std::string program = Install(build);
+    chmod(program.c_str(), 04755);
+    const Argv command = {program, "user", "exit"};
+    SKIP_UNLESS(OutputOf(command, spawn_options_) == "effective user 0\n",
+                "the scratch directory is mounted nosuid");
+    ExpectAsAlone(command);
+    ExpectAsAlone({"sh", "-c", "exec " + program + " user exit"});
+    ExpectScriptAsAlone(program + " user exit; true");
+  }
 }
 
 }  // namespace

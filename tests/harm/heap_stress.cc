@@ -29,9 +29,7 @@ class Stress {
     Duration usual_start = std::chrono::milliseconds(5);
     int refused = 0;
     const int done = Repeat(count, [&](StressTarget& target, bool /*is_last*/) {
-      if (target.scenario().Is(Scenario::kLate)) {
-        target.LightFuse(Duration(random_() % (usual_start * 3 / 2).count()));
-      }
+      target.LightFuse(usual_start, random_);
       const std::optional<Duration> start = TrackAndCheck(target);
       refused += !start;
       if (start && target.scenario().Is(Scenario::kLate)) {

@@ -25,7 +25,7 @@ Duration Killer::Between(Duration least, Duration most) {
 }
 
 void Killer::StartAndKill(StressTarget& target) {
-  if (target.scenario().Is(Scenario::kLate)) target.LightFuse(Between(startup_ / 2, startup_));
+  target.LightFuse(startup_, random_);
   const MonoTime start = Now();
   Subprocess profd({"daemon/profd", "--socket", scratch_.PathOf("profd.sock"), "--native-alloc",
                     "--pid", std::to_string(target.pid())});

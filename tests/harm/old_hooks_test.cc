@@ -136,16 +136,10 @@ using OldHooksTest = HarmFixtureWith<std::string>;
 TEST_P(OldHooksTest, DoNotStandInTheWay) {
   HeapTarget& target = StartAwkward();
   OldHooks hooks(target.pid());
-  int short_jumps = 0;
   for (const char* name : {"malloc", "calloc", "realloc", "posix_memalign"}) {
-    if (name != "malloc"s && hooks.PlaceShortJump(name)) {
-      ++short_jumps;
-    } else if (name != "posix_memalign"s) {
-      hooks.PlaceLongJump(name);
-    }
+    hooks.PlaceLongJump(name);
   }
-  ASSERT_GT(short_jumps, 0);
-  hooks.PlaceLongJump("free");
+  SKIP_UNLESS(hooks.PlaceShortJump("free"), "this libc has no padding before free");
   if (GetParam() == "StoppedCleanly") hooks.Stop();
   target.Run("check");
   target.Run("thread work");

@@ -79,8 +79,12 @@ std::set<std::string> StressTarget::SignalMasks() const {
   return masks;
 }
 
-void StressTarget::LightFuse(Duration delay) {
-  process_.Send(absl::StrCat("fuse ", delay / std::chrono::microseconds(1)));
+void StressTarget::LightFuse(Duration expected, std::mt19937_64& random) {
+  if (!scenario_.Is(Scenario::kLate)) return;
+  const uint64_t microseconds = expected / std::chrono::microseconds(1);
+  process_.Send(random() % 2 == 0
+                    ? absl::StrCat("trip ", 2 * microseconds)
+                    : absl::StrCat("fuse ", microseconds / 4 + random() % microseconds));
 }
 
 void StressTarget::CheckRefusal(const absl::Status& refusal) const {
@@ -143,7 +147,9 @@ std::vector<std::string> StressTarget::CheckUnharmed() {
 
 std::string StressTarget::Fate() {
   if (process_.running()) return "It runs on.";
-  return absl::StrCat("It ended with status ", process_.Wait().status, ".");
+  const Outcome outcome = process_.Wait();
+  const size_t complaint = std::min(outcome.out.find("wrong: "), outcome.out.size());
+  return absl::StrCat("It ended with status ", outcome.status, ". ", outcome.out.substr(complaint));
 }
 
 }  // namespace profd::testing

@@ -45,7 +45,9 @@ class StressTarget {
   pid_t pid() const { return process_.pid(); }
   const Scenario& scenario() const { return scenario_; }
 
-  void LightFuse(Duration delay);
+  // Has a late scenario restrict itself around the attach, which is due in about `expected`: at a
+  // random time, or as soon as it sees a tracer.
+  void LightFuse(Duration expected, std::mt19937_64& random);
 
   // Tracks it, compares the counts with the truth, and stops. Returns how long the start took, or
   // nothing if it was rightly refused.

@@ -1,5 +1,6 @@
 // The writes that the real profd makes to a target, as the kernel sees them.
 
+#include <elf.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -48,6 +49,34 @@ TEST_P(WritesTest, NoneCanTear) {
 }
 
 WITH_EVERY_BUILD(WritesTest);
+
+using WriteWatchTest = HarmFixture;
+
+// Both tools write to the unused bytes of the ELF header.
+TEST_F(WriteWatchTest, TellsAWriteThatCouldTearFromOneThatCannot) {
+  const HeapTarget& target = StartAwkward({"thread spin"});
+  const std::string address =
+      std::to_string(LoadedImage(target.pid()).segments().front().range.start + EI_PAD);
+  const auto could_tear = [&](const Argv& command) {
+    WriteWatch watch(command, spawn_options_, target.pid());
+    WaitUntil("its exit", [&] { return !watch.process().running(); });
+    const std::vector<WatchedWrite> writes = watch.TakeWrites();
+    EXPECT_FALSE(writes.empty()) << watch.process().err();
+    return std::ranges::any_of(writes, &WatchedWrite::could_tear);
+  };
+  const auto dd = [&](const std::string& bytes) {
+    return Argv{"dd",
+                "if=" + scratch_.Write("bytes", bytes),
+                "of=/proc/" + PidOf(target) + "/mem",
+                "seek=" + address,
+                "oflag=seek_bytes",
+                "conv=notrunc"};
+  };
+  EXPECT_TRUE(could_tear(dd("ab")));
+  EXPECT_FALSE(could_tear(dd("ac")));
+  EXPECT_FALSE(could_tear({"gdb", "--batch", "--nx", "--readnever", "--pid", PidOf(target), "--ex",
+                           "set *(int*)" + address + " = -1"}));
+}
 
 // Root's daemon tracks a process for an ordinary user, who then loses the right to trace it.
 class RightsTest : public HarmFixture {

@@ -7,6 +7,7 @@
 //   restrict NAME     restricts the process now
 //   late NAME         starts a thread that will do so, and then allocate
 //   fuse MICROSECONDS sets that thread off
+//   trip MICROSECONDS the same, but it goes off at once if the main thread gets a tracer
 //   reserve           grows glibc's heap, so that later commands need no new memory
 //   allocate          allocates enough to be sampled, with no system call after `reserve`
 //   pile              allocates and frees three blocks of 9,000,000 bytes
@@ -17,6 +18,7 @@
 //   exit
 
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -47,6 +49,7 @@ static sem_t prepared;
 static char late_restriction[32];
 static sem_t fuse_lit;
 static int fuse_microseconds;
+static bool trips_on_tracer;
 
 void Say(const char* format, ...) {
   char line[256];
@@ -110,10 +113,26 @@ static const struct Habit* FindHabit(const char* name) {
   _exit(2);
 }
 
+static void BurnFuse(void) {
+  if (!trips_on_tracer) {
+    usleep(fuse_microseconds);
+    return;
+  }
+  const int file = open("/proc/self/status", O_RDONLY);
+  char status[512] = "";
+  // The kernel makes each of these sleeps last about 100 microseconds.
+  for (int left = fuse_microseconds; left > 0; left -= 100) {
+    Require(pread(file, status, sizeof(status) - 1, 0) > 0, "a read of its status");
+    if (strstr(status, "TracerPid:\t0") == NULL) break;
+    usleep(40);
+  }
+  close(file);
+}
+
 static void RestrictLate(void) {
   if (late_restriction[0] != '\0') {
     Require(sem_wait(&fuse_lit) == 0, "sem_wait");
-    usleep(fuse_microseconds);
+    BurnFuse();
     Restrict(late_restriction);
     late_restriction[0] = '\0';
   }
@@ -164,7 +183,8 @@ static void Run(char* line) {
   } else if (strcmp(word, "late") == 0) {
     snprintf(late_restriction, sizeof(late_restriction), "%s", argument);
     StartWorker(&kLate);
-  } else if (strcmp(word, "fuse") == 0) {
+  } else if (strcmp(word, "fuse") == 0 || strcmp(word, "trip") == 0) {
+    trips_on_tracer = strcmp(word, "trip") == 0;
     fuse_microseconds = strtol(argument, NULL, 10);
     sem_post(&fuse_lit);
   } else if (strcmp(word, "reserve") == 0) {
@@ -184,7 +204,7 @@ static void Run(char* line) {
     Say("effective user %d", geteuid());
   } else {
     Require(strcmp(word, "exit") == 0, "an unknown command");
-    _exit(0);
+    exit(0);
   }
 }
 
