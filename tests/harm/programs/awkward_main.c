@@ -17,7 +17,7 @@
 //   user              prints the effective user
 //   exit
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 // Habits that block in the system calls that a stop with ptrace can cut short or start over.
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
