@@ -59,10 +59,18 @@ unit(
 )
 
 unit(
+    name = "allocator_frames",
+    deps = [
+        ":short_name",
+        "//profile:weight",
+    ],
+)
+
+unit(
     name = "allocation_sites",
     deps = [
+        ":allocator_frames",
         ":estimate",
-        ":short_name",
         "//profile:shown_stacks",
     ],
 )
@@ -97,7 +105,7 @@ unit(
 unit(
     name = "call_tree",
     deps = [
-        ":allocation_sites",
+        ":allocator_frames",
         ":table",
         ":trie_reader",
     ],
@@ -229,6 +237,7 @@ cc_test(
         ":annotate",
         ":export",
         ":find_function",
+        "//export/frames:frame_tree",
         "//profile/testing:profile_maker",
         "//third_party:gtest",
     ],

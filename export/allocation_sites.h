@@ -9,13 +9,9 @@
 
 namespace profd {
 
-// By function: true of those that allocate only on a caller's behalf. They are the allocator's
-// entry points, wrappers such as xmalloc, and the standard libraries of C++ and Rust. Always false
-// in a CPU profile.
-std::vector<bool> FindAllocators(const v1::Profile& profile);
-
 // The line that asked for memory: the frame nearest the leaf that is not an allocator's. For a
-// runtime's objects it is the nearest managed frame, if there is one.
+// runtime's objects it is the nearest managed frame, if there is one. A stack that was cut short
+// of any such frame has the site [Truncated].
 struct AllocationSite {
   uint32_t function = 0;
   uint32_t file = 0;

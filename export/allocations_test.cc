@@ -8,6 +8,7 @@
 #include "export/callers.h"
 #include "export/export.h"
 #include "export/find_function.h"
+#include "export/frames/frame_tree.h"
 #include "profile/testing/profile_maker.h"
 
 namespace profd {
@@ -53,7 +54,71 @@ TEST(Sites, AreTheNearestCallersOutsideTheAllocator) {
           .Add({.stack = {"malloc", "leaky_malloc", "main"}, .bytes = 20})
           .Add({.stack = {"malloc"}, .end = v1::WALK_END_NO_RULE, .bytes = 10})
           .View();
-  EXPECT_THAT(SitesOf(view), ElementsAre("keep:9", "keep:7", "leaky_malloc:0", "malloc:0"));
+  EXPECT_THAT(SitesOf(view), ElementsAre("keep:9", "keep:7", "leaky_malloc:0", "[Truncated]:0"));
+  const std::string text = Export(view, Format::kText, {});
+  EXPECT_THAT(text.substr(text.find("Top sites")), Not(HasSubstr(" malloc")));
+}
+
+// The site of one sample, on which the text's list and the page must agree. A frame is a function,
+// perhaps with "@module".
+std::string SiteOf(const std::vector<std::string>& stack, v1::WalkEnd end = v1::WALK_END_COMPLETE,
+                   const std::string& allocator = "glibc (libc.so.6)") {
+  ProfileMaker maker(v1::KIND_NATIVE_ALLOC);
+  for (const std::string& frame : stack) {
+    maker.Define(frame, {.function = frame, .kind = v1::Code::NATIVE});
+  }
+  maker.Add({.stack = stack, .end = end, .bytes = 8});
+  maker.base().mutable_header()->mutable_allocations()->set_allocator(allocator);
+  for (v1::Function& function : *maker.base().mutable_functions()) {
+    const size_t at = function.name().find('@');
+    if (at == std::string::npos) continue;
+    function.set_module(function.name().substr(at + 1));
+    function.mutable_name()->resize(at);
+  }
+  const v1::Profile view = maker.View();
+  const std::string& name = view.functions(FindAllocationSites(view).at(0).function).name();
+  const FrameTree tree = BuildFrameTree(view);
+  EXPECT_EQ(tree.labels[tree.frames[tree.nodes[tree.groups.at(0).site].frame].function].name, name);
+  return name;
+}
+
+TEST(Sites, AreNeverTheHookedFunctionWhateverItsName) {
+  for (const char* hooked : {"mi_new", "any_prefix_mallocx", "app+0x1a40", "[Folded] f | g"}) {
+    EXPECT_EQ(SiteOf({hooked, "keep", "main"}), "keep");
+    EXPECT_EQ(SiteOf({hooked}, v1::WALK_END_NO_RULE), "[Truncated]");
+  }
+}
+
+TEST(Sites, AreNeverInTheAllocatorsLibraryOrNamespace) {
+  EXPECT_EQ(SiteOf({"malloc", "libmimalloc.so.3+0x7af0@libmimalloc.so.3", "keep"}), "keep");
+  EXPECT_EQ(SiteOf({"malloc@libc.so.6", "fopen@libc.so.6", "keep"}), "fopen");
+  const std::vector<std::string> stack = {"malloc@app", "mi_open@app", "keep@app"};
+  EXPECT_EQ(SiteOf(stack, v1::WALK_END_COMPLETE, "glibc (libc.so.6) and mimalloc (app)"), "keep");
+  EXPECT_EQ(SiteOf(stack, v1::WALK_END_COMPLETE, "mimalloc (libmimalloc.so.3)"), "mi_open");
+}
+
+TEST(Sites, AreNeverWhatALanguagesAllocatorCalls) {
+  for (const char* allocator :
+       {"operator new[](unsigned long)", "[Folded] operator new(unsigned long) | get(long)",
+        "__rustc::__rust_alloc_zeroed", "__rg_alloc", "__rdl_realloc",
+        "<app::Counting<A> as core::alloc::global::GlobalAlloc>::alloc"}) {
+    EXPECT_EQ(SiteOf({"malloc", "refill", allocator, "keep", "main"}), "keep") << allocator;
+  }
+  // A name that merely looks like a wrapper's may be that of any code.
+  EXPECT_EQ(SiteOf({"malloc", "keep", "xmalloc_test", "main"}), "keep");
+}
+
+TEST(Sites, AreNeverInRustsLibrary) {
+  for (const char* library :
+       {"alloc::raw_vec::finish_grow", "<alloc::vec::Vec<app::Row>>::push",
+        "<T as alloc::string::ToString>::to_string", "<&mut W as core::fmt::Write>::write_str",
+        "core::iter::traits::iterator::Iterator::collect::<(u8, u8)>"}) {
+    EXPECT_EQ(SiteOf({"malloc", library, "keep"}), "keep") << library;
+  }
+  for (const char* own : {"<app::Row as core::clone::Clone>::clone", "<u8 as app::Load>::load",
+                          "core::Engine::Load(std::vector<int>) const"}) {
+    EXPECT_EQ(SiteOf({"malloc", own, "main"}), own);
+  }
 }
 
 TEST(Sites, OfObjectsAreManagedFrames) {

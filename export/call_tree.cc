@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "export/allocation_sites.h"
+#include "export/allocator_frames.h"
 #include "export/trie_reader.h"
 
 namespace profd {
@@ -59,8 +59,11 @@ void CallTree::EndAtSites(const Table& table) {
   std::vector<bool> leads_to_site(nodes_.size());
   for (uint32_t id = nodes_.size(); id-- > 1;) {
     Node& node = nodes_[id];
-    const bool stays = leads_to_site[id] || !allocators[table.FunctionOf(node.index)] ||
-                       node.parent == kRoot || table.IsTag(nodes_[node.parent].index);
+    const uint32_t parent = nodes_[node.parent].index;
+    const bool is_outermost =
+        node.parent == kRoot || (table.IsTag(parent) && table.Name(parent) != "[Truncated]");
+    const bool stays =
+        leads_to_site[id] || !allocators[table.FunctionOf(node.index)] || is_outermost;
     if (stays) {
       leads_to_site[node.parent] = true;
     } else {

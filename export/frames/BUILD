@@ -20,8 +20,10 @@ unit(
     deps = [
         ":labels",
         ":measure",
-        "//export:allocation_sites",
+        "//export:allocator_frames",
+        "//export:estimate",
         "//export:trie_reader",
+        "//profile:shown_stacks",
     ],
 )
 

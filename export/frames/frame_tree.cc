@@ -5,7 +5,7 @@
 #include <array>
 #include <tuple>
 
-#include "export/allocation_sites.h"
+#include "export/allocator_frames.h"
 #include "export/estimate.h"
 #include "export/trie_reader.h"
 #include "profile/shown_stacks.h"
@@ -147,13 +147,17 @@ class SideReader {
     if (!IsAllocation(profile_.header())) return leaf;
     const bool wants_managed = profile_.header().kind() == v1::KIND_CLASS_ALLOC;
     uint32_t nearest = 0;
+    // In a truncated stack, this is the tag.
+    uint32_t outermost = leaf;
     for (uint32_t node = leaf; node != 0; node = tree_.nodes[node].parent) {
       const uint32_t function = tree_.frames[tree_.nodes[node].frame].function;
+      outermost = node;
       if (is_allocator_[function] || tree_.labels[function].is_tag()) continue;
       if (!wants_managed || tree_.labels[function].is_managed()) return node;
       if (nearest == 0) nearest = node;
     }
-    return nearest != 0 ? nearest : leaf;
+    if (nearest != 0) return nearest;
+    return is_allocator_[tree_.frames[tree_.nodes[leaf].frame].function] ? outermost : leaf;
   }
 
   const v1::Profile& profile_;
