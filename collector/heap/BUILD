@@ -29,7 +29,10 @@ unit(
 cc_library(
     name = "loaded_program",
     srcs = [
+        "allocator_functions.h",
         "allocators.cc",
+        "link_map.cc",
+        "link_map.h",
         "loaded_program.cc",
         "module.cc",
         "target_memory.cc",

@@ -1,109 +1,52 @@
 #include "collector/heap/allocators.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
+#include "collector/heap/allocator_functions.h"
 #include "collector/heap/refusal.h"
 
 namespace profd {
 namespace {
 
 using agent::Role;
-
-struct Function {
-  std::string_view name;
-  Role role;
-  bool required = true;
-};
-
-// Each library defines some of these.
-constexpr Function kCFunctions[] = {
-    {"malloc", Role::kMalloc},
-    {"calloc", Role::kCalloc},
-    {"realloc", Role::kRealloc},
-    {"free", Role::kFree},
-    {"cfree", Role::kFree},
-    {"free_sized", Role::kFree},
-    {"free_aligned_sized", Role::kFree},
-    {"aligned_alloc", Role::kAligned},
-    {"memalign", Role::kAligned},
-    {"posix_memalign", Role::kPosixMemalign},
-    {"valloc", Role::kPageAligned},
-    {"pvalloc", Role::kPageAligned},
-    {"mallocx", Role::kMalloc},
-    {"rallocx", Role::kRealloc},
-    {"xallocx", Role::kResizeInPlace},
-    {"dallocx", Role::kFree},
-    {"sdallocx", Role::kFree},
-};
-
-// Its aligned operator new only calls aligned_alloc, unless the linker has inlined that.
-constexpr Function kJemallocOperators[] = {
-    {"_Znwm", Role::kNew},
-    {"_Znam", Role::kNew},
-    {"_ZnwmRKSt9nothrow_t", Role::kNew},
-    {"_ZnamRKSt9nothrow_t", Role::kNew},
-    {"_ZnwmSt11align_val_t", Role::kNewAligned, false},
-    {"_ZnamSt11align_val_t", Role::kNewAligned, false},
-    {"_ZnwmSt11align_val_tRKSt9nothrow_t", Role::kNewAligned, false},
-    {"_ZnamSt11align_val_tRKSt9nothrow_t", Role::kNewAligned, false},
-    {"_ZdlPv", Role::kFree},
-    {"_ZdaPv", Role::kFree},
-    {"_ZdlPvm", Role::kFree},
-    {"_ZdaPvm", Role::kFree},
-    {"_ZdlPvRKSt9nothrow_t", Role::kFree},
-    {"_ZdaPvRKSt9nothrow_t", Role::kFree},
-    {"_ZdlPvSt11align_val_t", Role::kFree},
-    {"_ZdaPvSt11align_val_t", Role::kFree},
-    {"_ZdlPvmSt11align_val_t", Role::kFree},
-    {"_ZdaPvmSt11align_val_t", Role::kFree},
-    {"_ZdlPvSt11align_val_tRKSt9nothrow_t", Role::kFree},
-    {"_ZdaPvSt11align_val_tRKSt9nothrow_t", Role::kFree},
-};
-
-// Its operators new and delete are aliases of these, which a program's own cannot be mistaken for.
-constexpr Function kTcmallocFunctions[] = {
-    {"tc_malloc_skip_new_handler", Role::kMalloc},
-    {"tc_new", Role::kNew},
-    {"tc_newarray", Role::kNew},
-    {"tc_new_nothrow", Role::kNew},
-    {"tc_newarray_nothrow", Role::kNew},
-    {"tc_new_aligned", Role::kNewAligned},
-    {"tc_newarray_aligned", Role::kNewAligned},
-    {"tc_new_aligned_nothrow", Role::kNewAligned},
-    {"tc_newarray_aligned_nothrow", Role::kNewAligned},
-    {"tc_delete", Role::kFree},
-    {"tc_deletearray", Role::kFree},
-    {"tc_delete_sized", Role::kFree},
-    {"tc_deletearray_sized", Role::kFree},
-    {"tc_delete_nothrow", Role::kFree},
-    {"tc_deletearray_nothrow", Role::kFree},
-    {"tc_delete_aligned", Role::kFree},
-    {"tc_deletearray_aligned", Role::kFree},
-    {"tc_delete_sized_aligned", Role::kFree},
-    {"tc_deletearray_sized_aligned", Role::kFree},
-    {"tc_delete_aligned_nothrow", Role::kFree},
-    {"tc_deletearray_aligned_nothrow", Role::kFree},
-};
+using Function = AllocatorFunction;
 
 constexpr Function kSeccompFunctions[] = {
     {"prctl", Role::kPrctl, false},
     {"syscall", Role::kSyscall, false},
 };
 
+// A variable that has the prefix of jemalloc's functions. The linker may drop any of those, but it
+// keeps this.
+constexpr std::string_view kJemallocMark = "malloc_message";
+// These are known even where only functions are exported.
 constexpr std::string_view kJemallocPrefixes[] = {"je_", "_rjem_"};
-
 // Local functions of the file that holds jemalloc's operator new.
 constexpr std::string_view kJemallocOperatorMarks[] = {"_ZL9handleOOMmb", "_Z7newImplILb0EEPvm",
                                                        "_Z13fallback_implILb0EEPvm",
                                                        "_Z15fallbackNewImplILb0EEPvm"};
+// Every build has the first, and a stripped library exports the second.
+constexpr std::string_view kMimallocMarks[] = {"_mi_malloc_generic", "mi_process_init"};
 constexpr std::string_view kGlibcMarks[] = {"gnu_get_libc_version", "__libc_setup_tls"};
 // Its debugging build aborts if a block from malloc reaches operator delete.
 constexpr char kDebugTcmallocMark[] = "_ZN11MallocBlock10alloc_map_E";
 constexpr char kGlibcMalloc[] = "__libc_malloc";
+constexpr char kMuslLoaderMark[] = "__dls3";
+// Both came with musl 1.2.2. The first is the local name of its malloc.
+constexpr char kMuslMalloc[] = "default_malloc";
+constexpr char kMuslVersionMark[] = "_Fork";
+constexpr char kStaticMuslMark[] = "__init_libc";
+constexpr std::string_view kOtherMarks[] = {kGlibcMalloc,     kMuslLoaderMark, kMuslMalloc,
+                                            kMuslVersionMark, kStaticMuslMark, "mallctl"};
 
 bool HasAny(const LoadedModule& module, std::span<const std::string_view> names) {
   return std::ranges::any_of(names, [&](auto name) { return module.Has(std::string(name)); });
+}
+
+bool HasFunction(const LoadedModule& module, const std::string& name) {
+  return module.Has(name) && module.Find(name)->is_function;
 }
 
 bool AreAliases(const LoadedModule& module, const std::string& first, const std::string& second) {
@@ -126,25 +69,50 @@ void Add(const LoadedModule& module, std::span<const Function> functions, std::s
   }
 }
 
-// The first function of each role is the standard one.
-void MarkStandIns(Allocator& allocator) {
-  for (const Role role : {Role::kMalloc, Role::kAligned}) {
-    const auto found = std::ranges::find(allocator.entry_points, role, &EntryPoint::role);
-    if (found != allocator.entry_points.end()) found->stands_in_for_new = true;
+// The hooks of role `form` call the function `name`. Without that function there can be none.
+void MarkStandIn(Allocator& allocator, Role form, const std::string& name) {
+  std::vector<EntryPoint>& entry_points = allocator.entry_points;
+  const auto found = std::ranges::find(entry_points, name, &EntryPoint::name);
+  if (found == entry_points.end()) {
+    std::erase_if(entry_points, [&](const EntryPoint& each) { return each.role == form; });
+  } else if (std::ranges::count(entry_points, form, &EntryPoint::role) != 0) {
+    found->stands_in_for_new = true;
+    found->required = true;
   }
 }
 
+bool HasJemallocOperators(const LoadedModule& module) {
+  return module.name().starts_with("libjemalloc") || HasAny(module, kJemallocOperatorMarks);
+}
+
 // A program's own operator new must not be hooked, because the hook calls malloc in its place.
-absl::StatusOr<Allocator> Jemalloc(const LoadedModule& module, std::string_view prefix) {
+absl::Status CheckJemallocOperators(const LoadedModule& module) {
+  if (HasJemallocOperators(module) || !module.Has("_Znwm") || module.has_symbol_table()) return {};
+  return Refusal(module.name() + " is stripped, so its operator new may or may not be jemalloc's",
+                 "Run a build that has its symbols, or link jemalloc as a shared library");
+}
+
+std::set<std::string> JemallocPrefixes(const LoadedModule& module) {
+  std::set<std::string> prefixes;
+  for (const std::string& name : module.NamesEndingIn(kJemallocMark)) {
+    prefixes.insert(name.substr(0, name.size() - kJemallocMark.size()));
+  }
+  for (const std::string_view prefix : kJemallocPrefixes) prefixes.emplace(prefix);
+  // A program may define the variable for a jemalloc that is elsewhere.
+  std::erase_if(prefixes, [&](const std::string& prefix) {
+    const bool marked = module.Has(prefix + std::string(kJemallocMark));
+    return !HasFunction(module, prefix + "sdallocx") && !HasFunction(module, prefix + "dallocx") &&
+           !(marked && HasFunction(module, prefix + "free"));
+  });
+  return prefixes;
+}
+
+Allocator Jemalloc(const LoadedModule& module, const std::string& prefix) {
   Allocator allocator{.name = "jemalloc (" + module.name() + ")"};
   Add(module, kCFunctions, prefix, allocator.entry_points);
-  if (module.name().starts_with("libjemalloc") || HasAny(module, kJemallocOperatorMarks)) {
-    MarkStandIns(allocator);
-    Add(module, kJemallocOperators, "", allocator.entry_points);
-  } else if (module.Has("_Znwm") && !module.has_symbol_table()) {
-    return Refusal(module.name() + " is stripped, so its operator new may or may not be jemalloc's",
-                   "Run a build that has its symbols, or link jemalloc as a shared library");
-  }
+  if (HasJemallocOperators(module)) Add(module, kOperators, "", allocator.entry_points);
+  MarkStandIn(allocator, Role::kNew, prefix + "malloc");
+  MarkStandIn(allocator, Role::kNewAligned, prefix + "aligned_alloc");
   return allocator;
 }
 
@@ -152,37 +120,77 @@ Allocator Tcmalloc(const LoadedModule& module) {
   Allocator allocator{.name = "tcmalloc (" + module.name() + ")"};
   Add(module, kCFunctions, "", allocator.entry_points);
   Add(module, kCFunctions, "tc_", allocator.entry_points);
-  MarkStandIns(allocator);
   Add(module, kTcmallocFunctions, "", allocator.entry_points);
+  MarkStandIn(allocator, Role::kNew, "malloc");
+  MarkStandIn(allocator, Role::kNewAligned, "aligned_alloc");
+  return allocator;
+}
+
+Allocator Mimalloc(const LoadedModule& module) {
+  Allocator allocator{.name = "mimalloc (" + module.name() + ")"};
+  std::vector<EntryPoint>& entry_points = allocator.entry_points;
+  Add(module, kMimallocFunctions, "", entry_points);
+  // The standard functions that are no aliases wrap those, and may have inlined them.
+  if (AreAliases(module, "malloc", "mi_malloc")) Add(module, kCFunctions, "", entry_points);
+  if (AreAliases(module, "_Znwm", "mi_new")) Add(module, kOperators, "", entry_points);
+  // Many are one jump, perhaps after an endbr64, to another with the same arguments.
+  constexpr uint64_t kLongestThunk = 9;
+  for (EntryPoint& each : entry_points) {
+    if (!each.range.empty() && each.range.size() <= kLongestThunk) each.required = false;
+  }
+  MarkStandIn(allocator, Role::kNew, "mi_malloc");
+  MarkStandIn(allocator, Role::kNewAligned, "mi_memalign");
+  return allocator;
+}
+
+Allocator Libc(const LoadedModule& module, const std::string& name,
+               std::span<const Function> peculiar = {}) {
+  Allocator allocator{.name = name + " (" + module.name() + ")"};
+  Add(module, peculiar, "", allocator.entry_points);
+  Add(module, kCFunctions, "", allocator.entry_points);
   return allocator;
 }
 
 }  // namespace
 
 bool IsAllocatorSymbol(std::string_view name) {
+  constexpr size_t kLongestName = 64;
+  if (name.size() > kLongestName) return false;
   const auto among = [&](std::span<const Function> functions) {
     return std::ranges::count(functions, name, &Function::name) != 0;
   };
   if (name.starts_with("_Z")) {
-    return among(kJemallocOperators) || std::ranges::count(kJemallocOperatorMarks, name) != 0 ||
+    return among(kOperators) || std::ranges::count(kJemallocOperatorMarks, name) != 0 ||
            name == kDebugTcmallocMark;
   }
-  if (among(kTcmallocFunctions) || among(kSeccompFunctions) || name == kGlibcMalloc ||
-      std::ranges::count(kGlibcMarks, name) != 0) {
-    return true;
-  }
-  for (const std::string_view prefix : kJemallocPrefixes) {
-    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-  }
-  if (name.starts_with("tc_")) name.remove_prefix(3);
-  return among(kCFunctions) || name == "mallctl";
+  return (name.starts_with("tc_") && among(kTcmallocFunctions)) ||
+         (name.starts_with("mi_") && among(kMimallocFunctions)) || among(kSeccompFunctions) ||
+         std::ranges::count(kGlibcMarks, name) != 0 || std::ranges::count(kOtherMarks, name) != 0 ||
+         std::ranges::count(kMimallocMarks, name) != 0 || name.ends_with(kJemallocMark) ||
+         std::ranges::any_of(kCFunctions, [&](auto& each) { return name.ends_with(each.name); });
 }
 
 bool IsGlibc(const LoadedModule& module) { return HasAny(module, kGlibcMarks); }
 
+bool IsMuslLoader(const LoadedModule& module) { return module.Has(kMuslLoaderMark); }
+
+uint32_t ThreadIdOffset(const LoadedModule& libc) {
+  // glibc has had it there since its first x86-64 release, and musl since 1.2.2.
+  if (IsGlibc(libc)) return 0x2d0;
+  const bool is_recent_musl = IsMuslLoader(libc)
+                                  ? libc.Has(kMuslVersionMark)
+                                  : libc.Has(kStaticMuslMark) && libc.Has(kMuslMalloc);
+  return is_recent_musl ? 0x30 : 0;
+}
+
 absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module) {
+  // A static program that never frees has no free.
+  if (IsMuslLoader(module) ||
+      (module.Has(kStaticMuslMark) && AreAliases(module, "malloc", kMuslMalloc))) {
+    return Libc(module, "musl", kMuslFunctions);
+  }
   if (module.Has("free")) {
-    if (module.Has("mallctl") && module.Has("mallocx")) return Jemalloc(module, "");
+    if (AreAliases(module, "malloc", "mi_malloc")) return Mimalloc(module);
     if (AreAliases(module, "malloc", "tc_malloc")) {
       if (!module.Has(kDebugTcmallocMark) && module.name().find("_debug") == std::string::npos) {
         return Tcmalloc(module);
@@ -190,22 +198,26 @@ absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module) {
       return Refusal("the process uses tcmalloc's debugging build, in " + module.name(),
                      "Run it with libtcmalloc or libtcmalloc_minimal");
     }
-    if (IsGlibc(module) && AreAliases(module, "malloc", kGlibcMalloc)) {
-      Allocator allocator{.name = "glibc (" + module.name() + ")"};
-      Add(module, kCFunctions, "", allocator.entry_points);
-      return allocator;
+    if ((module.Has("mallctl") && module.Has("mallocx")) || JemallocPrefixes(module).contains("")) {
+      RETURN_IF_ERROR(CheckJemallocOperators(module));
+      return Jemalloc(module, "");
     }
+    if (IsGlibc(module) && AreAliases(module, "malloc", kGlibcMalloc)) return Libc(module, "glibc");
   }
   return Refusal("the process uses an unknown allocator, the malloc in " + module.name(),
-                 "Run it with glibc's malloc, jemalloc or tcmalloc");
+                 "Run it with the malloc of glibc or musl, or with jemalloc, tcmalloc or mimalloc");
 }
 
-absl::StatusOr<Allocator> FindPrefixedAllocator(const LoadedModule& module) {
-  for (const std::string_view view : kJemallocPrefixes) {
-    const std::string prefix(view);
-    if (module.Has(prefix + "mallocx") && !module.Has("mallocx")) return Jemalloc(module, prefix);
+absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& module) {
+  std::vector<Allocator> allocators;
+  for (const std::string& prefix : JemallocPrefixes(module)) {
+    if (module.has_interpreter()) RETURN_IF_ERROR(CheckJemallocOperators(module));
+    allocators.push_back(Jemalloc(module, prefix));
   }
-  return Allocator{};
+  if (HasFunction(module, "mi_free") && HasAny(module, kMimallocMarks)) {
+    allocators.push_back(Mimalloc(module));
+  }
+  return allocators;
 }
 
 std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc) {

@@ -34,12 +34,18 @@ bool IsAllocatorSymbol(std::string_view name);
 
 bool IsGlibc(const LoadedModule& module);
 
+// musl's shared libc is also its dynamic loader.
+bool IsMuslLoader(const LoadedModule& module);
+
+// Where this libc keeps a thread's id, from the thread pointer. 0 if that is unknown.
+uint32_t ThreadIdOffset(const LoadedModule& libc);
+
 // The allocator of a module that defines malloc, or a refusal that names the module.
 absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module);
 
-// A jemalloc whose functions have a prefix, as in Rust and Redis's own builds. It serves beside
-// whatever defines malloc. Without entry points if there is none.
-absl::StatusOr<Allocator> FindPrefixedAllocator(const LoadedModule& module);
+// Those that a program can call by names of their own, whatever defines malloc: mimalloc, and
+// jemalloc under any prefix. Rust links both in this way.
+absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& module);
 
 // The functions of libc through which a program installs a seccomp filter.
 std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc);

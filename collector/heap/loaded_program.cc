@@ -1,13 +1,13 @@
 #include "collector/heap/loaded_program.h"
 
 #include <elf.h>
-#include <link.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "collector/heap/link_map.h"
 #include "collector/heap/refusal.h"
 #include "collector/proc/mapped_file.h"
 
@@ -15,7 +15,6 @@ namespace profd {
 namespace {
 
 constexpr char kClock[] = "__vdso_clock_gettime";
-constexpr char kLoaderState[] = "_r_debug";
 constexpr char kLibcMark[] = "__libc_start_main";
 
 bool IsWanted(std::string_view name) {
@@ -38,19 +37,8 @@ class Inspector {
     RETURN_IF_ERROR(CheckWordSize());
     // The kernel fills in the auxiliary vector once it has mapped the program.
     if (Auxiliary(AT_ENTRY) == 0) return StillLoading();
-    ASSIGN_OR_RETURN(const LoadedModule* executable, Keep(ReadModuleAt(Auxiliary(AT_ENTRY))));
-    if (Auxiliary(AT_BASE) != 0) {
-      ASSIGN_OR_RETURN(program_.loader, Keep(ReadModuleAt(Auxiliary(AT_BASE))));
-    } else if (Exports(*executable, kLoaderState) && !executable->Has(kLibcMark)) {
-      program_.loader = executable;
-    }
-    if (program_.loader != nullptr) {
-      RETURN_IF_ERROR(WalkLoadedModules(*executable));
-    } else {
-      program_.libc = executable;
-      if (executable->Has("malloc")) provider_ = executable;
-    }
-    RETURN_IF_ERROR(FindEntryPoints(*executable));
+    RETURN_IF_ERROR(ReadModules());
+    RETURN_IF_ERROR(FindEntryPoints());
     RETURN_IF_ERROR(ReadVdso());
     return std::move(program_);
   }
@@ -75,7 +63,8 @@ class Inspector {
                                         : ReadModuleAt(first->range.start).status();
   }
 
-  absl::StatusOr<LoadedModule> ReadModuleAt(VirtualAddress address) const {
+  absl::StatusOr<LoadedModule> ReadModuleAt(VirtualAddress address,
+                                            bool (*wanted)(std::string_view) = IsWanted) const {
     const std::vector<MapsEntry>& maps = program_.maps;
     auto entry = std::ranges::find_if(maps, [&](auto& e) { return e.range.Contains(address); });
     if (entry == maps.end()) return StillLoading();
@@ -95,7 +84,7 @@ class Inspector {
     absl::StatusOr<TargetFile> file = OpenMappedFile(&process_, root_.get(), inside, Now());
     if (!file.ok()) return Refusal(Printable(ToStd(file.status().message())));
     return LoadedModule::Read(std::string(BaseName(inside.path)), *std::move(file),
-                              entry->range.start, IsWanted);
+                              entry->range.start, wanted);
   }
 
   // Later ones come first.
@@ -106,69 +95,102 @@ class Inspector {
         ->get();
   }
 
-  VirtualAddress LoaderState(const LoadedModule& executable) const {
-    const AddressRange section = executable.dynamic_section();
-    for (VirtualAddress at = section.start; at < section.end; at += sizeof(Elf64_Dyn)) {
-      const std::optional<Elf64_Dyn> entry = memory_.Read<Elf64_Dyn>(at);
-      if (!entry || entry->d_tag == DT_NULL) break;
-      if (entry->d_tag == DT_DEBUG) return entry->d_un.d_ptr;
+  // A launched program is inspected at each system call of its loader, so until that has mapped
+  // everything, no symbols are read but the loader's.
+  absl::Status ReadModules() {
+    const VirtualAddress entry = Auxiliary(AT_ENTRY);
+    if (Auxiliary(AT_BASE) != 0) {
+      ASSIGN_OR_RETURN(const LoadedModule outline, ReadModuleAt(entry, nullptr));
+      ASSIGN_OR_RETURN(program_.loader, Keep(ReadModuleAt(Auxiliary(AT_BASE))));
+      return ReadStartupModules(outline);
     }
-    const LoadedModule::Symbol* symbol = program_.loader->Find(kLoaderState);
-    return symbol == nullptr ? 0 : symbol->address;
+    ASSIGN_OR_RETURN(const LoadedModule* first, Keep(ReadModuleAt(entry)));
+    if (IsMuslLoader(*first) || (Exports(*first, kLoaderState) && !first->Has(kLibcMark))) {
+      program_.loader = first;
+      return ReadStartupModules(*first);
+    }
+    executable_ = program_.libc = first;
+    if (first->Has("malloc")) provider_ = first;
+    ASSIGN_OR_RETURN(named_allocators_, FindNamedAllocators(*first));
+    return {};
   }
 
-  // A module joins the loader's list once it is wholly mapped, and all up to libc stay for good.
-  absl::Status WalkLoadedModules(const LoadedModule& executable) {
-    constexpr int kMostModules = 4096;
-    const std::optional<r_debug> state = memory_.Read<r_debug>(LoaderState(executable));
-    auto next = reinterpret_cast<VirtualAddress>(state ? state->r_map : nullptr);
-    for (int i = 0; i < kMostModules && program_.libc == nullptr; ++i) {
-      const std::optional<link_map> link = memory_.Read<link_map>(next);
-      if (!link) return StillLoading();
-      next = reinterpret_cast<VirtualAddress>(link->l_next);
-      RETURN_IF_ERROR(Consider(reinterpret_cast<VirtualAddress>(link->l_ld)));
+  absl::Status ReadStartupModules(const LoadedModule& executable) {
+    ASSIGN_OR_RETURN(const std::vector<VirtualAddress> dynamic_sections,
+                     ListStartupModules(memory_, executable, *program_.loader));
+    // The list of mappings may be older than a module.
+    ASSIGN_OR_RETURN(program_.maps, process_.Maps());
+    for (const VirtualAddress dynamic_section : dynamic_sections) {
+      if (dynamic_section == program_.loader->dynamic_section().start) {
+        RETURN_IF_ERROR(Consider(*program_.loader).status());
+      } else if (!VdsoRange().Contains(dynamic_section)) {
+        RETURN_IF_ERROR(ReadStartupModule(dynamic_section));
+      }
     }
     return program_.libc == nullptr ? StillLoading() : absl::OkStatus();
   }
 
-  absl::Status Consider(VirtualAddress dynamic_section) {
-    if (VdsoRange().Contains(dynamic_section)) return {};
-    const LoadedModule* module = nullptr;
-    for (const std::unique_ptr<LoadedModule>& known : program_.modules) {
-      if (known->dynamic_section().start == dynamic_section) module = known.get();
+  absl::Status ReadStartupModule(VirtualAddress dynamic_section) {
+    absl::StatusOr<LoadedModule> read = ReadModuleAt(dynamic_section);
+    if (read.ok() && read->dynamic_section().start != dynamic_section) read = StillLoading();
+    // No module after libc can provide malloc.
+    if (!read.ok() && program_.libc != nullptr) return {};
+    ASSIGN_OR_RETURN(const LoadedModule* module, Keep(std::move(read)));
+    ASSIGN_OR_RETURN(const bool matters, Consider(*module));
+    if (!matters) program_.modules.erase(program_.modules.begin());
+    return {};
+  }
+
+  // Returns whether hooking uses the module.
+  absl::StatusOr<bool> Consider(const LoadedModule& module) {
+    if (executable_ == nullptr) executable_ = &module;
+    if (provider_ == nullptr && Exports(module, "malloc")) provider_ = &module;
+    if (program_.libc == nullptr && Exports(module, kLibcMark) && Exports(module, "syscall")) {
+      program_.libc = &module;
     }
-    if (module == nullptr) {
-      ASSIGN_OR_RETURN(LoadedModule read, ReadModuleAt(dynamic_section));
-      // The list of mappings may be older than the module.
-      if (read.dynamic_section().start != dynamic_section) return StillLoading();
-      if (!(provider_ == nullptr && Exports(read, "malloc")) && !Exports(read, kLibcMark) &&
-          !read.name().starts_with(kGateLibraryPrefix)) {
-        return {};
+    ASSIGN_OR_RETURN(std::vector<Allocator> named, FindNamedAllocators(module));
+    std::ranges::move(named, std::back_inserter(named_allocators_));
+    return &module == executable_ || &module == provider_ || &module == program_.libc ||
+           !named.empty() || module.name().starts_with(kGateLibraryPrefix);
+  }
+
+  // The agent has one stand-in for operator new, so only one allocator's operators are hooked.
+  void Use(Allocator allocator) {
+    std::vector<EntryPoint>& all = program_.entry_points;
+    const size_t known = all.size();
+    const bool has_stand_in = std::ranges::any_of(all, &EntryPoint::stands_in_for_new);
+    for (EntryPoint& each : allocator.entry_points) {
+      const bool is_new = each.role == agent::Role::kNew || each.role == agent::Role::kNewAligned;
+      if (has_stand_in) each.stands_in_for_new = false;
+      if (!(has_stand_in && is_new) &&
+          std::ranges::count(all, each.range, &EntryPoint::range) == 0) {
+        all.push_back(std::move(each));
       }
-      ASSIGN_OR_RETURN(module, Keep(std::move(read)));
     }
-    if (provider_ == nullptr && Exports(*module, "malloc")) provider_ = module;
-    if (Exports(*module, kLibcMark) && Exports(*module, "syscall")) program_.libc = module;
+    if (all.size() > known) program_.allocator += (known == 0 ? "" : " and ") + allocator.name;
+  }
+
+  absl::Status UseMallocOf(const LoadedModule& module) {
+    ASSIGN_OR_RETURN(Allocator allocator, IdentifyAllocator(module));
+    Use(std::move(allocator));
     return {};
   }
 
-  absl::Status Use(absl::StatusOr<Allocator> allocator) {
-    if (!allocator.ok() || allocator->entry_points.empty()) return allocator.status();
-    program_.allocator += (program_.allocator.empty() ? "" : " and ") + allocator->name;
-    std::ranges::move(allocator->entry_points, std::back_inserter(program_.entry_points));
-    return {};
-  }
-
-  absl::Status FindEntryPoints(const LoadedModule& executable) {
-    if (provider_ == nullptr) {
-      return Refusal(executable.name() + " is linked statically and has no symbol for malloc",
+  absl::Status FindEntryPoints() {
+    // No process has a use for more, and each costs a search of the others' functions.
+    constexpr size_t kMostAllocators = 16;
+    if (provider_ == nullptr && named_allocators_.empty()) {
+      return Refusal(executable_->name() + " is linked statically and has no symbol for malloc",
                      "If it has a C allocator, run a build that is not stripped");
     }
-    RETURN_IF_ERROR(Use(IdentifyAllocator(*provider_)));
-    if (provider_ != &executable && executable.Has("malloc")) {
-      RETURN_IF_ERROR(Use(IdentifyAllocator(executable)));
+    if (named_allocators_.size() > kMostAllocators) {
+      return Refusal("the process has too many allocators", "Link them as one shared library");
     }
-    RETURN_IF_ERROR(Use(FindPrefixedAllocator(executable)));
+    if (provider_ != nullptr) RETURN_IF_ERROR(UseMallocOf(*provider_));
+    if (provider_ != executable_ && executable_->Has("malloc")) {
+      RETURN_IF_ERROR(UseMallocOf(*executable_));
+    }
+    for (Allocator& allocator : named_allocators_) Use(std::move(allocator));
     std::ranges::move(SeccompEntryPoints(*program_.libc),
                       std::back_inserter(program_.entry_points));
     std::ranges::stable_partition(program_.modules, [&](auto& m) { return m.get() == provider_; });
@@ -201,7 +223,10 @@ class Inspector {
   std::string auxv_;
   ScopedFd root_;
   LoadedProgram program_;
+  const LoadedModule* executable_ = nullptr;
+  // Of malloc.
   const LoadedModule* provider_ = nullptr;
+  std::vector<Allocator> named_allocators_;
 };
 
 }  // namespace

@@ -30,7 +30,8 @@ struct LoadedProgram {
   std::vector<MapsEntry> maps;
 };
 
-// Finds malloc as the dynamic loader does: in the first module that exports it.
+// Finds malloc as the dynamic loader does: in the first module that exports it. Finds other
+// allocators in the program and the libraries that it starts with.
 absl::StatusOr<LoadedProgram> InspectProgram(const ProcDir& process, const TargetMemory& memory);
 
 }  // namespace profd

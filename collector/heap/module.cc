@@ -73,6 +73,8 @@ class ModuleParser {
 
   // Of several symbols with one name, an exported one wins, and then a global one.
   void Add(const char* name, const GElf_Sym& symbol, bool dynamic) {
+    constexpr size_t kMostSymbols = 1 << 17;
+    if (module_.symbols_.size() == kMostSymbols) return;
     const bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
     const LoadedModule::Symbol entry{bias_ + symbol.st_value, symbol.st_size,
                                      GELF_ST_TYPE(symbol.st_info) == STT_FUNC, dynamic && global};
@@ -112,13 +114,21 @@ absl::StatusOr<LoadedModule> LoadedModule::Read(
   module.headers_end_ = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
   ModuleParser parser(module, elf.get());
   parser.ReadSegments(start);
-  parser.ReadSymbols(wanted);
+  if (wanted) parser.ReadSymbols(wanted);
   return module;
 }
 
 const LoadedModule::Symbol* LoadedModule::Find(const std::string& name) const {
   const auto found = symbols_.find(name);
   return found == symbols_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> LoadedModule::NamesEndingIn(std::string_view suffix) const {
+  std::vector<std::string> names;
+  for (const auto& [name, symbol] : symbols_) {
+    if (name.ends_with(suffix)) names.push_back(name);
+  }
+  return names;
 }
 
 // .eh_frame_hdr lists the functions in order, relative to itself. Every linker uses this encoding.

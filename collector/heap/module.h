@@ -34,6 +34,7 @@ class LoadedModule {
   };
 
   // `start` is where the first segment's page lies. Keeps only the symbols that are `wanted`.
+  // If that is null, it reads none.
   static absl::StatusOr<LoadedModule> Read(const std::string& name, TargetFile file,
                                            VirtualAddress start,
                                            const std::function<bool(std::string_view)>& wanted);
@@ -53,6 +54,7 @@ class LoadedModule {
   // Null unless the module defines it.
   const Symbol* Find(const std::string& name) const;
   bool Has(const std::string& name) const { return Find(name) != nullptr; }
+  std::vector<std::string> NamesEndingIn(std::string_view suffix) const;
 
   // The start of the last function before `address` that has unwind data, or 0.
   VirtualAddress FunctionBefore(VirtualAddress address) const;

@@ -61,6 +61,59 @@ genrule(
     ("idle_32_bit", "idle_32_bit.S", "-m32 -static -nostdlib"),
 ]]
 
+[genrule(
+    name = "link_" + output,
+    srcs = ["plain_target.c"],
+    outs = [output],
+    cmd = "musl-gcc -O1 -fno-builtin -Wall -Werror %s $< -o $@" % flags,
+) for output, flags in [
+    ("target_musl", ""),
+    ("target_musl_static", "-static"),
+]]
+
+[genrule(
+    name = "prefix_" + prefix,
+    outs = ["lib%sjemalloc.a" % prefix],
+    cmd = "$(location prefix_jemalloc.sh) %s $@" % prefix,
+    tools = ["prefix_jemalloc.sh"],
+) for prefix in [
+    "any_",
+    "_rjem_",
+]]
+
+genrule(
+    name = "link_libprefixed",
+    srcs = ["libany_jemalloc.a"],
+    outs = ["libprefixed.so"],
+    cmd = "gcc -shared -s -u any_malloc $< -lm -Wl,-soname,libprefixed.so -o $@",
+)
+
+genrule(
+    name = "link_libneeds_prefixed",
+    srcs = ["libprefixed.so"],
+    outs = ["libneeds_prefixed.so"],
+    cmd = "gcc -shared -Wl,--no-as-needed,-rpath,'$$ORIGIN' $< -o $@",
+)
+
+genrule(
+    name = "link_leak_rust",
+    srcs = ["leak.rs"],
+    outs = ["leak_rust"],
+    cmd = "rustc -g $< -o $@",
+)
+
+# Debian's jemalloc has all functions in one section, so the linker cannot drop the unused ones.
+genrule(
+    name = "link_leak_rust_jemalloc",
+    srcs = [
+        "leak.rs",
+        "lib_rjem_jemalloc.a",
+    ],
+    outs = ["leak_rust_jemalloc"],
+    cmd = "rustc -g -O --cfg jemalloc -L $(@D) -l static=_rjem_jemalloc $(location leak.rs) " +
+          "-o $@ && objcopy -w -N '_rjem_[mrxd]allocx' -N '_rjem_mallctl*' $@",
+)
+
 cc_library(
     name = "tracked",
     srcs = ["tracked.cc"],
@@ -86,8 +139,12 @@ cc_test(
         "hidden/libheap_hidden.so",
         "idle_32_bit",
         "libheap_outer.so",
+        "libneeds_prefixed.so",
         "libodd_prologue.so",
         "libown_malloc.so",
+        "libprefixed.so",
+        "target_musl",
+        "target_musl_static",
         "target_static",
         ":target_jemalloc",
         ":target_own_malloc",
@@ -135,6 +192,10 @@ cc_test(
     data = [
         "leak.js",
         "leak.py",
+        "leak_rust",
+        "leak_rust_jemalloc",
+        "libneeds_prefixed.so",
+        "libprefixed.so",
         "target_static",
         ":target",
     ],

@@ -1,6 +1,7 @@
 // profd and profctl find a planted leak in real programs.
 
 #include <csignal>
+#include <sstream>
 
 #include "base/file.h"
 #include "tests/heap/filters.h"
@@ -12,6 +13,18 @@ namespace {
 #define EXPECT_SAYS(text, part) EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, text)
 
 constexpr char kTarget[] = "tests/heap/target";
+
+// The rows of that table in a report, without its heading or the row for the rest.
+std::vector<std::string> TopSitesIn(const std::string& text) {
+  std::istringstream lines(text.substr(text.find("Top sites")));
+  std::vector<std::string> rows;
+  for (std::string line; std::getline(lines, line) && !line.empty();) {
+    if (line.find('%') != std::string::npos && line.find(" more") == std::string::npos) {
+      rows.push_back(line);
+    }
+  }
+  return rows;
+}
 
 class LeakTest : public ProfdTest {
  protected:
@@ -32,6 +45,24 @@ class LeakTest : public ProfdTest {
     EXPECT_NEAR(live.With(chain).total(), 100e6, 35e6) << live;
     EXPECT_EQ(live.With(chain).Complete().PercentWith(root), 100) << live;
     EXPECT_LT(live.With(chain).PercentWith("[Truncated]"), 5) << live;
+  }
+
+  void FindLeaksInRust(const std::string& program, const std::string& allocator) {
+    Subprocess& target = StartReady({Install(program)});
+    Track(target, {"--alloc-interval=1"});
+    target.Tell();
+    target.Await("served");
+    const Folded live = Live();
+    EXPECT_EQ(live.total(), 1'000'000U) << live;
+    EXPECT_EQ(Total().total(), 1'101'000U);
+    const std::string text = Ctl({"fetch", "--kind=native-alloc"});
+    EXPECT_SAYS(text, allocator);
+    const std::vector<std::string> sites = TopSitesIn(text);
+    ASSERT_EQ(sites.size(), 4U) << text;
+    EXPECT_SAYS(sites[0], "keep_zeros");
+    EXPECT_SAYS(sites[1], "keep_grown");
+    EXPECT_SAYS(sites[2], "keep_collected");
+    EXPECT_SAYS(sites[3], "keep_copied");
   }
 
   void FindLeakInRedis() {
@@ -81,6 +112,26 @@ TEST_F(LeakTest, InNodeWithItsJavaScriptFrames) {
   target.Await("served");
   ExpectTopSite("serve;leakBuffer", "node::Start*");
   unlink(("/tmp/perf-" + PidOf(target) + ".map").c_str());
+}
+
+TEST_F(LeakTest, InRustOnJemalloc) {
+  FindLeaksInRust("tests/heap/leak_rust_jemalloc", "and jemalloc (leak_rust_jemalloc)");
+}
+
+TEST_F(LeakTest, InRustWithoutOptimization) { FindLeaksInRust("tests/heap/leak_rust", "glibc"); }
+
+TEST_F(LeakTest, NoSiteIsInAnAllocator) {
+  for (const char* library : {"libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4",
+                              "libmimalloc.so.2", "tests/heap/libneeds_prefixed.so"}) {
+    const std::string file = scratch_.PathOf("heap.txt");
+    const Outcome outcome = RunToEnd(
+        Profd({"--native-alloc", "--alloc-interval=1", "-o", file, "--", "sh", "-c",
+               R"(LD_PRELOAD="$0 $LD_PRELOAD" exec "$@")", library, kTarget, "forms 200", "exit"}));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    const std::vector<std::string> sites = TopSitesIn(*ReadFile(file));
+    EXPECT_GE(sites.size(), 10U) << library;
+    for (const std::string& site : sites) EXPECT_SAYS(site, "target_allocations.cc:");
+  }
 }
 
 TEST_F(LeakTest, InRedisUnderLoad) { FindLeakInRedis(); }

@@ -1,15 +1,37 @@
 // Commands that allocate known amounts.
 
 #include <malloc.h>
+#include <mimalloc.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <new>
 #include <thread>
 
 #include "tests/heap/target.h"
+
+#pragma weak mi_malloc
+#pragma weak mi_malloc_small
+#pragma weak mi_malloc_aligned
+#pragma weak mi_malloc_aligned_at
+#pragma weak mi_mallocn
+#pragma weak mi_zalloc
+#pragma weak mi_zalloc_aligned
+#pragma weak mi_calloc
+#pragma weak mi_calloc_aligned
+#pragma weak mi_realloc
+#pragma weak mi_realloc_aligned
+#pragma weak mi_rezalloc
+#pragma weak mi_new
+#pragma weak mi_new_nothrow
+#pragma weak mi_new_aligned
+#pragma weak mi_free
+#pragma weak mi_cfree
+#pragma weak mi_free_size
+#pragma weak mi_free_aligned
 
 // jemalloc's own interface.
 extern "C" {
@@ -18,6 +40,14 @@ extern "C" {
 [[gnu::weak]] size_t xallocx(void* block, size_t size, size_t extra, int flags);
 [[gnu::weak]] void dallocx(void* block, int flags);
 [[gnu::weak]] void sdallocx(void* block, size_t size, int flags);
+
+// A jemalloc with a prefix that profd has never heard of.
+[[gnu::weak]] void* any_malloc(size_t size);
+[[gnu::weak]] void* any_calloc(size_t count, size_t size);
+[[gnu::weak]] void* any_realloc(void* block, size_t size);
+[[gnu::weak]] void* any_mallocx(size_t size, int flags);
+[[gnu::weak]] void any_free(void* block);
+[[gnu::weak]] void any_sdallocx(void* block, size_t size, int flags);
 
 // The tests look for these in stacks.
 [[gnu::noinline]] void LeakOne(uint64_t size) { profd::target::Use(std::malloc(size)); }
@@ -56,7 +86,6 @@ constexpr Form kStandardForms[] = {
     {[](size_t n) { return std::calloc(n / 64, 64); }, Free},
     {[](size_t n) { return std::realloc(Use<void>(nullptr), n); }, Free},
     {[](size_t n) { return std::realloc(Use(std::malloc(24)), n); }, Free, 24},
-    {[](size_t n) { return reallocarray(Use<void>(nullptr), n / 64, 64); }, Free},
     {[](size_t n) { return memalign(8, n); }, Free},
     {[](size_t n) { return memalign(256, n); }, Free},
     {[](size_t n) { return aligned_alloc(64, n); }, Free},
@@ -80,6 +109,10 @@ constexpr Form kStandardForms[] = {
      [](void* p, size_t n) { operator delete(p, n, kAlignment); }},
 };
 
+// No role fits mimalloc's, which does not go through realloc.
+constexpr Form kReallocArray = {
+    [](size_t n) { return reallocarray(Use<void>(nullptr), n / 64, 64); }, Free};
+
 constexpr Form kJemallocForms[] = {
     {[](size_t n) { return mallocx(n, 0); }, [](void* p, size_t) { dallocx(p, 0); }},
     {[](size_t n) { return rallocx(mallocx(24, 0), n, 0); },
@@ -91,6 +124,38 @@ constexpr Form kJemallocForms[] = {
        return mallocx(n, 0);
      },
      Free, 1},
+};
+
+constexpr Form kPrefixedForms[] = {
+    {[](size_t n) { return any_malloc(n); }, [](void* p, size_t n) { any_sdallocx(p, n, 0); }},
+    {[](size_t n) { return any_calloc(n / 64, 64); }, [](void* p, size_t) { any_free(p); }},
+    {[](size_t n) { return any_realloc(any_mallocx(24, 0), n); },
+     [](void* p, size_t) { any_free(p); }, 24},
+};
+
+void MiFree(void* block, size_t) { mi_free(block); }
+
+constexpr Form kMimallocForms[] = {
+    {[](size_t n) { return mi_malloc(n); }, [](void* p, size_t n) { mi_free_size(p, n); }},
+    {[](size_t n) { return mi_zalloc(n); }, [](void* p, size_t) { mi_cfree(p); }},
+    {[](size_t n) { return mi_calloc(n / 64, 64); }, MiFree},
+    {[](size_t n) { return mi_mallocn(n / 64, 64); }, MiFree},
+    {[](size_t n) { return mi_malloc_aligned(n, 8); }, MiFree},
+    {[](size_t n) { return mi_malloc_aligned_at(n, 64, 16); }, MiFree},
+    {[](size_t n) { return mi_zalloc_aligned(n, 4096); },
+     [](void* p, size_t) { mi_free_aligned(p, 4096); }},
+    {[](size_t n) {
+       void* block = mi_calloc_aligned(n / 64, 64, 1024);
+       Require(reinterpret_cast<uintptr_t>(block) % 1024 == 0, "the third argument was lost");
+       return block;
+     },
+     MiFree},
+    {[](size_t n) { return mi_realloc(mi_malloc_small(24), n); }, MiFree, 24},
+    {[](size_t n) { return mi_rezalloc(mi_zalloc(24), n); }, MiFree, 24},
+    {[](size_t n) { return mi_realloc_aligned(mi_malloc_aligned(24, 256), n, 256); }, MiFree, 24},
+    {[](size_t n) { return mi_new(n); }, MiFree},
+    {[](size_t n) { return mi_new_nothrow(n); }, MiFree},
+    {[](size_t n) { return mi_new_aligned(n, 128); }, MiFree},
 };
 
 // Each form gets a size of its own. Every other block is kept.
@@ -108,10 +173,12 @@ void EveryForm(uint64_t rounds) {
       if (i % 2 != 0) form.release(block, size);
     }
   };
-  for (const Form& form : kStandardForms) run(form);
-  for (const Form& form : kJemallocForms) {
-    if (mallocx != nullptr) run(form);
-  }
+  std::ranges::for_each(kStandardForms, run);
+  if (mi_malloc == nullptr) run(kReallocArray);
+  if (mallocx != nullptr) std::ranges::for_each(kJemallocForms, run);
+  if (any_malloc != nullptr) std::ranges::for_each(kPrefixedForms, run);
+  if (mi_malloc != nullptr) std::ranges::for_each(kMimallocForms, run);
+  Say("forms %zu", size / 64);
   Say("total %lu", total);
   Say("live %lu", live);
 }

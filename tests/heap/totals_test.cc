@@ -1,10 +1,16 @@
 // The tracker reports what programs with a known truth allocate.
 
+#include <absl/strings/str_split.h>
 #include <gtest/gtest.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/wait.h>
 
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 #include "collector/heap/loaded_program.h"
 #include "tests/heap/tracked.h"
@@ -18,10 +24,82 @@ using Phase = HeapStatus::Phase;
 
 struct Build {
   std::string label;
-  std::string program;
+  Argv command;
   std::vector<std::string> environment;
   std::string allocator;
 };
+
+constexpr char kMuslTarget[] = "tests/heap/target_musl";
+
+// The libraries that tools/heap-matrix has unpacked, each under its own suite's loader.
+std::vector<Build> UnpackedBuilds(bool with_cpp) {
+  const char* roots = std::getenv("PROFD_ALLOCATOR_ROOTS");
+  std::vector<Build> builds;
+  for (const absl::string_view each : absl::StrSplit(roots ? roots : "", ':', absl::SkipEmpty())) {
+    const std::filesystem::path root{std::string(each)};
+    const std::string label = "Debian_" + root.parent_path().filename().string() + "_";
+    if (!with_cpp) {
+      const Argv command = {root / "usr/lib/x86_64-linux-musl/libc.so", kMuslTarget};
+      builds.push_back({label + "musl", command, {}, "musl (libc.so)"});
+      continue;
+    }
+    const std::filesystem::path libraries = root / "usr/lib/x86_64-linux-gnu";
+    const Argv loader = {libraries / "ld-linux-x86-64.so.2", "--library-path", libraries};
+    builds.push_back({label + "glibc", loader + Argv{kTarget}, {}, "glibc (libc.so.6)"});
+    for (const std::string name : {"jemalloc", "tcmalloc", "tcmalloc_minimal", "mimalloc"}) {
+      for (const auto& file : std::filesystem::directory_iterator(libraries)) {
+        const std::string library = file.path().filename();
+        if (file.is_symlink() || !library.starts_with("lib" + name + ".so")) continue;
+        builds.push_back({label + name,
+                          loader + Argv{"--preload", file.path(), kTarget},
+                          {},
+                          name.substr(0, name.find('_')) + " (" + library + ")"});
+      }
+    }
+  }
+  return builds;
+}
+
+std::vector<Build> CppBuilds() {
+  std::vector<Build> builds = {
+      {"Glibc", {kTarget}, {}, "glibc (libc.so.6)"},
+      {"GlibcStatic", {"tests/heap/target_static"}, {}, "glibc (target_static)"},
+      {"JemallocPreloaded", {kTarget}, {kJemalloc}, "jemalloc (libjemalloc.so.2)"},
+      {"JemallocLinkedIn", {"tests/heap/target_jemalloc"}, {}, "jemalloc (target_jemalloc)"},
+      // The loader reaches a library's library only after libc.
+      {"JemallocPrefixedInALibrary",
+       {kTarget},
+       {"LD_PRELOAD=tests/heap/libneeds_prefixed.so"},
+       "glibc (libc.so.6) and jemalloc (libprefixed.so)"},
+      {"TcmallocPreloaded", {kTarget}, {kTcmalloc}, "tcmalloc (libtcmalloc_minimal.so.4.5.10)"},
+      {"TcmallocLinkedIn", {"tests/heap/target_tcmalloc"}, {}, "tcmalloc (target_tcmalloc)"},
+      {"MimallocPreloaded",
+       {kTarget},
+       {"LD_PRELOAD=libmimalloc.so.2"},
+       "mimalloc (libmimalloc.so.2.0)"},
+      {"MimallocBesideGlibc",
+       {kTarget},
+       {"LD_PRELOAD=libstdc++.so.6:libc.so.6:libmimalloc.so.2"},
+       "glibc (libc.so.6) and mimalloc (libmimalloc.so.2.0)"}};
+  std::ranges::move(UnpackedBuilds(true), std::back_inserter(builds));
+  return builds;
+}
+
+// Debian builds mimalloc as C, so its operator new aborts where it should throw.
+std::vector<Build> ThrowingBuilds() {
+  std::vector<Build> builds = CppBuilds();
+  std::erase_if(builds, [](const Build& each) { return each.allocator.starts_with("mimalloc"); });
+  return builds;
+}
+
+std::vector<Build> AllBuilds() {
+  std::vector<Build> builds = CppBuilds();
+  builds.push_back({"Musl", {kMuslTarget}, {}, "musl (libc.so)"});
+  builds.push_back(
+      {"MuslStatic", {"tests/heap/target_musl_static"}, {}, "musl (target_musl_static)"});
+  std::ranges::move(UnpackedBuilds(false), std::back_inserter(builds));
+  return builds;
+}
 
 void PrintTo(const Build& build, std::ostream* out) { *out << build.label; }
 
@@ -29,8 +107,11 @@ class AllocatorTest : public ::testing::TestWithParam<Build> {
  protected:
   double Truth(const std::string& what) const { return std::stod(target_.Await(what + " ")); }
 
-  HeapTarget target_{{GetParam().program, "churn 1 1"}, {.environment = GetParam().environment}};
+  HeapTarget target_{GetParam().command + Argv{"churn 1 1"},
+                     {.environment = GetParam().environment}};
 };
+
+class ThrowingAllocatorTest : public AllocatorTest {};
 
 TEST_P(AllocatorTest, CountsEveryFormOnceAtIntervalOne) {
   Tracked tracked(target_.pid());
@@ -48,7 +129,7 @@ TEST_P(AllocatorTest, SamplesEveryFormWithoutBias) {
   tracked.Run(target_, "forms 2000");
   EXPECT_ESTIMATES(tracked.Total(), Truth("total"));
   EXPECT_ESTIMATES(tracked.Live(), Truth("live"));
-  for (uint64_t size = 64; size <= 20 * 64; size += 64) {
+  for (uint64_t size = 64; size <= Truth("forms") * 64; size += 64) {
     EXPECT_NEAR(tracked.Total(size).objects, 4000, 5 * std::sqrt(4000.0 * 4096 / size)) << size;
   }
 }
@@ -62,7 +143,7 @@ TEST_P(AllocatorTest, SeesFreesThroughOldPointersOtherThreadsAndRealloc) {
   EXPECT_EQ(tracked.Live(5001).objects, 1);
 }
 
-TEST_P(AllocatorTest, LetsBadAllocThrough) {
+TEST_P(ThrowingAllocatorTest, LetsBadAllocThrough) {
   for (const uint64_t interval : {uint64_t{1}, uint64_t{1} << 30}) {
     Tracked tracked(target_.pid(), {.interval = interval});
     tracked.Run(target_, "throw");
@@ -89,17 +170,42 @@ TEST_P(AllocatorTest, RestoresTheCodeAndCanStartAgain) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , AllocatorTest,
-    ::testing::Values(
-        Build{"Glibc", kTarget, {}, "glibc (libc.so.6)"},
-        Build{"GlibcStatic", "tests/heap/target_static", {}, "glibc (target_static)"},
-        Build{"JemallocPreloaded", kTarget, {kJemalloc}, "jemalloc (libjemalloc.so.2)"},
-        Build{"JemallocLinkedIn", "tests/heap/target_jemalloc", {}, "jemalloc (target_jemalloc)"},
-        Build{
-            "TcmallocPreloaded", kTarget, {kTcmalloc}, "tcmalloc (libtcmalloc_minimal.so.4.5.10)"},
-        Build{"TcmallocLinkedIn", "tests/heap/target_tcmalloc", {}, "tcmalloc (target_tcmalloc)"}),
-    [](const auto& test) { return test.param.label; });
+// Any code of the program or its libraries may allocate. The C target's begins with getppid, and in
+// the others only the loader makes system calls from outside libc.
+TEST_P(AllocatorTest, IsKnownAtASystemCallBeforeTheProgramRuns) {
+  const Subprocess program(GetParam().command, {.environment = GetParam().environment,
+                                                .prepare = [] { ptrace(PTRACE_TRACEME); }});
+  const ProcDir process = *ProcDir::Open(program.pid());
+  absl::StatusOr<LoadedProgram> loaded;
+  user_regs_struct registers;
+  while (true) {
+    ASSERT_EQ(waitpid(program.pid(), nullptr, 0), program.pid());
+    ASSERT_EQ(ptrace(PTRACE_GETREGS, program.pid(), nullptr, &registers), 0);
+    ASSERT_NE(registers.orig_rax, uint64_t{SYS_getppid});
+    loaded = InspectProgram(process, *TargetMemory::Open(process));
+    if (!absl::IsUnavailable(loaded.status())) break;
+    ptrace(PTRACE_SYSCALL, program.pid(), nullptr, nullptr);
+  }
+  ASSERT_TRUE(loaded.ok()) << loaded.status();
+  EXPECT_EQ(loaded->allocator, GetParam().allocator);
+  if (loaded->loader == nullptr) return;
+  EXPECT_TRUE(std::ranges::any_of(loaded->loader->segments(),
+                                  [&](auto& each) { return each.range.Contains(registers.rip); }));
+}
+
+INSTANTIATE_TEST_SUITE_P(, AllocatorTest, ::testing::ValuesIn(AllBuilds()),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, ThrowingAllocatorTest, ::testing::ValuesIn(ThrowingBuilds()),
+                         ::testing::PrintToStringParamName());
+
+// dlclose could take its code away from under the hooks.
+TEST(TotalsTest, LeavesAloneAnAllocatorThatDlopenLoaded) {
+  const HeapTarget target({"/usr/bin/python3", "-c",
+                           "import ctypes; ctypes.CDLL('libmimalloc.so.2'); print('ready', "
+                           "flush=True); input()"});
+  const ProcDir process = *ProcDir::Open(target.pid());
+  EXPECT_EQ(InspectProgram(process, *TargetMemory::Open(process))->allocator, "glibc (libc.so.6)");
+}
 
 TEST(TotalsTest, EstimatesBlocksOfEverySizeAcrossThreads) {
   HeapTarget target;
