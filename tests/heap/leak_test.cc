@@ -19,7 +19,7 @@ std::vector<std::string> TopSitesIn(const std::string& text) {
   std::istringstream lines(text.substr(text.find("Top sites")));
   std::vector<std::string> rows;
   for (std::string line; std::getline(lines, line) && !line.empty();) {
-    if (line.find('%') != std::string::npos && line.find(" more") == std::string::npos) {
+    if (line.find('%') != std::string::npos && line.find(" others") == std::string::npos) {
       rows.push_back(line);
     }
   }
