@@ -1,6 +1,7 @@
 #include "collector/heap/allocators.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <span>
 
@@ -27,7 +28,7 @@ constexpr std::string_view kJemallocPrefixes[] = {"je_", "_rjem_"};
 constexpr std::string_view kJemallocOperatorMarks[] = {"_ZL9handleOOMmb", "_Z7newImplILb0EEPvm",
                                                        "_Z13fallback_implILb0EEPvm",
                                                        "_Z15fallbackNewImplILb0EEPvm"};
-// Every build has the first, and a stripped library exports the second.
+// Its slow path, and a function that a stripped library still exports.
 constexpr std::string_view kMimallocMarks[] = {"_mi_malloc_generic", "mi_process_init"};
 constexpr std::string_view kGlibcMarks[] = {"gnu_get_libc_version", "__libc_setup_tls"};
 // Its debugging build aborts if a block from malloc reaches operator delete.
@@ -69,16 +70,30 @@ void Add(const LoadedModule& module, std::span<const Function> functions, std::s
   }
 }
 
-// The hooks of role `form` call the function `name`. Without that function there can be none.
-void MarkStandIn(Allocator& allocator, Role form, const std::string& name) {
-  std::vector<EntryPoint>& entry_points = allocator.entry_points;
-  const auto found = std::ranges::find(entry_points, name, &EntryPoint::name);
-  if (found == entry_points.end()) {
-    std::erase_if(entry_points, [&](const EntryPoint& each) { return each.role == form; });
-  } else if (std::ranges::count(entry_points, form, &EntryPoint::role) != 0) {
-    found->stands_in_for_new = true;
-    found->required = true;
+bool IsOperatorNew(Role role) { return role == Role::kNew || role == Role::kNewAligned; }
+
+// Their blocks go unseen, and the allocator's name says so.
+void Forgo(Allocator& allocator, const std::function<bool(Role)>& is_forgone) {
+  const auto is_lost = [&](auto& each) { return is_forgone(each.role) && each.required; };
+  if (std::ranges::any_of(allocator.entry_points, is_lost)) {
+    allocator.name += " without some forms of new";
   }
+  std::erase_if(allocator.entry_points, [&](auto& each) { return is_forgone(each.role); });
+}
+
+// The hooks of operator new call these in its place. The linker may have dropped them.
+void MarkStandIns(Allocator& allocator, const std::string& malloc) {
+  std::vector<EntryPoint>& all = allocator.entry_points;
+  if (std::ranges::none_of(all, IsOperatorNew, &EntryPoint::role)) return;
+  const auto mark = [&](auto found) {
+    if (found != all.end()) found->stands_in_for_new = found->required = true;
+    return found != all.end();
+  };
+  const bool has_plain = mark(std::ranges::find(all, malloc, &EntryPoint::name));
+  const bool has_aligned = mark(std::ranges::find(all, Role::kAligned, &EntryPoint::role));
+  Forgo(allocator, [&](Role role) {
+    return IsOperatorNew(role) && !(role == Role::kNewAligned ? has_aligned : has_plain);
+  });
 }
 
 bool HasJemallocOperators(const LoadedModule& module) {
@@ -111,8 +126,7 @@ Allocator Jemalloc(const LoadedModule& module, const std::string& prefix) {
   Allocator allocator{.name = "jemalloc (" + module.name() + ")"};
   Add(module, kCFunctions, prefix, allocator.entry_points);
   if (HasJemallocOperators(module)) Add(module, kOperators, "", allocator.entry_points);
-  MarkStandIn(allocator, Role::kNew, prefix + "malloc");
-  MarkStandIn(allocator, Role::kNewAligned, prefix + "aligned_alloc");
+  MarkStandIns(allocator, prefix + "malloc");
   return allocator;
 }
 
@@ -121,8 +135,7 @@ Allocator Tcmalloc(const LoadedModule& module) {
   Add(module, kCFunctions, "", allocator.entry_points);
   Add(module, kCFunctions, "tc_", allocator.entry_points);
   Add(module, kTcmallocFunctions, "", allocator.entry_points);
-  MarkStandIn(allocator, Role::kNew, "malloc");
-  MarkStandIn(allocator, Role::kNewAligned, "aligned_alloc");
+  MarkStandIns(allocator, "malloc");
   return allocator;
 }
 
@@ -138,8 +151,7 @@ Allocator Mimalloc(const LoadedModule& module) {
   for (EntryPoint& each : entry_points) {
     if (!each.range.empty() && each.range.size() <= kLongestThunk) each.required = false;
   }
-  MarkStandIn(allocator, Role::kNew, "mi_malloc");
-  MarkStandIn(allocator, Role::kNewAligned, "mi_memalign");
+  MarkStandIns(allocator, "mi_malloc");
   return allocator;
 }
 
@@ -218,6 +230,11 @@ absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& m
     allocators.push_back(Mimalloc(module));
   }
   return allocators;
+}
+
+void ForgoOperatorNew(Allocator& allocator) {
+  Forgo(allocator, IsOperatorNew);
+  for (EntryPoint& each : allocator.entry_points) each.stands_in_for_new = false;
 }
 
 std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc) {

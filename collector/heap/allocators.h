@@ -47,6 +47,9 @@ absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module);
 // jemalloc under any prefix. Rust links both in this way.
 absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& module);
 
+// The agent can stand in for the operator new of only one allocator. This is for the others.
+void ForgoOperatorNew(Allocator& allocator);
+
 // The functions of libc through which a program installs a seccomp filter.
 std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc);
 

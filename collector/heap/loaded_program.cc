@@ -154,18 +154,14 @@ class Inspector {
            !named.empty() || module.name().starts_with(kGateLibraryPrefix);
   }
 
-  // The agent has one stand-in for operator new, so only one allocator's operators are hooked.
   void Use(Allocator allocator) {
     std::vector<EntryPoint>& all = program_.entry_points;
     const size_t known = all.size();
-    const bool has_stand_in = std::ranges::any_of(all, &EntryPoint::stands_in_for_new);
+    if (std::ranges::any_of(all, &EntryPoint::stands_in_for_new)) ForgoOperatorNew(allocator);
+    // The one that provides malloc may have been found by its other names too.
     for (EntryPoint& each : allocator.entry_points) {
-      const bool is_new = each.role == agent::Role::kNew || each.role == agent::Role::kNewAligned;
-      if (has_stand_in) each.stands_in_for_new = false;
-      if (!(has_stand_in && is_new) &&
-          std::ranges::count(all, each.range, &EntryPoint::range) == 0) {
+      if (std::ranges::count(all, each.range, &EntryPoint::range) == 0)
         all.push_back(std::move(each));
-      }
     }
     if (all.size() > known) program_.allocator += (known == 0 ? "" : " and ") + allocator.name;
   }

@@ -198,6 +198,20 @@ INSTANTIATE_TEST_SUITE_P(, AllocatorTest, ::testing::ValuesIn(AllBuilds()),
 INSTANTIATE_TEST_SUITE_P(, ThrowingAllocatorTest, ::testing::ValuesIn(ThrowingBuilds()),
                          ::testing::PrintToStringParamName());
 
+// A block from one allocator's malloc must never reach the other's operator delete.
+TEST(TotalsTest, HooksTheOperatorNewOfOneAllocatorOnlyAndSaysSo) {
+  HeapTarget target({kTarget}, {.environment = {std::string(kJemalloc) + ":libmimalloc.so.2"}});
+  const ProcDir process = *ProcDir::Open(target.pid());
+  const LoadedProgram program = *InspectProgram(process, *TargetMemory::Open(process));
+  EXPECT_EQ(
+      program.allocator,
+      "jemalloc (libjemalloc.so.2) and mimalloc (libmimalloc.so.2.0) without some forms of new");
+  for (const EntryPoint& each : program.entry_points) {
+    if (!each.stands_in_for_new && each.role != agent::Role::kNew) continue;
+    EXPECT_EQ(each.module->name(), "libjemalloc.so.2") << each.name;
+  }
+}
+
 // dlclose could take its code away from under the hooks.
 TEST(TotalsTest, LeavesAloneAnAllocatorThatDlopenLoaded) {
   const HeapTarget target({"/usr/bin/python3", "-c",
