@@ -108,6 +108,7 @@ std::string DescribeCodeMap(const v1::CodeMap& map, const char* unit) {
 std::string DescribeHeap(const v1::Heap& heap) {
   if (heap.state() == v1::Heap::REFUSED) return "refused: " + heap.refusal();
   const v1::Allocations& allocations = heap.allocations();
+  if (!heap.delay().empty()) return "not hooked yet, because " + heap.delay();
   if (heap.state() == v1::Heap::WAITING) {
     return "hooked, and waiting for its first call to " +
            (allocations.allocator().empty() ? "malloc" : allocations.allocator());

@@ -199,7 +199,10 @@ unit(
 
 unit(
     name = "heap_control",
-    deps = [":ingest_thread"],
+    deps = [
+        ":ingest_thread",
+        "//daemon/access:caller",
+    ],
 )
 
 unit(

@@ -154,7 +154,8 @@ std::string AdviceOnHeap(const TargetView& target, const HeapStatus& heap) {
            " is a Go program, whose own heap does not come from malloc. Only what its C code "
            "allocates can be seen here. For the rest, use Go's heap profile, from net/http/pprof.";
   }
-  if (heap.allocator_called || heap.phase == HeapStatus::Phase::kFailed) return "";
+  if (heap.allocator_called || heap.phase == HeapStatus::Phase::kFailed || !heap.delay.empty())
+    return "";
   if (target.facts.last_sample > heap.since) {
     return who +
            " has run meanwhile. If it has allocated, that was with mmap or in a runtime's own "

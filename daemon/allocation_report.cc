@@ -16,7 +16,9 @@ using Phase = HeapStatus::Phase;
 v1::Allocations Summary(const HeapView& heap) {
   v1::Allocations summary;
   summary.set_interval_bytes(heap.interval);
-  summary.set_tracked_since_ns(ToNanos(heap.status.since));
+  const bool has_begun = heap.status.since != MonoTime();
+  summary.set_tracked_since_ns(
+      ToNanos(has_begun ? heap.status.since : heap.stopped.value_or(Now())));
   summary.set_from_first_allocation(heap.status.from_first_allocation);
   summary.set_stopped_ns(ToNanos(heap.stopped.value_or(MonoTime())));
   summary.set_allocator(ValidUtf8(heap.status.allocator));
@@ -41,8 +43,24 @@ void Merge(const v1::Allocations& other, v1::Allocations& sum) {
   sum.set_resident_growth_bytes(sum.resident_growth_bytes() + other.resident_growth_bytes());
 }
 
+std::string WhyNotYet(const TargetFacts& facts, const HeapStatus& heap) {
+  if (heap.delay.empty()) return "";
+  return absl::StrCat("The ", Describe(facts),
+                      heap.is_delayed() ? " is not hooked yet" : " was not hooked", ", because ",
+                      heap.delay,
+                      heap.is_delayed() ? ". Tracking begins as soon as that changes." : ".");
+}
+
+std::string WhyShortStacks(const TargetFacts& facts, const HeapStatus& heap) {
+  if (heap.stack_refusal.empty() || heap.counters.short_stacks == 0) return "";
+  return absl::StrCat("The stacks of the ", Describe(facts),
+                      " have only their innermost frames, because perf events cannot copy them: ",
+                      heap.stack_refusal, ".");
+}
+
 // Empty if the heap has samples, and so needs no excuse.
 std::string WhyNoSamples(const TargetFacts& facts, const HeapView& heap) {
+  if (!heap.status.delay.empty()) return "";
   if (!heap.status.allocator_called) {
     return "The " + Describe(facts) + " has not called malloc since tracking began.";
   }
@@ -64,6 +82,7 @@ v1::Heap ToProto(const HeapView& heap) {
   v1::Heap out;
   out.set_state(static_cast<v1::Heap::State>(heap.status.phase));
   out.set_refusal(ValidUtf8(ToStd(heap.status.error.message())));
+  if (heap.status.is_delayed()) out.set_delay(heap.status.delay);
   out.set_samples(heap.status.counters.samples);
   *out.mutable_allocations() = Summary(heap);
   return out;
@@ -74,6 +93,7 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
   std::optional<v1::Allocations> sum;
   absl::Status refusal;
   std::vector<pid_t> untracked;
+  bool any_begun = false;
   const auto is_in_window = [&](const HeapView& heap) {
     return heap.tracked().Overlaps(capture.window);
   };
@@ -91,6 +111,11 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
       notes.push_back(absl::StrCat(refusal.message(), "."));
       continue;
     }
+    for (const std::string& why :
+         {WhyNotYet(target.facts, heap.status), WhyShortStacks(target.facts, heap.status)}) {
+      if (!why.empty()) notes.push_back(why);
+    }
+    any_begun |= heap.status.since != MonoTime();
     if (any_in_window && !is_in_window(heap)) continue;
     sum ? Merge(Summary(heap), *sum) : static_cast<void>(sum = Summary(heap));
     if (std::string why = WhyNoSamples(target.facts, heap); !why.empty()) notes.push_back(why);
@@ -114,7 +139,7 @@ absl::StatusOr<std::vector<std::string>> ReportHeaps(const Capture& capture, v1:
         "Not tracked: ", CountOf(untracked.size(), "other process", "other processes"),
         ". Add one with `profctl fetch --kind=native-alloc --pid ", untracked.front(), "`."));
   }
-  if (!any_in_window) {
+  if (!any_in_window && any_begun) {
     notes.insert(
         notes.begin(),
         header.allocations().view() == v1::Allocations::LIVE

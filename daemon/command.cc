@@ -13,9 +13,7 @@ namespace {
 
 constexpr int kNotRun = 127;
 
-[[noreturn]] void ExecOnceReleased(int channel, std::vector<std::string> arguments,
-                                   std::vector<std::string> environment) {
-  for (std::string& entry : environment) putenv(entry.data());
+[[noreturn]] void ExecOnceReleased(int channel, std::vector<std::string> arguments) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -31,8 +29,7 @@ constexpr int kNotRun = 127;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Command>> Command::Hold(
-    const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+absl::StatusOr<std::unique_ptr<Command>> Command::Hold(const std::vector<std::string>& arguments) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return ErrnoError("cannot start the command");
@@ -44,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Command>> Command::Hold(
   command->pid_ = fork();
   if (command->pid_ == 0) {
     command->channel_.Reset();
-    ExecOnceReleased(far_end.get(), arguments, environment);
+    ExecOnceReleased(far_end.get(), arguments);
   }
   if (command->pid_ > 0) command->exit_fd_.Reset(syscall(SYS_pidfd_open, command->pid_, 0));
   if (!command->exit_fd_) return ErrnoError("cannot start the command");

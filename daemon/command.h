@@ -16,9 +16,8 @@ namespace profd {
 // If it is never released, it exits without running.
 class Command {
  public:
-  // profd must have one thread. `environment` has "NAME=value" entries to add.
-  static absl::StatusOr<std::unique_ptr<Command>> Hold(const std::vector<std::string>& arguments,
-                                                       const std::vector<std::string>& environment);
+  // profd must have one thread.
+  static absl::StatusOr<std::unique_ptr<Command>> Hold(const std::vector<std::string>& arguments);
 
   // Returns once it has exec'd, or failed to.
   absl::Status Release();

@@ -72,7 +72,7 @@ absl::StatusOr<std::string> Daemon::AttachTargets() {
     targets.push_back(DescribeAttached(attached));
   }
   if (command_ != nullptr) {
-    RETURN_IF_ERROR(profiler_->AttachAtLaunch(command_->pid(), options_.command[0]));
+    RETURN_IF_ERROR(profiler_->AttachAtLaunch(command_->pid()));
     targets.push_back(absl::StrCat("process ", command_->pid(), " (", options_.command[0], ")"));
   }
   discovery_.emplace(*profiler_).Select(options_.selectors);

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <future>
 #include <list>
+#include <thread>
+
+#include "base/proc_text.h"
 
 namespace profd {
 namespace {
@@ -14,7 +17,19 @@ bool NeedsStart(const Ingest::Heap& heap, bool restart) {
          (restart && heap.phase == HeapStatus::Phase::kStopped);
 }
 
+absl::Status Authorize(const Caller& caller, const ProcDir& process) {
+  RETURN_IF_ERROR(CheckMayHook(caller));
+  if (caller.Reaches(OwnerOf(process))) return {};
+  return Denied(
+      "cannot track the heap: the user who asked for that may no longer trace the process");
+}
+
 }  // namespace
+
+absl::Status CheckMayHook(const Caller& caller) {
+  if (!caller.restricted() || YamaScope() == 0) return {};
+  return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
+}
 
 // The ingest thread may be the last to let go of a tracker, and must not wait for it to stop.
 class HeapControl::Disposal {
@@ -58,15 +73,27 @@ std::optional<Ingest::Heap> HeapControl::HeapOf(pid_t pid) {
   return found != heaps.end() ? std::optional(*found) : std::nullopt;
 }
 
-HeapOptions HeapControl::CurrentOptions() const {
+HeapOptions HeapControl::OptionsFor(const Caller& caller) const {
   HeapOptions options = options_;
   options.interval = interval_;
+  if (caller.restricted()) options.authorize = std::bind_front(Authorize, caller);
   return options;
 }
 
-absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> pids,
-                                                        bool restart) {
-  const HeapOptions options = CurrentOptions();
+// Most processes that cannot be stopped at once wake within a second.
+void HeapControl::AwaitHooks(const std::vector<pid_t>& pids) {
+  const MonoTime deadline = Now() + std::chrono::milliseconds(1100);
+  for (const Ingest::Heap& heap : Heaps()) {
+    if (heap.tracker == nullptr || std::ranges::count(pids, heap.pid) == 0) continue;
+    while (heap.tracker->status().is_delayed() && Now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  }
+}
+
+absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> pids, bool restart,
+                                                        const Caller& caller) {
+  const HeapOptions options = OptionsFor(caller);
   Started started;
   bool any_tracked = false;
   absl::Status refusal;
@@ -96,14 +123,14 @@ absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> 
     Add(heap->pid, std::move(tracker), options.interval);
   }
   if (!any_tracked && started.pids.empty()) RETURN_IF_ERROR(refusal);
+  AwaitHooks(started.pids);
   return started;
 }
 
-absl::Status HeapControl::StartAtLaunch(pid_t pid, const std::string& command) {
-  const HeapOptions options = CurrentOptions();
+absl::Status HeapControl::StartAtLaunch(pid_t pid) {
+  const HeapOptions options = OptionsFor({});
   const std::shared_ptr<void> claim = Claim(pid);
-  ASSIGN_OR_RETURN(std::unique_ptr<HeapTracker> tracker,
-                   HeapTracker::StartAtLaunch(pid, command, options));
+  ASSIGN_OR_RETURN(std::unique_ptr<HeapTracker> tracker, HeapTracker::StartAtLaunch(pid, options));
   Add(pid, std::move(tracker), options.interval);
   return absl::OkStatus();
 }

@@ -9,9 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "daemon/access/caller.h"
 #include "daemon/ingest_thread.h"
 
 namespace profd {
+
+// Whether the host lets such a caller write into a process at all.
+absl::Status CheckMayHook(const Caller& caller);
 
 // Starts and stops the tracking of heaps. That writes into a target and can take seconds, so it
 // never happens on the ingest thread, and only calls about the same process wait for one another.
@@ -30,9 +34,10 @@ class HeapControl {
   // every child of a server is not something to do unasked.
 
   // `restart` also takes those that were stopped. Fails if there were some, and all were refused.
-  absl::StatusOr<Started> Start(absl::Span<const pid_t> pids, bool restart);
+  // Each write to them is made only if `caller` could make it then.
+  absl::StatusOr<Started> Start(absl::Span<const pid_t> pids, bool restart, const Caller& caller);
   // For a command that is held before its exec.
-  absl::Status StartAtLaunch(pid_t pid, const std::string& command);
+  absl::Status StartAtLaunch(pid_t pid);
 
   // Restores the allocators of the chosen targets.
   void Stop(absl::FunctionRef<bool(const Ingest::Heap&)> chosen);
@@ -49,7 +54,8 @@ class HeapControl {
   std::shared_ptr<void> Claim(pid_t pid);
   std::vector<Ingest::Heap> Heaps();
   std::optional<Ingest::Heap> HeapOf(pid_t pid);
-  HeapOptions CurrentOptions() const;
+  HeapOptions OptionsFor(const Caller& caller) const;
+  void AwaitHooks(const std::vector<pid_t>& pids);
   void Add(pid_t pid, absl::StatusOr<std::unique_ptr<HeapTracker>> tracker, uint64_t interval);
 
   IngestThread& ingest_;

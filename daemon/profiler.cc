@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/proc_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/access/request_limits.h"
@@ -26,11 +25,6 @@ constexpr Duration kNearFuture = std::chrono::seconds(1);
 
 absl::Status OnlyForOperators(const char* what) {
   return Denied(std::string("no permission: ") + what + " would affect every user of this daemon");
-}
-
-absl::Status CheckMayHook(const Caller& caller) {
-  if (!caller.restricted() || YamaScope() == 0) return {};
-  return Denied("no permission: kernel.yama.ptrace_scope keeps you from writing into a process");
 }
 
 // Hooking every child of a server is not something to do unasked. A descendant that has started a
@@ -65,7 +59,7 @@ absl::StatusOr<v1::AttachResponse> Profiler::Attach(const v1::AttachRequest& req
   if (!Settings().native_alloc()) return response;
   absl::Status hooked = CheckMayHook(caller);
   if (hooked.ok()) {
-    hooked = heaps_.Start({attached.facts.pid}, /*restart=*/true).status();
+    hooked = heaps_.Start({attached.facts.pid}, /*restart=*/true, caller).status();
   } else if (heaps_.AnyTracked({attached.facts.pid})) {
     return response;
   }
@@ -82,13 +76,13 @@ absl::StatusOr<v1::AttachResponse> Profiler::AttachOwn(pid_t id, Ingest::Choice 
   return Attach(request, {}, choice);
 }
 
-absl::Status Profiler::AttachAtLaunch(pid_t pid, const std::string& command) {
+absl::Status Profiler::AttachAtLaunch(pid_t pid) {
   v1::AttachRequest request;
   request.set_pid(pid);
   RETURN_IF_ERROR(
       ingest_.Call([&](Ingest& it) { return it.Attach(request, Ingest::Choice::kLaunched); })
           .status());
-  return Settings().native_alloc() ? heaps_.StartAtLaunch(pid, command) : absl::OkStatus();
+  return Settings().native_alloc() ? heaps_.StartAtLaunch(pid) : absl::OkStatus();
 }
 
 absl::Status Profiler::Detach(pid_t id, const Caller& caller) {
@@ -145,7 +139,8 @@ absl::StatusOr<v1::SetResponse> Profiler::SetOwnHeaps(const v1::SetRequest& requ
   }
   if (stopped.empty()) return OnlyForOperators("tracking every heap");
   RETURN_IF_ERROR(CheckMayHook(caller));
-  ASSIGN_OR_RETURN(const HeapControl::Started started, heaps_.Start(stopped, /*restart=*/true));
+  ASSIGN_OR_RETURN(const HeapControl::Started started,
+                   heaps_.Start(stopped, /*restart=*/true, caller));
   for (const std::string& refusal : started.refusals) response.add_notes(ValidUtf8(refusal));
   return response;
 }
@@ -157,7 +152,8 @@ absl::StatusOr<v1::SetResponse> Profiler::Set(const v1::SetRequest& request, con
                    ingest_.Call([&](Ingest& ingest) { return ingest.Set(request); }));
   heaps_.set_interval(response.settings().alloc_interval_bytes());
   if (request.native_alloc()) {
-    ASSIGN_OR_RETURN(const HeapControl::Started started, heaps_.Start({}, /*restart=*/true));
+    ASSIGN_OR_RETURN(const HeapControl::Started started,
+                     heaps_.Start({}, /*restart=*/true, caller));
     for (const std::string& refusal : started.refusals) response.add_notes(ValidUtf8(refusal));
   } else if (request.has_native_alloc()) {
     heaps_.Stop([](const Ingest::Heap&) { return true; });
@@ -226,7 +222,7 @@ absl::StatusOr<Profiler::Armed> Profiler::ArmHeaps(const Scope& scope) {
     if (heaps_.AnyTracked(pids)) return Armed();
     return allowed;
   }
-  ASSIGN_OR_RETURN(const auto started, heaps_.Start(pids, /*restart=*/false));
+  ASSIGN_OR_RETURN(const auto started, heaps_.Start(pids, /*restart=*/false, scope.caller()));
   if (started.pids.empty()) return Armed();
   return Armed{absl::StrCat("Now tracking the heap of process ", absl::StrJoin(started.pids, ", "),
                             ", until `profctl set --native-alloc=off`.")};

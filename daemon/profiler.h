@@ -28,7 +28,7 @@ class Profiler {
   absl::StatusOr<v1::AttachResponse> AttachOwn(pid_t id,
                                                Ingest::Choice choice = Ingest::Choice::kPicked);
   // For a command that is held before its exec.
-  absl::Status AttachAtLaunch(pid_t pid, const std::string& command);
+  absl::Status AttachAtLaunch(pid_t pid);
   absl::Status Detach(pid_t id, const Caller& caller);
   // Returns whether there was any target.
   bool DetachAll();

@@ -56,11 +56,7 @@ absl::StatusOr<int> Run(const Options& options) {
   ASSIGN_OR_RETURN(InheritedSockets inherited, TakeInheritedSockets());
   std::unique_ptr<Command> command;
   if (!options.command.empty()) {
-    std::vector<std::string> environment;
-    if (options.profiler.native_alloc) {
-      ASSIGN_OR_RETURN(environment, HeapTracker::LaunchEnvironment());
-    }
-    ASSIGN_OR_RETURN(command, Command::Hold(options.command, environment));
+    ASSIGN_OR_RETURN(command, Command::Hold(options.command));
   }
   absl::StatusOr<std::unique_ptr<Listener>> listener =
       inherited.grpc ? Listener::Inherit(std::move(inherited.grpc))

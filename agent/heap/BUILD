@@ -18,62 +18,41 @@ cc_library(
         "layout.h",
         "offsets.h",
         "sampling.h",
-        "stack_bounds.h",
     ],
     deps = [":ring"],
 )
 
-# These run inside targets, so they take none of the build's flags, such as a sanitizer's.
-FREESTANDING = " ".join([
-    "$(CC) -I. -Os -Wall -Wextra -Werror -nostdlib -ffreestanding -fPIC -fvisibility=hidden",
-    "-fno-stack-protector -fcf-protection=none -mgeneral-regs-only -fno-omit-frame-pointer",
-    "-fno-asynchronous-unwind-tables -Wl,--build-id=none",
-])
-
-[genrule(
-    name = name + "_binary",
-    srcs = sources + glob(["**/*.h"]) + ["image.lds"],
-    outs = [name + ".bin"],
-    cmd = " ".join([
-        FREESTANDING,
-        "-std=c++20 -fno-exceptions -fno-jump-tables -fno-strict-aliasing -static",
-        "-Wl,-T,$(location image.lds)",
-    ] + ["$(location %s)" % source for source in sources] + [
-        "-o $@ && $(OBJCOPY) -O binary -j .text $@",
-    ]),
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
-) for name, sources in {
-    "agent": [
-        "x86_64/entry.S",
-        "agent.cc",
-    ],
-    "bootstrap": ["x86_64/bootstrap.S"],
-}.items()]
-
+# It runs inside targets, so it takes none of the build's flags, such as a sanitizer's. The limit on
+# each function's stack, with no red zone and no nested call, keeps the bound that entry.S states.
 genrule(
-    name = "gate_binary",
-    srcs = ["x86_64/gate.c"],
-    outs = ["gate.bin"],
-    cmd = FREESTANDING + " -shared -s -Wl,-z,initfirst,-z,noexecstack $< -o $@",
+    name = "agent_binary",
+    srcs = [
+        "agent.cc",
+        "image.lds",
+        "x86_64/entry.S",
+    ] + glob(["**/*.h"]),
+    outs = ["agent.bin"],
+    cmd = " ".join([
+        "$(CC) -I. -std=c++20 -Os -Wall -Wextra -Werror -Wstack-usage=80",
+        "-nostdlib -ffreestanding -static -fPIC -fvisibility=hidden -fno-exceptions",
+        "-fno-stack-protector -fcf-protection=none -fno-jump-tables -fno-strict-aliasing",
+        "-mgeneral-regs-only -mno-red-zone -mpreferred-stack-boundary=3",
+        "-fno-omit-frame-pointer -fno-asynchronous-unwind-tables",
+        "-Wl,--build-id=none,-T,$(location image.lds)",
+        "$(location x86_64/entry.S) $(location agent.cc) -o $@",
+        "&& $(OBJCOPY) -O binary -j .text $@",
+    ]),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
-[embedded_file(
-    name = "embedded_" + name,
-    src = name + ".bin",
-    symbol = "profd_heap_" + name,
-) for name in [
-    "agent",
-    "bootstrap",
-    "gate",
-]]
+embedded_file(
+    name = "embedded_agent",
+    src = "agent.bin",
+    symbol = "profd_heap_agent",
+)
 
 cc_library(
-    name = "images",
-    hdrs = ["images.h"],
-    deps = [
-        ":embedded_agent",
-        ":embedded_bootstrap",
-        ":embedded_gate",
-    ],
+    name = "image",
+    hdrs = ["image.h"],
+    deps = [":embedded_agent"],
 )

@@ -18,10 +18,11 @@ class AddressSet {
   // Counts the members by the top bits of their hash, so that most frees read one byte. The members
   // of one count share 32 homes at most, so it cannot overflow.
   using Filter = uint8_t[1 << PROFD_HEAP_FILTER_BITS];
-  using Table = uint64_t[(1 << kMaxBits) + 512];
+  template <int kBits>
+  using Table = uint64_t[(1 << kBits) + 512];
 
-  // Uses the first 2^bits homes.
-  AddressSet(Filter& filter, Table& table, int bits)
+  // `table` is a Table of at least `bits`.
+  AddressSet(Filter& filter, uint64_t* table, int bits)
       : filter_(filter), table_(table), bits_(bits) {}
 
   bool Contains(uint64_t address) const { return Find(address) != nullptr; }

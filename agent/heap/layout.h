@@ -1,8 +1,9 @@
 // What the heap agent and profd share. The agent's memory maps one file, at equal offsets:
 //
-//   0                  its image: Settings, the entry table, code   read and execute
-//   PROFD_HEAP_ALIVE   one flag, which a forked child sees cleared  private
-//   PROFD_HEAP_SHARED  Shared                                       read and write
+//   0                    its image: ImageHeader and code          read and execute
+//   PROFD_HEAP_MANIFEST  Manifest                                 read and execute
+//   PROFD_HEAP_ALIVE     one flag, which a forked child sees as 0  private, read only
+//   PROFD_HEAP_SHARED    Shared, or the start of it               read and write
 #pragma once
 
 #include <cstddef>
@@ -33,55 +34,91 @@ enum class Role : uint8_t {
   kResizeInPlace,
   // (count, size, ...). Unlike kCalloc, it may call another hooked function.
   kNestingCalloc,
-  // libc's ways to install a seccomp filter. Hooking them starts the agent before the filter does.
-  kPrctl,
-  kSyscall,
+  // (block, count, size, ...)
+  kReallocArray,
+  // Returns a string in a block of just its size.
+  kStrdup,
+  // (count, size). It may throw.
+  kNewArray,
   kCount,
 };
 
-// Written only by profd.
-struct Settings {
+// The code with which a hook begins, as offsets in the image. profd copies it in front of the
+// function's own first instructions, which it runs into unless the call is the agent's business.
+struct HookTemplate {
+  uint16_t start;
+  // A `movabs` whose operand is to be the agent's address.
+  uint16_t entry;
+  uint16_t end;
+};
+
+// At a breakpoint on one of these, the kernel copies the stack for profd. Without one they only
+// return. A copy takes its whole size in the kernel's ring, so shallow stacks have a trap of their
+// own.
+enum Trap : uint8_t { kShallowTrap, kDeepTrap, kTrapCount };
+inline constexpr uint32_t kTrapUnitBytes = 16 << 10;
+inline constexpr uint32_t kDeepTrapUnits = 4;
+
+struct ImageHeader {
+  uint64_t hash;
+  uint16_t traps[kTrapCount];
+  HookTemplate hooks[static_cast<int>(Role::kCount)];
+};
+
+// How the hooks reach this agent, so that a later profd can use it again. It never changes.
+struct Manifest {
+  struct Jump {
+    // From the function's entry.
+    int8_t offset;
+    // 0 if there is no such jump.
+    uint8_t size;
+    uint8_t bytes[5];
+  };
+  struct Hook {
+    // Runs the function unhooked. 0 if it has no hook.
+    uint64_t original;
+    Jump patch;
+    // In the filler beside the function, if the patch is a short jump.
+    Jump relay;
+    // The hook repeats this much of the function.
+    uint8_t prologue_size;
+  };
+
+  // Of the image, and of the functions that it is for.
+  uint64_t signature;
   // The unhooked functions that stand in for operator new, where an exception must not pass.
   uint64_t malloc;
   uint64_t aligned_alloc;
-  // In the vDSO.
-  uint64_t clock_gettime;
+  Hook hooks[168];
+};
+
+// Written only by profd.
+struct alignas(64) Settings {
   uint64_t interval;
   uint64_t seed;
-  // Every byte from a stack pointer in this range to its end is readable.
+  // The first thread's stack. It only picks the trap, and so may be wrong.
   uint64_t main_stack_start;
   uint64_t main_stack_end;
-  uint32_t stack_bytes;
-  // The limit once the ring is half full.
-  uint32_t crowded_stack_bytes;
   // Where libc keeps the thread id, from the thread pointer. 0 if unknown.
   uint32_t tid_offset;
   uint32_t set_bits;
-  uint64_t unused[2];
+  // If not 0, a sample waits a little while profd has this many units of copies still to read.
+  uint64_t trap_window;
   uint64_t on;
-};
-
-struct ImageHeader {
-  Settings settings;
-  // From the start of the image, by Role.
-  uint16_t entries[static_cast<int>(Role::kCount)];
 };
 
 // The agent has no thread-local storage, so each thread claims one of these by its thread pointer.
 struct alignas(64) ThreadSlot {
+  // One more during a call that may nest.
   uint64_t owner;
-  // An allocation at least this large is sampled. 0 during a call that may nest.
+  // An allocation at least this large is sampled.
   uint64_t countdown;
-  // Equal to `owner` during such a call.
-  uint64_t busy;
   uint64_t random;
 };
 
 // These only grow, apart from the flags.
 struct alignas(64) Tallies {
   uint64_t allocator_called;
-  // Set before the target forbids itself the time-stamp counter.
-  uint64_t coarse_clock;
   uint64_t slots_claimed;
   uint64_t thinned;
   uint64_t lost_frees;
@@ -91,89 +128,72 @@ struct alignas(64) Tallies {
   uint64_t lost_objects;
 };
 
+// The stack copies in the kernel's rings, in units of kTrapUnitBytes.
+struct alignas(64) TrapCounts {
+  uint64_t made;
+  // Written by profd.
+  uint64_t read;
+  // One more than `read` was when a wait for profd last ran out. Nobody waits until it moves.
+  uint64_t given_up;
+};
+
 inline constexpr uint64_t kPageSize = 4096;
 inline constexpr uint64_t kThreadSlots = uint64_t{1} << PROFD_HEAP_THREAD_BITS;
-inline constexpr uint64_t kMaxRingBytes = uint64_t{64} << 20;
+inline constexpr uint64_t kSmallRingBytes = uint64_t{4} << 20;
+inline constexpr uint64_t kLargeRingBytes = uint64_t{64} << 20;
+inline constexpr int kSmallSetBits = 18;
 
 // Only the pages in use take memory.
 struct Shared {
   profd_ring ring;
+  Settings settings;
   Tallies tallies;
+  TrapCounts traps;
   alignas(kPageSize) AddressSet::Filter filter;
   ThreadSlot threads[kThreadSlots];
-  AddressSet::Table table;
-  uint8_t records[kMaxRingBytes];
+  AddressSet::Table<kSmallSetBits> small_table;
+  uint8_t records[kLargeRingBytes];
+  AddressSet::Table<AddressSet::kMaxBits> large_table;
+
+  AddressSet Sampled(int bits) {
+    return {filter, bits > kSmallSetBits ? large_table : small_table, bits};
+  }
 };
 
-inline constexpr uint64_t kAgentSize = PROFD_HEAP_SHARED + sizeof(Shared);
+// How much a target maps: for the usual intervals, and for those that sample densely.
+inline constexpr uint64_t kSmallAgentSize =
+    PROFD_HEAP_SHARED + offsetof(Shared, records) + kSmallRingBytes;
+inline constexpr uint64_t kLargeAgentSize = PROFD_HEAP_SHARED + sizeof(Shared);
 
 enum RecordType : uint32_t { kSkipped, kAllocated, kFreed };
 
 struct FreeRecord {
   profd_record header;
-  uint64_t time;
   uint64_t address;
 };
 
-// Followed by the stack, from the return address up.
+// Followed by the stack, from the return address to the end of its page at most.
 struct AllocationRecord {
   profd_record header;
-  uint64_t time;
   // 0 if the address set had no room.
   uint64_t address;
   uint64_t size;
   // The hook's way back into the allocator, which tells the function.
   uint64_t original;
   uint64_t stack_pointer;
-  // rbx, r12 to r15, rbp.
+  // As in kCalleeSaved.
   uint64_t callee_saved[6];
   uint32_t tid;
-  uint32_t stack_size;
+  uint16_t stack_size;
   // If not 0, the sample was kept with probability max(size, interval) / 2^thinning.
   uint8_t thinning;
-  uint8_t stack_cut;
 };
 
-// The bootstrap's state, in the unused end of a page of the target's own data.
-struct Anchor {
-  enum Claim : uint32_t { kIdle = 0, kRunning = 1, kFinished = 3 };
-
-  // Where the agent is, once it is ready.
-  uint64_t agent;
-  uint64_t planned_agent;
-  uint64_t script;
-  // Of the last system call that the bootstrap made.
-  int64_t result;
-  Claim claim;
-  uint16_t last_call;
-  uint8_t armed;
-  // The bootstrap opens the ring with this log2 of its capacity.
-  uint8_t ring_order;
-  // Tells this build of the agent from others.
-  uint64_t signature;
-};
-
-// One system call of the bootstrap.
-struct ScriptStep {
-  uint32_t number;
-  uint32_t flags;
-  uint64_t arguments[6];
-  uint64_t expected;
-};
-
-static_assert(sizeof(Settings) == PROFD_HEAP_SETTINGS_SIZE);
-static_assert(offsetof(Settings, malloc) == PROFD_HEAP_SETTINGS_MALLOC);
+static_assert(sizeof(Manifest) <= PROFD_HEAP_ALIVE - PROFD_HEAP_MANIFEST);
+static_assert(offsetof(Manifest, malloc) == PROFD_MANIFEST_MALLOC);
+static_assert(offsetof(AllocationRecord, callee_saved) == PROFD_RECORD_CALLEE_SAVED);
 static_assert(PROFD_HEAP_SHARED + offsetof(Shared, filter) == PROFD_HEAP_FILTER);
 static_assert(PROFD_HEAP_SHARED + offsetof(Shared, threads) == PROFD_HEAP_THREADS);
-static_assert(offsetof(Anchor, agent) == PROFD_ANCHOR_AGENT);
-static_assert(offsetof(Anchor, planned_agent) == PROFD_ANCHOR_PLANNED_AGENT);
-static_assert(offsetof(Anchor, script) == PROFD_ANCHOR_SCRIPT);
-static_assert(offsetof(Anchor, result) == PROFD_ANCHOR_RESULT);
-static_assert(offsetof(Anchor, claim) == PROFD_ANCHOR_CLAIM);
-static_assert(offsetof(Anchor, last_call) == PROFD_ANCHOR_LAST_CALL);
-static_assert(offsetof(Anchor, armed) == PROFD_ANCHOR_ARMED);
-static_assert(offsetof(Anchor, ring_order) == PROFD_ANCHOR_RING_ORDER);
-static_assert(offsetof(Shared, ring.head) == 0);
-static_assert(sizeof(ScriptStep) == 64 && sizeof(ThreadSlot) == 64);
+static_assert(sizeof(ThreadSlot) == 64 && kSmallAgentSize % kPageSize == 0);
 
 }  // namespace profd::agent

@@ -8,7 +8,7 @@ package(default_visibility = [
 
 unit(
     name = "heap_events",
-    deps = ["//base"],
+    deps = ["//collector/proc:proc_dir"],
 )
 
 unit(
@@ -17,12 +17,6 @@ unit(
         "//agent/heap:ring",
         "//base",
     ],
-)
-
-unit(
-    name = "whole_core",
-    test_deps = ["//tests/support:subprocess"],
-    deps = ["//collector/proc:cpus"],
 )
 
 # Which functions a process allocates with.
@@ -45,21 +39,22 @@ cc_library(
         "target_memory.h",
     ],
     deps = [
-        ":whole_core",
         "//agent/heap:layout",
         "//collector/proc:mapped_file",
         "//third_party:elf",
     ],
 )
 
-cc_test(
-    name = "target_memory_test",
-    srcs = ["target_memory_test.cc"],
+cc_library(
+    name = "assembler",
+    srcs = ["x86_64/assembler.cc"],
+    hdrs = [
+        "x86_64/assembler.h",
+        "x86_64/instruction.h",
+    ],
     deps = [
-        ":loaded_program",
-        "//collector/proc:cpus",
-        "//tests/support:subprocess",
-        "//third_party:gtest",
+        "//base",
+        "//third_party:zydis",
     ],
 )
 
@@ -67,7 +62,6 @@ cc_test(
 cc_library(
     name = "prologue",
     srcs = [
-        "x86_64/instruction.h",
         "x86_64/prologue.cc",
         "x86_64/trampoline.cc",
     ],
@@ -76,31 +70,50 @@ cc_library(
         "x86_64/trampoline.h",
     ],
     deps = [
-        "//base",
-        "//third_party:zydis",
+        ":assembler",
+        "//agent/heap:image",
+        "//agent/heap:layout",
     ],
 )
 
-# What to write, and the writing of it.
-cc_library(
-    name = "patcher",
-    srcs = [
-        "bootstrap_script.cc",
-        "hook_plan.cc",
-        "patcher.cc",
-        "slack.cc",
-    ],
-    hdrs = [
-        "bootstrap_script.h",
-        "hook_plan.h",
-        "patcher.h",
-        "slack.h",
-    ],
+unit(
+    name = "slack",
+    deps = [":loaded_program"],
+)
+
+unit(
+    name = "free_space",
+    deps = ["//collector/proc:maps"],
+)
+
+unit(
+    name = "process_limits",
     deps = [
+        ":free_space",
+        ":loaded_program",
+    ],
+)
+
+unit(
+    name = "hook_plan",
+    deps = [
+        ":free_space",
         ":loaded_program",
         ":prologue",
-        "//agent/heap:images",
     ],
+)
+
+unit(
+    name = "leftover_hooks",
+    deps = [
+        ":hook_plan",
+        ":slack",
+    ],
+)
+
+unit(
+    name = "patcher",
+    deps = [":hook_plan"],
 )
 
 cc_library(
@@ -109,43 +122,70 @@ cc_library(
         "filter_service.cc",
         "seccomp_check.cc",
         "seccomp_filter.cc",
-        "x86_64/filter_reader.cc",
-        "x86_64/filter_reader.h",
     ],
     hdrs = [
         "filter_service.h",
-        "ptrace_stop.h",
         "seccomp_check.h",
         "seccomp_filter.h",
     ],
-    deps = [":patcher"],
-)
-
-cc_library(
-    name = "attachment",
-    srcs = [
-        "agent_memory.cc",
-        "agent_settings.cc",
-        "attachment.cc",
-        "event_reader.cc",
-    ],
-    hdrs = [
-        "agent_memory.h",
-        "agent_settings.h",
-        "attachment.h",
-        "event_reader.h",
-    ],
     deps = [
-        ":heap_events",
-        ":ring_reader",
-        ":seccomp",
-        "//collector/proc:namespaces",
+        "//collector/heap/hold:held_threads",
+        "//collector/heap/hold:system_call",
     ],
 )
 
 unit(
-    name = "launch_gate",
-    deps = [":patcher"],
+    name = "agent_memory",
+    deps = [
+        ":hook_plan",
+        ":ring_reader",
+    ],
+)
+
+unit(
+    name = "agent_mapper",
+    deps = [
+        ":agent_memory",
+        ":process_limits",
+        "//collector/heap/hold:borrowed_thread",
+    ],
+)
+
+unit(
+    name = "installer",
+    deps = [
+        ":agent_mapper",
+        ":heap_events",
+        ":leftover_hooks",
+        ":patcher",
+        ":seccomp",
+    ],
+)
+
+unit(
+    name = "stack_copies",
+    deps = [
+        "//agent/heap:image",
+        "//agent/heap:layout",
+        "//collector/perf:cpu_rings",
+    ],
+)
+
+unit(
+    name = "event_reader",
+    deps = [
+        ":agent_memory",
+        ":heap_events",
+        ":stack_copies",
+    ],
+)
+
+unit(
+    name = "attachment",
+    deps = [
+        ":event_reader",
+        ":installer",
+    ],
 )
 
 unit(
@@ -154,11 +194,17 @@ unit(
 )
 
 unit(
+    name = "retries",
+    deps = ["//base"],
+)
+
+unit(
     name = "heap_tracker",
     deps = [
         ":attachment",
         ":event_backlog",
-        ":launch_gate",
+        ":retries",
+        "//collector/heap/hold:launch_tracer",
     ],
 )
 

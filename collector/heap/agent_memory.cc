@@ -8,91 +8,85 @@
 #include <atomic>
 #include <cstring>
 
-#include "agent/heap/images.h"
+#include "agent/heap/image.h"
 #include "base/file.h"
 #include "base/target_file.h"
-#include "collector/heap/bootstrap_script.h"
 #include "collector/heap/refusal.h"
-#include "collector/heap/target_memory.h"
 
 namespace profd {
 namespace {
 
-ScopedFd OpenHandle(const ProcDir& process, const std::string& entry) {
-  return ScopedFd(openat(process.fd(), entry.c_str(), O_PATH | O_CLOEXEC));
-}
-
-ScopedFd OpenMapping(const ProcDir& process, AddressRange range) {
-  return OpenHandle(process, MappingLink(range));
-}
-
-bool LeadsToAgentFile(int directory, const std::string& link) {
-  const std::string wanted = std::string("/memfd:") + kAgentFileName;
-  std::string start(wanted.size(), '\0');
-  return readlinkat(directory, link.c_str(), start.data(), start.size()) >= 0 && start == wanted;
-}
-
-// The descriptor that the target keeps for a profd without privilege.
-ScopedFd OpenKeptDescriptor(const ProcDir& process, VirtualAddress address) {
-  uint64_t inode = 0;
-  for (const MapsEntry& entry : process.Maps().value_or(std::vector<MapsEntry>())) {
-    if (entry.range.start == address) inode = entry.inode;
+// The target may have put any file there, and this one is about to be opened for writing.
+absl::StatusOr<ScopedFd> OpenAgentFile(const ProcDir& process, const std::string& link) {
+  const ScopedFd handle(openat(process.fd(), link.c_str(), O_PATH | O_CLOEXEC));
+  const std::string path = PathOfDescriptor(handle.get());
+  std::string name(sizeof(kAgentPath) - 1, '\0');
+  if (readlink(path.c_str(), name.data(), name.size()) < 0 || name != kAgentPath ||
+      !S_ISREG(CachedInfo(handle.get()).st_mode)) {
+    return Refusal("profd cannot reach the memory of its agent", "Run profd as root");
   }
-  const std::string directory = process.LivePath("fd");
-  ScopedFd found;
-  ListDirectory(process.fd(), directory, [&](const char* name, ino_t) {
-    const std::string path = directory + "/" + name;
-    if (!LeadsToAgentFile(process.fd(), path)) return true;
-    ScopedFd handle = OpenHandle(process, path);
-    if (handle && CachedInfo(handle.get()).st_ino == inode) found = std::move(handle);
-    return !found;
-  });
-  return found;
+  return ScopedFd(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
+}
+
+absl::Status TamperedWith() {
+  return Refusal("the memory of profd's agent has been tampered with");
+}
+
+bool Put(const ScopedFd& file, uint64_t offset, Bytes bytes) {
+  return pwrite(file.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
 }
 
 }  // namespace
 
-std::vector<uint8_t> ConfiguredImage(const agent::Settings& settings) {
-  std::vector<uint8_t> image(agent::AgentImage().begin(), agent::AgentImage().end());
-  std::ranges::copy(BytesOf(settings), image.begin());
-  return image;
+bool CommitsMemoryStrictly() {
+  return ReadFile("/proc/sys/vm/overcommit_memory").value_or("").starts_with('2');
 }
 
-bool CanOpenMappings(const ProcDir& process, const std::vector<MapsEntry>& maps) {
-  const auto first = std::ranges::find_if(maps, &MapsEntry::has_file);
-  return first != maps.end() && OpenMapping(process, first->range);
+absl::StatusOr<AgentMemory> AgentMemory::Create(const std::optional<AgentCode>& code) {
+  return Fill(ScopedFd(memfd_create(kAgentFileName, MFD_CLOEXEC | MFD_ALLOW_SEALING)), code);
 }
 
-absl::StatusOr<AgentMemory> AgentMemory::Create(const agent::Settings& settings) {
-  ScopedFd file(memfd_create(kAgentFileName, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file || ftruncate(file.get(), agent::kAgentSize) != 0) {
-    return ErrnoError("cannot make the heap agent's memory");
+absl::StatusOr<AgentMemory> AgentMemory::Adopt(const ProcDir& process, int descriptor,
+                                               const std::optional<AgentCode>& code) {
+  ASSIGN_OR_RETURN(ScopedFd file,
+                   OpenAgentFile(process, process.LivePath("fd/" + std::to_string(descriptor))));
+  if (fcntl(file.get(), F_GET_SEALS) < 0 || CachedInfo(file.get()).st_size != 0) {
+    return TamperedWith();
   }
-  ASSIGN_OR_RETURN(AgentMemory memory, Map(std::move(file)));
-  std::ranges::copy(ConfiguredImage(settings), memory.mapping_.data());
-  return memory;
+  return Fill(std::move(file), code);
 }
 
-absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, VirtualAddress address) {
-  ScopedFd handle = OpenMapping(process, {address, address + PROFD_HEAP_ALIVE});
-  if (!handle) handle = OpenKeptDescriptor(process, address);
-  // The target may have mapped any file there, and this one is about to be opened for writing.
-  const std::string path = PathOfDescriptor(handle.get());
-  if (!LeadsToAgentFile(AT_FDCWD, path) || !S_ISREG(CachedInfo(handle.get()).st_mode)) {
-    return Refusal("profd cannot reach the memory of its agent", "Run profd as root");
+absl::StatusOr<AgentMemory> AgentMemory::Open(const ProcDir& process, AddressRange range) {
+  ASSIGN_OR_RETURN(ScopedFd file, OpenAgentFile(process, MappingLink(range)));
+  return Map(std::move(file));
+}
+
+// profd sizes the file, so the target's own limit on that does not come into it.
+absl::StatusOr<AgentMemory> AgentMemory::Fill(ScopedFd file, const std::optional<AgentCode>& code) {
+  bool written = ftruncate(file.get(), kPagesOffset) == 0;
+  if (code) {
+    written = written && Put(file, 0, agent::AgentImage()) &&
+              Put(file, PROFD_HEAP_MANIFEST, BytesOf(code->manifest));
+    uint64_t offset = kPagesOffset;
+    for (const auto& [address, page] : code->pages) {
+      written = written && Put(file, offset, page);
+      offset += page.size();
+    }
   }
-  return Map(ScopedFd(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)));
+  if (written) return Map(std::move(file));
+  return Refusal(std::string("profd cannot make the agent's memory: ") + std::strerror(errno),
+                 "Check profd's own limits, such as `ulimit -f`");
 }
 
 absl::StatusOr<AgentMemory> AgentMemory::Map(ScopedFd file) {
   struct stat info{};
   if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
-      fstat(file.get(), &info) != 0 || info.st_size != agent::kAgentSize) {
-    return Refusal("the memory of profd's agent has been tampered with");
+      fstat(file.get(), &info) != 0 || std::cmp_less(info.st_size, agent::kLargeAgentSize)) {
+    return TamperedWith();
   }
   // This lock also holds against a profd that sees the process through another mount of /proc.
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return AlreadyTracked();
-  ScopedMmap mapping(agent::kAgentSize, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
+  ScopedMmap mapping(agent::kLargeAgentSize, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
   if (!mapping) return ErrnoError("cannot map the heap agent's memory");
   // A child of profd must not keep the lock alive.
   madvise(mapping.data(), mapping.size(), MADV_DONTFORK);
@@ -100,44 +94,49 @@ absl::StatusOr<AgentMemory> AgentMemory::Map(ScopedFd file) {
 }
 
 AgentMemory::AgentMemory(ScopedFd file, ScopedMmap mapping)
-    : file_(std::move(file)),
+    : file_(std::make_shared<const ScopedFd>(std::move(file))),
       mapping_(std::move(mapping)),
-      ring_(&shared().ring, shared().records) {}
-
-agent::Settings& AgentMemory::settings() const {
-  return *reinterpret_cast<agent::Settings*>(mapping_.data());
-}
+      ring_(&shared().ring, shared().records),
+      set_bits_(std::clamp<uint32_t>(std::atomic_ref(shared().settings.set_bits).load(), 1,
+                                     agent::AddressSet::kMaxBits)) {}
 
 agent::Shared& AgentMemory::shared() const {
   return *reinterpret_cast<agent::Shared*>(mapping_.data() + PROFD_HEAP_SHARED);
 }
 
-agent::AddressSet AgentMemory::sampled() const {
-  const uint32_t bits = std::atomic_ref(settings().set_bits).load();
-  return {shared().filter, shared().table, std::clamp<int>(bits, 1, agent::AddressSet::kMaxBits)};
-}
-
-void AgentMemory::TurnOn(const agent::Settings& wanted, uint64_t ring_bytes) {
-  // Word by word, because a thread may be reading them.
-  std::array<uint64_t, sizeof(wanted) / sizeof(uint64_t)> words;
-  std::memcpy(words.data(), &wanted, sizeof(wanted));
+void AgentMemory::TurnOn(const agent::Settings& settings, uint64_t ring_bytes) {
+  set_bits_ = settings.set_bits;
   ring_.Open(ring_bytes);
   shared().tallies.allocator_called = 0;
-  static_assert(offsetof(agent::Settings, on) + sizeof(uint64_t) == sizeof(wanted));
-  auto* word = reinterpret_cast<uint64_t*>(&settings());
+  std::atomic_ref(shared().traps.read).store(std::atomic_ref(shared().traps.made).load());
+  // Word by word, because a thread may be reading them.
+  std::array<uint64_t, sizeof(settings) / sizeof(uint64_t)> words;
+  std::memcpy(words.data(), &settings, sizeof(settings));
+  static_assert(offsetof(agent::Settings, on) == sizeof(settings) - 2 * sizeof(uint64_t));
+  auto* word = reinterpret_cast<uint64_t*>(&shared().settings);
   for (const uint64_t value : words) std::atomic_ref(*word++).store(value);
 }
 
-void AgentMemory::TurnOff() { std::atomic_ref(settings().on).store(0); }
+void AgentMemory::TurnOff() {
+  std::atomic_ref(shared().settings.on).store(0);
+  std::atomic_ref(shared().settings.trap_window).store(0);
+}
 
 void AgentMemory::Clear() {
   // Each thread can add two more records at most.
   for (int attempt = 0; attempt < 1000 && !ring_.Close(); ++attempt) ring_.Discard();
   sampled().Clear();
+  if (CommitsMemoryStrictly()) {
+    for (agent::ThreadSlot& slot : shared().threads) std::atomic_ref(slot.owner).store(0);
+    return;
+  }
   // The filter stays: a thread may be about to count a removal.
-  constexpr uint64_t kStart = PROFD_HEAP_THREADS;
-  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kStart,
-            agent::kAgentSize - kStart);
+  fallocate(fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, PROFD_HEAP_THREADS,
+            agent::kLargeAgentSize - PROFD_HEAP_THREADS);
+}
+
+std::function<bool()> AgentMemory::Allocation(uint64_t size) const {
+  return [file = file_, size] { return fallocate(file->get(), FALLOC_FL_KEEP_SIZE, 0, size) == 0; };
 }
 
 }  // namespace profd

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <vector>
+#include <memory>
+#include <optional>
 
 #include "agent/heap/layout.h"
 #include "base/scoped_fd.h"
 #include "base/scoped_mmap.h"
 #include "base/status.h"
+#include "collector/heap/hook_plan.h"
 #include "collector/heap/ring_reader.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
 
-// The agent's image with these settings.
-std::vector<uint8_t> ConfiguredImage(const agent::Settings& settings);
-
-// Whether this profd may open the files behind the process's mappings.
-bool CanOpenMappings(const ProcDir& process, const std::vector<MapsEntry>& maps);
-
 // profd's mapping of the file that an agent runs from. The target can change its contents, but not
 // its size.
 class AgentMemory {
  public:
-  // A new file, for a target to open.
-  static absl::StatusOr<AgentMemory> Create(const agent::Settings& settings);
-  // The file that `process` maps at `address`.
-  static absl::StatusOr<AgentMemory> Open(const ProcDir& process, VirtualAddress address);
+  // In the file, the pages of an AgentCode follow one another from here.
+  static constexpr uint64_t kPagesOffset = agent::kLargeAgentSize;
 
-  int fd() const { return file_.get(); }
+  // A new file of profd's own, or the empty one that the process has just made as `descriptor`.
+  static absl::StatusOr<AgentMemory> Create(const std::optional<AgentCode>& code);
+  static absl::StatusOr<AgentMemory> Adopt(const ProcDir& process, int descriptor,
+                                           const std::optional<AgentCode>& code);
+  // The file that `process` maps at `range`. That takes privilege.
+  static absl::StatusOr<AgentMemory> Open(const ProcDir& process, AddressRange range);
+
+  int fd() const { return file_->get(); }
   agent::Shared& shared() const;
-  agent::AddressSet sampled() const;
+  agent::AddressSet sampled() const { return shared().Sampled(set_bits_); }
   RingReader& ring() { return ring_; }
 
   // The agent must be off and cleared.
@@ -38,15 +39,23 @@ class AgentMemory {
   // Discards what an agent that is off has recorded, and gives its pages back to the kernel.
   void Clear();
 
+  // A call that allocates the first `size` bytes at profd's expense, where otherwise the target's
+  // cgroup pays for each page that it touches. The target can stall the call.
+  std::function<bool()> Allocation(uint64_t size) const;
+
  private:
+  static absl::StatusOr<AgentMemory> Fill(ScopedFd file, const std::optional<AgentCode>& code);
   static absl::StatusOr<AgentMemory> Map(ScopedFd file);
   AgentMemory(ScopedFd file, ScopedMmap mapping);
 
-  agent::Settings& settings() const;
-
-  ScopedFd file_;
+  std::shared_ptr<const ScopedFd> file_;
   ScopedMmap mapping_;
   RingReader ring_;
+  int set_bits_ = agent::kSmallSetBits;
 };
+
+// Whether the host refuses memory that it cannot back. Touching a page of the agent's that is not
+// allocated could then raise SIGBUS.
+bool CommitsMemoryStrictly();
 
 }  // namespace profd

@@ -11,8 +11,8 @@
 #include <set>
 #include <thread>
 
+#include "agent/heap/address_set.h"
 #include "agent/heap/sampling.h"
-#include "agent/heap/stack_bounds.h"
 #include "collector/heap/ring_reader.h"
 #include "collector/heap/seccomp_filter.h"
 
@@ -48,7 +48,7 @@ TEST(SamplingTest, TinyBlocksAndIntervalsKeepTheirProbability) {
 TEST(AddressSetTest, MatchesAnOrdinarySetEvenWhenFull) {
   struct Storage {
     agent::AddressSet::Filter filter;
-    agent::AddressSet::Table table;
+    agent::AddressSet::Table<8> table;
   };
   const auto storage = std::make_unique<Storage>();
   agent::AddressSet set(storage->filter, storage->table, 8);
@@ -69,17 +69,6 @@ TEST(AddressSetTest, MatchesAnOrdinarySetEvenWhenFull) {
   EXPECT_GT(refused, 0);
   set.Clear();
   EXPECT_EQ(std::ranges::count(storage->filter, 0), std::ssize(storage->filter));
-}
-
-TEST(StackBoundsTest, KnowsAThreadsOwnStackAndNoOther) {
-  std::thread([] {
-    const agent::Settings settings{.tid_offset = 1};
-    const auto self = static_cast<uint64_t>(pthread_self());
-    const auto here = reinterpret_cast<uint64_t>(__builtin_frame_address(0));
-    EXPECT_EQ(agent::StackEnd(here, self, settings), self);
-    EXPECT_EQ(agent::StackEnd(here - (uint64_t{1} << 30), self, settings), 0U);
-    EXPECT_EQ(agent::StackEnd(self + 8192, self, settings), 0U);
-  }).join();
 }
 
 class RingTest : public ::testing::Test {
@@ -174,9 +163,9 @@ TEST(SeccompFilterTest, AllowsACallOnlyIfEveryDescriptorPasses) {
                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 17, 0, 1),
                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_LOG)};
-  EXPECT_TRUE(SeccompAllows(filter, {SYS_writev, 0, {16}}, 0));
-  EXPECT_FALSE(SeccompAllows(filter, {SYS_writev, 0, {17}}, 0));
-  EXPECT_FALSE(SeccompAllows(filter, {SYS_writev, PROFD_STEP_FILE_IS_ARGUMENT_0}, 0));
+  EXPECT_TRUE(SeccompAllows(filter, {"writev", SYS_writev, {16}}, 0));
+  EXPECT_FALSE(SeccompAllows(filter, {"writev", SYS_writev, {17}}, 0));
+  EXPECT_FALSE(SeccompAllows(filter, {"writev", SYS_writev, {}, 0}, 0));
 }
 
 }  // namespace

@@ -14,11 +14,6 @@ namespace {
 using agent::Role;
 using Function = AllocatorFunction;
 
-constexpr Function kSeccompFunctions[] = {
-    {"prctl", Role::kPrctl, false},
-    {"syscall", Role::kSyscall, false},
-};
-
 // A variable that has the prefix of jemalloc's functions. The linker may drop any of those, but it
 // keeps this.
 constexpr std::string_view kJemallocMark = "malloc_message";
@@ -176,7 +171,7 @@ bool IsAllocatorSymbol(std::string_view name) {
            name == kDebugTcmallocMark;
   }
   return (name.starts_with("tc_") && among(kTcmallocFunctions)) ||
-         (name.starts_with("mi_") && among(kMimallocFunctions)) || among(kSeccompFunctions) ||
+         (name.starts_with("mi_") && among(kMimallocFunctions)) ||
          std::ranges::count(kGlibcMarks, name) != 0 || std::ranges::count(kOtherMarks, name) != 0 ||
          std::ranges::count(kMimallocMarks, name) != 0 || name.ends_with(kJemallocMark) ||
          std::ranges::any_of(kCFunctions, [&](auto& each) { return name.ends_with(each.name); });
@@ -235,12 +230,6 @@ absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& m
 void ForgoOperatorNew(Allocator& allocator) {
   Forgo(allocator, IsOperatorNew);
   for (EntryPoint& each : allocator.entry_points) each.stands_in_for_new = false;
-}
-
-std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc) {
-  std::vector<EntryPoint> entry_points;
-  Add(libc, kSeccompFunctions, "", entry_points);
-  return entry_points;
 }
 
 }  // namespace profd

@@ -50,7 +50,4 @@ absl::StatusOr<std::vector<Allocator>> FindNamedAllocators(const LoadedModule& m
 // The agent can stand in for the operator new of only one allocator. This is for the others.
 void ForgoOperatorNew(Allocator& allocator);
 
-// The functions of libc through which a program installs a seccomp filter.
-std::vector<EntryPoint> SeccompEntryPoints(const LoadedModule& libc);
-
 }  // namespace profd

@@ -5,35 +5,33 @@
 #include <optional>
 #include <vector>
 
-#include "collector/heap/agent_memory.h"
+#include "base/patience.h"
 #include "collector/heap/event_reader.h"
 #include "collector/heap/heap_events.h"
-#include "collector/heap/patcher.h"
-#include "collector/heap/seccomp_check.h"
+#include "collector/heap/installer.h"
 
 namespace profd {
 
-// Heap tracking in one address space, from the hooks being placed until they are removed or the
-// program ends. Drain, Finish and status only read shared memory. The target can stall all else,
+// Heap tracking in one address space, until the hooks are removed or the program ends. Drain,
+// Finish and status wait for the target for a quarter of a second in all. It can stall all else,
 // the destructor included. One thread at a time may be in each of these two groups.
 class Attachment {
  public:
-  // UNAVAILABLE if the process is between programs.
-  static absl::StatusOr<std::unique_ptr<Attachment>> Create(const ProcDir& process,
-                                                            const HeapOptions& options,
-                                                            Threads threads);
+  // Writes nothing. UNAVAILABLE if the process is between programs.
+  static absl::StatusOr<std::unique_ptr<Attachment>> Plan(const ProcDir& process,
+                                                          const HeapOptions& options,
+                                                          Threads threads);
   ~Attachment();
 
-  // Connects to the agent once the target has started it. Fails if the target could not.
-  absl::Status Poll();
+  // As Installer::Install.
+  absl::Status Start(const Tracee* parked);
+  bool is_started() const { return is_started_; }
+  ThreadSurvey& survey() { return installer_->survey(); }
 
-  bool IsGone() const { return patcher_.memory().IsGone(); }
+  bool IsGone() const { return installer_->IsGone(); }
   void Unhook();
 
-  // False until the agent is connected.
-  bool has_reader() const { return has_reader_; }
   void Drain(MonoTime until, HeapSink& sink);
-
   // After Unhook. Delivers all that is left, and returns the blocks that are still live.
   std::vector<VirtualAddress> Finish(bool is_gone, HeapSink& sink);
 
@@ -41,27 +39,22 @@ class Attachment {
   HeapStatus status() const;
 
  private:
-  Attachment(const ProcDir& process, const HeapOptions& options, Patcher patcher);
+  Attachment(const ProcDir& process, uint64_t interval, std::unique_ptr<Installer> installer);
 
-  absl::Status Install(const LoadedProgram& program, const Slack& slack, Threads threads);
-  absl::Status TakeOver(const agent::Settings& settings);
-  absl::Status Bootstrap(const LoadedProgram& program, const Slack& slack,
-                         const agent::Settings& settings, Threads threads);
-  absl::Status Connect(VirtualAddress address);
-  void StartReading(const agent::Tallies& baseline);
+  void TurnOn(AgentMemory memory);
 
   const ProcDir& process_;
-  const HeapOptions options_;
-  Patcher patcher_;
-  const SeccompCheck seccomp_;
+  const uint64_t interval_;
+  const std::unique_ptr<Installer> installer_;
   HeapStatus status_;
-  // Where the agent is to appear, while the bootstrap is armed.
-  VirtualAddress awaited_ = 0;
-  MonoTime next_seccomp_check_;
   std::optional<AgentMemory> agent_;
+  std::unique_ptr<StackCopies> copies_;
   std::optional<EventReader> reader_;
-  // Set after the two above.
-  std::atomic<bool> has_reader_ = false;
+  // Set after those above.
+  std::atomic<bool> is_started_ = false;
+  MonoTime since_;
+  bool from_first_allocation_ = false;
+  bool is_allocated_ = false;
 };
 
 }  // namespace profd

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "agent/heap/sampling.h"
-#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
@@ -28,12 +27,13 @@ double SamplingProbability(const agent::AllocationRecord& record, uint64_t inter
 
 }  // namespace
 
-EventReader::EventReader(const ProcDir& process, AgentMemory& agent, const std::vector<Hook>& hooks,
-                         uint64_t interval, MonoTime since, const agent::Tallies& baseline)
+EventReader::EventReader(const ProcDir& process, AgentMemory& agent, StackCopies* copies,
+                         const std::vector<Hook>& hooks, uint64_t interval, MonoTime since,
+                         const agent::Tallies& baseline)
     : process_(process),
       agent_(agent),
+      copies_(copies),
       interval_(interval),
-      clock_offset_(MonotonicOffsetOf(process) - OwnMonotonicOffset()),
       has_own_thread_ids_(process.Status().value_or(ProcStatus{}).inner_id != process.pid()),
       time_(since),
       seen_(baseline) {
@@ -41,6 +41,14 @@ EventReader::EventReader(const ProcDir& process, AgentMemory& agent, const std::
 }
 
 void EventReader::Drain(MonoTime until, HeapSink& sink) {
+  if (until < time_) return;
+  // The later time is that by which more of the process's mappings are known.
+  if (copies_ == nullptr) time_ = until;
+  Read(until, sink);
+  time_ = until;
+}
+
+void EventReader::Read(MonoTime until, HeapSink& sink) {
   RingReader& ring = agent_.ring();
   agent::Tallies& tallies = agent_.shared().tallies;
   if (TakeGrowth(tallies.lost_frees, seen_.lost_frees) != 0) {
@@ -51,15 +59,16 @@ void EventReader::Drain(MonoTime until, HeapSink& sink) {
   DeliverLost(sink);
   if (doubtful_until_ != 0) RecoverFrees(sink);
   if (ring.read_position() + 1 >= doubtful_until_) doubtful_until_ = 0;
+  if (copies_ != nullptr) copies_->DropBefore(ring.read_position());
 }
 
 void EventReader::DrainAll(Duration patience, HeapSink& sink) {
   const RingReader& ring = agent_.ring();
   const MonoTime deadline = Now() + patience;
-  Drain(MonoTime::max(), sink);
+  Read(MonoTime::max(), sink);
   while (ring.read_position() != ring.write_position() && Now() < deadline) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
-    Drain(MonoTime::max(), sink);
+    Read(MonoTime::max(), sink);
   }
   RecoverFrees(sink);
 }
@@ -72,27 +81,30 @@ std::vector<VirtualAddress> EventReader::LiveBlocks() const {
 }
 
 bool EventReader::Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink) {
-  // Both kinds begin alike.
-  ByteReader reader(record.bytes);
-  const auto start = reader.Read<agent::FreeRecord>();
-  const MonoTime time = FromNanos(start.time - clock_offset_.count());
-  const MonoTime now = Now();
-  if (time > until && time <= now) return false;
-  // This record was not complete at the time of those before it, so that is still within its call.
-  time_ = std::max(time_, std::min({time, until, now}));
   if (record.type == agent::kAllocated) {
-    DeliverAllocation(record, sink);
-  } else if (record.type != agent::kFreed || !reader.ok()) {
+    const std::shared_ptr<const StackCopy> copy =
+        copies_ != nullptr ? copies_->Find(record.position) : nullptr;
+    if (copy != nullptr && copy->time > until) return false;
+    // This record was not complete at the time of those before it, so that is still within its
+    // call.
+    if (copy != nullptr) time_ = std::max(time_, copy->time);
+    DeliverAllocation(record, copy.get(), sink);
+    return true;
+  }
+  ByteReader reader(record.bytes);
+  const auto freed = reader.Read<agent::FreeRecord>();
+  if (record.type != agent::kFreed || !reader.ok()) {
     ++counters_.malformed;
-  } else if (const auto block = live_.find(start.address);
+  } else if (const auto block = live_.find(freed.address);
              block != live_.end() && block->second < record.position) {
     live_.erase(block);
-    sink.OnFree(time_, start.address);
+    sink.OnFree(time_, freed.address);
   }
   return true;
 }
 
-void EventReader::DeliverAllocation(const RingReader::Record& raw, HeapSink& sink) {
+void EventReader::DeliverAllocation(const RingReader::Record& raw, const StackCopy* copy,
+                                    HeapSink& sink) {
   // The agent's set holds no more, so a target that reports more is making them up.
   constexpr size_t kMostLive = 2 << agent::AddressSet::kMaxBits;
   ByteReader reader(raw.bytes);
@@ -106,20 +118,26 @@ void EventReader::DeliverAllocation(const RingReader::Record& raw, HeapSink& sin
     return;
   }
   HeapAllocation allocation{.time = time_,
-                            .tid = OuterThreadId(record.tid),
+                            .tid = copy != nullptr ? copy->tid : OuterThreadId(record.tid),
                             .address = live_.size() < kMostLive ? record.address : 0,
                             .size = record.size,
                             .bytes = record.size / probability,
                             .objects = 1 / probability,
-                            .state = {.stack = stack, .stack_cut = record.stack_cut != 0}};
+                            .state = {.stack = stack, .stack_cut = true}};
+  // The copy begins with the agent's own frame.
+  const uint64_t frame = copy != nullptr ? record.stack_pointer - copy->stack_pointer : 0;
+  if (copy != nullptr && frame < copy->stack.size() && copy->stack.size() - frame >= stack.size()) {
+    allocation.state = {.stack = Bytes(copy->stack).subspan(frame), .stack_cut = copy->is_cut};
+  } else {
+    ++counters_.short_stacks;
+  }
   Registers& registers = allocation.state.registers;
   registers[kProgramCounter] = entry->second;
   registers[kStackPointer] = record.stack_pointer;
   for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
-    registers[kCalleeSaved[(i + 1) % kCalleeSaved.size()]] = record.callee_saved[i];
+    registers[kCalleeSaved[i]] = record.callee_saved[i];
   }
   ++counters_.samples;
-  counters_.short_stacks += allocation.state.stack_cut;
   if (allocation.address == 0) {
     ++counters_.unfollowed;
   } else if (!live_.insert_or_assign(allocation.address, raw.position).second) {

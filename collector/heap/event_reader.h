@@ -7,6 +7,7 @@
 #include "collector/heap/agent_memory.h"
 #include "collector/heap/heap_events.h"
 #include "collector/heap/hook_plan.h"
+#include "collector/heap/stack_copies.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -15,9 +16,11 @@ namespace profd {
 // missing.
 class EventReader {
  public:
-  // The agent's tallies as they were before tracking began are `baseline`.
-  EventReader(const ProcDir& process, AgentMemory& agent, const std::vector<Hook>& hooks,
-              uint64_t interval, MonoTime since, const agent::Tallies& baseline);
+  // `copies` is null if the kernel makes none. The agent's tallies as they were before tracking
+  // began are `baseline`.
+  EventReader(const ProcDir& process, AgentMemory& agent, StackCopies* copies,
+              const std::vector<Hook>& hooks, uint64_t interval, MonoTime since,
+              const agent::Tallies& baseline);
 
   void Drain(MonoTime until, HeapSink& sink);
 
@@ -28,26 +31,27 @@ class EventReader {
   HeapCounters counters() const;
 
  private:
+  void Read(MonoTime until, HeapSink& sink);
   // False if it is for a later drain.
   bool Deliver(const RingReader::Record& record, MonoTime until, HeapSink& sink);
-  void DeliverAllocation(const RingReader::Record& raw, HeapSink& sink);
+  void DeliverAllocation(const RingReader::Record& raw, const StackCopy* copy, HeapSink& sink);
   void DeliverLost(HeapSink& sink);
   void RecoverFrees(HeapSink& sink);
   pid_t OuterThreadId(pid_t inner);
 
   const ProcDir& process_;
   AgentMemory& agent_;
+  StackCopies* copies_;
   uint64_t interval_;
   // From Hook::original to Hook::entry.
   absl::flat_hash_map<VirtualAddress, VirtualAddress> entries_;
-  // Of the target's time namespace.
-  Duration clock_offset_;
   bool has_own_thread_ids_;
   absl::flat_hash_map<pid_t, pid_t> outer_ids_;
 
   // With the positions of their records. realloc's free may be read after the address is in use
   // again.
   absl::flat_hash_map<VirtualAddress, uint64_t> live_;
+  // The agent reads no clock. An event without a copy, which has the kernel's time, gets this.
   MonoTime time_;
   agent::Tallies seen_;
   // Until the ring has been read this far, an allocation may turn up whose free was lost.

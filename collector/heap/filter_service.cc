@@ -3,12 +3,14 @@
 #include <sys/socket.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "base/file.h"
 #include "base/unix_socket.h"
+#include "collector/heap/hold/tracee.h"
 
-// The request is a pid. The answer is a run of pieces, each a 32-bit size and that many bytes: the
-// reason for a failure or nothing, then each filter, then an empty piece.
+// The request is a thread id. The answer is a run of pieces, each a 32-bit size and that many
+// bytes: the reason for a failure or nothing, then each filter, then an empty piece.
 namespace profd {
 namespace {
 
@@ -36,17 +38,30 @@ void AppendPiece(const Piece& piece, std::string& out) {
   out.append(reinterpret_cast<const char*>(piece.data()), size);
 }
 
+FilterReading ReadWhenUnnoticed(pid_t tid) {
+  const absl::StatusOr<ProcDir> process = ProcDir::Open(tid);
+  if (!process.ok()) return {{}, process.status()};
+  ThreadSurvey survey(*process);
+  const MonoTime deadline = Now() + std::chrono::seconds(2);
+  FilterReading reading;
+  do {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    RunAsTracer(*process, [&] { reading = StopAndReadFilters(survey, tid, nullptr); });
+  } while (absl::IsAborted(reading.status) && Now() < deadline);
+  return reading;
+}
+
 }  // namespace
 
 bool HasFilterService() { return getenv(kVariable) != nullptr; }
 
-FilterReading AskFilterService(pid_t pid) {
+FilterReading AskFilterService(pid_t tid) {
   FilterReading reading{.status = absl::UnavailableError("profd-filters.socket does not answer")};
   const absl::StatusOr<sockaddr_un> address = SocketAddress(getenv(kVariable));
   const ScopedFd service(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   std::string failure;
   if (!address.ok() || !ConnectSocket(service, *address) ||
-      send(service.get(), &pid, sizeof(pid), MSG_NOSIGNAL) != sizeof(pid) ||
+      send(service.get(), &tid, sizeof(tid), MSG_NOSIGNAL) != sizeof(tid) ||
       !ReceivePiece(service.get(), failure)) {
     return reading;
   }
@@ -61,14 +76,12 @@ FilterReading AskFilterService(pid_t pid) {
 
 absl::Status AnswerFilterRequest(int connection) {
   const std::optional<ucred> peer = PeerCredentials(connection);
-  pid_t pid = 0;
-  if (!peer || peer->uid != geteuid() || !Receive(connection, &pid, sizeof(pid))) {
+  pid_t tid = 0;
+  if (!peer || peer->uid != geteuid() || !Receive(connection, &tid, sizeof(tid))) {
     return absl::FailedPreconditionError(
         "--read-filters is for profd-filters@.service, whose stdin is a connection from profd");
   }
-  const absl::StatusOr<ProcDir> process = ProcDir::Open(pid);
-  const FilterReading reading =
-      process.ok() ? SeccompCheck(*process).Read(*process) : FilterReading{{}, process.status()};
+  const FilterReading reading = ReadWhenUnnoticed(tid);
   std::string answer;
   AppendPiece(std::string(reading.status.message()), answer);
   for (const SeccompFilter& filter : reading.filters) AppendPiece(filter, answer);

@@ -10,7 +10,8 @@
 namespace profd {
 
 bool HasFilterService();
-FilterReading AskFilterService(pid_t pid);
+// For one thread, which must not be traced meanwhile.
+FilterReading AskFilterService(pid_t tid);
 
 // The other side. It answers only its own user.
 absl::Status AnswerFilterRequest(int connection);

@@ -3,25 +3,27 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/thread_state.h"
+#include "collector/proc/proc_dir.h"
 
 namespace profd {
 
 struct HeapOptions {
   // The mean number of bytes between samples. 1 records every call.
   uint64_t interval = uint64_t{512} << 10;
-  // The most stack that a sample copies.
-  uint32_t stack_bytes = 64 << 10;
   // False never writes into a program that has begun to run.
   bool inject = true;
   // Hooks a process whose seccomp filter cannot be read. One that is known to forbid the agent's
   // calls is refused regardless.
   bool allow_seccomp = false;
+  // If set, it is asked before each write whether whoever wants the tracking may make that write.
+  std::function<absl::Status(const ProcDir&)> authorize;
 };
 
 // One sampled allocation.
@@ -57,7 +59,7 @@ struct HeapCounters {
   uint64_t dropped = 0;
   // Counted in the total but not followed to their free, so live bytes may be too low.
   uint64_t unfollowed = 0;
-  // Samples whose stack copy was cut short, to save room or because the stack's end is unknown.
+  // Samples without the kernel's copy of their stack, which have one page of it at most.
   uint64_t short_stacks = 0;
   // Frees that were worked out from the agent's address set, not read from the ring.
   uint64_t recovered_frees = 0;
@@ -67,7 +69,7 @@ struct HeapCounters {
 
 struct HeapStatus {
   enum class Phase {
-    // The target has not called its allocator since the hooks were placed, or is still loading.
+    // The hooks are yet to be placed, or the target has not called its allocator since.
     kWaiting,
     kTracking,
     // By Stop, or because the target exited. The live set stays as it was then.
@@ -78,8 +80,12 @@ struct HeapStatus {
   Phase phase = Phase::kWaiting;
   // Why it failed, and what to do instead.
   absl::Status error;
-  // When the hooks were placed in the program that runs now.
+  // When the hooks were placed in the program that runs now. Zero until then.
   MonoTime since;
+  // Until then: why not yet, as a clause.
+  std::string delay;
+  // Why the kernel copies no stacks, if it does not.
+  std::string stack_refusal;
   // True if that was before the program's first allocation.
   bool from_first_allocation = false;
   // Whether any call to the allocator was seen, sampled or not.
@@ -87,6 +93,8 @@ struct HeapStatus {
   // Such as "jemalloc (libjemalloc.so.2)".
   std::string allocator;
   HeapCounters counters;
+
+  bool is_delayed() const { return phase == Phase::kWaiting && !delay.empty(); }
 };
 
 }  // namespace profd

@@ -1,22 +1,17 @@
 #include "collector/heap/heap_tracker.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/eventfd.h>
-
-#include <array>
 #include <atomic>
 #include <future>
 #include <mutex>
 #include <thread>
 
 #include "base/patience.h"
-#include "collector/heap/agent_settings.h"
+#include "base/text.h"
 #include "collector/heap/attachment.h"
 #include "collector/heap/event_backlog.h"
-#include "collector/heap/launch_gate.h"
-#include "collector/heap/ptrace_stop.h"
+#include "collector/heap/hold/launch_tracer.h"
 #include "collector/heap/refusal.h"
+#include "collector/heap/retries.h"
 
 namespace profd {
 namespace {
@@ -27,8 +22,6 @@ using std::chrono::milliseconds;
 // Each is longer than all the waits that the step itself makes.
 constexpr Duration kLongestStart = std::chrono::seconds(10);
 constexpr Duration kLongestStop = std::chrono::seconds(5);
-// How long, in all, a target can keep Drain waiting.
-constexpr Duration kDrainAllowance = milliseconds(250);
 
 absl::Status InjectionForbidden() {
   return Refusal("profd was started with --no-inject, so it may not hook a running process",
@@ -47,65 +40,66 @@ void Accumulate(HeapCounters& sum, const HeapCounters& more) {
 // Follows a process from one program to the next, with an Attachment for each. The target can stall
 // any call on its memory or its files for good. So those are made only by threads that may be left
 // behind, and never under a lock that Drain or status takes.
-class Tracker {
+class Tracker final : public Retried {
  public:
-  Tracker(ProcDir process, const HeapOptions& options)
-      : process_(std::move(process)), options_(options), wakeup_(eventfd(0, EFD_CLOEXEC)) {}
+  Tracker(ProcDir process, HeapOptions options)
+      : process_(std::move(process)), options_(std::move(options)) {}
 
-  pid_t pid() const { return process_.pid(); }
-
+  // Postponed if the hooks are yet to be placed.
   absl::Status AttachNow() {
+    const std::lock_guard contact(contact_);
     const MonoTime deadline = Now() + milliseconds(2000);
     absl::Status attached;
-    while (absl::IsUnavailable(attached = Attach(Threads::kRunning)) && Now() < deadline) {
+    while (absl::IsUnavailable(attached = Attach(nullptr)) && Now() < deadline) {
       if (process_.HasExited()) return absl::NotFoundError("the process has exited");
       std::this_thread::sleep_for(milliseconds(1));
     }
     return attached;
   }
 
-  absl::Status OpenGate() {
-    ASSIGN_OR_RETURN(gate_, LaunchGate::Create(process_.pid()));
+  absl::Status PrepareLaunch() {
+    is_launching_ = true;
     ASSIGN_OR_RETURN(ignored_, TargetMemory::Open(process_));
     return {};
   }
 
-  // Returns once the process has exited or a stop was asked for, with the hooks out.
-  void Run(bool holds_at_exec, std::promise<void> ready) {
-    const bool traced = holds_at_exec && ptrace(PTRACE_SEIZE, process_.pid(), nullptr,
-                                                intptr_t{PTRACE_O_TRACEEXEC}) == 0;
-    ready.set_value();
-    if (traced) AttachAtExec();
-    Follow();
-    gate_.reset();
-    const std::lock_guard contact(contact_);
-    RetireInContact();
+  void FollowLaunch(std::promise<void> traced) {
+    const auto on_program = [&](const Tracee& parked) {
+      const std::lock_guard contact(contact_);
+      const absl::Status attached = Advance(&parked);
+      return !absl::IsUnavailable(attached) && !absl::IsAborted(attached);
+    };
+    RunAsTracer(process_,
+                [&] { TraceLaunch(process_, stopping_, [&] { traced.set_value(); }, on_program); });
+    is_launching_ = false;
   }
 
-  void AskToStop() {
+  bool IsWorthTrying() override {
+    const std::unique_lock contact(contact_, std::try_to_lock);
+    return contact && (attachment_ == nullptr || attachment_->survey().HasRun());
+  }
+
+  Duration period() const override { return period_; }
+
+  // A try that is slow, or finds a debugger, must not become a load on the process.
+  std::optional<Duration> Try() override {
+    if (is_launching_) return std::nullopt;
+    const std::lock_guard contact(contact_);
+    const MonoTime start = Now();
+    const absl::Status attached = Advance(nullptr);
+    const Duration taken = Now() - start;
+    if (absl::IsUnavailable(attached)) return std::max<Duration>(taken, milliseconds(1));
+    if (!absl::IsAborted(attached)) return std::nullopt;
+    period_ = attachment_->survey().tolerance() / 2;
+    if (process_.Status().value_or(ProcStatus()).tracer != 0) return milliseconds(50);
+    return taken > milliseconds(5) ? 4 * taken : Duration();
+  }
+
+  // Returns with the hooks out.
+  void Stop() {
     stopping_ = true;
-    eventfd_write(wakeup_.get(), 1);
-  }
-
-  bool awaits_agent() {
-    const std::lock_guard lock(mutex_);
-    return attachment_ != nullptr && !attachment_->has_reader();
-  }
-
-  // False if there is no attachment.
-  bool Poll() {
     const std::lock_guard contact(contact_);
-    if (attachment_ == nullptr) return false;
-    const absl::Status polled = attachment_->Poll();
-    const bool gone = attachment_->IsGone();
-    if (polled.ok() && !gone) {
-      const std::lock_guard lock(mutex_);
-      PublishLocked();
-      return true;
-    }
-    RetireInContact();
-    if (!gone && !absl::IsUnavailable(polled)) FailInContact(polled, TargetMemory::Open(process_));
-    return false;
+    Retire();
   }
 
   void Drain(MonoTime until, HeapSink& sink) {
@@ -130,85 +124,50 @@ class Tracker {
   }
 
  private:
-  // A static program loads no gate library, so ptrace holds it before its first instruction.
-  void AttachAtExec() {
-    std::optional<PtraceStop> stop;
-    while (!(stop = PtraceStop::Of(process_.pid()))) {
-      if (stopping_ || process_.HasExited()) return;
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    }
-    if (stop->event == PTRACE_EVENT_EXEC) AttachToNewProgram(Threads::kParked);
-    stop->Detach(process_.pid());
-  }
+  // These up to PublishLocked are called in contact.
 
-  void Follow() {
-    while (!stopping_) {
-      std::array<pollfd, 2> events = {
-          {{gate_ ? gate_->fd() : -1, POLLIN}, {wakeup_.get(), POLLIN}}};
-      poll(events.data(), events.size(), PollPeriod().count());
-      const bool attached = Poll();
-      if (events[0].revents != 0) {
-        const bool parked = (events[0].revents & POLLIN) != 0 && process_.Threads().size() == 1;
-        if (!attached && parked) AttachToNewProgram(Threads::kParked);
-        gate_->Release();
-      } else if (!attached && process_.HasExited()) {
-        return End(Phase::kStopped);
-      } else if (!attached && !stopping_) {
-        LookForNewProgram();
-      }
+  // Catches up with what the process has become. OK if there is no more to do for this program.
+  absl::Status Advance(const Tracee* parked) {
+    if (stopping_) return {};
+    if (attachment_ != nullptr && attachment_->IsGone()) Retire();
+    if (attachment_ != nullptr && attachment_->is_started()) return {};
+    if (process_.HasExited()) {
+      End(Phase::kStopped);
+      return {};
     }
-  }
-
-  // Until profd holds the agent's memory, its records would go with the process.
-  milliseconds PollPeriod() const {
-    const HeapStatus now = status();
-    if (now.phase != Phase::kWaiting) return milliseconds(50);
-    return milliseconds(Now() - now.since < milliseconds(5000) ? 1 : 10);
-  }
-
-  void LookForNewProgram() {
-    if (IsIgnored()) return;
-    const absl::StatusOr<TargetMemory> memory = TargetMemory::Open(process_);
-    if (absl::IsUnavailable(memory.status()) || (memory.ok() && memory->IsGone())) return;
-    if (!gate_deadline_) {
-      gate_deadline_ = Now() + milliseconds(1000);
-      ForgetOldProgram();
-    }
-    if (gate_ && Now() < *gate_deadline_ &&
-        !IsStaticProgram(ScopedFd(openat(process_.fd(), "exe", O_RDONLY | O_CLOEXEC)))) {
-      return;
-    }
-    AttachToNewProgram(Threads::kRunning);
-  }
-
-  void AttachToNewProgram(Threads threads) {
-    ForgetOldProgram();
+    if (ignored_ && !ignored_->IsGone()) return {};
     absl::StatusOr<TargetMemory> memory = TargetMemory::Open(process_);
-    const absl::Status attached = Attach(threads);
-    if (absl::IsUnavailable(attached)) return;
-    gate_deadline_.reset();
-    const std::lock_guard contact(contact_);
-    if (!attached.ok()) FailInContact(attached, std::move(memory));
-  }
-
-  bool IsIgnored() {
-    const std::lock_guard contact(contact_);
-    return ignored_ && !ignored_->IsGone();
-  }
-
-  void FailInContact(const absl::Status& error, absl::StatusOr<TargetMemory> memory) {
+    if (absl::IsUnavailable(memory.status()) || (memory.ok() && memory->IsGone())) {
+      return StillLoading();
+    }
+    ForgetOldProgram();
+    absl::Status attached = Attach(parked);
+    if (attached.ok() || absl::IsUnavailable(attached) || absl::IsAborted(attached))
+      return attached;
     if (memory.ok()) ignored_ = *std::move(memory);
-    End(Phase::kFailed, error);
+    End(Phase::kFailed, attached);
+    return {};
   }
 
-  absl::Status Attach(Threads threads) {
-    if (threads == Threads::kRunning && !options_.inject) return InjectionForbidden();
-    ASSIGN_OR_RETURN(auto attachment, Attachment::Create(process_, options_, threads));
-    const std::lock_guard contact(contact_);
+  absl::Status Attach(const Tracee* parked) {
+    if (parked == nullptr && !options_.inject) return InjectionForbidden();
+    if (attachment_ == nullptr) {
+      const Threads threads = parked != nullptr ? Threads::kParked : Threads::kRunning;
+      ASSIGN_OR_RETURN(auto planned, Attachment::Plan(process_, options_, threads));
+      const std::lock_guard lock(mutex_);
+      attachment_ = std::move(planned);
+    }
+    absl::Status started = attachment_->Start(parked);
+    // It is destroyed after the lock is released.
+    std::unique_ptr<Attachment> failed;
     const std::lock_guard lock(mutex_);
-    attachment_ = std::move(attachment);
-    PublishLocked();
-    return {};
+    delay_ = absl::IsAborted(started) ? ToStd(started.message()) : "";
+    if (started.ok() || (absl::IsAborted(started) && parked == nullptr)) {
+      PublishLocked();
+    } else {
+      failed = std::move(attachment_);
+    }
+    return started;
   }
 
   // Its blocks went with its address space.
@@ -222,7 +181,7 @@ class Tracker {
     if (status_.phase == Phase::kTracking) status_.phase = Phase::kWaiting;
   }
 
-  void RetireInContact() {
+  void Retire() {
     if (attachment_ == nullptr) return;
     attachment_->Unhook();
     const bool gone = attachment_->IsGone();
@@ -239,6 +198,7 @@ class Tracker {
     HeapStatus status = attachment_->status();
     Accumulate(status.counters, earlier_.counters);
     status.allocator_called |= earlier_.allocator_called;
+    status.delay = delay_;
     const std::lock_guard lock(status_mutex_);
     if (is_stopped_) status.phase = Phase::kStopped;
     status_ = std::move(status);
@@ -246,13 +206,10 @@ class Tracker {
 
   const ProcDir process_;
   const HeapOptions options_;
-  const ScopedFd wakeup_;
   std::atomic<bool> stopping_ = false;
-
-  // These belong to the thread in Run.
-  std::unique_ptr<LaunchGate> gate_;
-  // How long a new program gets to come to the gate.
-  std::optional<MonoTime> gate_deadline_;
+  // Meanwhile the thread in FollowLaunch sees every exec.
+  std::atomic<bool> is_launching_ = false;
+  std::atomic<Duration> period_{milliseconds(1)};
 
   // Held across calls that the target can stall, and taken before mutex_.
   std::mutex contact_;
@@ -262,6 +219,7 @@ class Tracker {
   std::mutex mutex_;
   // It changes only under both locks.
   std::unique_ptr<Attachment> attachment_;
+  std::string delay_;
   EventBacklog backlog_;
   // Of the attachments that have ended.
   HeapStatus earlier_;
@@ -272,51 +230,43 @@ class Tracker {
   bool is_stopped_ = false;
 };
 
-// Runs a Tracker on a thread of its own. If the target stalls that thread, it is left behind, and
-// takes the hooks out whenever it gets to.
-class TrackerThread final : public HeapTracker {
+// Keeps its callers from being stalled by a Tracker.
+class TrackerHandle final : public HeapTracker {
  public:
-  TrackerThread(const std::shared_ptr<Tracker>& tracker, bool holds_at_exec)
-      : tracker_(tracker), drain_patience_(Party::OfProcess(tracker->pid()), kDrainAllowance) {
-    std::promise<void> ready;
-    const std::future<void> is_ready = ready.get_future();
-    std::packaged_task<void()> run([tracker, holds_at_exec, ready = std::move(ready)]() mutable {
-      const DirectCalls direct;
-      tracker->Run(holds_at_exec, std::move(ready));
-    });
-    finished_ = run.get_future();
-    thread_ = std::thread(std::move(run));
-    if (holds_at_exec) is_ready.wait();
-  }
-  ~TrackerThread() override { Stop(); }
+  explicit TrackerHandle(std::shared_ptr<Tracker> tracker) : tracker_(std::move(tracker)) {}
+  TrackerHandle(const TrackerHandle&) = delete;
+  TrackerHandle& operator=(const TrackerHandle&) = delete;
+  ~TrackerHandle() override { Stop(); }
 
-  void Drain(MonoTime until, HeapSink& sink) override {
-    // The agent may have started since the thread last looked.
-    if (tracker_->awaits_agent()) drain_patience_.Run([tracker = tracker_] { tracker->Poll(); });
-    tracker_->Drain(until, sink);
-  }
-
+  void Drain(MonoTime until, HeapSink& sink) override { tracker_->Drain(until, sink); }
+  void Refresh() override { KeepTrying(tracker_, /*at_once=*/true); }
   HeapStatus status() const override { return tracker_->status(); }
 
+  // If the target stalls the thread, it is left behind, and takes the hooks out whenever it gets
+  // to.
   void Stop() override {
     std::call_once(stopped_, [this] {
-      tracker_->AskToStop();
-      const bool finished = finished_.wait_for(kLongestStop) == std::future_status::ready;
-      finished ? thread_.join() : thread_.detach();
+      std::packaged_task<void()> stop([tracker = tracker_] {
+        const DirectCalls direct;
+        tracker->Stop();
+      });
+      const std::future<void> finished = stop.get_future();
+      std::thread thread(std::move(stop));
+      finished.wait_for(kLongestStop) == std::future_status::ready ? thread.join()
+                                                                   : thread.detach();
       tracker_->End(Phase::kStopped);
     });
   }
 
  private:
   const std::shared_ptr<Tracker> tracker_;
-  Patience drain_patience_;
   std::once_flag stopped_;
-  std::future<void> finished_;
-  std::thread thread_;
 };
 
 absl::StatusOr<std::shared_ptr<Tracker>> NewTracker(pid_t pid, const HeapOptions& options) {
-  RETURN_IF_ERROR(CheckHeapOptions(options));
+  if (options.interval == 0 || options.interval > uint64_t{1} << 36) {
+    return absl::InvalidArgumentError("the allocation interval must be between 1 and 64G");
+  }
   ASSIGN_OR_RETURN(ProcDir process, ProcDir::Open(pid));
   return std::make_shared<Tracker>(std::move(process), options);
 }
@@ -331,7 +281,8 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
   const auto attached =
       UnlessStalled({}, [pid, options]() -> absl::StatusOr<std::shared_ptr<Tracker>> {
         ASSIGN_OR_RETURN(std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
-        RETURN_IF_ERROR(tracker->AttachNow());
+        const absl::Status status = tracker->AttachNow();
+        if (!status.ok() && !absl::IsAborted(status)) return status;
         return tracker;
       });
   if (!attached) {
@@ -339,18 +290,24 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
                    "Look for a hung file system, and try again");
   }
   RETURN_IF_ERROR(attached->status());
-  return std::make_unique<TrackerThread>(**attached, /*holds_at_exec=*/false);
-}
-
-absl::StatusOr<std::vector<std::string>> HeapTracker::LaunchEnvironment() {
-  return GateEnvironment();
+  const std::shared_ptr<Tracker>& tracker = **attached;
+  if (!tracker->status().delay.empty()) KeepTrying(tracker, /*at_once=*/false);
+  return std::make_unique<TrackerHandle>(tracker);
 }
 
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::StartAtLaunch(
-    pid_t pid, const std::string& command, const HeapOptions& options) {
+    pid_t pid, const HeapOptions& options) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
-  RETURN_IF_ERROR(tracker->OpenGate());
-  return std::make_unique<TrackerThread>(tracker, /*holds_at_exec=*/IsStaticCommand(command));
+  RETURN_IF_ERROR(tracker->PrepareLaunch());
+  std::promise<void> traced;
+  const std::future<void> is_traced = traced.get_future();
+  std::thread([tracker, traced = std::move(traced)]() mutable {
+    const DirectCalls direct;
+    tracker->FollowLaunch(std::move(traced));
+    KeepTrying(tracker, /*at_once=*/true);
+  }).detach();
+  is_traced.wait();
+  return std::make_unique<TrackerHandle>(tracker);
 }
 
 }  // namespace profd

@@ -3,8 +3,6 @@
 #include <sys/types.h>
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "base/clock.h"
 #include "base/status.h"
@@ -20,18 +18,15 @@ namespace profd {
 class HeapTracker {
  public:
   // Hooks a running process, or refuses before anything is written. Takes a few milliseconds, and
-  // up to two seconds if the process is still loading or has a seccomp filter. It gives up after
-  // ten if the process stalls it.
+  // up to two seconds if the process is still loading or its threads are hard to hold. It gives up
+  // after ten if the process stalls it. If the process would notice a stop just now, the hooks are
+  // placed as soon as it would not, and status() says so meanwhile.
   static absl::StatusOr<std::unique_ptr<HeapTracker>> Start(pid_t pid, const HeapOptions& options);
 
-  // The "NAME=value" entries to set in the environment of a command for StartAtLaunch.
-  static absl::StatusOr<std::vector<std::string>> LaunchEnvironment();
-
-  // Tracks from the first allocation. `pid` is a child that is held before it execs `command`
-  // (a path, or a name on PATH) with LaunchEnvironment(). Release it once this has returned. A
-  // refusal comes later, through status(), and the command runs regardless.
+  // Tracks from the first allocation. `pid` is a child that waits before it execs the command.
+  // Release it once this has returned. A refusal comes later, through status(), and the command
+  // runs regardless.
   static absl::StatusOr<std::unique_ptr<HeapTracker>> StartAtLaunch(pid_t pid,
-                                                                    const std::string& command,
                                                                     const HeapOptions& options);
 
   // Stops.
@@ -40,6 +35,10 @@ class HeapTracker {
   // Delivers the events up to `until`, and waits for the target for a quarter of a second in all.
   // Call it every 10 to 20 ms, and once more after Stop or the target's exit.
   virtual void Drain(MonoTime until, HeapSink& sink) = 0;
+
+  // A tracker has no thread, and does not watch the process. Call this when that may have made an
+  // exec, or have exited. It does not wait.
+  virtual void Refresh() = 0;
 
   virtual HeapStatus status() const = 0;
 

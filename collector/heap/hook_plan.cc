@@ -1,199 +1,285 @@
 #include "collector/heap/hook_plan.h"
 
 #include <algorithm>
-#include <cstring>
+#include <random>
 
-#include "agent/heap/images.h"
+#include "agent/heap/image.h"
 #include "collector/heap/refusal.h"
+#include "collector/heap/x86_64/assembler.h"
 #include "collector/heap/x86_64/trampoline.h"
 
 namespace profd {
 namespace {
 
+using agent::Manifest;
 using agent::Role;
 
-// A function with its patch site.
-struct Candidate {
+// An entry point with its code, as in its file.
+struct Function {
   const EntryPoint* entry_point;
   std::vector<uint8_t> bytes;
   std::vector<uint8_t> preceding;
-  PatchSite site;
 
+  VirtualAddress entry() const { return entry_point->range.start; }
+
+  // No allocator can grant half of the address space.
   FunctionCode code() const {
-    return {entry_point->range.start, entry_point->range.size(), bytes,
-            entry_point->role == Role::kFree, preceding};
+    const Role role = entry_point->role;
+    const auto ignored = role == Role::kFree     ? FunctionCode::kNull
+                         : role == Role::kMalloc ? FunctionCode::kNegative
+                                                 : FunctionCode::kNone;
+    return {entry(), entry_point->range.size(), bytes, ignored, preceding};
+  }
+
+  std::optional<Edit> EditFor(const Manifest::Jump& jump) const {
+    if (jump.size == 0 || jump.size > kJumpSize || jump.offset < -std::ssize(preceding) ||
+        jump.offset + jump.size > (jump.offset < 0 ? 0 : std::ssize(bytes))) {
+      return std::nullopt;
+    }
+    const auto old = (jump.offset < 0 ? preceding.end() : bytes.begin()) + jump.offset;
+    return Edit{
+        entry() + jump.offset, {jump.bytes, jump.bytes + jump.size}, {old, old + jump.size}};
   }
 };
 
-Candidate ReadFunction(const EntryPoint& entry_point) {
+// In order of address.
+std::vector<Function> ReadFunctions(const LoadedProgram& program) {
   constexpr uint64_t kLargestFunction = 1 << 16;
-  const LoadedModule& module = *entry_point.module;
-  const auto [start, end] = entry_point.range;
-  Candidate candidate{&entry_point};
-  if (start < end && end - start < kLargestFunction) {
-    candidate.bytes = module.OriginalBytes({start, (end + 15) & ~uint64_t{15}});
-  }
-  if (const VirtualAddress before = module.FunctionBefore(start);
-      start - before < kLargestFunction) {
-    candidate.preceding = module.OriginalBytes({before, start});
-  }
-  return candidate;
-}
-
-absl::StatusOr<std::vector<Candidate>> FindSites(const LoadedProgram& program, Threads threads) {
-  std::vector<Candidate> all;
-  std::ranges::transform(program.entry_points, std::back_inserter(all), ReadFunction);
-  std::ranges::sort(all, {}, [](const Candidate& each) { return each.entry_point->range; });
-  std::vector<FunctionCode> functions;
-  std::ranges::transform(all, std::back_inserter(functions), &Candidate::code);
-  // Where it can, a parked process gets the plan that a later profd will make for it.
-  std::vector<absl::StatusOr<PatchSite>> sites = FindPatchSites(functions);
-
-  std::vector<Candidate> candidates;
-  for (size_t i = 0; i < all.size(); ++i) {
-    Candidate& candidate = all[i];
-    const EntryPoint* entry_point = candidate.entry_point;
-    absl::StatusOr<PatchSite>& site = sites[i];
-    if (!site.ok() && entry_point->required && threads == Threads::kParked) {
-      site = FindParkedSite(functions[i]);
+  std::vector<Function> functions;
+  for (const EntryPoint& entry_point : program.entry_points) {
+    const LoadedModule& module = *entry_point.module;
+    const auto [start, end] = entry_point.range;
+    Function& function = functions.emplace_back(Function{&entry_point});
+    if (start < end && end - start < kLargestFunction) {
+      function.bytes = module.OriginalBytes({start, (end + 15) & ~uint64_t{15}});
     }
-    if (site.ok()) {
-      candidate.site = *std::move(site);
-      candidates.push_back(std::move(candidate));
-    } else if (entry_point->required) {
-      return Refusal(entry_point->name + " in " + entry_point->module->name() +
-                         " cannot be hooked, because " + std::string(site.status().message()),
-                     threads == Threads::kRunning ? kLaunchInstead
-                                                  : "Run it with another build of its allocator");
+    if (const VirtualAddress before = module.FunctionBefore(start);
+        start - before < kLargestFunction) {
+      function.preceding = module.OriginalBytes({before, start});
     }
   }
-  std::ranges::stable_partition(candidates,
-                                [](auto& each) { return each.entry_point->role == Role::kFree; });
-  return candidates;
+  std::ranges::sort(functions, {}, [](const Function& each) { return each.entry_point->range; });
+  return functions;
 }
 
-// Finds room for the code. A patch reaches only 2 GiB. Where the slack that near is too small for
-// the trampolines, it holds a far jump for each, and they go wherever there is room.
+// FNV-1a, which unlike absl::Hash is the same in every process.
+uint64_t Signature(const std::vector<Function>& functions) {
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto add = [&](Bytes bytes) {
+    for (const uint8_t byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+  };
+  add(agent::AgentImage());
+  for (const Function& function : functions) {
+    add(BytesOf(function.entry()));
+    add(BytesOf(function.entry_point->role));
+  }
+  return hash;
+}
+
+// Empty if the manifest, which the target may have changed, does not fit the functions.
+std::optional<std::vector<Hook>> HooksOf(const Manifest& manifest,
+                                         const std::vector<Function>& functions) {
+  std::vector<Hook> hooks;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const Function& function = functions[i];
+    const Manifest::Hook& hook = manifest.hooks[i];
+    if (hook.original == 0) continue;
+    const std::optional<Edit> patch = function.EditFor(hook.patch);
+    if (!patch || hook.prologue_size > function.bytes.size()) return std::nullopt;
+    hooks.push_back({function.entry_point->name,
+                     function.entry_point->role,
+                     function.entry(),
+                     hook.original,
+                     *patch,
+                     function.EditFor(hook.relay),
+                     {function.bytes.begin(), function.bytes.begin() + hook.prologue_size}});
+  }
+  std::ranges::stable_partition(hooks, [](const Hook& hook) { return hook.role == Role::kFree; });
+  return hooks;
+}
+
+Manifest::Jump JumpAt(int64_t offset, Bytes bytes) {
+  Manifest::Jump jump{static_cast<int8_t>(offset), static_cast<uint8_t>(bytes.size())};
+  std::ranges::copy(bytes, jump.bytes);
+  return jump;
+}
+
+// Lays out the landing pages and the trampolines.
 class Placer {
  public:
-  Placer(Slack slack, bool far_jumps) : slack_(std::move(slack)), far_jumps_(far_jumps) {}
+  Placer(FreeSpace space, VirtualAddress agent) : space_(std::move(space)), agent_(agent) {}
 
-  std::optional<HookPlan> Place(const std::vector<Candidate>& candidates) {
-    std::vector<Edit> far_jumps;
-    for (size_t i = 0; far_jumps_ && i < candidates.size(); ++i) {
-      // The last gaps are too small for anything else.
-      const auto gap = std::find_if(slack_.gaps().rbegin(), slack_.gaps().rend(), [&](auto& each) {
-        return Reaches(candidates[i], each) && each.range.size() >= kFarJumpSize;
-      });
-      if (gap == slack_.gaps().rend()) return std::nullopt;
-      far_jumps.push_back(gap->Fill(std::vector<uint8_t>(kFarJumpSize)));
+  // `intact` is how much of the function and its filler is still as in the file.
+  std::optional<Manifest::Hook> HookWithOneByte(const Function& function, uint64_t intact) {
+    for (const OneByteSite& each : FindOneByteSites(function.code())) {
+      const uint64_t jump_end = each.jump_offset + kJumpSize;
+      const AddressRange landing{each.landing, each.landing + kFarJumpSize};
+      if (jump_end > intact || !Claim(landing)) continue;
+      const std::optional<Trampoline> trampoline = AddTrampoline(function, each.site);
+      if (!trampoline) continue;
+      Put(landing.start, Jump(landing.start, trampoline->entry));
+      claimed_.push_back({function.entry(), function.entry() + jump_end});
+      return Manifest::Hook{trampoline->original,
+                            JumpAt(each.jump_offset, each.jump),
+                            {},
+                            static_cast<uint8_t>(std::max(jump_end, each.site.resume))};
     }
-    if (!PlaceAnchor() || !PlaceBootstrap()) return std::nullopt;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      if (!PlaceHook(candidates[i], far_jumps_ ? &far_jumps[i] : nullptr)) return std::nullopt;
-    }
-    plan_.signature = Fingerprint(agent::AgentImage());
-    for (const Edit& edit : plan_.support) {
-      plan_.signature = Fingerprint(edit.bytes, plan_.signature ^ edit.address);
-    }
-    return std::move(plan_);
+    return std::nullopt;
   }
 
-  Slack& slack() { return slack_; }
+  std::optional<Manifest::Hook> HookWithJump(const Function& function, const PatchSite& site) {
+    const int64_t offset = site.padding.value_or(site.offset);
+    const VirtualAddress from = function.entry() + offset;
+    if (IsClaimed({from, from + kJumpSize})) return std::nullopt;
+    const std::optional<Trampoline> trampoline = AddTrampoline(function, site);
+    if (!trampoline) return std::nullopt;
+    Manifest::Hook hook{trampoline->original,
+                        JumpAt(offset, Jump(from, trampoline->entry)),
+                        {},
+                        static_cast<uint8_t>(site.resume)};
+    if (site.padding) {
+      hook.relay = std::exchange(
+          hook.patch, JumpAt(site.offset, ShortJump(function.entry() + site.offset, from)));
+    }
+    return hook;
+  }
+
+  std::map<VirtualAddress, Page> TakePages() { return std::move(pages_); }
 
  private:
-  static bool Reaches(const Candidate& candidate, const Slack::Gap& gap) {
-    return gap.executable && IsNear(candidate.entry_point->range.start, gap.range.start);
+  bool IsClaimed(AddressRange range) const {
+    return std::ranges::any_of(claimed_, [&](AddressRange each) { return each.Overlaps(range); });
   }
 
-  bool PlaceAnchor() {
-    for (Slack::Gap& gap : slack_.gaps()) {
-      if (!gap.writable || gap.range.size() < sizeof(agent::Anchor)) continue;
-      plan_.anchor = gap.FillEnd(std::vector<uint8_t>(sizeof(agent::Anchor))).address;
-      return true;
+  bool Claim(AddressRange range) {
+    constexpr uint8_t kBreakpoint = 0xcc;
+    const std::array ends = {PageDown(range.start), PageDown(range.end - 1)};
+    const auto is_usable = [&](VirtualAddress page) {
+      return pages_.contains(page) || space_.Contains({page, page + agent::kPageSize});
+    };
+    if (IsClaimed(range) || !std::ranges::all_of(ends, is_usable)) return false;
+    for (const VirtualAddress page : ends) {
+      if (pages_.contains(page)) continue;
+      pages_[page].fill(kBreakpoint);
+      space_.Take({page, page + agent::kPageSize});
     }
-    return false;
-  }
-
-  bool PlaceBootstrap() {
-    std::vector<uint8_t> code(agent::BootstrapImage().begin(), agent::BootstrapImage().end());
-    std::memcpy(&code[code.size() - sizeof(plan_.anchor)], &plan_.anchor, sizeof(plan_.anchor));
-    Slack::Gap* gap = slack_.FindAligned(code.size(), true);
-    if (gap == nullptr) return false;
-    plan_.bootstrap = plan_.support.emplace_back(gap->Fill(std::move(code))).range();
+    claimed_.push_back(range);
     return true;
   }
 
-  bool PlaceHook(const Candidate& candidate, Edit* far_jump) {
-    const auto header = ByteReader(agent::AgentImage()).Read<agent::ImageHeader>();
-    const uint16_t agent_entry = header.entries[static_cast<int>(candidate.entry_point->role)];
-    for (Slack::Gap& gap : slack_.gaps()) {
-      if (!gap.executable || (far_jump == nullptr && !Reaches(candidate, gap))) continue;
-      VirtualAddress target = gap.range.start;
-      std::optional<Trampoline> trampoline = AssembleTrampoline(
-          candidate.code(), candidate.site, target, plan_.bootstrap.start, agent_entry);
-      if (!trampoline || trampoline->code.size() > gap.range.size()) continue;
-      plan_.support.push_back(gap.Fill(std::move(trampoline->code)));
-      if (far_jump != nullptr) {
-        std::ranges::copy(Jump(far_jump->address, target), far_jump->bytes.begin());
-        target = plan_.support.emplace_back(*far_jump).address;
-      }
-      AddHook(candidate, target, trampoline->original);
-      return true;
+  void Put(VirtualAddress address, Bytes code) {
+    for (const uint8_t byte : code) {
+      pages_.at(PageDown(address))[address % agent::kPageSize] = byte;
+      ++address;
     }
-    return false;
   }
 
-  void AddHook(const Candidate& candidate, VirtualAddress target, VirtualAddress original) {
-    const EntryPoint& function = *candidate.entry_point;
-    const PatchSite& site = candidate.site;
-    const VirtualAddress entry = function.range.start;
-    const auto edit = [&](int64_t offset, const std::vector<uint8_t>& bytes) {
-      const auto old = (offset < 0 ? candidate.preceding.end() : candidate.bytes.begin()) + offset;
-      return Edit{entry + offset, bytes, {old, old + bytes.size()}};
-    };
-    std::vector<uint8_t> jump = Jump(entry + site.padding.value_or(site.offset), target);
-    if (site.padding) {
-      plan_.support.push_back(edit(*site.padding, jump));
-      jump = ShortJump(entry + site.offset, entry + *site.padding);
+  // They follow one another in a page near their functions.
+  std::optional<Trampoline> AddTrampoline(const Function& function, const PatchSite& site) {
+    constexpr uint64_t kCacheLine = 64;
+    for (const bool in_new_page : {false, true}) {
+      if (in_new_page) next_ = space_.NearestPage(function.entry()).value_or(0);
+      if (next_ == 0 || !IsNear(next_, function.entry())) continue;
+      std::optional<Trampoline> trampoline =
+          AssembleTrampoline(function.code(), site, next_, agent_, function.entry_point->role);
+      if (!trampoline || !Claim({next_, next_ + trampoline->code.size()})) continue;
+      Put(next_, trampoline->code);
+      next_ = (next_ + trampoline->code.size() + kCacheLine - 1) & ~(kCacheLine - 1);
+      return trampoline;
     }
-    plan_.hooks.push_back({function.name,
-                           function.role,
-                           function.stands_in_for_new,
-                           entry,
-                           original,
-                           edit(site.offset, jump),
-                           {candidate.bytes.begin(), candidate.bytes.begin() + site.resume}});
+    return std::nullopt;
   }
 
-  Slack slack_;
-  bool far_jumps_;
-  HookPlan plan_;
+  FreeSpace space_;
+  VirtualAddress agent_;
+  std::map<VirtualAddress, Page> pages_;
+  std::vector<AddressRange> claimed_;
+  VirtualAddress next_ = 0;
 };
+
+// Other tools, profd among them, put jumps in filler and leave them there.
+uint64_t IntactSize(const Function& function, const TargetMemory& memory) {
+  const uint64_t size = std::min(function.entry_point->range.size(), function.bytes.size());
+  const std::vector<uint8_t> filler =
+      memory.ReadBytes({function.entry() + size, function.entry() + function.bytes.size()});
+  return std::ranges::equal(filler, Bytes(function.bytes).subspan(size)) ? function.bytes.size()
+                                                                         : size;
+}
+
+absl::Status CannotHook(const EntryPoint& function, const absl::Status& why, Threads threads) {
+  return Refusal(
+      function.name + " in " + function.module->name() + " cannot be hooked, because " +
+          (why.ok() ? "there is no free page near it" : std::string(why.message())),
+      threads == Threads::kRunning ? kLaunchInstead : "Run it with another build of its allocator");
+}
 
 }  // namespace
 
-absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, Threads threads, Slack& slack) {
-  ASSIGN_OR_RETURN(const std::vector<Candidate> candidates, FindSites(program, threads));
-  for (const bool far_jumps : {false, true}) {
-    if (far_jumps) slack.AddFunctionPadding(program);
-    Placer placer(slack, far_jumps);
-    if (std::optional<HookPlan> plan = placer.Place(candidates)) {
-      slack = std::move(placer.slack());
-      return *std::move(plan);
+Edit Edit::Narrowed() const {
+  const auto same = [](auto first, auto last, auto other) {
+    return std::mismatch(first, last, other).first - first;
+  };
+  const auto start = same(bytes.begin(), bytes.end(), original.begin());
+  const auto end =
+      std::ssize(bytes) - same(bytes.rbegin(), bytes.rend() - start, original.rbegin());
+  return {address + start,
+          {bytes.begin() + start, bytes.begin() + end},
+          {original.begin() + start, original.begin() + end}};
+}
+
+std::optional<HookPlan> FindEarlierPlan(const LoadedProgram& program, const TargetMemory& memory) {
+  for (const MapsEntry& entry : program.maps) {
+    if (entry.path != kAgentPath || !entry.executable || entry.file_offset != 0) continue;
+    const std::vector<Function> functions = ReadFunctions(program);
+    const auto manifest = memory.Read<Manifest>(entry.range.start + PROFD_HEAP_MANIFEST);
+    if (!manifest || manifest->signature != Signature(functions) ||
+        functions.size() > std::size(manifest->hooks)) {
+      continue;
+    }
+    if (auto hooks = HooksOf(*manifest, functions)) return HookPlan{entry.range.start, *hooks};
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, const TargetMemory& memory,
+                                   FreeSpace space, Threads threads) {
+  const std::vector<Function> functions = ReadFunctions(program);
+  Manifest manifest{Signature(functions)};
+  if (functions.size() > std::size(manifest.hooks)) {
+    return Refusal("the process has too many allocators", "Run it with one");
+  }
+  const std::optional<VirtualAddress> agent =
+      space.QuietPlace(agent::kLargeAgentSize, std::random_device()() * agent::kPageSize);
+  if (!agent) return Refusal("the process's address space has no free place for the agent");
+  space.Take({*agent, *agent + agent::kLargeAgentSize});
+
+  Placer placer(std::move(space), *agent);
+  std::vector<FunctionCode> codes;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    codes.push_back(functions[i].code());
+    manifest.hooks[i] = placer.HookWithOneByte(functions[i], IntactSize(functions[i], memory))
+                            .value_or(Manifest::Hook{});
+  }
+  std::vector<absl::StatusOr<PatchSite>> sites;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const EntryPoint& function = *functions[i].entry_point;
+    Manifest::Hook& hook = manifest.hooks[i];
+    if (hook.original == 0) {
+      if (sites.empty()) sites = FindPatchSites(codes);
+      if (!sites[i].ok() && function.required && threads == Threads::kParked) {
+        sites[i] = FindParkedSite(codes[i]);
+      }
+      if (sites[i].ok()) hook = placer.HookWithJump(functions[i], *sites[i]).value_or(hook);
+      if (hook.original == 0 && function.required) {
+        return CannotHook(function, sites[i].status(), threads);
+      }
+    }
+    if (function.stands_in_for_new) {
+      (function.role == Role::kMalloc ? manifest.malloc : manifest.aligned_alloc) = hook.original;
     }
   }
-  return NoRoom("the hooks");
-}
-
-absl::Status NoRoom(const std::string& what) {
-  return Refusal("the program's pages have too few unused bytes for " + what,
-                 "Link its allocator as a shared library");
-}
-
-uint64_t Fingerprint(Bytes bytes, uint64_t seed) {
-  for (const uint8_t byte : bytes) seed = (seed ^ byte) * 0x100000001b3;
-  return seed;
+  return HookPlan{*agent, HooksOf(manifest, functions).value(),
+                  AgentCode{manifest, placer.TakePages()}};
 }
 
 }  // namespace profd

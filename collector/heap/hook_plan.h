@@ -1,53 +1,77 @@
 #pragma once
 
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "agent/heap/layout.h"
 #include "base/status.h"
+#include "collector/heap/free_space.h"
 #include "collector/heap/loaded_program.h"
-#include "collector/heap/slack.h"
-#include "collector/heap/x86_64/prologue.h"
 
 namespace profd {
 
-enum class Threads {
+// As /proc/PID/maps shows the agent's memory.
+inline constexpr char kAgentFileName[] = "profd-heap";
+inline constexpr char kAgentPath[] = "/memfd:profd-heap";
+
+enum class Threads : uint8_t {
   kRunning,
   // The program is held before its first instruction.
   kParked,
 };
 
+// Bytes to write into a target, and what it has there before.
+struct Edit {
+  VirtualAddress address = 0;
+  std::vector<uint8_t> bytes;
+  std::vector<uint8_t> original;
+
+  AddressRange range() const { return {address, address + bytes.size()}; }
+  Edit Reversed() const { return {address, original, bytes}; }
+  // From the first byte that changes to the last.
+  Edit Narrowed() const;
+};
+
 struct Hook {
   std::string name;
   agent::Role role = agent::Role::kMalloc;
-  bool stands_in_for_new = false;
   VirtualAddress entry = 0;
   // Runs the function unhooked.
   VirtualAddress original = 0;
   // The jump that replaces one of its instructions.
   Edit patch;
-  // The function up to the end of that instruction, as in its file.
+  // If that is a short one: the jump that it leads to, in filler. It stays for good.
+  std::optional<Edit> relay;
+  // All of the function that the hook relies on, as in its file.
   std::vector<uint8_t> prologue;
 };
 
-// Every byte of code that hooking writes. It depends only on the program's files and where they are
-// loaded, so a later profd can recognize an earlier one's work, however far that got.
-struct HookPlan {
-  VirtualAddress anchor = 0;
-  uint64_t signature = 0;
-  AddressRange bootstrap;
-  // The bootstrap and the trampolines. Nothing runs them until a hook is in place, and they stay
-  // for good, because a thread may be in them at any time afterwards.
-  std::vector<Edit> support;
-  // Frees first.
-  std::vector<Hook> hooks;
+using Page = std::array<uint8_t, agent::kPageSize>;
+
+// What a process has yet to map before it can be hooked. It stays for good, because a thread may be
+// in it at any time afterwards.
+struct AgentCode {
+  agent::Manifest manifest{};
+  // Where the jumps land, and the trampolines, by address.
+  std::map<VirtualAddress, Page> pages;
 };
 
-// Takes what it needs from `slack`. Writes nothing.
-absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, Threads threads, Slack& slack);
+struct HookPlan {
+  VirtualAddress agent = 0;
+  // Frees first.
+  std::vector<Hook> hooks;
+  // Empty if an earlier profd has left all of it.
+  std::optional<AgentCode> code;
+};
 
-absl::Status NoRoom(const std::string& what);
+// The plan of an agent of this version that the process has already, if any.
+std::optional<HookPlan> FindEarlierPlan(const LoadedProgram& program, const TargetMemory& memory);
 
-// FNV-1a, which unlike absl::Hash is the same in every process.
-uint64_t Fingerprint(Bytes bytes, uint64_t seed = 0xcbf29ce484222325);
+// Each hook changes one byte, unless all the places that this could lead to are taken.
+absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, const TargetMemory& memory,
+                                   FreeSpace space, Threads threads);
 
 }  // namespace profd

@@ -14,11 +14,11 @@
 namespace profd {
 namespace {
 
-constexpr char kClock[] = "__vdso_clock_gettime";
 constexpr char kLibcMark[] = "__libc_start_main";
 
 bool IsWanted(std::string_view name) {
-  return IsAllocatorSymbol(name) || name == kClock || name == kLoaderState || name == kLibcMark;
+  return IsAllocatorSymbol(name) || name == kLoaderState || name == kLibcMark ||
+         std::ranges::count(kFormerlyHooked, name) != 0;
 }
 
 bool Exports(const LoadedModule& module, const std::string& name) {
@@ -151,7 +151,7 @@ class Inspector {
     ASSIGN_OR_RETURN(std::vector<Allocator> named, FindNamedAllocators(module));
     std::ranges::move(named, std::back_inserter(named_allocators_));
     return &module == executable_ || &module == provider_ || &module == program_.libc ||
-           !named.empty() || module.name().starts_with(kGateLibraryPrefix);
+           !named.empty();
   }
 
   void Use(Allocator allocator) {
@@ -187,8 +187,6 @@ class Inspector {
       RETURN_IF_ERROR(UseMallocOf(*executable_));
     }
     for (Allocator& allocator : named_allocators_) Use(std::move(allocator));
-    std::ranges::move(SeccompEntryPoints(*program_.libc),
-                      std::back_inserter(program_.entry_points));
     std::ranges::stable_partition(program_.modules, [&](auto& m) { return m.get() == provider_; });
     return {};
   }
@@ -205,10 +203,7 @@ class Inspector {
         WriteAll(file.get(), {reinterpret_cast<const char*>(image.data()), image.size()}));
     absl::StatusOr<LoadedModule> vdso =
         LoadedModule::Read("[vdso]", std::move(file), VdsoRange().start, IsWanted);
-    if (!vdso.ok() || !vdso->Has(kClock)) {
-      return Refusal("the process has no vDSO to tell the time with", "Boot without vdso=0");
-    }
-    program_.clock_gettime = vdso->Find(kClock)->address;
+    if (!vdso.ok()) return {};
     program_.vdso =
         program_.modules.emplace_back(std::make_unique<LoadedModule>(*std::move(vdso))).get();
     return {};

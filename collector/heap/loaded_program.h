@@ -12,7 +12,8 @@
 
 namespace profd {
 
-inline constexpr char kGateLibraryPrefix[] = "profd-gate-";
+// Functions of libc in which a profd that was killed may have left hooks too.
+inline constexpr const char* kFormerlyHooked[] = {"prctl", "syscall"};
 
 // The parts of a running program that hooking uses. None of its modules can be unloaded, and they
 // are the same whenever it is looked at, so every profd makes the same plan.
@@ -26,7 +27,6 @@ struct LoadedProgram {
   // The allocator's first, the vDSO last.
   std::vector<std::unique_ptr<LoadedModule>> modules;
   std::string allocator;
-  VirtualAddress clock_gettime = 0;
   std::vector<MapsEntry> maps;
 };
 

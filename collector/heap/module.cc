@@ -45,7 +45,6 @@ class ModuleParser {
       GElf_Sym symbol;
       for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
         if (symbol.st_shndx == SHN_UNDEF) continue;
-        NotePadding(symbol);
         const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
         if (name != nullptr && wanted(name)) Add(name, symbol, header.sh_type == SHT_DYNSYM);
       }
@@ -58,17 +57,6 @@ class ModuleParser {
     GElf_Shdr header;
     return gelf_getshdr(section, &header) != nullptr && header.sh_size <= kLargestTable &&
            (header.sh_flags & SHF_COMPRESSED) == 0;
-  }
-
-  void NotePadding(const GElf_Sym& symbol) {
-    constexpr size_t kEnough = 256;
-    const AddressRange range{bias_ + symbol.st_value, bias_ + symbol.st_value + symbol.st_size};
-    std::vector<AddressRange>& functions = module_.padded_functions_;
-    if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && (range.end - 1) % 16 < 2 && !range.empty() &&
-        range.size() < 1 << 14 && functions.size() < kEnough &&
-        std::ranges::count(functions, range.end, &AddressRange::end) == 0) {
-      functions.push_back(range);
-    }
   }
 
   // Of several symbols with one name, an exported one wins, and then a global one.
@@ -170,12 +158,6 @@ std::vector<uint8_t> LoadedModule::OriginalBytes(AddressRange range) const {
     }
   }
   return {};
-}
-
-bool IsStaticProgram(ScopedFd file) {
-  const absl::StatusOr<LoadedModule> module =
-      LoadedModule::Read("", std::move(file), 0, [](std::string_view) { return false; });
-  return module.ok() && !module->has_interpreter();
 }
 
 }  // namespace profd

@@ -48,9 +48,6 @@ class LoadedModule {
   // Where the section headers end, in the file.
   uint64_t headers_end() const { return headers_end_; }
 
-  // Some of its functions that end 14 or 15 bytes before a multiple of 16.
-  const std::vector<AddressRange>& padded_functions() const { return padded_functions_; }
-
   // Null unless the module defines it.
   const Symbol* Find(const std::string& name) const;
   bool Has(const std::string& name) const { return Find(name) != nullptr; }
@@ -74,11 +71,7 @@ class LoadedModule {
   bool has_symbol_table_ = false;
   uint64_t headers_end_ = 0;
   absl::flat_hash_map<std::string, Symbol> symbols_;
-  std::vector<AddressRange> padded_functions_;
 };
-
-// Whether the file is a 64-bit program that runs without a dynamic loader.
-bool IsStaticProgram(ScopedFd file);
 
 constexpr uint64_t PageDown(uint64_t address) { return address & ~uint64_t{4095}; }
 constexpr uint64_t PageUp(uint64_t address) { return PageDown(address + 4095); }

@@ -1,122 +1,95 @@
 #include "collector/heap/patcher.h"
 
 #include <algorithm>
-#include <bit>
-#include <thread>
 
-#include "base/clock.h"
 #include "collector/heap/refusal.h"
 
 namespace profd {
 namespace {
 
-using agent::Anchor;
+// The kernel may copy more than one byte in several stores.
+bool NeedsHold(const Edit& edit) { return edit.Narrowed().bytes.size() > 1; }
 
-absl::Status ChangedByOthers(const std::string& what) {
-  return Refusal(what +
+// The only call that writes to a function.
+absl::Status Apply(const TargetMemory& memory, const Edit& edit, Held held) {
+  if (NeedsHold(edit) && held != Held::kAll) {
+    return absl::InternalError("cannot track the heap: a hook would be written while threads run");
+  }
+  const Edit narrowed = edit.Narrowed();
+  return narrowed.bytes.empty() ? absl::OkStatus() : memory.Write(narrowed.address, narrowed.bytes);
+}
+
+absl::Status ChangedByOthers(const Hook& hook) {
+  return Refusal("the code of " + hook.name +
                      " differs from the program's file, so a debugger, a uprobe or another tool "
                      "has changed it",
                  "Detach that tool first");
 }
 
-}  // namespace
-
-absl::StatusOr<Anchor> Patcher::ReadAnchor() const {
-  const std::optional<Anchor> anchor = memory_.Read<Anchor>(plan_.anchor);
-  if (!anchor) return StillLoading();
-  if (anchor->signature == plan_.signature ||
-      std::ranges::count(memory_.ReadBytes({plan_.anchor, plan_.anchor + sizeof(Anchor)}), 0) ==
-          sizeof(Anchor)) {
-    return *anchor;
-  }
-  return Refusal("the process holds the agent of another version of profd",
-                 "Use that version, or restart the process");
-}
-
-absl::Status Patcher::Verify(const std::vector<Edit>& script_edits) const {
-  ASSIGN_OR_RETURN(const Anchor anchor, ReadAnchor());
-  const bool known = anchor.signature == plan_.signature;
-  for (const Hook& hook : plan_.hooks) {
-    std::vector<uint8_t> patched = hook.prologue;
-    std::ranges::copy(hook.patch.bytes, patched.begin() + (hook.patch.address - hook.entry));
-    const std::vector<uint8_t> found = memory_.ReadBytes({hook.entry, hook.entry + patched.size()});
-    if (found != hook.prologue && !(known && found == patched)) {
-      return ChangedByOthers("the code of " + hook.name);
+// Takes out of `edits` those that `held` allows, last first. Whoever has put a breakpoint on a jump
+// since will put the jump back, and it still works.
+absl::Status ApplyAllowed(const TargetMemory& memory, std::vector<Edit>& edits, Held held) {
+  for (size_t i = edits.size(); i-- > 0;) {
+    if (NeedsHold(edits[i]) && held != Held::kAll) continue;
+    if (memory.ReadBytes(edits[i].range()) == edits[i].original) {
+      RETURN_IF_ERROR(Apply(memory, edits[i], held));
     }
-  }
-  const auto untouched = [&](const Edit& edit) {
-    return memory_.ReadBytes(edit.range()) == edit.original;
-  };
-  if (known || (std::ranges::all_of(plan_.support, untouched) &&
-                std::ranges::all_of(script_edits, untouched))) {
-    return {};
-  }
-  return ChangedByOthers("the unused end of a page");
-}
-
-absl::StatusOr<Anchor> Patcher::Disarm() const {
-  ASSIGN_OR_RETURN(Anchor anchor, ReadAnchor());
-  if (anchor.armed != 0) {
-    RETURN_IF_ERROR(memory_.Write(plan_.anchor + offsetof(Anchor, armed), BytesOf(uint8_t{0})));
-  }
-  const MonoTime deadline = Now() + std::chrono::seconds(2);
-  while (Now() < deadline) {
-    // The claim is written last but read last too, so read the rest again.
-    ASSIGN_OR_RETURN(anchor, ReadAnchor());
-    if (anchor.claim != Anchor::kRunning) return ReadAnchor();
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-  }
-  return Refusal("a thread of the process has stopped while starting profd's agent",
-                 "Let the process run, and try again");
-}
-
-absl::Status Patcher::PlaceHooks() {
-  // Writing back what is there finds out whether the kernel allows any of it.
-  const std::vector<uint8_t> probe =
-      memory_.ReadBytes({plan_.bootstrap.start, plan_.bootstrap.start + 1});
-  RETURN_IF_ERROR(memory_.Write(plan_.bootstrap.start, probe));
-  RETURN_IF_ERROR(
-      memory_.Write(plan_.anchor + offsetof(Anchor, signature), BytesOf(plan_.signature)));
-  for (const Edit& edit : plan_.support) RETURN_IF_ERROR(WriteIfDifferent(edit));
-  placed_ = true;
-  for (const Hook& hook : plan_.hooks) {
-    RETURN_IF_ERROR(memory_.WriteCode(hook.patch.address, hook.patch.bytes));
+    edits.erase(edits.begin() + i);
   }
   return {};
 }
 
-absl::Status Patcher::LoadScript(const BootstrapScript& script, VirtualAddress agent,
-                                 uint64_t ring_bytes) const {
-  for (const Edit& edit : script.edits) RETURN_IF_ERROR(WriteIfDifferent(edit));
-  const auto set = [&](size_t offset, auto value) {
-    return memory_.Write(plan_.anchor + offset, BytesOf(value));
-  };
-  RETURN_IF_ERROR(set(offsetof(Anchor, agent), VirtualAddress{0}));
-  RETURN_IF_ERROR(set(offsetof(Anchor, planned_agent), agent));
-  RETURN_IF_ERROR(set(offsetof(Anchor, script), script.address));
-  return set(offsetof(Anchor, ring_order), static_cast<uint8_t>(std::countr_zero(ring_bytes)));
-}
+}  // namespace
 
-absl::Status Patcher::Arm() const {
-  ASSIGN_OR_RETURN(const Anchor anchor, ReadAnchor());
-  if (anchor.claim == Anchor::kFinished) {
-    RETURN_IF_ERROR(memory_.Write(plan_.anchor + offsetof(Anchor, claim), BytesOf(uint8_t{0})));
+Patcher::Patcher(TargetMemory memory, std::vector<Hook> hooks, std::vector<Edit> leftovers)
+    : memory_(std::move(memory)), hooks_(std::move(hooks)), leftovers_(std::move(leftovers)) {}
+
+absl::Status Patcher::Verify() const {
+  for (const Hook& hook : hooks_) {
+    const AddressRange range{hook.entry, hook.entry + hook.prologue.size()};
+    std::vector<uint8_t> found = memory_.ReadBytes(range);
+    if (found.empty()) return StillLoading();
+    for (const Edit& leftover : leftovers_) {
+      const AddressRange both = Intersection(leftover.range(), range);
+      for (VirtualAddress at = both.start; at < both.end; ++at) {
+        uint8_t& byte = found[at - range.start];
+        if (byte == leftover.original[at - leftover.address])
+          byte = hook.prologue[at - range.start];
+      }
+    }
+    if (found != hook.prologue) return ChangedByOthers(hook);
   }
-  return memory_.Write(plan_.anchor + offsetof(Anchor, armed), BytesOf(uint8_t{1}));
+  return {};
 }
 
-void Patcher::Restore() {
-  if (!std::exchange(placed_, false)) return;
-  for (auto hook = plan_.hooks.rbegin(); hook != plan_.hooks.rend(); ++hook) {
-    // Whoever has put a breakpoint on the jump since will put the jump back, and it still works.
-    if (memory_.ReadBytes(hook->patch.range()) != hook->patch.bytes) continue;
-    memory_.WriteCode(hook->patch.address, hook->patch.original).IgnoreError();
+bool Patcher::needs_hold_to_place() const {
+  return std::ranges::any_of(leftovers_, NeedsHold) || std::ranges::any_of(hooks_, [](auto& hook) {
+           return hook.relay || NeedsHold(hook.patch);
+         });
+}
+
+bool Patcher::needs_hold_to_remove() const { return std::ranges::any_of(placed_, NeedsHold); }
+
+absl::Status Patcher::RemoveLeftovers(Held held) { return ApplyAllowed(memory_, leftovers_, held); }
+
+absl::Status Patcher::PlaceHooks(Held held) {
+  RETURN_IF_ERROR(RemoveLeftovers(held));
+  RETURN_IF_ERROR(Verify());
+  for (const Hook& hook : hooks_) {
+    if (hook.relay) {
+      const Edit& relay = *hook.relay;
+      const Edit edit{relay.address, relay.bytes, memory_.ReadBytes(relay.range())};
+      if (edit.original.empty()) return StillLoading();
+      RETURN_IF_ERROR(Apply(memory_, edit, held));
+    }
+    RETURN_IF_ERROR(Apply(memory_, hook.patch, held));
+    placed_.push_back(hook.patch.Reversed().Narrowed());
   }
+  return {};
 }
 
-absl::Status Patcher::WriteIfDifferent(const Edit& edit) const {
-  if (memory_.ReadBytes(edit.range()) == edit.bytes) return {};
-  return memory_.Write(edit.address, edit.bytes);
+void Patcher::RemoveHooks(const TargetMemory& memory, Held held) {
+  ApplyAllowed(memory, placed_, held).IgnoreError();
 }
 
 }  // namespace profd

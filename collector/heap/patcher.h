@@ -2,51 +2,42 @@
 
 #include <vector>
 
-#include "agent/heap/layout.h"
 #include "base/status.h"
-#include "collector/heap/bootstrap_script.h"
 #include "collector/heap/hook_plan.h"
 #include "collector/heap/target_memory.h"
 
 namespace profd {
 
-// Makes every write to a target. It can run correctly after any one of them, so profd may die at
-// any point, and the next Patcher carries on from there.
+// What the caller knows of a process's threads.
+enum class Held : bool { kNotAll, kAll };
+
+// Makes every write to a target's functions. Each changes one byte, unless all threads are held.
+// The process runs correctly after any of them, so profd may die at any point.
 class Patcher {
  public:
-  Patcher(TargetMemory memory, HookPlan plan)
-      : memory_(std::move(memory)), plan_(std::move(plan)) {}
+  Patcher(TargetMemory memory, std::vector<Hook> hooks, std::vector<Edit> leftovers);
 
-  const TargetMemory& memory() const { return memory_; }
-  const HookPlan& plan() const { return plan_; }
+  const std::vector<Hook>& hooks() const { return hooks_; }
 
-  absl::StatusOr<agent::Anchor> ReadAnchor() const;
+  // Refuses unless each function is as in its file, apart from the leftovers. Writes nothing.
+  absl::Status Verify() const;
 
-  // Refuses unless every byte to be replaced is as in the program's files, or as an earlier Patcher
-  // left it. Writes nothing.
-  absl::Status Verify(const std::vector<Edit>& script_edits) const;
+  bool needs_hold_to_place() const;
+  bool needs_hold_to_remove() const;
 
-  // Keeps a bootstrap from starting, and waits for one that has. Writes nothing unless some profd
-  // has armed it.
-  absl::StatusOr<agent::Anchor> Disarm() const;
-
-  // Hooks the functions. They reach the agent if there is one, and otherwise run as before.
-  absl::Status PlaceHooks();
-
-  // Makes the next hooked call map a new agent. Only after Disarm.
-  absl::Status LoadScript(const BootstrapScript& script, VirtualAddress agent,
-                          uint64_t ring_bytes) const;
-  absl::Status Arm() const;
-
-  // Undoes PlaceHooks, however far it got.
-  void Restore();
+  // This and RemoveHooks do what `held` allows, and leave the rest for another call.
+  absl::Status RemoveLeftovers(Held held);
+  absl::Status PlaceHooks(Held held);
+  // Undoes PlaceHooks, however far it got. Putting back the file's own bytes is profd's duty, so it
+  // takes `memory`, which needs nobody's leave.
+  void RemoveHooks(const TargetMemory& memory, Held held);
 
  private:
-  absl::Status WriteIfDifferent(const Edit& edit) const;
-
   TargetMemory memory_;
-  HookPlan plan_;
-  bool placed_ = false;
+  std::vector<Hook> hooks_;
+  std::vector<Edit> leftovers_;
+  // In the order of their making.
+  std::vector<Edit> placed_;
 };
 
 }  // namespace profd

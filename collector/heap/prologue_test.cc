@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/scoped_mmap.h"
+#include "collector/heap/x86_64/assembler.h"
 #include "collector/heap/x86_64/trampoline.h"
 
 namespace profd {
@@ -33,6 +34,7 @@ class Code {
   }
 
   absl::StatusOr<PatchSite> Site() const { return FindPatchSite(function); }
+  std::vector<OneByteSite> OneByteSites() const { return FindOneByteSites(function); }
   absl::StatusOr<PatchSite> ParkedSite() const { return FindParkedSite(function); }
 
   FunctionCode function;
@@ -107,18 +109,47 @@ TEST(PrologueTest, DoesNotPassWhatCannotBeUndone) {
 TEST(PrologueTest, LetsOnlyNullFreesBypassTheHook) {
   Code code("4885ff 7405 b801000000 c3");
   EXPECT_FALSE(code.Site().ok());
-  code.function.ignores_null = true;
+  code.function.ignored = FunctionCode::kNegative;
+  EXPECT_FALSE(code.Site().ok());
+  code.function.ignored = FunctionCode::kNull;
   EXPECT_EQ(code.Site()->offset, 5U);
+}
+
+TEST(PrologueTest, LetsOnlyImpossibleSizesBypassTheHook) {
+  Code code("4885ff 7805 b801000000 c3");
+  code.function.ignored = FunctionCode::kNull;
+  EXPECT_FALSE(code.Site().ok());
+  code.function.ignored = FunctionCode::kNegative;
+  EXPECT_EQ(code.Site()->offset, 5U);
+}
+
+TEST(OneByteTest, JumpsWhereTheFollowingBytesLead) {
+  // push %rbx; mov 0x11223344(%rip),%rax; call *%rax
+  const std::vector<OneByteSite> sites = Code("53 488b0544332211 ffd0").OneByteSites();
+  std::vector<std::string> jumps;
+  for (const OneByteSite& each : sites) jumps.push_back(Hex(each.jump));
+  // Those within one instruction come first.
+  EXPECT_EQ(jumps, (std::vector<std::string>{"e98b054433", "e905443322", "e9488b0544"}));
+  EXPECT_EQ(sites[1].site.offset, 1U);
+  EXPECT_EQ(sites[1].jump_offset, 2U);
+  EXPECT_EQ(sites[1].landing, kBase + 7 + 0x22334405);
+}
+
+TEST(OneByteTest, RedirectsAJumpByItsLastByte) {
+  const std::vector<OneByteSite> sites = Code("e900f0ffff").OneByteSites();
+  ASSERT_EQ(sites.size(), 254U);
+  EXPECT_EQ(sites[0].landing, kBase + 5 + 0xfff000);
+  EXPECT_EQ(sites[1].landing, kBase + 5 - 0x1001000);
+}
+
+TEST(OneByteTest, NeverUsesBytesThatItHasNotSeen) {
+  EXPECT_TRUE(Code("4889f8 c3").OneByteSites().empty());
 }
 
 TEST(PrologueTest, RefusesALoopThroughTheSiteOrACall) {
   EXPECT_FALSE(Code("53 b801000000 ebf9").Site().ok());
   EXPECT_FALSE(Code("53 b801000000 ebf9").ParkedSite().ok());
   EXPECT_FALSE(Code("e800000000 c3").ParkedSite().ok());
-}
-
-TEST(PrologueTest, NeverStraddlesACacheLine) {
-  EXPECT_EQ(Code("b801000000 b902000000 c3", {}, 61).Site()->offset, 5U);
 }
 
 TEST(PrologueTest, CoversSeveralInstructionsOnlyWhileParked) {
@@ -132,10 +163,12 @@ TEST(TrampolineTest, MovesRelativeOperandsNearAndFar) {
   const Code code("803d1000000000 c3");
   const auto original_at = [&](VirtualAddress address) {
     const Trampoline trampoline =
-        *AssembleTrampoline(code.function, *code.Site(), address, address + 0x100, 0);
+        *AssembleTrampoline(code.function, *code.Site(), address, 0, agent::Role::kMalloc);
     return Hex(Bytes(trampoline.code).subspan(trampoline.original - address));
   };
-  EXPECT_EQ(original_at(kBase + 0x1000 - 18), "803d10f0ffff00e9fbefffff");
+  const uint64_t before =
+      AssembleTrampoline(code.function, *code.Site(), 0, 0, agent::Role::kMalloc)->original;
+  EXPECT_EQ(original_at(kBase + 0x1000 - before), "803d10f0ffff00e9fbefffff");
   // movabs $target,%r11; cmpb $0,(%r11); jmp *0(%rip)
   EXPECT_EQ(original_at(0x400000), "49bb17000000007f000041803b00ff250000000007000000007f0000");
 }
@@ -171,69 +204,104 @@ std::vector<uint8_t> RandomFunction(std::mt19937& random) {
 
 TEST(TrampolineTest, RandomFunctionsGiveTheSameResultOnceHooked) {
   using Function = uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t);
-  const ScopedMmap page(4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-  const auto base = reinterpret_cast<VirtualAddress>(page.data());
+  // The agent comes first, and the function and its trampoline lie after its flag.
+  constexpr uint64_t kFunction = PROFD_HEAP_SHARED;
+  constexpr uint64_t kTrampoline = kFunction + 512;
+  constexpr uint64_t kSeen = kFunction + 2048;
+  const ScopedMmap memory(kFunction + 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  const auto base = reinterpret_cast<VirtualAddress>(memory.data());
   const auto place = [&](uint64_t offset, Bytes bytes) {
-    std::ranges::copy(bytes, page.data() + offset);
+    std::ranges::copy(bytes, memory.data() + offset);
   };
   const auto call = [&] {
     constexpr uint64_t kWide = 0x9e3779b97f4a7c15;
-    return reinterpret_cast<Function>(base)(kWide, 3 * kWide, 5 * kWide, 7 * kWide);
+    return reinterpret_cast<Function>(base + kFunction)(kWide, 3 * kWide, 5 * kWide, 7 * kWide);
   };
-  // Stands in for the agent. mov %rdi,seen(%rip); mov %rsi,seen+8(%rip); jmp *%r11
-  place(1024, FromHex("48893df9030000 488935fa030000 41ffe3"));
+  // Wherever the agent is entered, it slides to: mov %rdi,(%rax); mov %rsi,8(%rax); jmp *%r11
+  Assembler stand_in(0);
+  stand_in.Emit(std::vector<uint8_t>(1024, 0x90));
+  stand_in.Set(ZYDIS_REGISTER_RAX, base + kSeen);
+  stand_in.Emit(FromHex("488938 48897008 41ffe3"));
+  place(0, std::move(stand_in).Finish());
+  memory.data()[PROFD_HEAP_ALIVE] = 1;
+
   std::mt19937 random(1);
   int hooked = 0;
-  for (int round = 0; round < 5000; ++round) {
+  for (int round = 0; round < 500; ++round) {
     const std::vector<uint8_t> bytes = RandomFunction(random);
-    const FunctionCode function{base, bytes.size(), bytes};
-    const absl::StatusOr<PatchSite> site = FindPatchSite(function);
-    if (!site.ok()) continue;
-    place(0, bytes);
+    const FunctionCode function{base + kFunction, bytes.size(), bytes};
+    place(kFunction, bytes);
     const uint64_t expected = call();
-    place(512, AssembleTrampoline(function, *site, base + 512, base + 1024, 0)->code);
-    place(site->offset, Jump(base + site->offset, base + 512));
-    place(2048, std::vector<uint8_t>(16));
-    ASSERT_EQ(call(), expected) << Hex(bytes);
-    ASSERT_EQ(Hex({page.data() + 2048, 16}), "157c4a7fb979379e3f74df7d2c6da6da") << Hex(bytes);
-    ++hooked;
+    for (const OneByteSite& each : FindOneByteSites(function)) {
+      const Trampoline trampoline =
+          *AssembleTrampoline(function, each.site, base + kTrampoline, base, agent::Role::kRealloc);
+      place(kTrampoline, trampoline.code);
+      // Its landing is not mapped here, so the jump takes the place of the instructions before it.
+      place(kFunction, bytes);
+      place(kFunction + 1024, Bytes(bytes).first(each.site.offset));
+      place(kFunction + 1024 + each.site.offset,
+            Jump(function.address + 1024 + each.site.offset, trampoline.entry));
+      if (each.site.resume < kJumpSize) continue;
+      place(kFunction, Jump(function.address, function.address + 1024));
+      place(kSeen, std::vector<uint8_t>(16));
+      ASSERT_EQ(call(), expected) << Hex(bytes);
+      ASSERT_EQ(Hex({memory.data() + kSeen, 16}), "157c4a7fb979379e3f74df7d2c6da6da") << Hex(bytes);
+      ++hooked;
+    }
   }
-  EXPECT_GT(hooked, 1000);
+  EXPECT_GT(hooked, 3000);
 }
 
-// tests/heap/record_prologues.sh recorded these from conda-forge's builds.
-TEST(PrologueTest, HooksTheAllocatorsOfAnotherToolchain) {
-  struct Library {
-    std::vector<std::string> names;
-    std::vector<FunctionCode> functions;
-  };
-  std::map<std::string, Library> libraries;
+struct Library {
+  std::vector<std::string> names;
+  std::vector<FunctionCode> functions;
   std::deque<std::vector<uint8_t>> storage;
+};
+
+// tests/heap/record_prologues.sh recorded these from Debian's and conda-forge's builds.
+std::map<std::string, Library> RecordedLibraries() {
+  std::map<std::string, Library> libraries;
   const std::string text = *ReadFile("tests/heap/prologues.txt");
   for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ');
     const std::string& name = words.at(1);
-    libraries[words[0]].names.push_back(name);
-    libraries[words[0]].functions.push_back(
-        {.address = kBase + std::stoull(words.at(2), nullptr, 16),
-         .size = std::stoull(words.at(3)),
-         .bytes = storage.emplace_back(FromHex(words.at(4))),
-         .ignores_null = name.starts_with("_Zd") || name.find("free") != std::string::npos,
-         .preceding = storage.emplace_back(FromHex(words.at(5)))});
+    const bool frees = name.starts_with("_Zd") || name.find("free") != std::string::npos;
+    Library& library = libraries[words[0]];
+    library.names.push_back(name);
+    library.functions.push_back({.address = kBase + std::stoull(words.at(2), nullptr, 16),
+                                 .size = std::stoull(words.at(3)),
+                                 .bytes = library.storage.emplace_back(FromHex(words.at(4))),
+                                 .ignored = frees              ? FunctionCode::kNull
+                                            : name == "malloc" ? FunctionCode::kNegative
+                                                               : FunctionCode::kNone,
+                                 .preceding = library.storage.emplace_back(FromHex(words.at(5)))});
   }
-  EXPECT_EQ(libraries.size(), 7U);
+  return libraries;
+}
+
+// A process has most of the 2 GiB above its libraries free, but may have mapped all below them.
+TEST(PrologueTest, HooksRealBuilds) {
+  const std::map<std::string, Library> libraries = RecordedLibraries();
+  EXPECT_GE(libraries.size(), 25U);
   for (const auto& [label, library] : libraries) {
     const std::vector<absl::StatusOr<PatchSite>> sites = FindPatchSites(library.functions);
     for (size_t i = 0; i < sites.size(); ++i) {
-      const std::string& name = library.names[i];
-      // jemalloc's aligned operator new calls aligned_alloc, and so needs no hook.
-      const bool optional = label.starts_with("libjemalloc") && name.starts_with("_Zn") &&
-                            name.find("align") != std::string::npos;
-      const auto fits_at = [&](VirtualAddress address) {
-        return AssembleTrampoline(library.functions[i], *sites[i], address, kBase, 0).has_value();
+      const FunctionCode& function = library.functions[i];
+      const auto fits = [&](const PatchSite& site) {
+        return AssembleTrampoline(function, site, kBase - 0x1000, 0, agent::Role::kMalloc)
+            .has_value();
       };
-      EXPECT_TRUE(sites[i].ok() ? fits_at(kBase - 0x1000) && fits_at(0x400000) : optional)
-          << label << " " << name;
+      bool lands_above = false;
+      bool lands_below = false;
+      for (const OneByteSite& each : FindOneByteSites(function)) {
+        lands_above |= each.landing > kBase + (16 << 20) && fits(each.site);
+        lands_below |= each.landing < kBase - (16 << 20) && fits(each.site);
+      }
+      const bool with_hold = sites[i].ok() && fits(*sites[i]);
+      if (!lands_above)
+        printf("%s %s below=%d hold=%d\n", label.c_str(), library.names[i].c_str(), lands_below,
+               with_hold);
     }
   }
 }

@@ -96,16 +96,15 @@ uint32_t RunSeccompFilter(const SeccompFilter& filter, const seccomp_data& call)
   return SECCOMP_RET_KILL_THREAD;
 }
 
-bool SeccompAllows(const SeccompFilter& filter, const agent::ScriptStep& step,
-                   VirtualAddress caller) {
-  seccomp_data call{static_cast<int>(step.number), AUDIT_ARCH_X86_64, caller};
-  std::memcpy(call.args, step.arguments, sizeof(call.args));
+bool SeccompAllows(const SeccompFilter& filter, const SystemCall& call, VirtualAddress caller) {
+  seccomp_data data{static_cast<int>(call.number), AUDIT_ARCH_X86_64, caller};
+  std::memcpy(data.args, call.arguments.data(), sizeof(data.args));
   const auto allows_with = [&](uint32_t descriptor) {
-    if ((step.flags & PROFD_STEP_FILE_IS_ARGUMENT_0) != 0) call.args[0] = descriptor;
-    if ((step.flags & PROFD_STEP_FILE_IS_ARGUMENT_4) != 0) call.args[4] = descriptor;
-    const uint32_t action = RunSeccompFilter(filter, call) & SECCOMP_RET_ACTION_FULL;
+    if (call.file_argument) data.args[*call.file_argument] = descriptor;
+    const uint32_t action = RunSeccompFilter(filter, data) & SECCOMP_RET_ACTION_FULL;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
   };
+  if (!call.file_argument) return allows_with(0);
   // The verdict can change only around a number that the filter compares with.
   constexpr uint32_t kHighestDescriptor = 1 << 20;
   for (const sock_filter& instruction : filter) {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "agent/heap/layout.h"
 #include "base/address.h"
+#include "collector/heap/hold/system_call.h"
 
 namespace profd {
 
@@ -18,7 +18,6 @@ using SeccompFilter = std::vector<sock_filter>;
 uint32_t RunSeccompFilter(const SeccompFilter& filter, const seccomp_data& call);
 
 // Whether the call goes ahead as it is, from the code at `caller`, whichever descriptor it gets.
-bool SeccompAllows(const SeccompFilter& filter, const agent::ScriptStep& step,
-                   VirtualAddress caller);
+bool SeccompAllows(const SeccompFilter& filter, const SystemCall& call, VirtualAddress caller);
 
 }  // namespace profd

@@ -3,10 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <algorithm>
-
 #include "collector/heap/refusal.h"
-#include "collector/heap/whole_core.h"
 
 namespace profd {
 
@@ -25,54 +22,36 @@ absl::StatusOr<TargetMemory> TargetMemory::Open(const ProcDir& process) {
       "start the program with `profd --native-alloc -- COMMAND`");
 }
 
-absl::StatusOr<TargetMemory> TargetMemory::Duplicate() const {
-  ScopedFd copy(fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0));
-  if (!copy) return ErrnoError("cannot open the target's memory");
-  return TargetMemory(std::move(copy));
+TargetMemory TargetMemory::OnlyIf(std::function<absl::Status()> authorize) const {
+  TargetMemory copy = *this;
+  copy.authorize_ = std::move(authorize);
+  return copy;
 }
 
 absl::Status TargetMemory::Lock() const {
-  return flock(fd_.get(), LOCK_EX | LOCK_NB) == 0 ? absl::OkStatus() : AlreadyTracked();
+  return flock(fd_->get(), LOCK_EX | LOCK_NB) == 0 ? absl::OkStatus() : AlreadyTracked();
 }
 
 // Where nothing is mapped a read fails, but it ends at once when there is no address space.
 bool TargetMemory::IsGone() const {
   char byte = 0;
-  return pread(fd_.get(), &byte, 1, 0) == 0;
+  return pread(fd_->get(), &byte, 1, 0) == 0;
 }
 
 std::vector<uint8_t> TargetMemory::ReadBytes(AddressRange range) const {
   std::vector<uint8_t> bytes(range.size());
-  if (pread(fd_.get(), bytes.data(), bytes.size(), range.start) != std::ssize(bytes)) bytes.clear();
+  if (pread(fd_->get(), bytes.data(), bytes.size(), range.start) != std::ssize(bytes))
+    bytes.clear();
   return bytes;
 }
 
 absl::Status TargetMemory::Write(VirtualAddress address, Bytes bytes) const {
-  const ssize_t written = pwrite(fd_.get(), bytes.data(), bytes.size(), address);
+  RETURN_IF_ERROR(Authorize());
+  const ssize_t written = pwrite(fd_->get(), bytes.data(), bytes.size(), address);
   if (written == std::ssize(bytes)) return {};
   if (written == 0) return StillLoading();
   return Refusal("the kernel forbids writing to the process's code through /proc/PID/mem",
                  "Boot with proc_mem.force_override=always, or start the program under heaptrack");
-}
-
-// The kernel's memcpy moves 8 bytes in one store, but 2 or 5 in several. Where it is `rep movsb`,
-// it can also go byte by byte if this core holds the line as code. So a write that changes nothing
-// evicts the line first, and the core's other hyperthreads are kept from fetching it again.
-absl::Status TargetMemory::WriteCode(VirtualAddress address, Bytes bytes) const {
-  constexpr uint64_t kWord = 8;
-  constexpr uint64_t kLine = 64;
-  VirtualAddress start = address & ~(kWord - 1);
-  if (address + bytes.size() > start + kWord) {
-    start = std::min(address, (address | (kLine - 1)) + 1 - kWord);
-  }
-  const std::vector<uint8_t> old_word = ReadBytes({start, start + kWord});
-  if (old_word.empty()) return StillLoading();
-  std::vector<uint8_t> word = old_word;
-  std::ranges::copy(bytes, word.begin() + (address - start));
-  if (word == old_word) return {};
-  const WholeCore core;
-  RETURN_IF_ERROR(Write(start, old_word));
-  return Write(start, word);
 }
 
 absl::Status AlreadyTracked() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -22,9 +24,11 @@ class TargetMemory {
  public:
   static absl::StatusOr<TargetMemory> Open(const ProcDir& process);
 
-  absl::StatusOr<TargetMemory> Duplicate() const;
+  // A copy that makes no write unless `authorize` has just allowed it.
+  TargetMemory OnlyIf(std::function<absl::Status()> authorize) const;
+  absl::Status Authorize() const { return authorize_ ? authorize_() : absl::OkStatus(); }
 
-  // Excludes every other tracker of the process until this is destroyed or profd dies.
+  // Excludes every other tracker of the process until all copies are destroyed or profd dies.
   absl::Status Lock() const;
 
   bool IsGone() const;
@@ -41,13 +45,11 @@ class TargetMemory {
   // Writes to read-only pages too.
   absl::Status Write(VirtualAddress address, Bytes bytes) const;
 
-  // Changes up to 8 bytes of one cache line while other threads may be executing them.
-  absl::Status WriteCode(VirtualAddress address, Bytes bytes) const;
-
  private:
-  explicit TargetMemory(ScopedFd fd) : fd_(std::move(fd)) {}
+  explicit TargetMemory(ScopedFd fd) : fd_(std::make_shared<const ScopedFd>(std::move(fd))) {}
 
-  ScopedFd fd_;
+  std::shared_ptr<const ScopedFd> fd_;
+  std::function<absl::Status()> authorize_;
 };
 
 absl::Status AlreadyTracked();

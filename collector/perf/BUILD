@@ -38,7 +38,10 @@ unit(
 
 unit(
     name = "cpu_rings",
-    visibility = ["//:tests"],
+    visibility = [
+        "//:collector",
+        "//:tests",
+    ],
     deps = [
         ":perf_event",
         ":refusal",

@@ -6,6 +6,7 @@ cc_library(
     name = "stopped_thread",
     srcs = ["x86_64/stopped_thread.cc"],
     hdrs = ["x86_64/stopped_thread.h"],
+    visibility = ["//:collector"],
     deps = ["//collector/threads:thread_files"],
 )
 

@@ -66,7 +66,9 @@ void AllocationTable::CatchUpClasses(Target& target, MonoTime until) {
 
 void AllocationTable::OnExec(const Target& previous, const Target& next) {
   auto heap = heaps_.extract(previous.facts().key);
-  if (!heap.empty()) heaps_[next.facts().key] = std::move(heap.mapped());
+  if (heap.empty()) return;
+  if (const std::shared_ptr<HeapTracker>& tracker = heap.mapped()->tracker()) tracker->Refresh();
+  heaps_[next.facts().key] = std::move(heap.mapped());
 }
 
 void AllocationTable::OnEnd(Target& target) {

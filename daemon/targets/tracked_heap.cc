@@ -5,8 +5,9 @@
 namespace profd {
 
 TimeRange HeapView::tracked() const {
-  if (status.phase == HeapStatus::Phase::kFailed && status.counters.samples == 0)
-    return {.until = {}};
+  const bool was_refused =
+      status.phase == HeapStatus::Phase::kFailed && status.counters.samples == 0;
+  if (was_refused || status.since == MonoTime()) return {.until = {}};
   return {status.since, stopped.value_or(MonoTime::max())};
 }
 
@@ -26,6 +27,8 @@ TrackedHeap::TrackedHeap(absl::StatusOr<std::shared_ptr<HeapTracker>> tracker, u
     return;
   }
   tracker_ = *std::move(tracker);
+  // An exec since it started has gone by unreported.
+  tracker_->Refresh();
   MeasureResident(target);
   resident_at_start_ = std::exchange(view_.resident_growth_bytes, 0);
 }

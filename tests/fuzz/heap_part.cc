@@ -67,7 +67,7 @@ class Agent {
     if (act == kSetHead) {
       Overwrite(&shared_.ring.head, sizeof(shared_.ring.head), bytes);
       // The largest rings differ only in taking long to search.
-      if (capacity() > 4 * kRingBytes && capacity() <= agent::kMaxRingBytes)
+      if (capacity() > 4 * kRingBytes && capacity() <= agent::kLargeRingBytes)
         shared_.ring.head ^= 32;
     }
   }
@@ -76,7 +76,7 @@ class Agent {
   uint64_t capacity() const { return uint64_t{1} << (shared_.ring.head & 63); }
 
   profd_reservation Write(std::string_view body) {
-    if (capacity() > agent::kMaxRingBytes || (shared_.ring.head >> 8) % 16 != 0) return {};
+    if (capacity() > agent::kLargeRingBytes || (shared_.ring.head >> 8) % 16 != 0) return {};
     const profd_reservation room =
         profd_ring_reserve(&shared_.ring, shared_.records, sizeof(profd_record) + body.size(), 256);
     if (room.record != nullptr) Overwrite(room.record + 1, body.size(), body);
@@ -93,14 +93,14 @@ std::vector<std::string> Seeds() {
   };
   const auto block = [](uint64_t address) {
     const agent::AllocationRecord record{
-        .time = 1000, .address = address, .size = 64, .original = kOriginal, .stack_size = 8};
+        .address = address, .size = 64, .original = kOriginal, .stack_size = 8};
     return Raw(record).substr(sizeof(profd_record)) + "12345678";
   };
-  const std::string freed = act(kFree, Raw(std::array<uint64_t, 2>{2000, 0x10}));
+  const std::string freed = act(kFree, Raw(uint64_t{0x10}));
   return {Pieces({act(kAllocate, block(0x10)), act(kBeginRecord, block(0x20)), freed, act(kPause),
                   act(kEndRecord, "1"), act(kAllocate, block(0x20))}),
           Pieces({act(kAllocate, block(0x10)), act(kPause),
-                  act(kSetTallies, Raw(agent::Tallies{1, 0, 1, 2, 1, 3, 300, 5})),
+                  act(kSetTallies, Raw(agent::Tallies{1, 1, 2, 1, 3, 300, 5})),
                   act(kSetHead, Raw(uint64_t{4000} << 8 | 12)), act(kScribble, freed), act(kPause),
                   act(kAllocate, block(0x30))})};
 }
@@ -108,9 +108,9 @@ std::vector<std::string> Seeds() {
 bool Fuzz(std::string_view input) {
   static const ProcDir kProcess = ProcDir::Open(getpid()).value();
   const agent::Settings settings{.interval = 100, .set_bits = 4, .on = 1};
-  AgentMemory memory = AgentMemory::Create(settings).value();
+  AgentMemory memory = AgentMemory::Create(std::nullopt).value();
   memory.TurnOn(settings, kRingBytes);
-  EventReader reader(kProcess, memory, {{.entry = 0x4000, .original = kOriginal}},
+  EventReader reader(kProcess, memory, nullptr, {{.entry = 0x4000, .original = kOriginal}},
                      settings.interval, MonoTime(), {});
   Agent agent(memory.shared());
   CheckingSink sink;

@@ -161,29 +161,9 @@ cc_test(
 
 exports_files(["prologues.txt"])
 
-cc_library(
-    name = "stress",
-    srcs = ["heap_stress.cc"],
-    data = ["//daemon:profd"],
-    deps = [
-        ":tracked",
-        "//tests/support:scratch",
-    ],
-    alwayslink = True,
-)
-
-cc_binary(
+alias(
     name = "heap_stress",
-    deps = [":stress"],
-)
-
-cc_test(
-    name = "heap_stress_test",
-    args = [
-        "30",
-        "200",
-    ],
-    deps = [":stress"],
+    actual = "//tests/harm:heap_stress",
 )
 
 cc_test(

@@ -216,7 +216,7 @@ TEST(HarmTest, ALibraryStillFindsAnotherByItsRunpath) {
 TEST(HarmTest, SignalHandlersCanUnwindFromInsideTheHooks) {
   for (const uint64_t interval : {1, 512 << 10}) {
     HeapTarget target({kTarget}, {.environment = {interval == 1 ? kJemalloc : "A=b"}});
-    Tracked tracked(target.pid(), {.interval = interval, .stack_bytes = 64});
+    Tracked tracked(target.pid(), {.interval = interval});
     tracked.Run(target, "backtraces 3000");
     EXPECT_GT(tracked.Total(88).objects, 0);
     EXPECT_EQ(tracked.Live(88).objects, 0);
@@ -424,11 +424,8 @@ class LaunchTest : public ::testing::Test {
   void Launch(const Argv& command, const HeapOptions& options = {.interval = 1},
               const Argv& environment = {}) {
     const Argv hold = {"sh", "-c", "echo ready; read go; exec \"$@\"", "sh"};
-    for (const std::string& entry : environment) setenv("LD_PRELOAD", entry.c_str(), 1);
-    const Argv gate = *HeapTracker::LaunchEnvironment();
-    unsetenv("LD_PRELOAD");
-    target_.emplace(hold + command, SpawnOptions{.environment = gate});
-    tracked_.emplace(HeapTracker::StartAtLaunch(target_->pid(), command[0], options));
+    target_.emplace(hold + command, SpawnOptions{.environment = environment});
+    tracked_.emplace(HeapTracker::StartAtLaunch(target_->pid(), options));
     target_->Tell();
   }
 
@@ -458,7 +455,7 @@ TEST_F(LaunchTest, ServesEveryAllocator) {
     Launch(Argv{std::string("tests/heap/") + program} + life_);
     ExpectWholeLifeSeen();
   }
-  Launch(Argv{kTarget} + life_, {.interval = 1}, {"libjemalloc.so.2"});
+  Launch(Argv{kTarget} + life_, {.interval = 1}, {kJemalloc});
   ExpectWholeLifeSeen();
 }
 
@@ -469,7 +466,7 @@ TEST_F(LaunchTest, FollowsWrappersAndServesUnderNoInject) {
 }
 
 TEST_F(LaunchTest, ServesAnUnknownPrologue) {
-  Launch(Argv{kTarget} + life_, {.interval = 1}, {"tests/heap/libodd_prologue.so"});
+  Launch(Argv{kTarget} + life_, {.interval = 1}, {"LD_PRELOAD=tests/heap/libodd_prologue.so"});
   ExpectWholeLifeSeen();
 }
 

@@ -295,7 +295,7 @@ TEST(TotalsTest, StaysUnbiasedWhenSamplesAreDropped) {
 
 TEST(TotalsTest, ShowsNoFreedBlockAsLiveWhenTheRingOverflows) {
   HeapTarget target;
-  Tracked tracked(target.pid(), {.interval = 64 << 10, .stack_bytes = 8});
+  Tracked tracked(target.pid(), {.interval = 64 << 10});
   // These untouched blocks are nearly all sampled, and their frees need more than the ring.
   for (int i = 0; i < 10; ++i) tracked.Run(target, "pile 10000 130000");
   EXPECT_NEAR(tracked.Live().bytes, 13e9, 13e7);
@@ -340,6 +340,7 @@ TEST(TotalsTest, ForgetsTheOldProgramAndFollowsTheNewAtExec) {
   const MonoTime before = Now();
   target.Tell("exec 1");
   target.Await("last program");
+  tracked.tracker->Refresh();
   WaitUntil("the new program is hooked", [&] { return tracked.tracker->status().since > before; });
   target.Tell("leak 10 4321");
   WaitUntil("its blocks", [&] { return tracked.Drain(), tracked.Live(4321).objects == 10; });

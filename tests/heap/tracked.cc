@@ -99,7 +99,9 @@ Ledger::Sum Ledger::Live(std::optional<uint64_t> size) const {
 }
 
 Tracked::Tracked(pid_t pid, const HeapOptions& options)
-    : Tracked(HeapTracker::Start(pid, options)) {}
+    : Tracked(HeapTracker::Start(pid, options)) {
+  WaitUntil("the hooks", [&] { return !tracker->status().is_delayed(); });
+}
 
 Tracked::Tracked(absl::StatusOr<std::unique_ptr<HeapTracker>> started)
     : tracker(OrThrow(std::move(started))) {}
@@ -115,6 +117,7 @@ void Tracked::Run(HeapTarget& target, const std::string& command) {
 
 void Tracked::Await(HeapStatus::Phase phase) {
   WaitUntil("the tracker's phase", [&] {
+    tracker->Refresh();
     const bool reached = tracker->status().phase == phase;
     Drain();
     return reached;
@@ -123,7 +126,9 @@ void Tracked::Await(HeapStatus::Phase phase) {
 
 std::string RefusalOf(pid_t pid, const HeapOptions& options) {
   const auto tracker = HeapTracker::Start(pid, options);
-  return tracker.ok() ? "tracked" : std::string(tracker.status().message());
+  if (!tracker.ok()) return std::string(tracker.status().message());
+  const HeapStatus status = (*tracker)->status();
+  return status.is_delayed() ? "delayed: " + status.delay : "tracked";
 }
 
 }  // namespace profd::testing

@@ -69,7 +69,7 @@ class Ledger : public HeapSink {
 
 // A tracker and what it has reported.
 struct Tracked : Ledger {
-  // Throws if it is refused.
+  // Waits for the hooks. Throws if it is refused.
   explicit Tracked(pid_t pid, const HeapOptions& options = {.interval = 1});
   explicit Tracked(absl::StatusOr<std::unique_ptr<HeapTracker>> started);
 
@@ -81,7 +81,7 @@ struct Tracked : Ledger {
   std::unique_ptr<HeapTracker> tracker;
 };
 
-// Why the process cannot be tracked, or "tracked".
+// Why the process cannot be tracked, or cannot be yet, or "tracked".
 std::string RefusalOf(pid_t pid, const HeapOptions& options = {});
 
 }  // namespace profd::testing

@@ -1,133 +1,163 @@
-// The agent's entry points. A hook arrives with the registers and stack of a call to the hooked
-// function, and with %r11 pointing at code that runs that function unhooked. %rax and %r10 are free.
+// The agent's entry points. A hook begins with the registers and stack of a call to the hooked
+// function, in which %rax, %r10 and %r11 are free.
 //
-// An unsampled malloc, calloc or free leaves by a jump, so no frame of the agent is on the stack
-// while the allocator runs. Every frame that the agent does make keeps a frame pointer.
+// An unsampled malloc, calloc or free uses no stack at all. Any other call has 48 bytes of the
+// agent's below it while the allocator runs, and 128 at most while the agent does.
 
 #include "agent/heap/offsets.h"
 
-// Goes to the original in a forked child.
-.macro REQUIRE_ALIVE
-	cmpb $0, profd_image + PROFD_HEAP_ALIVE(%rip)
-	je pass
+// The hook templates run from copies, so they reach the agent only through %r11.
+.macro BEGIN_HOOK role
+start_\role:
+	mov $\role, %al
+	lea slow - profd_image(%r11), %r10
+leave_\role:
+	lea end_\role(%rip), %r11
+	jmp *%r10
+entry_\role:
+	movabs $0, %r11
+	cmpb $0, PROFD_HEAP_ALIVE(%r11)
+	je end_\role
 .endm
 
-// Leaves this thread's ThreadSlot in %rax, if it is the first one that the thread would look at.
-.macro FIND_SLOT otherwise
-	REQUIRE_ALIVE
-	mov %fs:0, %rax
-	imul hash(%rip), %rax
-	shr $(64 - PROFD_HEAP_THREAD_BITS), %rax
-	shl $6, %rax
-	lea profd_image + PROFD_HEAP_THREADS(%rip), %r10
-	add %r10, %rax
+// Goes on only if this thread has the first slot that it would look at, and `size` is not sampled.
+.macro COUNT_DOWN role, size
 	mov %fs:0, %r10
-	cmp %r10, (%rax)
-	jne \otherwise
-.endm
-
-.macro COUNT_DOWN size, otherwise
-	mov 8(%rax), %r10
+	mov %r10, %rax
+	imul hash - profd_image(%r11), %rax
+	shr $(64 - PROFD_HEAP_THREAD_BITS), %rax
+	shl $6, %eax
+	cmp %r10, PROFD_HEAP_THREADS(%r11, %rax)
+	jne start_\role
+	mov PROFD_HEAP_THREADS + 8(%r11, %rax), %r10
 	sub \size, %r10
-	jbe \otherwise
-	mov %r10, 8(%rax)
+	jbe start_\role
+	mov %r10, PROFD_HEAP_THREADS + 8(%r11, %rax)
 .endm
 
 	.section .text.start, "ax"
 	.globl profd_image
 	.hidden profd_image
 profd_image:
-	.zero PROFD_HEAP_SETTINGS_SIZE
-	.irp entry, on_malloc, on_calloc, on_free, on_new, slow_4, slow_5, slow_6, slow_7, slow_8, \
-		slow_9, slow_10, slow_11, on_syscall
-	.short \entry - profd_image
-	.endr
-
-	.balign 8
 hash:
 	.quad PROFD_HEAP_HASH
+	.short shallow_trap - profd_image, deep_trap - profd_image
+	.irp role, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+	.short start_\role - profd_image, entry_\role - profd_image, end_\role - profd_image
+	.endr
 
-	.balign 64
-on_malloc:
-	FIND_SLOT slow_0
-	COUNT_DOWN %rdi, slow_0
-pass:
-	jmp *%r11
+	BEGIN_HOOK 0  // malloc
+	COUNT_DOWN 0, %rdi
+end_0:
 
-	.balign 16
-on_free:
-	REQUIRE_ALIVE
-	mov %rdi, %rax
-	imul hash(%rip), %rax
-	shr $(64 - PROFD_HEAP_FILTER_BITS), %rax
-	lea profd_image + PROFD_HEAP_FILTER(%rip), %r10
-	cmpb $0, (%r10, %rax)
-	jne slow_2
-	jmp *%r11
-
-// If the product overflows the call fails, and what was counted does not matter.
-on_calloc:
-	FIND_SLOT slow_1
+	// If the product overflows the call fails, and what was counted does not matter.
+	BEGIN_HOOK 1  // calloc
 	mov %rdi, %rdx
 	imul %rsi, %rdx
-	COUNT_DOWN %rdx, slow_1
-	jmp *%r11
+	COUNT_DOWN 1, %rdx
+end_1:
+
+	BEGIN_HOOK 2  // free
+	mov %rdi, %rax
+	imul hash - profd_image(%r11), %rax
+	shr $(64 - PROFD_HEAP_FILTER_BITS), %rax
+	cmpb $0, PROFD_HEAP_FILTER(%r11, %rax)
+	jne start_2
+end_2:
+
+	BEGIN_HOOK 3  // operator new
+	COUNT_DOWN 3, %rdi
+	lea unsampled_new - profd_image(%r11), %r10
+	jmp leave_3
+end_3:
+
+	.irp role, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+	BEGIN_HOOK \role
+	jmp start_\role
+end_\role:
+	.endr
+
+// From here on, %r11 comes pointing at code that runs the function unhooked.
 
 // Tries malloc, which cannot throw. Only if that fails does operator new run, without this frame.
-on_new:
-	FIND_SLOT slow_3
-	COUNT_DOWN %rdi, slow_3
+	.balign 64
+unsampled_new:
 	push %rbp
 	mov %rsp, %rbp
-	push %rdi
+	push %r11
+	push %r11
 	push %rsi
-	push %r11
-	push %r11
-	call *profd_image + PROFD_HEAP_SETTINGS_MALLOC(%rip)
+	push %rdi
+	call *profd_image + PROFD_HEAP_MANIFEST + PROFD_MANIFEST_MALLOC(%rip)
 	test %rax, %rax
 	jz 1f
 	leave
 	ret
-1:	mov -8(%rbp), %rdi
-	mov -16(%rbp), %rsi
-	mov -24(%rbp), %r11
+1:	pop %rdi
+	pop %rsi
+	pop %r11
 	leave
 	jmp *%r11
 
-on_syscall:
-	cmp $317, %edi  // seccomp
-	je slow_12
-	cmp $157, %edi  // prctl
-	je slow_12
-	jmp *%r11
-
-	.irp role, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
-slow_\role:
-	mov $\role, %al
-	jmp slow
-	.endr
-
-// Builds a Call for ProfdIntercept.
+// Builds a Call, for the Role in %al, and takes it through the steps in agent.cc.
 slow:
-	REQUIRE_ALIVE
-	movzbl %al, %eax
 	push %rbp
 	mov %rsp, %rbp
-	.irp register, r15, r14, r13, r12, rbx, r11, rax, r9, r8, rcx, rdx, rsi, rdi
+	shl $8, %r11
+	mov %al, %r11b
+	.irp register, r11, rdx, rsi, rdi
 	push %\register
 	.endr
 	mov %rsp, %rdi
-	and $-16, %rsp
-	call ProfdIntercept
-	test %rdx, %rdx
-	jz 1f
+	push %rcx
+	call ProfdBegin
+	pop %rcx
+	test %rax, %rax
+	jz pass
+	mov (%rsp), %rdi
+	mov %rdx, (%rsp)
+	mov 8(%rsp), %rsi
+	mov 16(%rsp), %rdx
+	call *%rax
+
+	mov %rsp, %rdi
+	mov %rax, %rsi
+	call ProfdEnd
+	cmp $1, %eax
+	ja pass
+	jb return
+
+	mov %rsp, %rdi
+	call ProfdRecord
+	test %rax, %rax
+	jz return
+	mov (%rbp), %rcx
+	.set offset, PROFD_RECORD_CALLEE_SAVED
+	.irp register, rcx, rbx, r12, r13, r14, r15
+	mov %\register, offset(%rax)
+	.set offset, offset + 8
+	.endr
+	// The kernel's copy carries these two, and is complete before the stamp commits the record.
+	mov (%rsp), %rdi
+	mov 8(%rsp), %rsi
+	call *%rdx
+	mov %rdi, (%rax)
+return:
+	mov 16(%rsp), %rax
 	leave
 	ret
-1:	lea -13 * 8(%rbp), %rsp
-	.irp register, rdi, rsi, rdx, rcx, r8, r9, rax, r11
+
+pass:
+	.irp register, rdi, rsi, rdx, r11
 	pop %\register
 	.endr
+	shr $8, %r11
 	leave
 	jmp *%r11
+
+shallow_trap:
+	ret
+deep_trap:
+	ret
 
 	.section .note.GNU-stack, "", @progbits

@@ -51,15 +51,16 @@ bool CanMove(const Instruction& instruction) {
 // Follows a prologue for as long as it can be undone, so that running it again changes nothing.
 class Rewinder {
  public:
-  explicit Rewinder(bool ignores_null) : ignores_null_(ignores_null) {}
+  explicit Rewinder(FunctionCode::Ignored ignored) : ignored_(ignored) {}
 
   const std::vector<uint8_t>& undo() const { return undo_; }
 
   bool Pass(const Instruction& instruction) {
-    const bool after_null_test = std::exchange(tested_null_, false);
+    const bool after_test = std::exchange(tested_argument_, false);
     const ZydisDecodedOperand* operands = instruction.operands().data();
     if (instruction.Is(ZYDIS_MNEMONIC_ENDBR64) || instruction.Is(ZYDIS_MNEMONIC_NOP)) return true;
-    if (instruction.Is(ZYDIS_MNEMONIC_JZ)) return after_null_test && ignores_null_;
+    if (instruction.Is(ZYDIS_MNEMONIC_JZ)) return after_test && ignored_ == FunctionCode::kNull;
+    if (instruction.Is(ZYDIS_MNEMONIC_JS)) return after_test && ignored_ == FunctionCode::kNegative;
     if (instruction.Is(ZYDIS_MNEMONIC_PUSH)) return PassPush(operands[0]);
     if (instruction.Is(ZYDIS_MNEMONIC_SUB) && instruction.OperandIs(0, ZYDIS_REGISTER_RSP) &&
         operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.s > 0) {
@@ -68,9 +69,9 @@ class Rewinder {
       undo_[instruction.info().raw.modrm.offset] &= 0xc7;
       return true;
     }
-    tested_null_ = instruction.Is(ZYDIS_MNEMONIC_TEST) && IsIntact(ZYDIS_REGISTER_RDI) &&
-                   instruction.OperandIs(0, ZYDIS_REGISTER_RDI) &&
-                   instruction.OperandIs(1, ZYDIS_REGISTER_RDI);
+    tested_argument_ = instruction.Is(ZYDIS_MNEMONIC_TEST) && IsIntact(ZYDIS_REGISTER_RDI) &&
+                       instruction.OperandIs(0, ZYDIS_REGISTER_RDI) &&
+                       instruction.OperandIs(1, ZYDIS_REGISTER_RDI);
     return PassArithmetic(instruction);
   }
 
@@ -168,8 +169,8 @@ class Rewinder {
     return true;
   }
 
-  bool ignores_null_;
-  bool tested_null_ = false;
+  FunctionCode::Ignored ignored_;
+  bool tested_argument_ = false;
   // rbx, rsp, rbp, rsi, rdi, and r12 to r15.
   uint32_t needed_ = 0xf0f8;
   uint32_t saved_ = 0;
@@ -178,16 +179,45 @@ class Rewinder {
   std::vector<uint8_t> undo_;
 };
 
-bool FitsIn(uint64_t block, VirtualAddress address, uint64_t size) {
-  return address % block + size <= block;
+// The instructions that every call which matters runs first, and runs only then.
+std::vector<PatchSite> InstructionsOnEntry(const FunctionCode& function, uint64_t first_target) {
+  std::vector<PatchSite> sites;
+  Rewinder rewinder(function.ignored);
+  for (uint64_t offset = 0; offset < std::min({function.size, first_target, kLongestPath});) {
+    const Instruction instruction = *DecodeAt(function, offset);
+    const uint64_t end = offset + instruction.bytes().size();
+    if (CanMove(instruction) && end <= first_target) {
+      sites.push_back({offset, end, std::nullopt, rewinder.undo()});
+    }
+    if (!rewinder.Pass(instruction)) break;
+    offset = end;
+  }
+  return sites;
 }
 
-// Lower is better. Processors promise that fetching sees all or none of a store to an aligned
-// word; in a cache line they merely do. A long jump leaves nothing behind when it is restored.
-int Rank(const FunctionCode& function, const PatchSite& site) {
-  return (FitsIn(8, function.address + site.offset, site.patch_size()) ? 0 : 2) +
-         (site.padding ? 1 : 0);
+void AddOneByteSites(const FunctionCode& function, const PatchSite& site, uint64_t jump_offset,
+                     std::vector<OneByteSite>& sites) {
+  constexpr uint8_t kJumpOpcode = 0xe9;
+  if (jump_offset + kJumpSize > function.bytes.size()) return;
+  std::array<uint8_t, kJumpSize> old{};
+  std::ranges::copy(function.bytes.subspan(jump_offset, kJumpSize), old.begin());
+  const auto add = [&](size_t index, uint8_t byte) {
+    std::array<uint8_t, kJumpSize> jump = old;
+    jump[index] = byte;
+    const auto distance = ByteReader(Bytes(jump).subspan(1)).Read<int32_t>();
+    sites.push_back(
+        {site, jump_offset, jump, function.address + jump_offset + kJumpSize + distance});
+  };
+  if (old[0] != kJumpOpcode) return add(0, kJumpOpcode);
+  // It is a jump already, and its last byte can send it any multiple of 16 MiB further.
+  for (int step = 1; step < 128; ++step) {
+    add(kJumpSize - 1, old.back() + step);
+    add(kJumpSize - 1, old.back() - step);
+  }
 }
+
+// A jump ignores REX and segment prefixes.
+bool IsHarmlessPrefix(uint8_t byte) { return (byte & 0xf0) == 0x40 || byte == 0x64; }
 
 // Filler inside the function would do too, but its unwind table describes it, and wrongly for a
 // jump.
@@ -197,32 +227,6 @@ std::vector<int64_t> Paddings(const FunctionCode& function) {
   if (after >= kJumpSize && DeadPadding(function.bytes) >= after) paddings.push_back(function.size);
   if (DeadPadding(function.preceding) >= kJumpSize) paddings.push_back(-kJumpSize);
   return paddings;
-}
-
-std::vector<PatchSite> SingleInstructionSites(const FunctionCode& function, uint64_t first_target) {
-  const std::vector<int64_t> paddings = Paddings(function);
-  std::vector<PatchSite> sites;
-  Rewinder rewinder(function.ignores_null);
-  for (uint64_t offset = 0; offset < std::min({function.size, first_target, kLongestPath});) {
-    const Instruction instruction = *DecodeAt(function, offset);
-    const uint64_t end = offset + instruction.bytes().size();
-    const auto offer = [&](std::optional<int64_t> padding) {
-      const PatchSite site{offset, end, padding, rewinder.undo()};
-      if (offset + site.patch_size() <= end && CanMove(instruction) && end <= first_target &&
-          FitsIn(64, instruction.address(), site.patch_size())) {
-        sites.push_back(site);
-      }
-    };
-    offer(std::nullopt);
-    for (const int64_t padding : paddings) {
-      if (std::in_range<int8_t>(padding - static_cast<int64_t>(offset + kShortJumpSize))) {
-        offer(padding);
-      }
-    }
-    if (!rewinder.Pass(instruction)) break;
-    offset = end;
-  }
-  return sites;
 }
 
 absl::Status NoSite() {
@@ -251,11 +255,41 @@ uint64_t DeadPadding(Bytes code) {
   return falls_through ? 0 : padding;
 }
 
+std::vector<OneByteSite> FindOneByteSites(const FunctionCode& function) {
+  const absl::StatusOr<uint64_t> first_target = FirstBranchTarget(function);
+  if (!first_target.ok()) return {};
+  std::vector<OneByteSite> sites;
+  for (const PatchSite& site : InstructionsOnEntry(function, *first_target)) {
+    AddOneByteSites(function, site, site.offset, sites);
+    for (uint64_t at = site.offset; IsHarmlessPrefix(function.bytes[at]); ++at) {
+      AddOneByteSites(function, site, at + 1, sites);
+    }
+  }
+  // A debugger may put a breakpoint on any instruction, so a jump is best kept within its own.
+  std::ranges::stable_partition(sites, [](const OneByteSite& each) {
+    return each.jump_offset + kJumpSize <= each.site.resume;
+  });
+  return sites;
+}
+
 absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function) {
   ASSIGN_OR_RETURN(const uint64_t first_target, FirstBranchTarget(function));
-  const std::vector<PatchSite> sites = SingleInstructionSites(function, first_target);
-  if (sites.empty()) return NoSite();
-  return std::ranges::min(sites, {}, [&](const PatchSite& site) { return Rank(function, site); });
+  const std::vector<PatchSite> sites = InstructionsOnEntry(function, first_target);
+  for (const PatchSite& site : sites) {
+    if (site.offset + kJumpSize <= site.resume) return site;
+  }
+  const std::vector<int64_t> paddings = Paddings(function);
+  for (PatchSite site : sites) {
+    const auto jump_end = static_cast<int64_t>(site.offset + kShortJumpSize);
+    for (const int64_t padding : paddings) {
+      site.padding = padding;
+      if (site.offset + kShortJumpSize <= site.resume &&
+          std::in_range<int8_t>(padding - jump_end)) {
+        return site;
+      }
+    }
+  }
+  return NoSite();
 }
 
 absl::StatusOr<PatchSite> FindParkedSite(const FunctionCode& function) {
@@ -269,10 +303,7 @@ absl::StatusOr<PatchSite> FindParkedSite(const FunctionCode& function) {
     site.resume += instruction.bytes().size();
     if (marks_entry) site.offset = site.resume;
   }
-  // It is restored while threads run.
-  if (site.resume > first_target || !FitsIn(64, function.address + site.offset, kJumpSize)) {
-    return NoSite();
-  }
+  if (site.resume > first_target) return NoSite();
   return site;
 }
 

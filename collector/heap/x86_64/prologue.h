@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,8 +19,8 @@ struct FunctionCode {
   uint64_t size = 0;
   // The function, and what follows it up to a multiple of 16.
   Bytes bytes;
-  // True if a call with a null first argument need not reach the hook.
-  bool ignores_null = false;
+  // The calls that need not reach the hook, by their first argument: those that do nothing.
+  enum Ignored : uint8_t { kNone, kNull, kNegative } ignored = kNone;
   // The code before the function, from the start of an instruction. May be empty.
   Bytes preceding;
 };
@@ -39,10 +40,24 @@ struct PatchSite {
   uint64_t patch_size() const { return padding ? kShortJumpSize : kJumpSize; }
 };
 
+// A site at which a change of one byte makes the jump. The other four are the code's own, and so
+// they decide where it lands.
+struct OneByteSite {
+  PatchSite site;
+  // The site's offset, or the one after its instruction's prefix.
+  uint64_t jump_offset = 0;
+  std::array<uint8_t, kJumpSize> jump{};
+  VirtualAddress landing = 0;
+};
+
+// The best first. Nothing may ever change the bytes of `jump`, but the one.
+std::vector<OneByteSite> FindOneByteSites(const FunctionCode& function);
+
 // How many of the last bytes of `code` are filler that is never run.
 uint64_t DeadPadding(Bytes code);
 
-// The error is a clause that says what stands in the way.
+// For a jump that can land anywhere, and is written while no thread can run. The error is a clause
+// that says what stands in the way.
 absl::StatusOr<PatchSite> FindPatchSite(const FunctionCode& function);
 
 // The same for functions in order of address, of which no two get the same padding.

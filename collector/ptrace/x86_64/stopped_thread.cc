@@ -47,6 +47,12 @@ bool StoppedThread::was_waiting() const {
          (result == -EINTR || (result <= kRestartIfAsked && result >= kRestartThroughSystemCall));
 }
 
+std::optional<int64_t> StoppedThread::CallToRestart() const {
+  const auto result = static_cast<int64_t>(registers_.rax);
+  if (!was_waiting() || result == -EINTR) return std::nullopt;
+  return result == kRestartThroughSystemCall ? SYS_restart_syscall : call()->system_call;
+}
+
 void StoppedThread::RestartCall(bool confined) const {
   // An interrupted close has closed its descriptor all the same.
   if (!call() || call()->system_call == (is_64_bit() ? SYS_close : k32BitClose)) return;

@@ -23,6 +23,9 @@ class StoppedThread {
   // Whether the stop broke into a call that was waiting, or was about to.
   bool was_waiting() const;
 
+  // The call that the kernel has it make first, unless a signal's handler runs.
+  std::optional<int64_t> CallToRestart() const;
+
   // Has a call that failed because of the stop start again, as the kernel does for most by itself.
   // A `confined` thread is also spared restart_syscall, which its seccomp filter may forbid.
   void RestartCall(bool confined) const;

@@ -1,0 +1,195 @@
+#include "collector/heap/hold/held_threads.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "collector/heap/hold/x86_64/short_transfer.h"
+#include "collector/heap/refusal.h"
+#include "collector/ptrace/x86_64/stopped_thread.h"
+
+namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+// The others are held for this long at most while one thread gets to its stop.
+constexpr Duration kLongestWaitForStop = milliseconds(250);
+constexpr Duration kLongestGathering = milliseconds(2000);
+
+// A signal that is ignored wakes a thread only if that is traced.
+void Release(const Tracee& tracee, const PtraceStop& stop) {
+  if (const auto thread = StoppedThread::Read(tracee.tid())) thread->RestartCall(false);
+  tracee.Detach(stop.signal);
+}
+
+}  // namespace
+
+absl::Status PostponedFor(const ThreadLook& look) {
+  return Postponed(look.state == ThreadLook::kTraced
+                       ? "a debugger or a tracer is attached to it"
+                       : "it sleeps in a call that a stop would disturb");
+}
+
+absl::Status Unsettled() { return Postponed("its threads have not yet come to a stop together"); }
+
+HeldThreads::~HeldThreads() {
+  const auto release_stopped = [&] {
+    absl::erase_if(threads_, [](const auto& entry) {
+      if (entry.second.stop) entry.second.tracee.Detach(entry.second.stop->signal);
+      return entry.second.stop.has_value();
+    });
+  };
+  release_stopped();
+  for (const auto& [tid, tracee] : parked_) {
+    if (const std::optional<PtraceStop> stop = tracee.Stop()) Release(tracee, *stop);
+  }
+  // The calls of those that were slow to stop need their repair too.
+  for (int turn = 0; turn < 200 && !threads_.empty(); ++turn) {
+    AwaitStops(milliseconds(5));
+    release_stopped();
+  }
+}
+
+absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
+  first_filters_ = survey_.LookAt(first).value_or(ThreadLook()).filters;
+  if (extent == Extent::kAll) RETURN_IF_ERROR(ParkSleepers(first));
+  // The kernel does not drop an ignored signal to a thread that is traced, and wakes another for
+  // it.
+  if (extent == Extent::kAwake && survey_.IgnoresChildren() &&
+      std::ranges::any_of(survey_.LookAtAll(), [&](const ThreadLook& look) {
+        return look.tid != first && look.state > ThreadLook::kRunning;
+      })) {
+    extent = Extent::kFirst;
+    has_sleepers_ = true;
+  }
+  const std::optional<ThreadLook> look = survey_.LookAt(first);
+  if (!look) return Unsettled();
+  if (!look->can_be_stopped()) return PostponedFor(*look);
+  RETURN_IF_ERROR(Interrupt(*look));
+  if (!AwaitStops(kLongestWaitForStop) || threads_.empty()) return Unsettled();
+  if (threads_.begin()->second.stop->kind == PtraceStop::kSignal) return Unsettled();
+  const Tracee tracee = threads_.begin()->second.tracee;
+
+  // Those that run are stopped last. Until then they may start others.
+  for (bool found = extent != Extent::kFirst; std::exchange(found, false);) {
+    RETURN_IF_ERROR(HoldOthers(extent, ThreadLook::kResumes, found));
+    RETURN_IF_ERROR(HoldOthers(
+        extent, extent == Extent::kAll ? ThreadLook::kJustBlocked : ThreadLook::kRunning, found));
+  }
+  if (extent == Extent::kAll && has_sleepers_) return Unsettled();
+  return tracee;
+}
+
+bool HeldThreads::AnyIn(AddressRange range) const {
+  return std::ranges::any_of(threads_,
+                             [&](const auto& entry) { return range.Contains(entry.second.pc); });
+}
+
+// Waits that would start over are never all young at once. So each is caught as it begins, and goes
+// on under a trace that stops the thread when it ends.
+absl::Status HeldThreads::ParkSleepers(pid_t first) {
+  const MonoTime deadline = Now() + kLongestGathering;
+  while (true) {
+    absl::erase_if(parked_, [](const auto& entry) {
+      const std::optional<PtraceStop> stop = entry.second.Stop();
+      if (stop) Release(entry.second, *stop);
+      return stop || entry.second.HasDied();
+    });
+    std::optional<ThreadLook> obstacle;
+    const std::vector<ThreadLook> looks = survey_.LookAtAll();
+    for (const ThreadLook& look : looks) {
+      if (look.state == ThreadLook::kJustBlocked && look.tid != first) Park(look);
+      if (!look.can_be_stopped() && !parked_.contains(look.tid)) obstacle = look;
+    }
+    if (!obstacle) return {};
+    if (looks.size() == 1 || Now() > deadline) return PostponedFor(*obstacle);
+    std::this_thread::sleep_for(std::chrono::microseconds(300));
+  }
+}
+
+void HeldThreads::Park(const ThreadLook& look) {
+  if (!Interrupt(look).ok() || !AwaitStops(kLongestWaitForStop)) return;
+  const auto entry = threads_.extract(look.tid);
+  if (!entry) return;
+  const Tracee& tracee = entry.mapped().tracee;
+  std::optional<PtraceStop> stop = entry.mapped().stop;
+  const std::optional<StoppedThread> thread = StoppedThread::Read(look.tid);
+  if (stop->kind == PtraceStop::kInterrupted && thread && thread->was_waiting()) {
+    tracee.RunToCall();
+    stop = tracee.AwaitStop(Now() + kLongestWaitForStop);
+  }
+  if (stop && stop->kind != PtraceStop::kCallEntry) return tracee.Detach(stop->signal);
+  if (stop) tracee.RunToCall();
+  parked_.emplace(look.tid, tracee);
+}
+
+absl::Status HeldThreads::HoldOthers(Extent extent, ThreadLook::State worst, bool& found) {
+  has_sleepers_ = false;
+  for (const pid_t tid : survey_.process().Threads()) {
+    if (threads_.contains(tid) || parked_.contains(tid)) continue;
+    const std::optional<ThreadLook> look = survey_.LookAt(tid);
+    if (!look) continue;
+    // Nobody has read this thread's filters. They are taken to be the first's only out of need.
+    const bool may_lose_timeout = look->needs_restart_call && look->filters != 0 &&
+                                  (extent != Extent::kAll || IsConfined(*look));
+    if (look->state > worst || may_lose_timeout) {
+      has_sleepers_ = true;
+      continue;
+    }
+    found = true;
+    if (!Interrupt(*look).ok() && survey_.LookAt(tid)) return Unsettled();
+  }
+  return AwaitStops(kLongestWaitForStop) ? absl::OkStatus() : Unsettled();
+}
+
+bool HeldThreads::IsConfined(const ThreadLook& look) const {
+  return look.filters != 0 && !(may_restart_ && look.filters == first_filters_);
+}
+
+absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
+  const std::optional<Tracee> tracee = Tracee::Seize(look.tid);
+  if (!tracee) {
+    const bool is_forbidden = errno != ESRCH;
+    const absl::StatusOr<ProcStatus> status = survey_.process().ThreadStatus(look.tid);
+    if (!is_forbidden || !status.ok() || !status->has_memory || status->tracer != 0) {
+      return Unsettled();
+    }
+    return Untraceable();
+  }
+  tracee->Interrupt();
+  // A thread that is not known to need restart_syscall is better off without it.
+  const bool is_first = threads_.empty();
+  const bool confined =
+      IsConfined(look) || (look.filters != 0 && !is_first && !look.needs_restart_call);
+  threads_.emplace(look.tid, Thread{*tracee, confined});
+  return {};
+}
+
+bool HeldThreads::AwaitStops(Duration patience) {
+  const MonoTime deadline = Now() + patience;
+  bool all_stopped = true;
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    Thread& thread = entry->second;
+    if (!thread.stop) {
+      thread.stop = thread.tracee.AwaitStop(deadline);
+      if (thread.stop) Repair(thread);
+    }
+    const bool has_died = !thread.stop && thread.tracee.HasDied();
+    all_stopped &= thread.stop || has_died;
+    entry = has_died ? threads_.erase(entry) : std::next(entry);
+  }
+  return all_stopped;
+}
+
+void HeldThreads::Repair(Thread& thread) {
+  const std::optional<StoppedThread> stopped = StoppedThread::Read(thread.tracee.tid());
+  if (!stopped) return;
+  thread.pc = stopped->registers()[kProgramCounter];
+  if (thread.stop->kind == PtraceStop::kJobControl) return;
+  stopped->RestartCall(thread.confined);
+  if (stubs_ != nullptr && thread.stop->kind == PtraceStop::kInterrupted) {
+    FinishShortTransfer(survey_.process(), thread.tracee.tid(), *stubs_);
+  }
+}
+
+}  // namespace profd

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/patience.h"
+#include "collector/heap/slack.h"
+#include "collector/heap/target_memory.h"
+
+namespace profd {
+
+// Where profd puts the short stubs that a held thread runs: slack that is still as its file has it,
+// so no thread can be running it. These calls give up if the process stalls them, so that it is
+// never held for good.
+class StubSpace {
+ public:
+  StubSpace(const std::vector<SlackPiece>& slack, TargetMemory memory, pid_t pid);
+
+  std::optional<AddressRange> Reserve(uint64_t size);
+  absl::Status Write(VirtualAddress address, std::vector<uint8_t> bytes);
+  // For a stub that no thread is in. Puts the file's bytes back.
+  void Erase(AddressRange stub);
+
+  // From anywhere in the process. Empty unless all of it can be read.
+  std::vector<uint8_t> Read(AddressRange range);
+
+ private:
+  const std::vector<SlackPiece>& slack_;
+  TargetMemory memory_;
+  std::vector<AddressRange> unused_;
+  Patience patience_;
+};
+
+}  // namespace profd

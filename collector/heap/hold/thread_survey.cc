@@ -1,0 +1,180 @@
+#include "collector/heap/hold/thread_survey.h"
+
+#include <linux/futex.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/file.h"
+#include "base/proc_text.h"
+#include "collector/heap/process_limits.h"
+
+namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+WaitKind KindOfTransfer(const WaitPoint& wait, const OpenFile& file) {
+  const std::array<uint64_t, 6>& arguments = wait.arguments;
+  if (file.has_timeout) return WaitKind::kStartsOver;
+  switch (wait.system_call) {
+    case SYS_recvmsg:
+      return (arguments[2] & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kStartsOver;
+    case SYS_recvfrom:
+      return (arguments[3] & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kRepairable;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_accept:
+    case SYS_accept4:
+      return WaitKind::kResumes;
+    default:
+      return WaitKind::kRepairable;
+  }
+}
+
+bool CatchesChildren(const std::string& status) {
+  return (StatusNumber(status, "SigCgt", 16) >> (SIGCHLD - 1) & 1) != 0;
+}
+
+}  // namespace
+
+WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<OpenFile(int)> file) {
+  const std::array<uint64_t, 6>& arguments = wait.arguments;
+  const auto resumes = [](bool has_relative_timeout) {
+    return has_relative_timeout ? WaitKind::kResumesThroughRestartCall : WaitKind::kResumes;
+  };
+  const auto fails = [](bool has_timeout) {
+    return has_timeout ? WaitKind::kStartsOver : WaitKind::kRepairable;
+  };
+  switch (wait.system_call) {
+    case SYS_futex:
+      return resumes((arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && arguments[3] != 0);
+    case SYS_nanosleep:
+      return resumes(true);
+    case SYS_clock_nanosleep:
+      return resumes((arguments[1] & TIMER_ABSTIME) == 0);
+    case SYS_poll:
+      return resumes(static_cast<int>(arguments[2]) >= 0);
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_restart_syscall:
+    case SYS_flock:
+    case SYS_fcntl:
+    case SYS_msgrcv:
+    case SYS_mq_timedreceive:
+    case SYS_futex_waitv:
+      return WaitKind::kResumes;
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+      return fails(static_cast<int>(arguments[3]) >= 0);
+    case SYS_epoll_pwait2:
+    case SYS_semtimedop:
+      return fails(arguments[3] != 0);
+    case SYS_rt_sigtimedwait:
+      return fails(arguments[2] != 0);
+    case SYS_semop:
+      return fails(false);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+      return KindOfTransfer(wait, file(static_cast<int>(arguments[0])));
+    default:
+      return WaitKind::kStartsOver;
+  }
+}
+
+ThreadSurvey::ThreadSurvey(ProcDir process) : process_(std::move(process)) {
+  clock_getcpuclockid(process_.pid(), &cpu_clock_);
+  HasRun();
+}
+
+std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
+  const MonoTime now = Now();
+  const std::string directory = "task/" + std::to_string(tid);
+  const std::string status = ReadFileAt(process_.fd(), directory + "/status").value_or("");
+  const std::string state = StatusField(status, "State");
+  if (state.empty() || state[0] == 'Z' || state[0] == 'X') return std::nullopt;
+
+  // A thread counts a switch as it blocks.
+  Seen& seen = seen_[tid];
+  const uint64_t switches = StatusNumber(status, "voluntary_ctxt_switches");
+  if (std::exchange(seen.switches, switches) != switches && seen.at != MonoTime()) {
+    seen.blocked_after = std::max(seen.at, quiet_at_);
+  }
+  seen.at = now;
+
+  const uint64_t mode = StatusNumber(status, "Seccomp");
+  const int filters = std::max<int>(1, StatusNumber(status, "Seccomp_filters"));
+  ThreadLook look{.tid = tid, .filters = mode == 2 ? filters : 0, .is_in_strict_mode = mode == 1};
+  if (StatusNumber(status, "TracerPid") != 0) look.state = ThreadLook::kTraced;
+  if (look.state == ThreadLook::kTraced || state[0] == 'D') return look;
+  look.awaits_ignored_signal =
+      !CatchesChildren(status) &&
+      !ReadFileAt(process_.fd(), directory + "/children", 1).value_or("").empty();
+  const absl::StatusOr<std::optional<WaitPoint>> wait = ThreadFiles(process_, tid).Wait();
+  if (!wait.ok()) return absl::IsNotFound(wait.status()) ? std::nullopt : std::optional(look);
+  if (!*wait) {
+    look.state = ThreadLook::kRunning;
+    return look;
+  }
+  // Job control has broken into a stopped thread's call already.
+  const WaitKind kind =
+      state[0] == 'T' ? WaitKind::kResumes
+                      : KindOfWait(**wait, [&](int file) { return OpenFile::Of(process_, file); });
+  look.needs_restart_call = kind == WaitKind::kResumesThroughRestartCall;
+  if (kind != WaitKind::kStartsOver) {
+    look.state = kind == WaitKind::kRepairable ? ThreadLook::kRepairable : ThreadLook::kResumes;
+  } else if (Now() - seen.blocked_after < tolerance()) {
+    look.state = ThreadLook::kJustBlocked;
+  }
+  return look;
+}
+
+std::vector<ThreadLook> ThreadSurvey::LookAtAll() {
+  const MonoTime start = Now();
+  std::vector<ThreadLook> looks;
+  for (const pid_t tid : process_.Threads()) {
+    if (const std::optional<ThreadLook> look = LookAt(tid)) looks.push_back(*look);
+  }
+  absl::erase_if(seen_, [&](const auto& entry) { return entry.second.at < start; });
+  std::ranges::stable_sort(looks, {}, [](const ThreadLook& look) {
+    return std::tuple(!look.can_be_stopped(), look.filters, look.state, look.awaits_ignored_signal);
+  });
+  return looks;
+}
+
+bool ThreadSurvey::IgnoresChildren() const {
+  return !CatchesChildren(ReadFileAt(process_.fd(), "status").value_or("")) &&
+         (ReadStatField(process_, StatField::kChildrensFaults) != 0 ||
+          !process_.Children().empty());
+}
+
+bool ThreadSurvey::HasRun() {
+  const MonoTime now = Now();
+  timespec time{};
+  if (clock_gettime(cpu_clock_, &time) != 0) return true;
+  if (std::exchange(cpu_time_, ToDuration(time)) != ToDuration(time)) return true;
+  quiet_at_ = now;
+  return false;
+}
+
+Duration ThreadSurvey::tolerance() const {
+  return std::clamp<Duration>((Now() - since_) / 500, milliseconds(2), milliseconds(20));
+}
+
+}  // namespace profd

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <ctime>
+#include <optional>
+#include <vector>
+
+#include "base/clock.h"
+#include "collector/heap/hold/open_file.h"
+#include "collector/proc/proc_dir.h"
+#include "collector/threads/thread_files.h"
+
+namespace profd {
+
+// What a ptrace stop does to a wait.
+enum class WaitKind : uint8_t {
+  // The kernel resumes it by itself.
+  kResumes,
+  // The same, but only restart_syscall knows how much of its timeout is left.
+  kResumesThroughRestartCall,
+  // It fails with EINTR or ends early, and profd can put that right.
+  kRepairable,
+  // It can only start over, with its whole timeout.
+  kStartsOver,
+};
+
+WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<OpenFile(int)> file);
+
+struct ThreadLook {
+  // From the best thread to stop to the worst.
+  enum State : uint8_t {
+    kResumes,
+    kRunning,
+    kRepairable,
+    // Its wait would start over, but began only a moment ago.
+    kJustBlocked,
+    // It would notice a stop, or would not come to one soon.
+    kOutOfReach,
+    kTraced,
+  };
+
+  pid_t tid = 0;
+  State state = kOutOfReach;
+  bool needs_restart_call = false;
+  // How many seccomp filters it has. Before Linux 5.9, 1 stands for any number.
+  int filters = 0;
+  bool is_in_strict_mode = false;
+  // Whether it has children, whose SIGCHLD the process leaves to its default.
+  bool awaits_ignored_signal = false;
+
+  bool can_be_stopped() const { return state < kOutOfReach; }
+};
+
+// Tells from /proc which threads can be stopped without their noticing. It disturbs none.
+class ThreadSurvey {
+ public:
+  explicit ThreadSurvey(ProcDir process);
+
+  const ProcDir& process() const { return process_; }
+
+  // Empty if it has ended.
+  std::optional<ThreadLook> LookAt(pid_t tid);
+  // The best to stop comes first.
+  std::vector<ThreadLook> LookAtAll();
+
+  // Whether the process has or had children, and no handler for their SIGCHLD.
+  bool IgnoresChildren() const;
+
+  // Whether any thread has run since the last call, or since this was made. That takes a fraction
+  // of a microsecond, and cannot be stalled. If one has, LookAtAll must come before the next call.
+  bool HasRun();
+
+  // How long ago a wait may have begun, and count as just blocked: 2 ms, or a 500th of the time
+  // that this has been looking, up to 20 ms. To catch one, look twice as often.
+  Duration tolerance() const;
+
+ private:
+  struct Seen {
+    uint64_t switches = 0;
+    MonoTime at;
+    MonoTime blocked_after;
+  };
+
+  ProcDir process_;
+  MonoTime since_ = Now();
+  absl::flat_hash_map<pid_t, Seen> seen_;
+  clockid_t cpu_clock_ = 0;
+  Duration cpu_time_{-1};
+  MonoTime quiet_at_;
+};
+
+}  // namespace profd

@@ -1,0 +1,236 @@
+#include "collector/heap/installer.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "collector/heap/filter_service.h"
+#include "collector/heap/leftover_hooks.h"
+#include "collector/heap/process_limits.h"
+#include "collector/heap/refusal.h"
+
+namespace profd {
+namespace {
+
+using Extent = HeldThreads::Extent;
+
+agent::Settings SettingsOf(const ProcDir& process, const LoadedProgram& program) {
+  const AddressRange stack = MainStackOf(process, program.maps);
+  return {.main_stack_start = stack.start,
+          .main_stack_end = stack.end,
+          .tid_offset = ThreadIdOffset(*program.libc)};
+}
+
+std::function<absl::Status()> Authorization(const ProcDir& process, const HeapOptions& options) {
+  if (!options.authorize) return nullptr;
+  return [process, authorize = options.authorize] { return authorize(process); };
+}
+
+// The data of an earlier agent, as far as it is mapped.
+std::vector<AddressRange> DataMappings(const std::vector<MapsEntry>& maps, VirtualAddress agent) {
+  std::vector<AddressRange> found;
+  VirtualAddress next = agent + PROFD_HEAP_SHARED;
+  for (const MapsEntry& entry : maps) {
+    if (entry.range.start != next || entry.path != kAgentPath || !entry.writable) continue;
+    found.push_back(entry.range);
+    next = entry.range.end;
+  }
+  return found;
+}
+
+absl::StatusOr<AddressRange> ReserveStub(StubSpace& stubs) {
+  if (const auto stub = stubs.Reserve(BorrowedThread::kStubBytes)) return *stub;
+  return Refusal("the program's pages have too few unused bytes to start the agent",
+                 "Link its allocator as a shared library");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Installer>> Installer::Plan(const ProcDir& process,
+                                                           const HeapOptions& options,
+                                                           uint64_t agent_size, Threads threads) {
+  ASSIGN_OR_RETURN(const TargetMemory memory, TargetMemory::Open(process));
+  const auto make = [&]() -> absl::StatusOr<std::unique_ptr<Installer>> {
+    // After the opening, so that it is about this address space or a later one.
+    if (options.authorize) RETURN_IF_ERROR(options.authorize(process));
+    RETURN_IF_ERROR(memory.Lock());
+    ASSIGN_OR_RETURN(const LoadedProgram program, InspectProgram(process, memory));
+    std::optional<HookPlan> plan = FindEarlierPlan(program, memory);
+    if (!plan) {
+      ASSIGN_OR_RETURN(plan,
+                       PlanHooks(program, memory, FreeSpaceOf(process, program.maps), threads));
+    }
+    std::unique_ptr<Installer> installer(
+        new Installer(process, options, memory, program, *std::move(plan)));
+    RETURN_IF_ERROR(installer->patcher_.Verify());
+    RETURN_IF_ERROR(installer->PlanMemory(program.maps, agent_size));
+    return installer;
+  };
+  absl::StatusOr<std::unique_ptr<Installer>> installer = make();
+  // An exec in the meantime explains any failure.
+  if (!installer.ok() && memory.IsGone()) return StillLoading();
+  return installer;
+}
+
+Installer::Installer(const ProcDir& process, const HeapOptions& options, TargetMemory memory,
+                     const LoadedProgram& program, HookPlan plan)
+    : process_(process),
+      allow_seccomp_(options.allow_seccomp),
+      memory_(std::move(memory)),
+      requested_(memory_.OnlyIf(Authorization(process, options))),
+      allocator_(program.allocator),
+      slack_(FindSlack(program)),
+      plan_(std::move(plan)),
+      settings_(SettingsOf(process, program)),
+      patcher_(requested_, plan_.hooks, FindLeftoverHooks(program, slack_, memory_)),
+      survey_(process) {}
+
+absl::Status Installer::PlanMemory(const std::vector<MapsEntry>& maps, uint64_t agent_size) {
+  const std::vector<AddressRange> data = DataMappings(maps, plan_.agent);
+  const uint64_t mapped = data.empty() ? 0 : data.back().end - plan_.agent;
+  // A forked child has its parent's memory, with this flag cleared.
+  if (data.size() == 1 && mapped >= agent_size &&
+      memory_.Read<uint8_t>(plan_.agent + PROFD_HEAP_ALIVE) == 1) {
+    absl::StatusOr<AgentMemory> earlier = AgentMemory::Open(process_, data.front());
+    if (absl::IsAlreadyExists(earlier.status())) return earlier.status();
+    if (earlier.ok()) {
+      agent_memory_ = *std::move(earlier);
+      return {};
+    }
+  }
+  const AddressRange growth{plan_.agent + std::max<uint64_t>(mapped, PROFD_HEAP_SHARED),
+                            plan_.agent + agent_size};
+  if (!growth.empty() && !FreeSpace(maps, 0, 0).Contains(growth) && !plan_.code) {
+    return Refusal("the agent that the process has already has no room to grow",
+                   "Use an --alloc-interval of 64K or more");
+  }
+  mapper_.emplace(process_, plan_, mapped, agent_size);
+  return CheckRoomForAgent(process_, maps, mapper_->bytes(), mapper_->mappings());
+}
+
+absl::Status Installer::Install(const Tracee* parked, TurnOn turn_on) {
+  RETURN_IF_ERROR(requested_.Authorize());
+  if (!mapper_ && !patcher_.needs_hold_to_place()) return PlaceHooks(Held::kNotAll, turn_on);
+  StubSpace stubs(slack_, requested_, process_.pid());
+  absl::Status installed;
+  if (parked != nullptr) {
+    installed = InstallInParked(*parked, stubs, turn_on);
+  } else {
+    RunAsTracer(process_, [&] { installed = InstallInRunning(stubs, turn_on); });
+  }
+  return !installed.ok() && IsGone() ? StillLoading() : installed;
+}
+
+// A program that is being loaded makes the same kinds of calls for its libraries as it does for a
+// file of profd's, so those are safe under a filter that cannot be read.
+absl::Status Installer::InstallInParked(const Tracee& tracee, StubSpace& stubs, TurnOn turn_on) {
+  picked_ = survey_.LookAt(tracee.tid()).value_or(ThreadLook());
+  if (picked_.filters != 0) filters_ = ReadFilters(tracee.tid());
+  const bool uses_own_file = picked_.filters != 0 && mapper_ && mapper_->UseOwnFile();
+  if (mapper_) {
+    ASSIGN_OR_RETURN(const AddressRange stub, ReserveStub(stubs));
+    RETURN_IF_ERROR(
+        filters_.Verify(mapper_->Calls(stub.start), stub.start, allow_seccomp_ || uses_own_file));
+    RETURN_IF_ERROR(MapAgent(tracee, stubs, stub, /*is_alone=*/true));
+  }
+  return PlaceHooks(Held::kAll, turn_on);
+}
+
+absl::Status Installer::InstallInRunning(StubSpace& stubs, TurnOn turn_on) {
+  ASSIGN_OR_RETURN(const AddressRange stub, mapper_ ? ReserveStub(stubs) : AddressRange());
+  ASSIGN_OR_RETURN(const ThreadLook thread, PickThread(stubs));
+  if (mapper_) {
+    if (thread.is_in_strict_mode) return Refusal("the process is in seccomp's strict mode");
+    RETURN_IF_ERROR(filters_.Verify(mapper_->Calls(stub.start), stub.start, allow_seccomp_));
+  }
+  // So that threads leave the agent whose memory is to be replaced.
+  RETURN_IF_ERROR(patcher_.RemoveLeftovers(Held::kNotAll));
+  const bool needs_all = patcher_.needs_hold_to_place();
+  {
+    HeldThreads held(survey_, &stubs, filters_.AllowRestart());
+    ASSIGN_OR_RETURN(const Tracee tracee,
+                     held.Hold(thread.tid, needs_all ? Extent::kAll : Extent::kAwake));
+    if (mapper_ && held.AnyIn({plan_.agent, plan_.agent + PROFD_HEAP_MANIFEST})) return Unsettled();
+    if (mapper_) RETURN_IF_ERROR(MapAgent(tracee, stubs, stub, !held.has_sleepers()));
+    if (needs_all) return PlaceHooks(Held::kAll, turn_on);
+  }
+  return PlaceHooks(Held::kNotAll, turn_on);
+}
+
+absl::StatusOr<ThreadLook> Installer::PickThread(StubSpace& stubs) {
+  const std::vector<ThreadLook> looks = survey_.LookAtAll();
+  if (looks.empty()) return StillLoading();
+  const auto is_fit = [](const ThreadLook& look) {
+    return look.can_be_stopped() && !look.is_in_strict_mode;
+  };
+  const auto is_known = [&](const ThreadLook& look) {
+    return look.tid == picked_.tid && look.filters == picked_.filters;
+  };
+  auto best = std::ranges::find_if(looks, [&](auto& it) { return is_fit(it) && is_known(it); });
+  if (best == looks.end()) best = std::ranges::find_if(looks, is_fit);
+  if (best == looks.end()) best = looks.begin();
+  if (is_known(*best)) return *best;
+  FilterReading filters;
+  if (best->filters != 0 && best->state == ThreadLook::kTraced) return PostponedFor(*best);
+  if (best->filters != 0) {
+    filters = HasFilterService() ? AskFilterService(best->tid)
+                                 : StopAndReadFilters(survey_, best->tid, &stubs);
+  }
+  if (absl::IsAborted(filters.status)) return filters.status;
+  filters_ = std::move(filters);
+  return picked_ = *best;
+}
+
+// Only a thread that runs can give this one a filter. If some are not held, the kernel is asked not
+// to apply one meanwhile. That takes privilege, so each call is checked against a fresh count too.
+absl::Status Installer::MapAgent(const Tracee& tracee, StubSpace& stubs, AddressRange stub,
+                                 bool is_alone) {
+  const auto has_same_filters = [&] {
+    const std::optional<ThreadLook> now = survey_.LookAt(tracee.tid());
+    return now && now->filters == picked_.filters && !now->is_in_strict_mode;
+  };
+  const bool is_safe = is_alone || tracee.SuspendSeccomp();
+  if (!has_same_filters()) return Unsettled();
+  RETURN_IF_ERROR(requested_.Authorize());
+  ASSIGN_OR_RETURN(const std::unique_ptr<BorrowedThread> thread,
+                   BorrowedThread::Borrow(tracee, stubs, stub, mapper_->text()));
+  const auto may_call = [&](const SystemCall& call) {
+    if (!is_safe && !has_same_filters()) return Unsettled();
+    // What the thread has opened for profd is closed on anyone's behalf.
+    if (!is_alone && call.name != "close") RETURN_IF_ERROR(requested_.Authorize());
+    return filters_.Verify({call}, stub.start, /*trust_unread=*/true);
+  };
+  absl::StatusOr<AgentMemory> mapped = mapper_->Run(*thread, stub.start, may_call);
+  // Some of the mappings may be there, so the plan is out of date.
+  if (absl::IsAborted(mapped.status())) return StillLoading();
+  ASSIGN_OR_RETURN(agent_memory_, std::move(mapped));
+  return {};
+}
+
+absl::Status Installer::PlaceHooks(Held held, TurnOn turn_on) {
+  if (mapper_) {
+    RETURN_IF_ERROR(requested_.Write(plan_.agent + PROFD_HEAP_ALIVE, BytesOf(uint8_t{1})));
+  } else {
+    agent_memory_->TurnOff();
+    agent_memory_->Clear();
+  }
+  turn_on(*std::exchange(agent_memory_, std::nullopt));
+  return patcher_.PlaceHooks(held);
+}
+
+void Installer::RemoveHooks() {
+  patcher_.RemoveHooks(memory_, Held::kNotAll);
+  const MonoTime deadline = Now() + std::chrono::seconds(3);
+  while (patcher_.needs_hold_to_remove() && !IsGone() && Now() < deadline) {
+    StubSpace stubs(slack_, memory_, process_.pid());
+    RunAsTracer(process_, [&] {
+      const absl::StatusOr<ThreadLook> thread = PickThread(stubs);
+      HeldThreads held(survey_, &stubs, filters_.AllowRestart());
+      if (thread.ok() && held.Hold(thread->tid, Extent::kAll).ok()) {
+        patcher_.RemoveHooks(memory_, Held::kAll);
+      }
+    });
+    if (patcher_.needs_hold_to_remove()) std::this_thread::sleep_for(survey_.tolerance() / 8);
+  }
+}
+
+}  // namespace profd
