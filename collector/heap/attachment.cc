@@ -65,6 +65,10 @@ void Attachment::TurnOn(AgentMemory memory) {
   agent_->TurnOn(settings, is_dense ? agent::kLargeRingBytes : agent::kSmallRingBytes);
 }
 
+void Attachment::LendBreakpoints(bool lends) {
+  if (is_started_ && copies_ != nullptr) copies_->LendBreakpoints(lends);
+}
+
 void Attachment::Drain(MonoTime until, HeapSink& sink) {
   if (!is_started_) return;
   reader_->Drain(until, sink);
@@ -90,6 +94,7 @@ HeapStatus Attachment::status() const {
   HeapStatus status = status_;
   if (!is_started_) return status;
   status.since = since_;
+  if (copies_ != nullptr) status.stack_refusal = ToStd(copies_->refusal().message());
   status.from_first_allocation = from_first_allocation_;
   status.counters = reader_->counters();
   status.allocator_called = agent_->shared().tallies.allocator_called != 0;

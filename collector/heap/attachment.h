@@ -31,6 +31,7 @@ class Attachment {
   bool IsGone() const { return installer_->IsGone(); }
   void Unhook();
 
+  void LendBreakpoints(bool lends);
   void Drain(MonoTime until, HeapSink& sink);
   // After Unhook. Delivers all that is left, and returns the blocks that are still live.
   std::vector<VirtualAddress> Finish(bool is_gone, HeapSink& sink);

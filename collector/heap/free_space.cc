@@ -18,7 +18,7 @@ constexpr uint64_t kWidestGap = 32 * kTebi;
 
 }  // namespace
 
-FreeSpace::FreeSpace(const std::vector<MapsEntry>& maps, VirtualAddress program_break,
+FreeSpace::FreeSpace(const std::vector<MapsEntry>& maps, AddressRange room_for_break,
                      uint64_t stack_limit) {
   VirtualAddress start = kUserSpace.start;
   for (const MapsEntry& entry : maps) {
@@ -26,7 +26,7 @@ FreeSpace::FreeSpace(const std::vector<MapsEntry>& maps, VirtualAddress program_
     if (!gap.empty()) ranges_.push_back(gap);
     start = std::max(start, entry.range.end);
   }
-  Take({program_break & ~(kPage - 1), (program_break & ~(kPage - 1)) + kTebi});
+  Take({room_for_break.start & ~(kPage - 1), (room_for_break.end | (kPage - 1)) + 1});
 
   const auto stack = std::ranges::find(maps, "[stack]", &MapsEntry::path);
   if (stack == maps.end() || stack == maps.begin()) return;

@@ -12,7 +12,7 @@ namespace profd {
 // program break can grow.
 class FreeSpace {
  public:
-  FreeSpace(const std::vector<MapsEntry>& maps, VirtualAddress program_break, uint64_t stack_limit);
+  FreeSpace(const std::vector<MapsEntry>& maps, AddressRange room_for_break, uint64_t stack_limit);
 
   bool Contains(AddressRange range) const;
   void Take(AddressRange range);

@@ -102,6 +102,11 @@ class Tracker final : public Retried {
     Retire();
   }
 
+  void LendBreakpoints(bool lends) {
+    const std::lock_guard lock(mutex_);
+    if (attachment_ != nullptr) attachment_->LendBreakpoints(lends);
+  }
+
   void Drain(MonoTime until, HeapSink& sink) {
     const std::lock_guard lock(mutex_);
     if (!backlog_.Drain(until, sink) || attachment_ == nullptr) return;
@@ -239,6 +244,7 @@ class TrackerHandle final : public HeapTracker {
   ~TrackerHandle() override { Stop(); }
 
   void Drain(MonoTime until, HeapSink& sink) override { tracker_->Drain(until, sink); }
+  void LendBreakpoints(bool lends) override { tracker_->LendBreakpoints(lends); }
   void Refresh() override { KeepTrying(tracker_, /*at_once=*/true); }
   HeapStatus status() const override { return tracker_->status(); }
 

@@ -40,6 +40,9 @@ class HeapTracker {
   // exec, or have exited. It does not wait.
   virtual void Refresh() = 0;
 
+  // While they are lent to another use, stacks have one page at most. For the thread that drains.
+  virtual void LendBreakpoints(bool lends) = 0;
+
   virtual HeapStatus status() const = 0;
 
   // Restores the allocator's instructions. If the process stalls that for five seconds, this

@@ -25,6 +25,19 @@ std::function<absl::Status()> Authorization(const ProcDir& process, const HeapOp
   return [process, authorize = options.authorize] { return authorize(process); };
 }
 
+// A jump lands where the break could grow only if the process must otherwise be refused. Each
+// allocator that profd knows turns to mmap when the break cannot grow.
+absl::StatusOr<HookPlan> ChoosePlan(const ProcDir& process, const LoadedProgram& program,
+                                    const TargetMemory& memory, Threads threads) {
+  if (std::optional<HookPlan> earlier = FindEarlierPlan(program, memory))
+    return *std::move(earlier);
+  const auto plan_with = [&](uint64_t break_growth) {
+    return PlanHooks(program, memory, FreeSpaceOf(process, program.maps, break_growth), threads);
+  };
+  absl::StatusOr<HookPlan> plan = plan_with(uint64_t{1} << 40);
+  return plan.ok() ? std::move(plan) : plan_with(uint64_t{256} << 20);
+}
+
 // The data of an earlier agent, as far as it is mapped.
 std::vector<AddressRange> DataMappings(const std::vector<MapsEntry>& maps, VirtualAddress agent) {
   std::vector<AddressRange> found;
@@ -54,13 +67,9 @@ absl::StatusOr<std::unique_ptr<Installer>> Installer::Plan(const ProcDir& proces
     if (options.authorize) RETURN_IF_ERROR(options.authorize(process));
     RETURN_IF_ERROR(memory.Lock());
     ASSIGN_OR_RETURN(const LoadedProgram program, InspectProgram(process, memory));
-    std::optional<HookPlan> plan = FindEarlierPlan(program, memory);
-    if (!plan) {
-      ASSIGN_OR_RETURN(plan,
-                       PlanHooks(program, memory, FreeSpaceOf(process, program.maps), threads));
-    }
+    ASSIGN_OR_RETURN(HookPlan plan, ChoosePlan(process, program, memory, threads));
     std::unique_ptr<Installer> installer(
-        new Installer(process, options, memory, program, *std::move(plan)));
+        new Installer(process, options, memory, program, std::move(plan)));
     RETURN_IF_ERROR(installer->patcher_.Verify());
     RETURN_IF_ERROR(installer->PlanMemory(program.maps, agent_size));
     return installer;
@@ -99,7 +108,7 @@ absl::Status Installer::PlanMemory(const std::vector<MapsEntry>& maps, uint64_t 
   }
   const AddressRange growth{plan_.agent + std::max<uint64_t>(mapped, PROFD_HEAP_SHARED),
                             plan_.agent + agent_size};
-  if (!growth.empty() && !FreeSpace(maps, 0, 0).Contains(growth) && !plan_.code) {
+  if (!growth.empty() && !FreeSpace(maps, {}, 0).Contains(growth) && !plan_.code) {
     return Refusal("the agent that the process has already has no room to grow",
                    "Use an --alloc-interval of 64K or more");
   }

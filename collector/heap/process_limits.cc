@@ -41,9 +41,12 @@ uint64_t ReadStatField(const ProcDir& process, StatField field) {
   return at == std::string::npos ? 0 : std::strtoull(&stat[at], nullptr, 10);
 }
 
-FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps) {
-  return {maps, ReadStatField(process, StatField::kStartOfBreak),
-          SoftLimit(process, "Max stack size")};
+FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps,
+                      uint64_t break_growth) {
+  const VirtualAddress start = ReadStatField(process, StatField::kStartOfBreak);
+  VirtualAddress end = start;
+  for (const MapsEntry& entry : maps) end = entry.path == "[heap]" ? entry.range.end : end;
+  return {maps, {start, end + break_growth}, SoftLimit(process, "Max stack size")};
 }
 
 // Above the first stack pointer lie only the arguments and the environment.

@@ -12,7 +12,9 @@ namespace profd {
 enum class StatField : uint8_t { kChildrensFaults = 11, kStartOfStack = 28, kStartOfBreak = 47 };
 uint64_t ReadStatField(const ProcDir& process, StatField field);
 
-FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps);
+// The program break can still grow by `break_growth`.
+FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps,
+                      uint64_t break_growth);
 
 // Where the first thread's stack pointer can be, as far as can be told.
 AddressRange MainStackOf(const ProcDir& process, const std::vector<MapsEntry>& maps);

@@ -284,6 +284,8 @@ std::map<std::string, Library> RecordedLibraries() {
 TEST(PrologueTest, HooksRealBuilds) {
   const std::map<std::string, Library> libraries = RecordedLibraries();
   EXPECT_GE(libraries.size(), 25U);
+  int functions = 0;
+  int need_hold = 0;
   for (const auto& [label, library] : libraries) {
     const std::vector<absl::StatusOr<PatchSite>> sites = FindPatchSites(library.functions);
     for (size_t i = 0; i < sites.size(); ++i) {
@@ -292,18 +294,19 @@ TEST(PrologueTest, HooksRealBuilds) {
         return AssembleTrampoline(function, site, kBase - 0x1000, 0, agent::Role::kMalloc)
             .has_value();
       };
-      bool lands_above = false;
-      bool lands_below = false;
-      for (const OneByteSite& each : FindOneByteSites(function)) {
-        lands_above |= each.landing > kBase + (16 << 20) && fits(each.site);
-        lands_below |= each.landing < kBase - (16 << 20) && fits(each.site);
-      }
-      const bool with_hold = sites[i].ok() && fits(*sites[i]);
-      if (!lands_above)
-        printf("%s %s below=%d hold=%d\n", label.c_str(), library.names[i].c_str(), lands_below,
-               with_hold);
+      const auto lands_above = [&](const OneByteSite& each) {
+        return each.landing > kBase + (16 << 20) && fits(each.site);
+      };
+      const bool with_one_byte = std::ranges::any_of(FindOneByteSites(function), lands_above);
+      ++functions;
+      need_hold += !with_one_byte;
+      // This one only calls mi_reallocn, and so needs no hook.
+      const std::string& name = library.names[i];
+      EXPECT_TRUE(with_one_byte || (sites[i].ok() && fits(*sites[i])) || name == "mi_reallocarray")
+          << label << " " << name;
     }
   }
+  EXPECT_LT(need_hold, functions / 50);
 }
 
 }  // namespace

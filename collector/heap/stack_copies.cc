@@ -138,33 +138,29 @@ absl::Status Refusal(int error) {
 
 class BreakpointCopies final : public StackCopies {
  public:
-  BreakpointCopies(std::shared_ptr<Rings> rings, bool exact)
-      : rings_(std::move(rings)),
-        window_(exact ? RingBytes(rings_->rings().front()) / agent::kTrapUnitBytes * 3 / 4 : 0) {}
+  BreakpointCopies(ProcDir process, VirtualAddress agent, std::shared_ptr<Rings> rings, bool exact)
+      : process_(std::move(process)),
+        agent_(agent),
+        rings_(std::move(rings)),
+        window_(exact ? RingBytes(rings_->rings().front()) / agent::kTrapUnitBytes * 3 / 4 : 0) {
+    Open();
+  }
   BreakpointCopies(const BreakpointCopies&) = delete;
   BreakpointCopies& operator=(const BreakpointCopies&) = delete;
 
   ~BreakpointCopies() override {
-    const std::lock_guard lock(rings_->mutex());
-    for (const auto& [id, event] : events_) rings_->Forget(id);
-    rings_->DropBefore(inbox_, UINT64_MAX);
+    Close();
+    DropBefore(UINT64_MAX);
   }
 
-  // A thread that starts before its creator has events inherits none, so this scans again.
-  absl::Status OpenOnAllThreads(const ProcDir& process, VirtualAddress agent) {
-    constexpr int kMaxScans = 3;
-    absl::flat_hash_set<pid_t> seen;
-    absl::Status failure = absl::NotFoundError("the process has exited");
-    bool found = true;
-    for (int scan = 0; scan < kMaxScans && std::exchange(found, false); ++scan) {
-      for (const pid_t tid : process.Threads()) {
-        if (!seen.insert(tid).second) continue;
-        found = true;
-        if (absl::Status opened = OpenOnThread(tid, agent); !opened.ok()) failure = opened;
-      }
-    }
-    return events_.empty() || absl::IsResourceExhausted(failure) ? failure : absl::OkStatus();
+  void LendBreakpoints(bool lends) override {
+    if (std::exchange(lends_, lends) == lends) return;
+    Close();
+    if (!lends) return Open();
+    refusal_ = absl::FailedPreconditionError("--kind=class-alloc had its hardware breakpoints");
   }
+
+  const absl::Status& refusal() const override { return refusal_; }
 
   uint64_t window() const override { return window_; }
 
@@ -186,7 +182,31 @@ class BreakpointCopies final : public StackCopies {
   }
 
  private:
-  perf_event_attr Attributes(VirtualAddress agent, agent::Trap trap) const {
+  // A thread that starts before its creator has events inherits none, so this scans again. One that
+  // did inherit them may have no room for more, and needs none.
+  void Open() {
+    constexpr int kMaxScans = 3;
+    absl::flat_hash_set<pid_t> seen;
+    bool found = true;
+    for (int scan = 0; scan < kMaxScans && std::exchange(found, false); ++scan) {
+      for (const pid_t tid : process_.Threads()) {
+        if (!seen.insert(tid).second) continue;
+        found = true;
+        const int error = OpenOnThread(tid);
+        if (error != 0 && error != ESRCH && scan == 0) refusal_ = Refusal(error);
+      }
+    }
+  }
+
+  void Close() {
+    // They are closed after the lock is released.
+    const std::vector<std::pair<uint64_t, ScopedFd>> events = std::exchange(events_, {});
+    const std::lock_guard lock(rings_->mutex());
+    rings_->Pump();
+    for (const auto& [id, event] : events) rings_->Forget(id);
+  }
+
+  perf_event_attr Attributes(agent::Trap trap) const {
     const uint32_t bytes = trap == agent::kDeepTrap ? kLargestPerfStackCopy : agent::kTrapUnitBytes;
     perf_event_attr attributes =
         SamplingAttributes({.stack_copy_bytes = bytes}, /*sample_kernel=*/false);
@@ -194,7 +214,7 @@ class BreakpointCopies final : public StackCopies {
     attributes.config = 0;
     attributes.bp_type = HW_BREAKPOINT_X;
     attributes.bp_addr =
-        agent + ByteReader(agent::AgentImage()).Read<agent::ImageHeader>().traps[trap];
+        agent_ + ByteReader(agent::AgentImage()).Read<agent::ImageHeader>().traps[trap];
     attributes.bp_len = sizeof(long);
     attributes.sample_period = 1;
     attributes.inherit = 1;
@@ -205,28 +225,33 @@ class BreakpointCopies final : public StackCopies {
     return attributes;
   }
 
-  absl::Status OpenOnThread(pid_t tid, VirtualAddress agent) {
+  // Returns 0, or the error number.
+  int OpenOnThread(pid_t tid) {
     for (const agent::Trap trap : {agent::kShallowTrap, agent::kDeepTrap}) {
       for (const CpuRing& ring : rings_->rings()) {
-        ScopedFd event = OpenPerfEvent(Attributes(agent, trap), tid, ring.cpu);
+        ScopedFd event = OpenPerfEvent(Attributes(trap), tid, ring.cpu);
         uint64_t id = 0;
         if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0 || !ring.Start(event)) {
-          return Refusal(errno);
+          return errno;
         }
         const std::lock_guard lock(rings_->mutex());
         // The sampler may take half of the descriptors, and files and clients need some too.
-        if (std::cmp_greater(rings_->events(), sysconf(_SC_OPEN_MAX) / 4)) return Refusal(EMFILE);
+        if (std::cmp_greater(rings_->events(), sysconf(_SC_OPEN_MAX) / 4)) return EMFILE;
         rings_->Route(id, inbox_);
         events_.emplace_back(id, std::move(event));
       }
     }
-    return {};
+    return 0;
   }
 
+  const ProcDir process_;
+  const VirtualAddress agent_;
   const std::shared_ptr<Rings> rings_;
   const uint64_t window_;
   std::vector<std::pair<uint64_t, ScopedFd>> events_;
   Inbox inbox_;
+  bool lends_ = false;
+  absl::Status refusal_;
 };
 
 }  // namespace
@@ -234,9 +259,7 @@ class BreakpointCopies final : public StackCopies {
 absl::StatusOr<std::unique_ptr<StackCopies>> StackCopies::Start(const ProcDir& process,
                                                                 VirtualAddress agent, bool exact) {
   ASSIGN_OR_RETURN(std::shared_ptr<Rings> rings, Rings::Get());
-  auto copies = std::make_unique<BreakpointCopies>(std::move(rings), exact);
-  RETURN_IF_ERROR(copies->OpenOnAllThreads(process, agent));
-  return copies;
+  return std::make_unique<BreakpointCopies>(process, agent, std::move(rings), exact);
 }
 
 }  // namespace profd

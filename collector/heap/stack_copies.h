@@ -26,7 +26,8 @@ struct StackCopy {
 // kernel copies it, at a hardware breakpoint on one of the agent's traps. That changes nothing in
 // the process, and ends when profd does.
 //
-// All processes share one ring for each CPU, and one thread that empties them. Thread-safe.
+// All processes share one ring for each CPU, and one thread that empties them. Each StackCopies is
+// for one thread at a time.
 class StackCopies {
  public:
   // For the agent that is, or will be, at `agent`. With `exact`, it is to wait for room in the
@@ -34,6 +35,12 @@ class StackCopies {
   static absl::StatusOr<std::unique_ptr<StackCopies>> Start(const ProcDir& process,
                                                             VirtualAddress agent, bool exact);
   virtual ~StackCopies() = default;
+
+  // A thread has four hardware breakpoints, and this takes two. While it lends them out, there are
+  // no copies.
+  virtual void LendBreakpoints(bool lends) = 0;
+  // Why there are none at present, or were none last time.
+  virtual const absl::Status& refusal() const = 0;
 
   // For Settings::trap_window.
   virtual uint64_t window() const = 0;

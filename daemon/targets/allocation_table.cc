@@ -29,7 +29,12 @@ void AllocationTable::WatchDart(Target& target, bool on) {
   if (!target.dart().is_dart()) return;
   std::unique_ptr<DartObjects>& objects = dart_objects_[target.facts().key];
   if (objects == nullptr) objects = std::make_unique<DartObjects>(target, recorder_);
-  on ? objects->Poll() : objects->Stop();
+  if (!on) objects->Stop();
+  // Dart's stubs may need all four.
+  if (const TrackedHeap* heap = HeapOf(target); heap != nullptr && heap->tracker() != nullptr) {
+    heap->tracker()->LendBreakpoints(on);
+  }
+  if (on) objects->Poll();
 }
 
 void AllocationTable::CatchUp(Target& target, MonoTime until) {

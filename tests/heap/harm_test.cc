@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "base/file.h"
@@ -96,7 +97,7 @@ TEST(HarmTest, TheNextTrackerTakesOverAFullRing) {
   const auto agents = [&] {
     const auto maps = *ProcDir::Open(target.pid())->Maps();
     return std::ranges::count_if(
-        maps, [](auto& entry) { return entry.executable && entry.path == "/memfd:profd-heap"; });
+        maps, [](auto& entry) { return entry.writable && entry.path == "/memfd:profd-heap"; });
   };
   EXPECT_FALSE(SucceedsInChild([&] {
     const Tracked tracked(target.pid());
@@ -181,15 +182,27 @@ TEST(HarmTest, StopAndContinueFromElsewhereKeepTheirMeaning) {
   EXPECT_EQ(status().tracer, 0);
 }
 
-TEST(HarmTest, ADebuggerStandsInTheWayOnlyOfReadingAFilter) {
+TEST(HarmTest, TrackingBeginsWhenADebuggerLeaves) {
   REQUIRE_ROOT();
-  const HeapTarget plain;
-  const HeapTarget confined({kTarget, "container"});
-  for (const HeapTarget* target : {&plain, &confined}) {
-    const Subprocess gdb({"gdb", "-nx", "-q", "--readnever", "-p", PidOf(*target)});
-    WaitUntil("gdb", [&] { return ProcDir::Open(target->pid())->Status()->state == 't'; });
-    EXPECT_MENTIONS(RefusalOf(target->pid()), target == &plain ? "tracked" : "a debugger");
+  for (const char* confinement : {"churn 1 1", "container"}) {
+    HeapTarget target({kTarget, confinement});
+    Subprocess gdb({"gdb", "-nx", "-q", "--readnever", "-p", PidOf(target)});
+    WaitUntil("gdb", [&] { return ProcDir::Open(target.pid())->Status()->state == 't'; });
+    Tracked tracked(HeapTracker::Start(target.pid(), {.interval = 1}));
+    EXPECT_MENTIONS(tracked.tracker->status().delay, "a debugger");
+    gdb.Tell("detach");
+    WaitUntil("the hooks", [&] { return !tracked.tracker->status().is_delayed(); });
+    tracked.Run(target, "leak 5 10");
+    EXPECT_EQ(tracked.Live().objects, 5);
   }
+}
+
+TEST(HarmTest, AnAgentIsTakenOverWithoutAStop) {
+  REQUIRE_ROOT();
+  HeapTarget target;
+  ExpectExactTracking(target);
+  target.Run("strict-mode");
+  ExpectExactTracking(target);
 }
 
 TEST(HarmTest, TheAgentLeavesTheStackItsRoom) {
@@ -201,8 +214,10 @@ TEST(HarmTest, TheAgentLeavesTheStackItsRoom) {
     ExpectExactTracking(target);
     const std::vector<MapsEntry> maps = *ProcDir::Open(target.pid())->Maps();
     const MapsEntry& stack = *std::ranges::find(maps, "[stack]", &MapsEntry::path);
-    const MapsEntry& agent = *std::ranges::find(maps, "/memfd:profd-heap", &MapsEntry::path);
-    EXPECT_GT(stack.range.start - agent.range.end, std::min(room, rlim_t{1} << 45));
+    for (const MapsEntry& entry : maps) {
+      if (entry.path != "/memfd:profd-heap") continue;
+      EXPECT_GT(stack.range.start - entry.range.end, std::min(room, rlim_t{1} << 45));
+    }
   }
 }
 
@@ -228,7 +243,9 @@ TEST(HarmTest, AFibersStackIsNotReadPastItsEnd) {
   Tracked tracked(target.pid());
   tracked.Run(target, "fiber");
   EXPECT_EQ(tracked.Live(777).objects, 20);
-  EXPECT_EQ(tracked.tracker->status().counters.short_stacks, 20U);
+  EXPECT_EQ(tracked.tracker->status().counters.short_stacks, 0U);
+  EXPECT_LT(tracked.Last(777).state.stack.size(), 4096U);
+  EXPECT_FALSE(tracked.Last(777).state.stack_cut);
 }
 
 TEST(HarmTest, ForkedChildrenRunAndAreNotCounted) {
@@ -239,13 +256,21 @@ TEST(HarmTest, ForkedChildrenRunAndAreNotCounted) {
   EXPECT_EQ(tracked.Total(2222).objects + tracked.Total(88).objects, 0);
 }
 
-TEST(HarmTest, AChildForkedBeforeTheAgentStartsMapsNothing) {
+TEST(HarmTest, WithoutPerfEventsAStackHasOnePageAndIsMarked) {
   HeapTarget target;
-  Tracked tracked(target.pid());
-  target.Run("hand-over");
-  target.Run("leak 5 10");
-  EXPECT_EQ(ReadFile("/proc/" + target.Await("child ") + "/maps")->find("profd-heap"),
-            std::string::npos);
+  EXPECT_TRUE(SucceedsInChild([&] {
+    if (!Filter().On({SYS_perf_event_open}, SECCOMP_RET_ERRNO | EPERM).Install()) return false;
+    Tracked tracked(target.pid());
+    tracked.Run(target, "leak 7 1001");
+    const HeapStatus status = tracked.tracker->status();
+    const ThreadState& state = tracked.Last(1001).state;
+    EXPECT_EQ(tracked.Live().objects, 7);
+    EXPECT_EQ(status.counters.short_stacks, 7U);
+    EXPECT_NE(status.stack_refusal, "");
+    EXPECT_TRUE(state.stack_cut);
+    EXPECT_EQ((state.registers[kStackPointer] + state.stack.size()) % 4096, 0U);
+    return !HasFailure();
+  }));
 }
 
 TEST(HarmTest, WorksWithoutPrivilege) {
@@ -341,19 +366,33 @@ SpawnOptions WithLimit(int resource, rlim_t value) {
   return {.prepare = [=] { LimitResource(resource, value); }};
 }
 
-TEST(RefusalTest, AFileSizeLimitThatWouldKill) {
+TEST(HarmTest, TheTargetsLimitOnFileSizeDoesNotMatter) {
   HeapTarget target({kTarget}, WithLimit(RLIMIT_FSIZE, 1 << 20));
-  ExpectRefused(target, "limit on file size");
+  ExpectExactTracking(target);
 }
 
-TEST(RefusalTest, ATargetThatCannotMapTheAgentRunsOnUnhooked) {
-  HeapTarget target({kTarget}, WithLimit(RLIMIT_AS, 40 << 20));
-  const std::string original = target.Code();
-  Tracked tracked(target.pid());
-  tracked.Run(target, "leak 5 10");
-  tracked.Await(Phase::kFailed);
-  EXPECT_MENTIONS(std::string(tracked.tracker->status().error.message()), "its mmap failed");
-  EXPECT_TRUE(target.Code() == original);
+TEST(RefusalTest, ATargetNearItsLimitOnAddressSpace) {
+  HeapTarget target({kTarget}, WithLimit(RLIMIT_AS, 20 << 20));
+  ExpectRefused(target, "limit on address space");
+}
+
+TEST(RefusalTest, ATargetThatCannotMapTheAgentIsLeftAsItWas) {
+  HeapTarget target({kTarget}, {.prepare = [] {
+                      Filter().On({SYS_madvise}, SECCOMP_RET_ERRNO | ENOSYS).Install();
+                    }});
+  const auto state = [&] {
+    return target.Code() + *ReadFile("/proc/" + PidOf(target) + "/maps") +
+           std::to_string(std::distance(
+               std::filesystem::directory_iterator("/proc/" + PidOf(target) + "/fd"), {}));
+  };
+  const std::string before = state();
+  // A profd with a filter of its own cannot read the target's.
+  EXPECT_TRUE(SucceedsInChild([&] {
+    if (!Filter().Install()) return false;
+    EXPECT_MENTIONS(RefusalOf(target.pid(), {.allow_seccomp = true}), "its madvise failed");
+    return !HasFailure();
+  }));
+  EXPECT_TRUE(state() == before);
   target.Run("forms 1");
 }
 
@@ -364,11 +403,10 @@ TEST(SeccompTest, AFilterThatKillsForTheAgentIsRefusedEvenIfAllowed) {
   ExpectRefused(target, "forbids memfd_create", {.allow_seccomp = true});
 }
 
-TEST(SeccompTest, OneThreadsFilterCounts) {
-  REQUIRE_ROOT();
+TEST(SeccompTest, AThreadWithoutAFilterStartsTheAgent) {
   HeapTarget target({kTarget, "forbid-memfd-in-thread"});
   target.Await("thread confined");
-  ExpectRefused(target, "forbids memfd_create");
+  ExpectExactTracking(target);
 }
 
 TEST(SeccompTest, FiltersThatAllowTheAgentAreTracked) {
@@ -383,8 +421,7 @@ TEST(SeccompTest, ReadingAFilterInterruptsNoWait) {
   REQUIRE_ROOT();
   HeapTarget target({kTarget, "container", "waits"});
   target.Run("progress");
-  // Nothing allocates, so each attach reads the filters again.
-  for (int attach = 0; attach < 10; ++attach) EXPECT_EQ(RefusalOf(target.pid()), "tracked");
+  EXPECT_EQ(RefusalOf(target.pid()), "tracked");
   target.Run("progress");
 }
 
@@ -394,8 +431,18 @@ TEST(SeccompTest, ALongTimeoutIsNotStretched) {
   target.Send("long-wait");
   const std::string call = "/proc/" + PidOf(target) + "/syscall";
   WaitUntil("it waits", [&] { return ReadFile(call)->starts_with("232 "); });
-  EXPECT_MENTIONS(RefusalOf(target.pid()), "would disturb the system call");
+  EXPECT_MENTIONS(RefusalOf(target.pid()), "delayed: it sleeps in a call");
   EXPECT_TRUE(target.running());
+}
+
+TEST(SeccompTest, ASleepIsNotResumedByACallThatTheFilterForbids) {
+  REQUIRE_ROOT();
+  HeapTarget target({kTarget, "forbid-restart", "sleeps"});
+  target.Send("sleep 300");
+  const std::string call = "/proc/" + PidOf(target) + "/syscall";
+  WaitUntil("it sleeps", [&] { return ReadFile(call)->starts_with("230 "); });
+  Tracked tracked(target.pid());
+  tracked.Run(target, "progress");
 }
 
 TEST(SeccompTest, ALaterFilterCannotKill) {

@@ -1,4 +1,5 @@
-// Passes for jemalloc, but its malloc begins with instructions too short to replace one by one.
+// Passes for jemalloc, but its malloc has no instruction that is safe to replace by itself. A jump
+// made of its first byte would land in its own data.
 
 	.text
 .macro FUNCTION name
@@ -15,9 +16,8 @@
 .endm
 
 	FUNCTION malloc
-	xchg %rax, %rdi
-	xchg %rax, %rdi
-	cld
+	bt $0, %eax
+	add %al, %al
 	jmp *__libc_malloc@GOTPCREL(%rip)
 	.byte 0x90, 0x90, 0x90, 0x90, 0x90
 	.size malloc, . - malloc
@@ -25,5 +25,8 @@
 	FORWARD free, __libc_free
 	FORWARD mallocx, __libc_malloc
 	FORWARD mallctl, abort
+
+	.bss
+	.zero 1 << 17
 
 	.section .note.GNU-stack, "", @progbits

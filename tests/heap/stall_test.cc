@@ -56,6 +56,8 @@ TEST(StallTest, HoldsUpNoDrainNoStopAndNoOtherProcess) {
     stall.paths.push_back("/proc/" + PidOf(*target) + "/mem");
   }
   stall.is_on = true;
+  of_busy.tracker->Refresh();
+  of_idle.tracker->Refresh();
   auto refusal = std::async(std::launch::async, [&] { return RefusalOf(untracked.pid()); });
   WaitUntil("all three to stall", [&] { return stall.caught >= 3; });
 

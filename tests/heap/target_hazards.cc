@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -202,6 +203,11 @@ bool RunHazardCommand(const Command& command) {
     StartWorker([] { CheckWait(WaitInEpoll, 0); });
     StartWorker([] { CheckWait(WaitForSignal, EAGAIN); });
     StartWorker([] { CheckWait(WaitInReceive, EAGAIN); });
+  } else if (command.word == "sleeps") {
+    StartWorker([] { CheckWait([] { return usleep(kWaitMs * 1000); }, 0); });
+    StartWorker([] { CheckWait([] { return poll(nullptr, 0, kWaitMs); }, 0); });
+  } else if (command.word == "sleep") {
+    Require(usleep(first * 1000) == 0, "a sleep was interrupted");
   } else if (command.word == "long-wait") {
     epoll_event event;
     Say("waiting");

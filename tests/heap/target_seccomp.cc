@@ -21,6 +21,8 @@ bool RunSeccompCommand(const Command& command) {
       Say("thread confined");
       pause();
     }).detach();
+  } else if (command.word == "forbid-restart") {
+    installed = Filter().On({SYS_restart_syscall}, kKill).Install();
   } else if (command.word == "container") {
     installed = Filter().DenyPrivileged(SECCOMP_RET_ERRNO | EPERM).Install();
   } else if (command.word == "write-xor-execute") {
