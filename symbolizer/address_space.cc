@@ -178,7 +178,8 @@ std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address, size_t lane
       .table = mapping.module != nullptr ? &mapping.module->unwind_table(lane) : nullptr,
       .address_bias = mapping.address_bias,
       .offset_bias = OffsetBias(mapping),
-      .opaque = mapping.unreadable};
+      .opaque = mapping.unreadable,
+      .is_heap_hook = mapping.is_heap_hook};
 }
 
 const AddressSpace::Piece* AddressSpace::PieceAt(VirtualAddress address, MonoTime time) const {

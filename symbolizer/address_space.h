@@ -28,8 +28,10 @@ struct Mapping {
   bool unreadable = false;
   // 0 for anonymous memory.
   uint64_t inode = 0;
+  // It holds the code that profd has put into the process to track its heap.
+  bool is_heap_hook = false;
 
-  bool holds_generated_code() const { return module == nullptr && !unreadable; }
+  bool holds_generated_code() const { return module == nullptr && !unreadable && !is_heap_hook; }
 };
 
 // What was mapped where in one program, now and whenever a stored sample was taken.

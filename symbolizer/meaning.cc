@@ -14,6 +14,7 @@ using Kind = NamedRegion::Kind;
 bool Applies(const Ownership& owner, const AddressSpace::Piece* piece) {
   if (owner.kind == Ownership::Kind::kNone) return false;
   if (piece == nullptr || piece->mapping->holds_generated_code()) return true;
+  if (piece->mapping->is_heap_hook) return false;
   return owner.loaded.latest >= piece->lifetime.from &&
          owner.loaded.earliest < piece->lifetime.until;
 }
@@ -70,15 +71,17 @@ void ApplyRuntime(const Runtime& runtime, const ObjectFile& file, Meaning& meani
   }
 }
 
+void NameNative(AddressRange range, const std::string& name, Meaning& meaning) {
+  meaning.region = {
+      .range = range, .name = name, .is_from_file = true, .since = meaning.piece->lifetime.from};
+  meaning.frames = {{.function = name}};
+}
+
 // For code of which only the file is known.
 void NameAfterFile(AddressRange range, Meaning& meaning) {
   const std::string& path = meaning.piece->mapping->path;
   const std::string name = "[" + std::string(path.empty() ? "Unknown File" : BaseName(path)) + "]";
-  meaning.region = {.range = range,
-                    .name = path.starts_with('[') ? path : name,
-                    .is_from_file = true,
-                    .since = meaning.piece->lifetime.from};
-  meaning.frames = {{.function = meaning.region->name}};
+  NameNative(range, path.starts_with('[') ? path : name, meaning);
 }
 
 void NameFromFile(VirtualAddress address, const Runtime* runtime, NameDepth depth,
@@ -121,6 +124,8 @@ Meaning MeaningOf(VirtualAddress address, MonoTime time, const AddressSpace& spa
     meaning.region = {
         .kind = Kind::kReused, .range = meaning.piece->range, .is_from_file = true, .dead = true};
     meaning.frames.emplace_back();
+  } else if (meaning.piece->mapping->is_heap_hook) {
+    NameNative(meaning.piece->range, "[profd heap hook]", meaning);
   } else if (meaning.piece->mapping->unreadable) {
     NameAfterFile(meaning.piece->range, meaning);
   } else {

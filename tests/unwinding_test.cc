@@ -1,5 +1,7 @@
 // Stacks are right, or marked as truncated.
 
+#include <gmock/gmock.h>
+
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -38,6 +40,39 @@ TEST_P(UnwindingTest, UnlessContinuedOneFrameBeyondTheCopyIsTruncated) {
 TEST_P(UnwindingTest, TheLargestCopyReachesFurther) {
   RunAttached("stacks", {"deep"}, {"--stack-copy=64K", "--period=4ms"});
   EXPECT_EQ(Fetch().With("leaf").PercentWith(Repeated("recurse", 58) + "leaf"), 100) << Fetch();
+}
+
+class HeapHookTest : public BothEventsTest {
+ protected:
+  // Checks the parent's and the child's samples in the hook. Returns those of both.
+  Folded RunHooked(const Argv& arguments, const Argv& daemon_arguments) {
+    Subprocess& program = StartProgram("hooked", arguments);
+    AttachTo(program, daemon_arguments);
+    program.Tell();
+    const std::string child = std::to_string(std::stoi(program.Await("child ")));
+    const Folded profile = Fetch();
+    EXPECT_EQ(profile.With("[Collected]*").total(), 0) << profile;
+    EXPECT_THAT(Ctl({"fetch"}), ::testing::Not(::testing::HasSubstr("perf map")));
+    EXPECT_GE(Fetch({"--pid", child}).With(kHook).total(), 5) << profile;
+    const Folded hooked = profile.With(kHook);
+    EXPECT_EQ(hooked.PercentWith("Native") + hooked.PercentWith("Kernel"), 100) << hooked;
+    EXPECT_EQ(hooked.Complete().PercentWith("main;outer;caller"), 100) << hooked;
+    EXPECT_GE(hooked.Complete().total(), 0.99 * hooked.total()) << hooked;
+    return hooked;
+  }
+
+  const std::string kHook = "[profd heap hook]";
+};
+WITH_BOTH_EVENTS(HeapHookTest);
+
+TEST_P(HeapHookTest, EachShapeOfFrameLeadsToTheCaller) {
+  const Folded hooked = RunHooked({}, {});
+  EXPECT_GE(hooked.With("caller;" + kHook + ";callee").total(), 10) << hooked;
+  EXPECT_GE(hooked.EndingIn("caller;" + kHook).total(), 100) << hooked;
+}
+
+TEST_P(HeapHookTest, TheRealHookIsNamedAndLeadsToTheCaller) {
+  RunHooked({"malloc"}, {"--native-alloc"});
 }
 
 TEST_P(UnwindingTest, TheVdsoLeadsToItsCaller) {

@@ -9,6 +9,8 @@
 namespace profd {
 namespace {
 
+constexpr char kHeapHookPath[] = "/memfd:profd-heap";
+
 // Runtimes keep generated code in shared memory, which the kernel lists as a file.
 bool IsSharedMemory(const MapsEntry& entry) {
   constexpr std::array kPrefixes = {"/memfd:", "/dev/zero", "/dev/shm/", "/SYSV", "/anon_hugepage"};
@@ -43,6 +45,8 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
   mapping.file_offset = entry.file_offset;
   mapping.path = entry.path;
   mapping.inode = entry.inode;
+  mapping.is_heap_hook = entry.path == kHeapHookPath;
+  if (mapping.is_heap_hook) return {mapping};
 
   const auto unreadable = [&](absl::Status problem) {
     mapping.unreadable = true;

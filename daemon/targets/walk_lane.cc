@@ -108,7 +108,7 @@ void WalkLane::ExpectLeaves(std::span<const QueuedSample> samples) {
     if (!sample.has_user_stack || !sample.program.runs_generated_code) continue;
     const VirtualAddress pc = sample.event.state.registers[kProgramCounter];
     const std::optional<CodeSpan> span = sample.program.space->SpanAt(pc, number_);
-    if (span && span->table == nullptr && !span->opaque) code_.Expect(sample.program.pid, pc);
+    if (span && span->is_generated()) code_.Expect(sample.program.pid, pc);
   }
 }
 

@@ -14,7 +14,7 @@ constexpr uint64_t kWord = sizeof(VirtualAddress);
 
 bool IsGenerated(CodeLayout& layout, VirtualAddress address) {
   const std::optional<CodeSpan> span = layout.SpanAt(address);
-  return span && span->table == nullptr && !span->opaque;
+  return span && span->is_generated();
 }
 
 // Where the return address is in a prologue or an epilogue. 0 if that is outside the copy.

@@ -61,6 +61,16 @@ Rule GeneratedRules::RuleAt(const GeneratedCode& code, VirtualAddress address, F
   return code.keeps_frame_pointers ? kFramePointerStep : Rule{};
 }
 
+Rule GeneratedRules::RuleInHook(const GeneratedCode& code, VirtualAddress pc,
+                                RuleInFile rule_in_file) {
+  const StallWatch watch;
+  Known& known = Recall(code, pc);
+  std::optional<Rule>& scanned = known.scanned[static_cast<size_t>(FrameSite::kInterrupted)];
+  if (!scanned && known.was_read) scanned = ScanHookForRule(code.memory, pc, rule_in_file);
+  if (watch.stalled()) known = {};
+  return scanned.value_or(Rule{});
+}
+
 bool GeneratedRules::FollowsCall(const GeneratedCode& code, VirtualAddress return_address) {
   const StallWatch watch;
   Known& known = Recall(code, return_address);

@@ -7,6 +7,7 @@
 
 #include "base/memory_reader.h"
 #include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/unwind/instructions.h"
 #include "symbolizer/unwind/rule.h"
 
 namespace profd {
@@ -38,6 +39,8 @@ class GeneratedRules {
 
   // `address` is the one to look up: after a call, the return address minus one.
   Rule RuleAt(const GeneratedCode& code, VirtualAddress address, FrameSite site);
+  // For a frame that was interrupted in a hook, as ScanHookForRule.
+  Rule RuleInHook(const GeneratedCode& code, VirtualAddress pc, RuleInFile rule_in_file);
   // Once the process has gone, the answer is yes: executable memory is all the evidence there is.
   bool FollowsCall(const GeneratedCode& code, VirtualAddress return_address);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <optional>
 
 #include "base/memory_reader.h"
@@ -14,6 +16,14 @@ namespace profd {
 // epilogue, and in code that builds no frame. Where they show nothing, the rule is `otherwise`.
 Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site,
                  const Rule& otherwise = kFramePointerStep);
+
+// The rule of a file for a frame that is interrupted at an address. Of kind kNone outside files.
+using RuleInFile = absl::FunctionRef<Rule(uint64_t)>;
+
+// As ScanForRule, for a frame that is interrupted in a hook. A hook may build a part of a
+// function's frame and then jump into that function, whose own rule says the rest. Of kind kNone if
+// the instructions show nothing.
+Rule ScanHookForRule(const MemoryReader& code, uint64_t pc, RuleInFile rule_in_file);
 
 // Whether the instruction before `address` is a call, as it is before a return address.
 bool FollowsCall(const MemoryReader& code, uint64_t address);

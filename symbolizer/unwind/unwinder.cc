@@ -158,7 +158,7 @@ class Unwinder::Walker {
       if (limit_.IsReached()) return {};
       return span_.table->StepAt(in_file, site_, span_.address_bias - span_.offset_bias);
     }
-    if (span_.opaque || !GeneratedRules::AssumesFrame(generated_, site_)) return {};
+    if (!span_.is_generated() || !GeneratedRules::AssumesFrame(generated_, site_)) return {};
     passed_generated_code_ = true;
     return PlainStep::Of(kFramePointerStep);
   }
@@ -189,12 +189,28 @@ class Unwinder::Walker {
       return span_.table->RuleAt(in_file, site_, span_.address_bias - span_.offset_bias);
     }
     if (span_.opaque) return {};
+    if (span_.is_heap_hook) return RuleInHeapHook(address);
     passed_generated_code_ = true;
     if (++generated_steps_ % kCheapSteps == 0 && limit_.IsReached()) return {};
     if (site_ == FrameSite::kInterrupted && generated_.replaced_leaf.Contains(address)) {
       return RuleForReplacedCode(address, generated_.replaced_leaf);
     }
     return generated_rules_.RuleAt(generated_, address, site_);
+  }
+
+  // Without a frame, the frame pointer is still that of a caller, so a step by it would skip the
+  // one that called the allocator. A leaf whose instructions prove nothing ends the walk.
+  Rule RuleInHeapHook(VirtualAddress pc) {
+    if (site_ == FrameSite::kAfterCall) return kFramePointerStep;
+    const Rule rule = generated_rules_.RuleInHook(generated_, pc, [&](VirtualAddress target) {
+      const std::optional<CodeSpan> span = layout_.SpanAt(target);
+      if (!span || span->table == nullptr) return Rule{};
+      return span->table->RuleAt({target - span->address_bias}, FrameSite::kInterrupted,
+                                 span->address_bias - span->offset_bias);
+    });
+    const bool is_guess = rule.kind == Rule::Kind::kScannedIfPlausible;
+    if (is_guess && !IsReturnAddress(frame_.Load(frame_.sp() + rule.offset - 8))) return {};
+    return rule.kind == Rule::Kind::kInRegister ? Rule{} : rule;
   }
 
   // The kernel does not show a blocked thread's frame pointer, and no callee may have saved it.

@@ -21,6 +21,10 @@ struct CodeSpan {
   // It maps a file that could not be read. Compiled code rarely keeps frame pointers, so a step
   // through it would skip frames.
   bool opaque = false;
+  // It holds profd's own code, which has no tables, and a frame pointer wherever it makes a call.
+  bool is_heap_hook = false;
+
+  bool is_generated() const { return table == nullptr && !opaque && !is_heap_hook; }
 };
 
 // The executable memory of a process, at the time of a sample.

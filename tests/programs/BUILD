@@ -19,6 +19,7 @@ PROGRAMS = dict({
     "callers": ("callers.c", ""),
     "family": ("family.c", ""),
     "fibers": ("fibers.c", ""),
+    "hooked": ("hooked.c", "-no-pie -fno-pie -fno-omit-frame-pointer"),
     "host": ("host.c", ""),
     "jit": ("jit.c", ""),
     "liba.so": ("plugin.c", LIBRARY + "-DNAME=in_a -Wl,-soname,liba.so"),

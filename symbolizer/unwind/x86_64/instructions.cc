@@ -39,6 +39,11 @@ class Scanner {
   Scanner(const MemoryReader& code, FrameSite site, int executed = 0)
       : code_(code), decoder_(code), site_(site), executed_(executed) {}
 
+  Scanner(const MemoryReader& code, RuleInFile rule_in_file)
+      : Scanner(code, FrameSite::kInterrupted) {
+    rule_in_file_.emplace(rule_in_file);
+  }
+
   Rule Run(uint64_t pc, const Rule& otherwise) {
     paths_.push_back({.pc = StartFor(pc), .passed_call = site_ == FrameSite::kAfterCall});
     for (; executed_ < kMostInstructions && !paths_.empty() && !rule_; ++executed_) {
@@ -167,12 +172,29 @@ class Scanner {
       return conditional;
     }
     const uint64_t target = path.pc + *distance;
+    if (const std::optional<Rule> rule = RuleThroughFile(target, path)) return Conclude(rule);
     if (std::ranges::find(jumped_to_, target) != jumped_to_.end()) return conditional;
     jumped_to_.push_back(target);
     const uint64_t next = std::exchange(path.pc, target);
     // The way straight on goes first.
     if (conditional) paths_.emplace_back(Path(path)).pc = next;
     return true;
+  }
+
+  // Empty unless `target` lies in a file that has a plain rule for it.
+  std::optional<Rule> RuleThroughFile(uint64_t target, Path path) const {
+    if (!rule_in_file_) return std::nullopt;
+    const Rule there = (*rule_in_file_)(target);
+    if (there.kind == Rule::Kind::kFramePointer) return there;
+    if (there.kind != Rule::Kind::kOffset && there.kind != Rule::Kind::kScanned)
+      return std::nullopt;
+    if (there.base == kFramePointer && there.offset == kFramed.offset) return kFramed;
+    if (there.base != kStackPointer) return std::nullopt;
+    const int64_t cfa = path.sp + there.offset;
+    const int64_t slot = cfa + kWord * there.saved[kSavedFramePointer];
+    // A slot that the path has yet to fill is below the stack pointer.
+    if (!path.saved_fp && slot != cfa && slot >= 0) path.saved_fp = slot;
+    return ReturnAddressAt(cfa - kWord, path, Rule::Kind::kScanned);
   }
 
   // Empty if the path has lost track of that word.
@@ -210,6 +232,7 @@ class Scanner {
   Decoder decoder_;
   FrameSite site_;
   int executed_;
+  std::optional<RuleInFile> rule_in_file_;
   // The last is followed first.
   std::vector<Path> paths_;
   std::vector<uint64_t> jumped_to_;
@@ -221,6 +244,10 @@ class Scanner {
 
 Rule ScanForRule(const MemoryReader& code, uint64_t pc, FrameSite site, const Rule& otherwise) {
   return Scanner(code, site).Run(pc, otherwise);
+}
+
+Rule ScanHookForRule(const MemoryReader& code, uint64_t pc, RuleInFile rule_in_file) {
+  return Scanner(code, rule_in_file).Run(pc, {});
 }
 
 bool FollowsCall(const MemoryReader& code, uint64_t address) {

@@ -24,9 +24,8 @@ class Code final : public MemoryReader {
 };
 
 // Where the rule finds the return address and the frame pointer. "?" marks a guess.
-std::string Scan(const std::string& hex, FrameSite site = FrameSite::kInterrupted,
-                 uint64_t pc = 0) {
-  const Rule rule = ScanForRule(Code(hex), pc, site);
+std::string Describe(const Rule& rule) {
+  if (rule.kind == Rule::Kind::kNone) return "none";
   if (rule.kind == Rule::Kind::kInRegister) return absl::StrCat("register ", rule.base);
   if (rule.kind == Rule::Kind::kFramePointer) return "framed";
   std::string text = absl::StrCat("ra ", rule.offset - 8);
@@ -34,6 +33,29 @@ std::string Scan(const std::string& hex, FrameSite site = FrameSite::kInterrupte
     absl::StrAppend(&text, " fp ", rule.offset + 8 * slot);
   }
   return rule.kind == Rule::Kind::kScanned ? text : text + "?";
+}
+
+std::string Scan(const std::string& hex, FrameSite site = FrameSite::kInterrupted,
+                 uint64_t pc = 0) {
+  return Describe(ScanForRule(Code(hex), pc, site));
+}
+
+TEST(Scan, AHookTakesTheRuleOfTheFunctionThatItJumpsInto) {
+  // What the function has after push rbx; push rbp; sub rsp, 8.
+  Rule there{.kind = Rule::Kind::kOffset, .offset = 32};
+  there.saved[kSavedFramePointer] = -3;
+  const auto scan = [&](const std::string& hex) {
+    return Describe(ScanHookForRule(Code(hex + " e900100000"), 0, [&](uint64_t) { return there; }));
+  };
+  EXPECT_EQ(scan("53 55 4883ec08"), "ra 0");
+  EXPECT_EQ(scan("55 4883ec08"), "ra 8");
+  EXPECT_EQ(scan("4883ec08"), "ra 16 fp 0");
+  EXPECT_EQ(scan(""), "ra 24 fp 8");
+  there = {.kind = Rule::Kind::kOffset, .base = kFramePointer, .offset = 16};
+  EXPECT_EQ(scan("55 4889e5 53"), "ra 0");
+  EXPECT_EQ(scan("53"), "framed");
+  there = {};
+  EXPECT_EQ(scan("53"), "none");
 }
 
 TEST(Scan, EachInstructionOfASmallFunction) {
