@@ -98,7 +98,14 @@ void Ingest::Drain() {
   });
 }
 
+std::vector<int> Ingest::WakeDescriptors() const {
+  std::vector<int> descriptors = sampler_->WakeDescriptors();
+  descriptors.push_back(targets_.exit_alarm().fd());
+  return descriptors;
+}
+
 std::optional<Duration> Ingest::Tick() {
+  targets_.exit_alarm().Silence();
   FollowCpus();
   Drain();
   const std::optional<MonoTime> next_look = threads_.waits().Poll();

@@ -23,7 +23,7 @@ class Ingest {
 
   // The loop's work. Returns how long it may sleep if no ring wakes it, or nothing for no limit.
   std::optional<Duration> Tick();
-  std::vector<int> WakeDescriptors() const { return sampler_->WakeDescriptors(); }
+  std::vector<int> WakeDescriptors() const;
   bool any_running() const { return targets_.any_running(); }
 
   struct Attached {

@@ -23,7 +23,10 @@ unit(
 
 unit(
     name = "module_cache",
-    deps = [":module"],
+    deps = [
+        ":module",
+        "//symbolizer/release:file_releaser",
+    ],
 )
 
 cc_library(

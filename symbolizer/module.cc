@@ -1,5 +1,7 @@
 #include "symbolizer/module.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "symbolizer/dart/names.h"
@@ -67,9 +69,32 @@ Module::Names Module::NamesAt(FileAddress address, NameDepth depth) {
   return names;
 }
 
+void Module::LookForDebugFiles() {
+  const std::lock_guard lock(mutex_);
+  const bool has_changed = names_.Refresh();
+  if (release_again_ && (has_changed || !release_problem_.empty())) release_again_();
+}
+
+std::vector<std::shared_ptr<const ObjectFile>> Module::OpenDebugFiles() {
+  std::vector<std::shared_ptr<const ObjectFile>> files;
+  if (appended_ != nullptr) files = appended_->OpenDebugFiles();
+  if (dart_vm_ != nullptr) dart_vm_->LoadSymbols();
+  const std::lock_guard lock(mutex_);
+  std::ranges::move(names_.OpenDebugFiles(), std::back_inserter(files));
+  return files;
+}
+
+void Module::NoteRelease(const std::string& problem, const std::function<void()>& again) {
+  if (appended_ != nullptr) appended_->NoteRelease(problem, again);
+  const std::lock_guard lock(mutex_);
+  release_problem_ = problem;
+  release_again_ = again;
+}
+
 std::vector<std::string> Module::Problems() {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> problems = names_.problems();
+  if (!release_problem_.empty()) problems.push_back(release_problem_);
   if (dart_vm_ != nullptr && !dart_vm_->problem().empty()) problems.push_back(dart_vm_->problem());
   if (is_dart_snapshot_ && file_->FindSectionOfType(SHT_SYMTAB) == nullptr) {
     problems.push_back("the Dart code in " + file_->path() +

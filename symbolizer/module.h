@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -57,10 +58,14 @@ class Module {
   Names NamesAt(FileAddress address, NameDepth depth = NameDepth::kSource);
 
   // Takes up a debug file that has been installed or downloaded since the last look.
-  void LookForDebugFiles() {
-    const std::lock_guard lock(mutex_);
-    names_.Refresh();
-  }
+  void LookForDebugFiles();
+
+  // Opens all else that naming will need from the file's root, while that can still be reached.
+  // Returns the files that stay open.
+  std::vector<std::shared_ptr<const ObjectFile>> OpenDebugFiles();
+  // `problem` is a sentence on a file that could not be released, or empty. `again` may be null.
+  // It is called after each look for debug files that leaves one to release.
+  void NoteRelease(const std::string& problem, const std::function<void()>& again);
 
   std::vector<std::string> Problems();
 
@@ -78,6 +83,8 @@ class Module {
   std::array<std::unique_ptr<UnwindTable>, kMostLanes> unwind_tables_;
   std::mutex mutex_;
   ObjectNames names_;
+  std::string release_problem_;
+  std::function<void()> release_again_;
 };
 
 }  // namespace profd

@@ -17,6 +17,7 @@ load("//tools:rules.bzl", "cc_test")
     "perf_map_test",
     "sampling_test",
     "unwinding_test",
+    "volumes_test",
 ]]
 
 cc_test(

@@ -132,8 +132,23 @@ unit(
 )
 
 unit(
+    name = "exit_alarm",
+    deps = ["//base"],
+)
+
+unit(
+    name = "held_files",
+    deps = [
+        ":exit_alarm",
+        "//collector/proc:proc_dir",
+        "//symbolizer:module_cache",
+    ],
+)
+
+unit(
     name = "target",
     deps = [
+        ":held_files",
         ":identity",
         ":dart_link",
         ":mapping_loader",

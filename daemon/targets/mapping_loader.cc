@@ -54,42 +54,43 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
   };
   if (reach == Reach::kNoFile && entry.has_file())
     return unreadable(absl::ResourceExhaustedError(""));
-  absl::StatusOr<std::shared_ptr<Module>> module =
-      entry.has_file() ? modules_.Find({entry.device, entry.inode}) : Vdso();
-  std::shared_ptr<Module> opened;
-  if (module.ok() && *module == nullptr) {
+  absl::StatusOr<ModuleCache::Found> found =
+      entry.has_file() ? modules_.Find({entry.device, entry.inode}, entry.path,
+                                       [&] { return access().root_fd(); })
+                       : Vdso();
+  if (found.ok() && found->module == nullptr) {
     if (reach != Reach::kAnyFile) return unreadable(absl::ResourceExhaustedError(""));
     const StallWatch watch;
-    module = Open(entry, mapped_at, access());
+    found = Open(entry, mapped_at, access());
     if (watch.stalled()) return unreadable(Stalled(entry.path));
-    opened = module.value_or(nullptr);
   }
-  if (module.ok()) {
-    if (const std::shared_ptr<Module> appended = (*module)->appended();
-        appended != nullptr && appended->file().CodeAddressAt(entry.file_offset)) {
-      module = appended;
-    }
-    if (const std::optional<uint64_t> bias = BiasOf(entry, (*module)->file())) {
-      mapping.module = *std::move(module);
-      mapping.address_bias = *bias;
-    }
-  } else if (!absl::IsInvalidArgument(module.status()) && !IsSharedMemory(entry)) {
-    return unreadable(module.status());
+  if (!found.ok()) {
+    const bool is_generated = absl::IsInvalidArgument(found.status()) || IsSharedMemory(entry);
+    return is_generated ? LoadedMapping{std::move(mapping)} : unreadable(found.status());
   }
-  return {.mapping = std::move(mapping), .opened = std::move(opened)};
+  std::shared_ptr<Module> module = found->module;
+  if (Module* const appended = module->appended().get();
+      appended != nullptr && appended->file().CodeAddressAt(entry.file_offset)) {
+    // The cache knows the file by its outer module, so this keeps that one too.
+    module = std::shared_ptr<Module>(module, appended);
+  }
+  const std::optional<uint64_t> bias = BiasOf(entry, module->file());
+  if (!bias) return {std::move(mapping)};
+  mapping.module = std::move(module);
+  mapping.address_bias = *bias;
+  return {.mapping = std::move(mapping), .file = found->file, .opened = found->opened};
 }
 
-absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Vdso() {
-  if (vdso_ == nullptr) {
+absl::StatusOr<ModuleCache::Found> MappingLoader::Vdso() {
+  if (vdso_.module == nullptr) {
     ASSIGN_OR_RETURN(ScopedFd fd, OpenVdso());
     ASSIGN_OR_RETURN(vdso_, modules_.Add({}, std::move(fd), kVdsoPath, nullptr));
   }
-  return vdso_;
+  return ModuleCache::Found{vdso_.module};
 }
 
-absl::StatusOr<std::shared_ptr<Module>> MappingLoader::Open(const MapsEntry& entry,
-                                                            MonoTime mapped_at,
-                                                            const ProcessAccess& access) {
+absl::StatusOr<ModuleCache::Found> MappingLoader::Open(const MapsEntry& entry, MonoTime mapped_at,
+                                                       const ProcessAccess& access) {
   ASSIGN_OR_RETURN(TargetFile fd,
                    OpenMappedFile(access.dir.get(), access.root_fd(), entry, mapped_at));
   return modules_.Add({entry.device, entry.inode}, std::move(fd), entry.path, access.root);

@@ -12,8 +12,10 @@ struct LoadedMapping {
   Mapping mapping;
   // Why its file could not be read, if so.
   absl::Status problem;
-  // The file, if it was opened just now.
-  std::shared_ptr<Module> opened;
+  // The file of its module, or null. The process keeps it for as long as it maps the file.
+  std::shared_ptr<const OpenFile> file;
+  // If a file was opened just now, this lasts for as long as its descriptor.
+  std::weak_ptr<const void> opened;
 };
 
 // Finds the file behind a mapping while it can still be reached. Owned by the ingest thread.
@@ -22,20 +24,20 @@ class MappingLoader {
   // A file that is out of reach is unreadable, with the problem RESOURCE_EXHAUSTED.
   enum class Reach { kAnyFile, kOpenFiles, kNoFile };
 
-  // `access` is called only for a file that no target has mapped before.
+  // `access` is not called for a file that is already open on a mount that lasts.
   LoadedMapping Load(const MapsEntry& entry, MonoTime mapped_at,
                      absl::FunctionRef<const ProcessAccess&()> access,
                      Reach reach = Reach::kAnyFile);
 
-  const ModuleCache& modules() const { return modules_; }
+  ModuleCache& modules() { return modules_; }
 
  private:
-  absl::StatusOr<std::shared_ptr<Module>> Vdso();
-  absl::StatusOr<std::shared_ptr<Module>> Open(const MapsEntry& entry, MonoTime mapped_at,
-                                               const ProcessAccess& access);
+  absl::StatusOr<ModuleCache::Found> Vdso();
+  absl::StatusOr<ModuleCache::Found> Open(const MapsEntry& entry, MonoTime mapped_at,
+                                          const ProcessAccess& access);
 
   ModuleCache modules_;
-  std::shared_ptr<Module> vdso_;
+  ModuleCache::Found vdso_;
 };
 
 }  // namespace profd

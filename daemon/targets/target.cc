@@ -72,6 +72,7 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
     forked->NoteHaste();
   } else if (share_->HasRoom(Resource::kMappingBytes, space_.bytes())) {
     forked->space_ = space_.Inherit();
+    forked->files_ = files_.Inherit();
     forked->mapping_claim_.Set(forked->space_.bytes());
   } else {
     share_->Note(Excess::kMappings);
@@ -122,6 +123,7 @@ void Target::End(TargetFacts::State state, MonoTime time) {
   mapping_claim_.Set(space_.bytes());
   process_claim_.Set(0);
   threads_ = {};
+  files_ = {};
   access_ = {};
   access_is_current_ = true;
 }
@@ -230,7 +232,8 @@ void Target::Map(const MapsEntry& entry, Moment when, bool in_haste) {
   LoadedMapping loaded = services_.mappings.Load(
       entry, when.latest, [this]() -> const ProcessAccess& { return Access(); }, reach);
   if (!loaded.problem.ok()) NoteProblem(loaded.problem, reach);
-  if (loaded.opened != nullptr) share_->AddFile(loaded.opened);
+  if (!loaded.opened.expired()) share_->AddFile(loaded.opened);
+  if (loaded.file != nullptr) files_.Add(std::move(loaded.file));
   runtime_.NoteMapping(loaded.mapping, AsProgram());
   dart_.Notice(loaded.mapping);
   has_vdso_ |= entry.path == kVdsoPath;
@@ -365,6 +368,13 @@ void Target::ForgetBefore(MonoTime time) {
   space_.ForgetBefore(time);
   mapping_claim_.Set(space_.bytes());
   code_->ForgetBefore(time);
+}
+
+void Target::ReviewFiles() {
+  const Duration cpu_time = cpu_account_->cpu_time();
+  if (!files_.needs_review(cpu_time) || share_->Debt(Work::kEvents, Now()) > Duration()) return;
+  const Turn turn(share_, Work::kEvents);
+  if (dir() != nullptr) files_.Review(*dir(), cpu_time, services_.exit_alarm);
 }
 
 TargetView Target::View() const {

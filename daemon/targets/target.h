@@ -10,6 +10,7 @@
 #include "collector/events.h"
 #include "daemon/account/cpu_audit.h"
 #include "daemon/targets/dart_link.h"
+#include "daemon/targets/held_files.h"
 #include "daemon/targets/identity.h"
 #include "daemon/targets/mapping_loader.h"
 #include "daemon/targets/runtime_link.h"
@@ -74,6 +75,7 @@ struct TargetServices {
   Shares shares;
   MappingLoader mappings;
   MapPoller code_maps;
+  ExitAlarm exit_alarm;
   ProcessKey last_key = 0;
 
   ProcessKey NewKey() { return ++last_key; }
@@ -134,6 +136,8 @@ class Target {
 
   // Forgets code that was gone by `time`, which no stored sample precedes.
   void ForgetBefore(MonoTime time);
+  // Gives up the files that it has unmapped. To be called about once a second while it runs.
+  void ReviewFiles();
 
   const TargetFacts& facts() const { return facts_; }
   // Empty if only privilege reaches it. It reads /proc.
@@ -178,6 +182,7 @@ class Target {
   ProcessAccess access_;
   bool access_is_current_ = false;
   AddressSpace space_;
+  HeldFiles files_;
   MoveCheckPace move_checks_;
   std::shared_ptr<CodeTimeline> code_;
   RuntimeLink runtime_{services_.code_maps, services_.may_inject};

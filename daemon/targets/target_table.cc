@@ -145,7 +145,7 @@ void TargetTable::End(pid_t pid, State state, MonoTime time) {
   } else {
     Forget(target);
   }
-  active_ = true;
+  active_ = has_any_ended_ = true;
 }
 
 void TargetTable::EndExited(pid_t pid) {
@@ -205,6 +205,7 @@ void TargetTable::FinishBatch(MonoTime until) {
   recorder_.walker().ExpireCode();
   recorder_.walker().ForgetIdleThreads();
   services_.mappings.modules().FitUnwindTables(recorder_.lanes() * kUnwindBytesPerLane);
+  if (std::exchange(has_any_ended_, false)) services_.mappings.modules().ReleaseUnused();
   if (std::exchange(active_, false) || unrest_) services_.code_maps.Reconsider();
 }
 
@@ -231,7 +232,9 @@ void TargetTable::ForgetUnneeded() {
     // Live blocks never age out, and need the code of their day.
     if (allocations_.HeapOf(*target) == nullptr)
       target->ForgetBefore(recorder_.OldestSample(target->facts().series->key));
+    target->ReviewFiles();
   }
+  services_.mappings.modules().ReleaseUnused();
   absl::flat_hash_set<SeriesKey> known;
   ForEach([&](Target& target) { known.insert(target.facts().series->key); });
   recorder_.KeepHistories(known);

@@ -41,6 +41,7 @@ class TargetTable final : public EventSink {
   // The processes that have exited. The caller delivers their last events, and then ends them.
   std::vector<pid_t> Exited() { return exits_.Exited(running_); }
   void EndExited(pid_t pid);
+  const ExitAlarm& exit_alarm() const { return services_.exit_alarm; }
 
   std::vector<ProcessFamily> Families();
   // In ascending order.
@@ -116,6 +117,8 @@ class TargetTable final : public EventSink {
   // Whether any family has ever had its children followed.
   bool follows_any_ = false;
   bool active_ = false;
+  // Since the last batch.
+  bool has_any_ended_ = false;
   bool unrest_ = false;
 };
 

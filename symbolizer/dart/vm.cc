@@ -56,9 +56,10 @@ const Vm::Symbols& Vm::symbols() const {
 }
 
 absl::StatusOr<SymbolList> Vm::ReadSymFile(const SymbolList& exported) const {
-  if (file_->root() == nullptr) return absl::NotFoundError("its directory is out of reach");
+  const std::shared_ptr<const ScopedFd> root = file_->root();
+  if (root == nullptr) return absl::NotFoundError("its directory is out of reach");
   ASSIGN_OR_RETURN(const TargetFile source,
-                   OpenLinkedFile(*file_, file_->root()->get(), file_->path() + ".sym"));
+                   OpenLinkedFile(*file_, root->get(), file_->path() + ".sym"));
   const uint64_t size = FileStamp::Of(source).size;
   if (size > kLargestSymFile) return absl::OutOfRangeError("it is too large");
   std::vector<uint8_t> bytes(size);

@@ -30,6 +30,8 @@ class Vm {
   void Name(FileAddress address, std::optional<NativeRegion>& region) const;
   // Empty unless a known function starts here.
   std::string_view FunctionStartingAt(FileAddress address) const;
+  // Reads its symbol file now, if it has not yet.
+  void LoadSymbols() const { symbols(); }
   // A sentence, if a symbol file is missing or cannot be used.
   const std::string& problem() const { return symbols().problem; }
 

@@ -15,6 +15,7 @@ cc_library(
     ],
     hdrs = [
         "elf_headers.h",
+        "file_store.h",
         "object_file.h",
         "section.h",
         "segment_sections.h",

@@ -42,32 +42,33 @@ absl::Status Unreadable(const ObjectFile& file, const Section& section, const st
 
 }  // namespace
 
-FileStamp FileStamp::Of(const TargetFile& file) {
-  const struct stat info = file.Info();
+FileStamp FileStamp::Of(const struct stat& info) {
   return {info.st_dev, info.st_ino, static_cast<uint64_t>(info.st_size), info.st_mtim.tv_sec,
           info.st_mtim.tv_nsec};
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
     TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
-  return OpenAt(0, std::move(source), std::move(path), std::move(root));
+  return OpenAt(0, std::make_shared<FileStore>(std::move(source), std::move(root)),
+                std::move(path));
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenEmbedded(uint64_t offset) const {
-  return OpenAt(offset, source_, path_, root_);
+  return OpenAt(offset, store_, path_);
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenAt(
-    uint64_t offset, TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
+    uint64_t offset, std::shared_ptr<FileStore> store, std::string path) {
   std::shared_ptr<ObjectFile> file(new ObjectFile());
-  file->stamp_ = FileStamp::Of(source);
+  const TargetFile source = store->source();
+  file->stamp_ = FileStamp::Of(store->Info());
   auto answer =
       source.Guarded([source, offset, path] { return ElfHeaders::Read(source, offset, path); });
   if (!answer) return Stalled(path);
   ASSIGN_OR_RETURN(ElfHeaders headers, *std::move(answer));
-  file->source_ = std::move(source);
+  file->is_from_target_ = store->root() != nullptr;
+  file->store_ = std::move(store);
   file->path_ = std::move(path);
-  file->root_ = std::move(root);
   file->entry_point_ = {headers.entry_point};
   file->build_id_ = Hexadecimal(headers.build_id);
   file->build_id_offset_ = headers.build_id_offset;
@@ -113,7 +114,7 @@ const Section* ObjectFile::FindSectionOfType(uint32_t type) const {
 }
 
 absl::Status ObjectFile::CheckReadable(const Section& section) const {
-  const FileStamp now = FileStamp::Of(source_);
+  const FileStamp now = FileStamp::Of(store_->Info());
   const Elf64_Shdr& header = section.header;
   if (header.sh_offset > now.size || header.sh_size > now.size - header.sh_offset) {
     return Unreadable(*this, section, "the file is truncated");
@@ -121,7 +122,7 @@ absl::Status ObjectFile::CheckReadable(const Section& section) const {
   // A file that was only touched still has its build id.
   if (now != stamp_ &&
       (build_id_.empty() ||
-       Hexadecimal(ReadBytes(source_, build_id_offset_, build_id_.size() / 2)) != build_id_)) {
+       Hexadecimal(ReadBytes(source(), build_id_offset_, build_id_.size() / 2)) != build_id_)) {
     return Unreadable(*this, section, "the file has been overwritten");
   }
   return absl::OkStatus();
@@ -130,10 +131,10 @@ absl::Status ObjectFile::CheckReadable(const Section& section) const {
 absl::Status ObjectFile::CheckDense(const Section& section) const {
   RETURN_IF_ERROR(CheckReadable(section));
   if (section.header.sh_size <= kMostHoleBytes) return absl::OkStatus();
-  const std::optional<bool> is_sparse =
-      source_.Guarded([source = source_, header = section.header] {
-        return IsSparse(source.fd(), header.sh_offset, header.sh_offset + header.sh_size);
-      });
+  const TargetFile file = source();
+  const std::optional<bool> is_sparse = file.Guarded([file, header = section.header] {
+    return IsSparse(file.fd(), header.sh_offset, header.sh_offset + header.sh_size);
+  });
   if (!is_sparse) return Stalled(path_);
   return *is_sparse ? Unreadable(*this, section, "over 16 MiB of it are holes") : absl::OkStatus();
 }
@@ -144,7 +145,7 @@ absl::Status ObjectFile::Read(const Section& section, uint64_t offset,
     return Unreadable(*this, section, "an offset lies outside it");
   }
   const StallWatch watch;
-  const size_t size = source_.Read(section.header.sh_offset + offset, into);
+  const size_t size = source().Read(section.header.sh_offset + offset, into);
   if (watch.stalled()) return Stalled(path_);
   // Checking afterwards also catches a change during the read.
   RETURN_IF_ERROR(CheckReadable(section));

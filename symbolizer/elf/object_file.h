@@ -9,6 +9,7 @@
 
 #include "base/address.h"
 #include "base/target_file.h"
+#include "symbolizer/elf/file_store.h"
 #include "symbolizer/elf/section.h"
 
 namespace profd {
@@ -21,12 +22,13 @@ struct FileStamp {
   int64_t modified_seconds = 0;
   int64_t modified_nanos = 0;
 
-  static FileStamp Of(const TargetFile& file);
+  static FileStamp Of(const struct stat& info);
+  static FileStamp Of(const TargetFile& file) { return Of(file.Info()); }
   bool operator==(const FileStamp&) const = default;
 };
 
-// An open 64-bit ELF file, and what its headers say. It never changes, so all threads share it.
-// It is read, never mapped, so a file that shrinks gives errors and no SIGBUS.
+// An open 64-bit ELF file, and what its headers say. Only where its bytes are read from can change.
+// It is read, never mapped, so a file that shrinks gives errors and no SIGBUS. Thread-safe.
 class ObjectFile {
  public:
   // `path` is the file's name inside the directory `root`, where its debug files are looked for.
@@ -64,9 +66,13 @@ class ObjectFile {
   // If so, `sections` has only those that the segments imply.
   bool has_too_many_sections() const { return has_too_many_sections_; }
   const FileStamp& stamp() const { return stamp_; }
-  const TargetFile& source() const { return source_; }
+  TargetFile source() const { return store_->source(); }
   const std::string& path() const { return path_; }
-  const std::shared_ptr<const ScopedFd>& root() const { return root_; }
+  std::shared_ptr<const ScopedFd> root() const { return store_->root(); }
+  // Whether it was opened with a root, which it may since have given up.
+  bool is_from_target() const { return is_from_target_; }
+  // The files that are embedded in it have the same.
+  FileStore& store() const { return *store_; }
   // In hexadecimal. Empty if there is none.
   const std::string& build_id() const { return build_id_; }
   FileAddress entry_point() const { return entry_point_; }
@@ -79,12 +85,13 @@ class ObjectFile {
 
   ObjectFile() = default;
 
-  static absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenAt(
-      uint64_t offset, TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root);
+  static absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenAt(uint64_t offset,
+                                                                  std::shared_ptr<FileStore> store,
+                                                                  std::string path);
 
-  TargetFile source_;
+  std::shared_ptr<FileStore> store_;
   std::string path_;
-  std::shared_ptr<const ScopedFd> root_;
+  bool is_from_target_ = false;
   std::string build_id_;
   uint64_t build_id_offset_ = 0;
   FileAddress entry_point_;

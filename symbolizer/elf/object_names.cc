@@ -42,6 +42,16 @@ class ObjectNames::State final : public NamesPool::Member {
     return WithinLimits([&] { return RefreshLocked(); });
   }
 
+  std::vector<std::shared_ptr<const ObjectFile>> OpenDebugFiles() {
+    if (!files_) {
+      files_ = WithinLimits(
+          [&] { return finder_.Search(search_problems_, {}, DebugFileFinder::Scope::kThisHost); });
+    }
+    std::vector<std::shared_ptr<const ObjectFile>> open = {files_->split, files_->supplement};
+    std::erase_if(open, [&](const auto& file) { return !file || finder_.IsDownload(*file); });
+    return open;
+  }
+
   bool TryEvict() override {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return false;
@@ -103,7 +113,7 @@ class ObjectNames::State final : public NamesPool::Member {
 
   bool RefreshLocked() {
     search_problems_ = {};
-    DebugFiles found = finder_.Search(search_problems_);
+    DebugFiles found = finder_.Search(search_problems_, *files_);
     const bool is_newer =
         Supersedes(found.split, files_->split) || Supersedes(found.supplement, files_->supplement);
     if (is_newer) files_ = std::move(found);
@@ -158,6 +168,10 @@ std::vector<SourceFrame> ObjectNames::FramesAt(FileAddress address) {
 }
 
 bool ObjectNames::Refresh() { return state_->Refresh(); }
+
+std::vector<std::shared_ptr<const ObjectFile>> ObjectNames::OpenDebugFiles() {
+  return state_->OpenDebugFiles();
+}
 
 bool ObjectNames::has_symbol_table() const { return state_->has_symbol_table(); }
 

@@ -38,6 +38,10 @@ class ObjectNames {
   // downloaded, or what a limit or a stall left out will be tried again.
   bool Refresh();
 
+  // The separate debug files that it has open, apart from downloads. It looks for them if it has
+  // not yet, but downloads nothing and reads no names.
+  std::vector<std::shared_ptr<const ObjectFile>> OpenDebugFiles();
+
   // Whether more than the exported functions have names, and whether there is DWARF. Both are false
   // until an address has been asked about.
   bool has_symbol_table() const;

@@ -21,7 +21,7 @@ class FileReader final : public MemoryReader {
   }
 
  private:
-  const TargetFile& source_;
+  const TargetFile source_;
 };
 
 uint64_t NextInstruction(uint64_t looked_up, FrameSite site) {

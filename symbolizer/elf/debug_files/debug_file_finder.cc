@@ -33,19 +33,19 @@ absl::Status Mismatch(const ObjectFile& candidate, const ObjectFile& file,
 
 }  // namespace
 
-DebugFiles DebugFileFinder::Search(Problems& problems) {
+DebugFiles DebugFileFinder::Search(Problems& problems, const DebugFiles& known, Scope scope) {
   DebugFiles files;
   if (HasDwarf(*file_)) {
     files.dwarf = file_;
   } else {
-    files.split = FindSplitFile(problems);
+    files.split = FindSplitFile(scope, problems);
     if (files.split && HasDwarf(*files.split)) files.dwarf = files.split;
   }
-  if (files.dwarf) files.supplement = FindSupplement(*files.dwarf, problems);
+  if (files.dwarf) files.supplement = FindSupplement(*files.dwarf, known, scope, problems);
   return files;
 }
 
-std::shared_ptr<const ObjectFile> DebugFileFinder::FindSplitFile(Problems& problems) {
+std::shared_ptr<const ObjectFile> DebugFileFinder::FindSplitFile(Scope scope, Problems& problems) {
   const auto read_link = ReadDebugLink(*file_);
   const std::optional<DebugLink> link =
       problems.Check(read_link.status()) ? *read_link : std::nullopt;
@@ -58,26 +58,29 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FindSplitFile(Problems& probl
     paths.push_back(kDebugDirectory + directory + link->name);
   }
   std::vector<Place> places;
-  if (file_->root()) {
-    for (const std::string& path : paths) places.push_back({file_->root(), path});
+  if (const std::shared_ptr<const ScopedFd> root = file_->root()) {
+    for (const std::string& path : paths) places.push_back({root, path});
   }
   for (const std::string& path : paths) places.push_back({nullptr, path});
 
   const Verifier verify = [&](const ObjectFile& found) { return VerifySplitFile(found, link); };
   std::shared_ptr<const ObjectFile> found = FirstVerified(places, verify, problems);
-  return found ? found : Download(file_->build_id(), verify, problems);
+  return found || scope == Scope::kThisHost ? found : Download(file_->build_id(), verify, problems);
 }
 
 std::shared_ptr<const ObjectFile> DebugFileFinder::FindSupplement(const ObjectFile& dwarf,
-                                                                  Problems& problems) {
+                                                                  const DebugFiles& known,
+                                                                  Scope scope, Problems& problems) {
   const auto read_link = ReadSupplementLink(dwarf);
   if (!problems.Check(read_link.status()) || !*read_link) return nullptr;
   const SupplementLink& link = **read_link;
   const std::string path = JoinLexically(DirectoryOf(dwarf), link.path);
   std::vector<Place> places;
-  if (file_->root()) places = {{file_->root(), path}, {file_->root(), PathByBuildId(link.id)}};
+  if (const std::shared_ptr<const ScopedFd> root = file_->root()) {
+    places = {{root, path}, {root, PathByBuildId(link.id)}};
+  }
   // A file from the target's root does not get to name just any file of the host.
-  if (!dwarf.root() || path.starts_with(std::string(kDebugDirectory) + "/")) {
+  if (!dwarf.is_from_target() || path.starts_with(std::string(kDebugDirectory) + "/")) {
     places.push_back({nullptr, path});
   }
   places.push_back({nullptr, PathByBuildId(link.id)});
@@ -86,6 +89,8 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FindSupplement(const ObjectFi
     return SupplementIdOf(found) == link.id ? absl::OkStatus() : Mismatch(found, dwarf, "id");
   };
   std::shared_ptr<const ObjectFile> found = FirstVerified(places, verify, problems);
+  if (!found && known.supplement && verify(*known.supplement).ok()) found = known.supplement;
+  if (!found && scope == Scope::kThisHost) return nullptr;
   if (!found) found = Download(link.id, verify, problems);
   if (!found) {
     problems.Add("cannot find " + path + ", so some inlined functions of " + file_->path() +
@@ -121,10 +126,13 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FirstVerified(const std::vect
 
 std::shared_ptr<const ObjectFile> DebugFileFinder::Download(const std::string& id,
                                                             const Verifier& verify,
-                                                            Problems& problems) const {
+                                                            Problems& problems) {
   if (!debuginfod_ || id.empty()) return nullptr;
   const absl::StatusOr<std::string> path = debuginfod_->Find(id);
-  if (path.ok()) return FirstVerified({{.path = *path, .is_download = true}}, verify, problems);
+  if (path.ok()) {
+    downloads_.insert(*path);
+    return FirstVerified({{.path = *path, .is_download = true}}, verify, problems);
+  }
   if (absl::IsDeadlineExceeded(path.status())) {
     problems.Add("debug information for " + file_->path() +
                  " is still being downloaded. Fetch again later");

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,8 +32,15 @@ class DebugFileFinder {
                   std::shared_ptr<DebuginfodClient> debuginfod)
       : file_(std::move(file)), debuginfod_(std::move(debuginfod)) {}
 
-  // Cheap to repeat, to see whether something has been installed or downloaded since.
-  DebugFiles Search(Problems& problems);
+  enum class Scope { kEverywhere, kThisHost };
+
+  // Cheap to repeat, to see whether something has been installed or downloaded since. A supplement
+  // that is `known` from an earlier search serves if it is no longer there.
+  DebugFiles Search(Problems& problems, const DebugFiles& known = {},
+                    Scope scope = Scope::kEverywhere);
+
+  // Whether a file that it has found lies in the cache of downloads.
+  bool IsDownload(const ObjectFile& found) const { return downloads_.contains(found.path()); }
 
  private:
   struct Place {
@@ -44,19 +52,21 @@ class DebugFileFinder {
   };
   using Verifier = std::function<absl::Status(const ObjectFile&)>;
 
-  std::shared_ptr<const ObjectFile> FindSplitFile(Problems& problems);
-  std::shared_ptr<const ObjectFile> FindSupplement(const ObjectFile& dwarf, Problems& problems);
+  std::shared_ptr<const ObjectFile> FindSplitFile(Scope scope, Problems& problems);
+  std::shared_ptr<const ObjectFile> FindSupplement(const ObjectFile& dwarf, const DebugFiles& known,
+                                                   Scope scope, Problems& problems);
   absl::StatusOr<TargetFile> Open(const Place& place) const;
   std::shared_ptr<const ObjectFile> FirstVerified(const std::vector<Place>& places,
                                                   const Verifier& verify, Problems& problems) const;
   std::shared_ptr<const ObjectFile> Download(const std::string& id, const Verifier& verify,
-                                             Problems& problems) const;
+                                             Problems& problems);
   absl::Status VerifySplitFile(const ObjectFile& candidate, const std::optional<DebugLink>& link);
   absl::StatusOr<uint32_t> CachedCrcOf(const ObjectFile& candidate);
 
   std::shared_ptr<const ObjectFile> file_;
   std::shared_ptr<DebuginfodClient> debuginfod_;
   std::deque<std::pair<FileStamp, uint32_t>> crcs_;
+  std::set<std::string> downloads_;
 };
 
 }  // namespace profd

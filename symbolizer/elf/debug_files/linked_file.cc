@@ -113,7 +113,7 @@ absl::StatusOr<TargetFile> OpenLinkedFile(const ObjectFile& file, int root,
   const std::shared_ptr<const ScopedFd> shared = ShareDescriptor(root);
   if (!*shared) return ErrnoError("cannot open " + path);
   // Any directory on the way may be another file system's, so the path stands in for its device.
-  return FailIfStalled(Party::OfPath(path), path, [shared, path, origin = file.source().Info()] {
+  return FailIfStalled(Party::OfPath(path), path, [shared, path, origin = file.store().Info()] {
     return PathWalker(shared->get(), path, origin).Open();
   });
 }
