@@ -85,7 +85,9 @@ absl::Status FileReleaser::ReleaseFile(const ObjectFile& file, const Successor& 
   if (!copy.ok()) {
     return {copy.status().code(),
             absl::StrCat(file.path(), " stays open and keeps its file system busy, because ",
-                         copy.status().message(), ". `profctl clear` closes it")};
+                         copy.status().message(),
+                         ". To close it, run `profctl detach PID` if the process still runs, and "
+                         "`profctl clear`")};
   }
   store.ReadFrom(*std::move(copy));
   return absl::OkStatus();

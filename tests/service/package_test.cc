@@ -216,6 +216,17 @@ TEST_F(SystemdTest, EachFeatureWorksWithinTheUnitsLimits) {
   AwaitFolded(unit, "vfs_read");
   Run("systemctl stop forks");
 
+  // The service has a mount namespace of its own, and so has the target.
+  Run("mkdir /volume; mount -t tmpfs none /volume; cp /mnt/split /volume");
+  unit = StartUnit("volume", "/volume/split 1000000");
+  AwaitFolded(unit, "main;round_of_work;sixty");
+  const std::string device = Run("stat --printf=%d /volume");
+  Run("systemctl stop volume; umount /volume");
+  WaitUntil("the volume's files to be closed", [&] {
+    return Try("stat -L -c %d /proc/$(pidof profd)/fd/* | grep -x " + device).status != 0;
+  });
+  AwaitFolded(unit, "main;round_of_work;thirty");
+
   unit = StartUnit("idle", "sleep 1000");
   AwaitFolded(unit + " --kind=wall --duration=100ms", "clock_nanosleep");
   AwaitFolded(unit + " --kind=off-cpu --duration=100ms", "clock_nanosleep");
