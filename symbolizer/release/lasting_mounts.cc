@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/proc_text.h"
-
 namespace profd {
 namespace {
 
@@ -17,7 +15,10 @@ constexpr std::array kRoots = {"/", "/proc/1/root"};
 }  // namespace
 
 uint64_t MountOf(int fd) {
-  return StatusNumber(ReadFile("/proc/self/fdinfo/" + std::to_string(fd)).value_or(""), "mnt_id");
+  // The id always comes along, and FUSE refuses other users any field that they ask for.
+  struct statx info{};
+  statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, /*mask=*/0, &info);
+  return info.stx_mnt_id;
 }
 
 LastingMounts::LastingMounts() {
