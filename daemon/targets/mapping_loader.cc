@@ -91,9 +91,9 @@ absl::StatusOr<ModuleCache::Found> MappingLoader::Vdso() {
 
 absl::StatusOr<ModuleCache::Found> MappingLoader::Open(const MapsEntry& entry, MonoTime mapped_at,
                                                        const ProcessAccess& access) {
-  ASSIGN_OR_RETURN(TargetFile fd,
+  ASSIGN_OR_RETURN(const TargetFile fd,
                    OpenMappedFile(access.dir.get(), access.root_fd(), entry, mapped_at));
-  return modules_.Add({entry.device, entry.inode}, std::move(fd), entry.path, access.root);
+  return modules_.Add({entry.device, entry.inode}, fd, entry.path, access.root);
 }
 
 }  // namespace profd
