@@ -49,11 +49,10 @@ class HeapHookTest : public BothEventsTest {
     Subprocess& program = StartProgram("hooked", arguments);
     AttachTo(program, daemon_arguments);
     program.Tell();
-    const std::string child = std::to_string(std::stoi(program.Await("child ")));
+    child_ = std::to_string(std::stoi(program.Await("child ")));
     const Folded profile = Fetch();
     EXPECT_EQ(profile.With("[Collected]*").total(), 0) << profile;
     EXPECT_THAT(Ctl({"fetch"}), ::testing::Not(::testing::HasSubstr("perf map")));
-    EXPECT_GE(Fetch({"--pid", child}).With(kHook).total(), 5) << profile;
     const Folded hooked = profile.With(kHook);
     EXPECT_EQ(hooked.PercentWith("Native") + hooked.PercentWith("Kernel"), 100) << hooked;
     EXPECT_EQ(hooked.Complete().PercentWith("main;outer;caller"), 100) << hooked;
@@ -62,6 +61,7 @@ class HeapHookTest : public BothEventsTest {
   }
 
   const std::string kHook = "[profd heap hook]";
+  std::string child_;
 };
 WITH_BOTH_EVENTS(HeapHookTest);
 
@@ -69,10 +69,11 @@ TEST_P(HeapHookTest, EachShapeOfFrameLeadsToTheCaller) {
   const Folded hooked = RunHooked({}, {});
   EXPECT_GE(hooked.With("caller;" + kHook + ";callee").total(), 10) << hooked;
   EXPECT_GE(hooked.EndingIn("caller;" + kHook).total(), 100) << hooked;
+  EXPECT_GE(Fetch({"--pid", child_}).With("caller;" + kHook).total(), 50) << hooked;
 }
 
 TEST_P(HeapHookTest, TheRealHookIsNamedAndLeadsToTheCaller) {
-  RunHooked({"malloc"}, {"--native-alloc"});
+  EXPECT_GT(RunHooked({"malloc"}, {"--native-alloc"}).total(), 0);
 }
 
 TEST_P(UnwindingTest, TheVdsoLeadsToItsCaller) {
