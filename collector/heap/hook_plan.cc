@@ -44,7 +44,7 @@ struct Function {
 
 // In order of address.
 std::vector<Function> ReadFunctions(const LoadedProgram& program) {
-  constexpr uint64_t kLargestFunction = 1 << 16;
+  constexpr uint64_t kLargestFunction = 1 << 20;
   std::vector<Function> functions;
   for (const EntryPoint& entry_point : program.entry_points) {
     const LoadedModule& module = *entry_point.module;

@@ -22,12 +22,13 @@ class CommandTest : public HarmFixture {
     return Profd(Argv{"--native-alloc", "--alloc-interval=1", "-o", profile_, "--"} + command);
   }
 
-  // Returns what the command prints.
-  std::string ExpectAsAlone(const Argv& command) {
+  // Returns what the command prints. profd fails in the end if it could track nothing.
+  std::string ExpectAsAlone(const Argv& command, bool is_refused = false) {
     const Outcome alone = RunToEnd(command, spawn_options_);
     EXPECT_EQ(alone.status, 0) << alone.err;
     const Outcome tracked = RunToEnd(Tracked(command), spawn_options_);
-    EXPECT_EQ(tracked.status, 0) << tracked.err;
+    EXPECT_EQ(tracked.status, is_refused ? 1 : 0) << tracked.err;
+    EXPECT_TRUE(!is_refused || tracked.err.find("cannot track the heap") != std::string::npos);
     EXPECT_EQ(tracked.out, alone.out);
     return alone.out;
   }
@@ -59,7 +60,8 @@ TEST_F(CommandTest, AChildInheritsNoTracerDescriptorLibraryOrSignalMask) {
 TEST_F(CommandTest, ASanitizedProgramRuns) {
   const std::string program = Install("tests/harm/programs/awkward_asan");
   ExpectScriptAsAlone(program + " pile user exit && echo passed");
-  ExpectAsAlone({program, "pile", "user", "exit"});
+  ExpectAsAlone({program, "pile", "user", "exit"}, /*is_refused=*/true);
+  ExpectAsAlone({"sh", "-c", program + " pile user exit"});
 }
 
 TEST_F(CommandTest, AChildWithAPrivateTmpRuns) {
@@ -79,8 +81,8 @@ TEST_F(CommandTest, ASetuidProgramKeepsItsPrivilege) {
     const Argv command = {program, "user", "exit"};
     SKIP_UNLESS(OutputOf(command, spawn_options_) == "effective user 0\n",
                 "the scratch directory is mounted nosuid");
-    ExpectAsAlone(command);
-    ExpectAsAlone({"sh", "-c", "exec " + program + " user exit"});
+    ExpectAsAlone(command, /*is_refused=*/true);
+    ExpectAsAlone({"sh", "-c", "exec " + program + " user exit"}, /*is_refused=*/true);
     ExpectScriptAsAlone(program + " user exit; true");
   }
 }

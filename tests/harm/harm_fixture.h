@@ -21,7 +21,7 @@ class HarmFixture : public ProfdTest {
   v1::Heap HeapOf(const Subprocess& target) {
     const v1::GetStatusResponse status = Status();
     for (const v1::Target& each : status.targets()) {
-      if (each.pid() == target.pid()) return each.heap();
+      if (each.pid() == target.pid() && each.state() == v1::Target::RUNNING) return each.heap();
     }
     return {};
   }

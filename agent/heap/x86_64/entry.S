@@ -2,13 +2,30 @@
 // function, in which %rax, %r10 and %r11 are free.
 //
 // An unsampled malloc, calloc or free uses no stack at all. Any other call has 48 bytes of the
-// agent's below it while the allocator runs, and 128 at most while the agent does.
+// agent's below it while the allocator runs, and 128 at most while the agent does. If the allocator
+// itself frees or resizes through a hook, the same holds from there.
 
 #include "agent/heap/offsets.h"
 
-// The hook templates run from copies, so they reach the agent only through %r11.
-.macro BEGIN_HOOK role
+// Leaves the thread pointer in %r10, and in %rax the offset of the first slot that it may own.
+.macro FIND_SLOT
+	mov %fs:0, %r10
+	mov %r10, %rax
+	imul hash - profd_image(%r11), %rax
+	shr $(64 - PROFD_HEAP_THREAD_BITS), %rax
+	shl $6, %eax
+.endm
+
+// The hook templates run from copies, so they reach the agent only through %r11. A call that only
+// `allocates` is left alone if it comes from within another, which counts the block.
+.macro BEGIN_HOOK role, allocates=1
 start_\role:
+	.if \allocates
+	FIND_SLOT
+	inc %r10
+	cmp %r10, PROFD_HEAP_THREADS(%r11, %rax)
+	je end_\role
+	.endif
 	mov $\role, %al
 	lea slow - profd_image(%r11), %r10
 leave_\role:
@@ -20,13 +37,9 @@ entry_\role:
 	je end_\role
 .endm
 
-// Goes on only if this thread has the first slot that it would look at, and `size` is not sampled.
+// Goes on only if the thread owns that slot, and `size` is not sampled.
 .macro COUNT_DOWN role, size
-	mov %fs:0, %r10
-	mov %r10, %rax
-	imul hash - profd_image(%r11), %rax
-	shr $(64 - PROFD_HEAP_THREAD_BITS), %rax
-	shl $6, %eax
+	FIND_SLOT
 	cmp %r10, PROFD_HEAP_THREADS(%r11, %rax)
 	jne start_\role
 	mov PROFD_HEAP_THREADS + 8(%r11, %rax), %r10
@@ -57,7 +70,7 @@ end_0:
 	COUNT_DOWN 1, %rdx
 end_1:
 
-	BEGIN_HOOK 2  // free
+	BEGIN_HOOK 2, allocates=0  // free
 	mov %rdi, %rax
 	imul hash - profd_image(%r11), %rax
 	shr $(64 - PROFD_HEAP_FILTER_BITS), %rax
@@ -71,8 +84,15 @@ end_2:
 	jmp leave_3
 end_3:
 
-	.irp role, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+	.irp role, 4, 5, 6, 7, 10, 12, 13
 	BEGIN_HOOK \role
+	jmp start_\role
+end_\role:
+	.endr
+
+	// These resize a block.
+	.irp role, 8, 9, 11
+	BEGIN_HOOK \role, allocates=0
 	jmp start_\role
 end_\role:
 	.endr

@@ -15,14 +15,14 @@ unit(
 )
 
 unit(
-    name = "open_file",
+    name = "descriptor",
     deps = ["//collector/proc:proc_dir"],
 )
 
 unit(
     name = "thread_survey",
     deps = [
-        ":open_file",
+        ":descriptor",
         "//collector/heap:process_limits",
         "//collector/threads:thread_files",
     ],
@@ -38,7 +38,7 @@ cc_library(
     srcs = ["x86_64/short_transfer.cc"],
     hdrs = ["x86_64/short_transfer.h"],
     deps = [
-        ":open_file",
+        ":descriptor",
         ":stub_space",
         "//collector/heap:assembler",
     ],

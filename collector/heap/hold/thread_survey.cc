@@ -16,7 +16,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-WaitKind KindOfTransfer(const WaitPoint& wait, const OpenFile& file) {
+WaitKind KindOfTransfer(const WaitPoint& wait, const Descriptor& file) {
   const std::array<uint64_t, 6>& arguments = wait.arguments;
   if (file.has_timeout) return WaitKind::kStartsOver;
   switch (wait.system_call) {
@@ -40,7 +40,7 @@ bool CatchesChildren(const std::string& status) {
 
 }  // namespace
 
-WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<OpenFile(int)> file) {
+WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> file) {
   const std::array<uint64_t, 6>& arguments = wait.arguments;
   const auto resumes = [](bool has_relative_timeout) {
     return has_relative_timeout ? WaitKind::kResumesThroughRestartCall : WaitKind::kResumes;
@@ -135,7 +135,7 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
   // Job control has broken into a stopped thread's call already.
   const WaitKind kind =
       state[0] == 'T' ? WaitKind::kResumes
-                      : KindOfWait(**wait, [&](int file) { return OpenFile::Of(process_, file); });
+                      : KindOfWait(**wait, [&](int file) { return Descriptor::Of(process_, file); });
   look.needs_restart_call = kind == WaitKind::kResumesThroughRestartCall;
   if (kind != WaitKind::kStartsOver) {
     look.state = kind == WaitKind::kRepairable ? ThreadLook::kRepairable : ThreadLook::kResumes;

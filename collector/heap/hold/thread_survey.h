@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "collector/heap/hold/open_file.h"
+#include "collector/heap/hold/descriptor.h"
 #include "collector/proc/proc_dir.h"
 #include "collector/threads/thread_files.h"
 
@@ -25,7 +25,7 @@ enum class WaitKind : uint8_t {
   kStartsOver,
 };
 
-WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<OpenFile(int)> file);
+WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> file);
 
 struct ThreadLook {
   // From the best thread to stop to the worst.

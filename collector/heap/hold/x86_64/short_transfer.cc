@@ -9,7 +9,7 @@
 #include <climits>
 #include <cstring>
 
-#include "collector/heap/hold/open_file.h"
+#include "collector/heap/hold/descriptor.h"
 #include "collector/heap/x86_64/assembler.h"
 
 namespace profd {
@@ -27,26 +27,26 @@ static_assert(sizeof(Buffer) == sizeof(iovec));
 
 // Whether nothing but a signal, an error or the end of the data makes the call return early.
 bool TransfersAll(const ProcDir& process, const user_regs_struct& call) {
-  const auto is = [&](OpenFile::Kind kind) {
-    const OpenFile file = OpenFile::Of(process, static_cast<int>(call.rdi));
+  const auto is = [&](Descriptor::Kind kind) {
+    const Descriptor file = Descriptor::Of(process, static_cast<int>(call.rdi));
     return file.kind == kind && file.blocks;
   };
   switch (call.orig_rax) {
     case SYS_getrandom:
       return true;
     case SYS_read:
-      return is(OpenFile::kEndless);
+      return is(Descriptor::kEndless);
     case SYS_recvfrom:
       return (call.r10 & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK)) == MSG_WAITALL &&
-             is(OpenFile::kStream);
+             is(Descriptor::kStream);
     case SYS_sendto:
-      return (call.r10 & MSG_DONTWAIT) == 0 && is(OpenFile::kStream);
+      return (call.r10 & MSG_DONTWAIT) == 0 && is(Descriptor::kStream);
     case SYS_sendmsg:
-      return (call.rdx & MSG_DONTWAIT) == 0 && is(OpenFile::kStream);
+      return (call.rdx & MSG_DONTWAIT) == 0 && is(Descriptor::kStream);
     case SYS_write:
     case SYS_writev:
     case SYS_sendfile:
-      return is(OpenFile::kStream);
+      return is(Descriptor::kStream);
     default:
       return false;
   }

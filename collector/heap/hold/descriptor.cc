@@ -1,4 +1,4 @@
-#include "collector/heap/hold/open_file.h"
+#include "collector/heap/hold/descriptor.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -35,7 +35,7 @@ bool CarriesBytes(const ScopedFd& socket) {
 
 }  // namespace
 
-OpenFile OpenFile::Of(const ProcDir& process, int descriptor) {
+Descriptor Descriptor::Of(const ProcDir& process, int descriptor) {
   const std::string number = std::to_string(descriptor);
   const ScopedFd handle(
       openat(process.fd(), process.LivePath("fd/" + number).c_str(), O_PATH | O_CLOEXEC));

@@ -7,7 +7,7 @@
 namespace profd {
 
 // What decides how a call on one of a process's descriptors takes to being interrupted.
-struct OpenFile {
+struct Descriptor {
   enum Kind : uint8_t {
     // A file or a socket of messages: a transfer is whole, or does not happen.
     kWhole,
@@ -23,7 +23,7 @@ struct OpenFile {
   // A socket's, in either direction. True if that cannot be told.
   bool has_timeout = false;
 
-  static OpenFile Of(const ProcDir& process, int descriptor);
+  static Descriptor Of(const ProcDir& process, int descriptor);
 };
 
 }  // namespace profd
