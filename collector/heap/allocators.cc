@@ -141,10 +141,12 @@ Allocator Mimalloc(const LoadedModule& module) {
   // The standard functions that are no aliases wrap those, and may have inlined them.
   if (AreAliases(module, "malloc", "mi_malloc")) Add(module, kCFunctions, "", entry_points);
   if (AreAliases(module, "_Znwm", "mi_new")) Add(module, kOperators, "", entry_points);
-  // Many are one jump, perhaps after an endbr64, to another with the same arguments.
+  // Many are one jump, perhaps after an endbr64, to another with the same arguments. An operator
+  // new that is longer has inlined the rest.
   constexpr uint64_t kLongestThunk = 9;
   for (EntryPoint& each : entry_points) {
-    if (!each.range.empty() && each.range.size() <= kLongestThunk) each.required = false;
+    const bool is_thunk = !each.range.empty() && each.range.size() <= kLongestThunk;
+    each.required = !is_thunk && (each.required || IsOperatorNew(each.role));
   }
   MarkStandIns(allocator, "mi_malloc");
   return allocator;
