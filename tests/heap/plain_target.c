@@ -1,6 +1,5 @@
 // The target's commands that need no C++, for a libc that has no C++ library here.
 
-#define _GNU_SOURCE
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>

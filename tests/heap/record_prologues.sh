@@ -11,7 +11,8 @@ set -euo pipefail
 
 readonly NAMES='^(malloc|calloc|realloc|c?free(_aligned)?(_sized)?|aligned_alloc|(posix_)?memalign'\
 '|p?valloc|[mrxd]allocx|sdallocx|_Z(n[wa]m|d[la]Pv).*|tc_(new|delete|malloc_skip).*|prctl|syscall'\
-'|mi_(heap_)?([mcz]alloc|re[cz]?alloc|new|c?free|expand|(posix_)?memalign|p?valloc|aligned_).*)$'
+'|mi_(u?([mcz]|re[cz]?)alloc(n|f|_small|_aligned(_at)?)?|[cu]?free.*|(posix_)?memalign'\
+'|aligned_alloc|strn?dup|new(_n|_aligned)?(_nothrow)?))$'
 
 # The bytes of each instruction from $2 to $3 of the library $1, one a line.
 instructions() {
