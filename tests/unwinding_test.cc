@@ -52,6 +52,7 @@ class HeapHookTest : public BothEventsTest {
     child_ = std::to_string(std::stoi(program.Await("child ")));
     const Folded profile = Fetch();
     EXPECT_EQ(profile.With("[Collected]*").total(), 0) << profile;
+    EXPECT_EQ(profile.With("outer;[libc.so.6]").total(), 0) << profile;
     EXPECT_THAT(Ctl({"fetch"}), ::testing::Not(::testing::HasSubstr("perf map")));
     const Folded hooked = profile.With(kHook);
     EXPECT_EQ(hooked.PercentWith("Native") + hooked.PercentWith("Kernel"), 100) << hooked;

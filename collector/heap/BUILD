@@ -6,6 +6,8 @@ package(default_visibility = [
     "//:tests",
 ])
 
+unit(name = "agent_file")
+
 unit(
     name = "heap_events",
     deps = ["//collector/proc:proc_dir"],
@@ -97,6 +99,7 @@ unit(
 unit(
     name = "hook_plan",
     deps = [
+        ":agent_file",
         ":free_space",
         ":loaded_program",
         ":prologue",

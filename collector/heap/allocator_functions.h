@@ -91,6 +91,11 @@ inline constexpr AllocatorFunction kMuslFunctions[] = {
     {"valloc", agent::Role::kPageAligned, false},
 };
 
+// mimalloc's are its own. Elsewhere they call realloc or malloc.
+inline constexpr AllocatorFunction kMimallocOverrides[] = {
+    {"reallocarray", agent::Role::kReallocArray, false},
+};
+
 // Those of its default heap. Which of them calls which differs between builds, but the first five
 // only ever go on to a function that takes a heap. No such function is hooked, since
 // mi_heap_destroy frees their blocks without naming them.
@@ -104,8 +109,8 @@ inline constexpr AllocatorFunction kMimallocFunctions[] = {
     {"mi_zalloc_small", agent::Role::kPageAligned},
     {"mi_malloc_aligned_at", agent::Role::kPageAligned},
     {"mi_zalloc_aligned_at", agent::Role::kPageAligned},
-    {"mi_valloc", agent::Role::kPageAligned},
-    {"mi_pvalloc", agent::Role::kPageAligned},
+    {"mi_valloc", agent::Role::kPageAligned, false},
+    {"mi_pvalloc", agent::Role::kPageAligned, false},
     {"mi_umalloc", agent::Role::kPageAligned},
     {"mi_umalloc_small", agent::Role::kPageAligned},
     {"mi_uzalloc_small", agent::Role::kPageAligned},
@@ -126,6 +131,12 @@ inline constexpr AllocatorFunction kMimallocFunctions[] = {
     {"mi_rezalloc_aligned", agent::Role::kRealloc},
     {"mi_rezalloc_aligned_at", agent::Role::kRealloc},
     {"mi_urealloc", agent::Role::kRealloc},
+    {"mi_reallocn", agent::Role::kReallocArray},
+    {"mi_reallocarray", agent::Role::kReallocArray, false},
+    {"mi_recalloc", agent::Role::kReallocArray},
+    {"mi_recalloc_aligned", agent::Role::kReallocArray},
+    {"mi_strdup", agent::Role::kStrdup},
+    {"mi_strndup", agent::Role::kStrdup},
     {"mi_free", agent::Role::kFree},
     {"mi_cfree", agent::Role::kFree},
     {"mi_ufree", agent::Role::kFree},
@@ -138,6 +149,7 @@ inline constexpr AllocatorFunction kMimallocFunctions[] = {
     {"mi_free_small_local_nonnull", agent::Role::kFree},
     {"mi_new", agent::Role::kNew},
     {"mi_new_nothrow", agent::Role::kNew},
+    {"mi_new_n", agent::Role::kNewArray},
     {"mi_new_aligned", agent::Role::kNewAligned},
     {"mi_new_aligned_nothrow", agent::Role::kNewAligned},
 };

@@ -65,7 +65,9 @@ void Add(const LoadedModule& module, std::span<const Function> functions, std::s
   }
 }
 
-bool IsOperatorNew(Role role) { return role == Role::kNew || role == Role::kNewAligned; }
+bool IsOperatorNew(Role role) {
+  return role == Role::kNew || role == Role::kNewAligned || role == Role::kNewArray;
+}
 
 // Their blocks go unseen, and the allocator's name says so.
 void Forgo(Allocator& allocator, const std::function<bool(Role)>& is_forgone) {
@@ -139,7 +141,10 @@ Allocator Mimalloc(const LoadedModule& module) {
   std::vector<EntryPoint>& entry_points = allocator.entry_points;
   Add(module, kMimallocFunctions, "", entry_points);
   // The standard functions that are no aliases wrap those, and may have inlined them.
-  if (AreAliases(module, "malloc", "mi_malloc")) Add(module, kCFunctions, "", entry_points);
+  if (AreAliases(module, "malloc", "mi_malloc")) {
+    Add(module, kCFunctions, "", entry_points);
+    Add(module, kMimallocOverrides, "", entry_points);
+  }
   if (AreAliases(module, "_Znwm", "mi_new")) Add(module, kOperators, "", entry_points);
   // Many are one jump, perhaps after an endbr64, to another with the same arguments. An operator
   // new that is longer has inlined the rest.
@@ -173,7 +178,7 @@ bool IsAllocatorSymbol(std::string_view name) {
            name == kDebugTcmallocMark;
   }
   return (name.starts_with("tc_") && among(kTcmallocFunctions)) ||
-         (name.starts_with("mi_") && among(kMimallocFunctions)) ||
+         (name.starts_with("mi_") && among(kMimallocFunctions)) || among(kMimallocOverrides) ||
          std::ranges::count(kGlibcMarks, name) != 0 || std::ranges::count(kOtherMarks, name) != 0 ||
          std::ranges::count(kMimallocMarks, name) != 0 || name.ends_with(kJemallocMark) ||
          std::ranges::any_of(kCFunctions, [&](auto& each) { return name.ends_with(each.name); });

@@ -144,7 +144,7 @@ class Placer {
     return hook;
   }
 
-  std::map<VirtualAddress, Page> TakePages() { return std::move(pages_); }
+  std::map<VirtualAddress, CodePage> TakePages() { return std::move(pages_); }
 
  private:
   bool IsClaimed(AddressRange range) const {
@@ -192,7 +192,7 @@ class Placer {
 
   FreeSpace space_;
   VirtualAddress agent_;
-  std::map<VirtualAddress, Page> pages_;
+  std::map<VirtualAddress, CodePage> pages_;
   std::vector<AddressRange> claimed_;
   VirtualAddress next_ = 0;
 };

@@ -8,14 +8,11 @@
 
 #include "agent/heap/layout.h"
 #include "base/status.h"
+#include "collector/heap/agent_file.h"
 #include "collector/heap/free_space.h"
 #include "collector/heap/loaded_program.h"
 
 namespace profd {
-
-// As /proc/PID/maps shows the agent's memory.
-inline constexpr char kAgentFileName[] = "profd-heap";
-inline constexpr char kAgentPath[] = "/memfd:profd-heap";
 
 enum class Threads : uint8_t {
   kRunning,
@@ -49,14 +46,14 @@ struct Hook {
   std::vector<uint8_t> prologue;
 };
 
-using Page = std::array<uint8_t, agent::kPageSize>;
+using CodePage = std::array<uint8_t, agent::kPageSize>;
 
 // What a process has yet to map before it can be hooked. It stays for good, because a thread may be
 // in it at any time afterwards.
 struct AgentCode {
   agent::Manifest manifest{};
   // Where the jumps land, and the trampolines, by address.
-  std::map<VirtualAddress, Page> pages;
+  std::map<VirtualAddress, CodePage> pages;
 };
 
 struct HookPlan {

@@ -85,6 +85,7 @@ unit(
     ],
     deps = [
         ":process_access",
+        "//collector/heap:agent_file",
         "//collector/proc:mapped_file",
         "//collector/proc:vdso",
         "//symbolizer:address_space",

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "collector/heap/agent_file.h"
 #include "collector/proc/mapped_file.h"
 #include "collector/proc/vdso.h"
 
 namespace profd {
 namespace {
-
-constexpr char kHeapHookPath[] = "/memfd:profd-heap";
 
 // Runtimes keep generated code in shared memory, which the kernel lists as a file.
 bool IsSharedMemory(const MapsEntry& entry) {
@@ -45,7 +44,7 @@ LoadedMapping MappingLoader::Load(const MapsEntry& entry, MonoTime mapped_at,
   mapping.file_offset = entry.file_offset;
   mapping.path = entry.path;
   mapping.inode = entry.inode;
-  mapping.is_heap_hook = entry.path == kHeapHookPath;
+  mapping.is_heap_hook = entry.path == kAgentPath;
   if (mapping.is_heap_hook) return {mapping};
 
   const auto unreadable = [&](absl::Status problem) {

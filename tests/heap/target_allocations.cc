@@ -25,6 +25,9 @@
 #pragma weak mi_realloc
 #pragma weak mi_realloc_aligned
 #pragma weak mi_rezalloc
+#pragma weak mi_recalloc
+#pragma weak mi_strdup
+#pragma weak mi_new_n
 #pragma weak mi_new
 #pragma weak mi_new_nothrow
 #pragma weak mi_new_aligned
@@ -80,12 +83,23 @@ void* PosixMemalign(size_t alignment, size_t size) {
   return posix_memalign(&block, alignment, size) == 0 ? block : nullptr;
 }
 
+const char* Text(size_t length) {
+  static char text[8192];
+  std::memset(text, 'x', length);
+  text[length] = '\0';
+  return Use(text);
+}
+
 // With a small alignment or no block, several of these call malloc inside the allocator.
 constexpr Form kStandardForms[] = {
     {std::malloc, Free},
     {[](size_t n) { return std::calloc(n / 64, 64); }, Free},
     {[](size_t n) { return std::realloc(Use<void>(nullptr), n); }, Free},
     {[](size_t n) { return std::realloc(Use(std::malloc(24)), n); }, Free, 24},
+    {[](size_t n) { return reallocarray(Use<void>(nullptr), n / 64, 64); }, Free},
+    {[](size_t n) { return reallocarray(Use(std::malloc(24)), n / 64, 64); }, Free, 24},
+    {[](size_t n) -> void* { return strdup(Text(n - 1)); }, Free},
+    {[](size_t n) -> void* { return strndup(Text(n + 9), n - 1); }, Free},
     {[](size_t n) { return memalign(8, n); }, Free},
     {[](size_t n) { return memalign(256, n); }, Free},
     {[](size_t n) { return aligned_alloc(64, n); }, Free},
@@ -108,10 +122,6 @@ constexpr Form kStandardForms[] = {
     {[](size_t n) { return operator new(n, kAlignment, std::nothrow); },
      [](void* p, size_t n) { operator delete(p, n, kAlignment); }},
 };
-
-// No role fits mimalloc's, which does not go through realloc.
-constexpr Form kReallocArray = {
-    [](size_t n) { return reallocarray(Use<void>(nullptr), n / 64, 64); }, Free};
 
 constexpr Form kJemallocForms[] = {
     {[](size_t n) { return mallocx(n, 0); }, [](void* p, size_t) { dallocx(p, 0); }},
@@ -153,6 +163,9 @@ constexpr Form kMimallocForms[] = {
     {[](size_t n) { return mi_realloc(mi_malloc_small(24), n); }, MiFree, 24},
     {[](size_t n) { return mi_rezalloc(mi_zalloc(24), n); }, MiFree, 24},
     {[](size_t n) { return mi_realloc_aligned(mi_malloc_aligned(24, 256), n, 256); }, MiFree, 24},
+    {[](size_t n) { return mi_recalloc(mi_zalloc(24), n / 64, 64); }, MiFree, 24},
+    {[](size_t n) -> void* { return mi_strdup(Text(n - 1)); }, MiFree},
+    {[](size_t n) { return mi_new_n(n / 64, 64); }, MiFree},
     {[](size_t n) { return mi_new(n); }, MiFree},
     {[](size_t n) { return mi_new_nothrow(n); }, MiFree},
     {[](size_t n) { return mi_new_aligned(n, 128); }, MiFree},
@@ -174,7 +187,6 @@ void EveryForm(uint64_t rounds) {
     }
   };
   std::ranges::for_each(kStandardForms, run);
-  if (mi_malloc == nullptr) run(kReallocArray);
   if (mallocx != nullptr) std::ranges::for_each(kJemallocForms, run);
   if (any_malloc != nullptr) std::ranges::for_each(kPrefixedForms, run);
   if (mi_malloc != nullptr) std::ranges::for_each(kMimallocForms, run);

@@ -141,6 +141,7 @@ TEST_P(AllocatorTest, SeesFreesThroughOldPointersOtherThreadsAndRealloc) {
   EXPECT_EQ(tracked.Total(500'000).objects, 1);
   EXPECT_EQ(tracked.Live(5000).objects + tracked.Live(500'000).objects, 0);
   EXPECT_EQ(tracked.Live(5001).objects, 1);
+  EXPECT_EQ(tracked.Last(5001).tid, target_.pid());
 }
 
 TEST_P(ThrowingAllocatorTest, LetsBadAllocThrough) {
