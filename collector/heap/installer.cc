@@ -166,11 +166,18 @@ absl::Status Installer::InstallInRunning(StubSpace& stubs, TurnOn turn_on) {
 }
 
 absl::StatusOr<ThreadLook> Installer::PickThread(StubSpace& stubs) {
-  const std::vector<ThreadLook> looks = survey_.LookAtAll();
-  if (looks.empty()) return StillLoading();
   const auto is_fit = [](const ThreadLook& look) {
-    return look.can_be_stopped() && !look.is_in_strict_mode;
+    return look.can_be_stopped() && !look.is_in_strict_mode && !look.may_fork;
   };
+  // While another thread is busy, the process's CPU time does not tell when a sleeper wakes.
+  const MonoTime deadline = Now() + std::chrono::milliseconds(100);
+  std::vector<ThreadLook> looks = survey_.LookAtAll();
+  while (std::ranges::none_of(looks, is_fit) && std::ranges::any_of(looks, &ThreadLook::may_fork) &&
+         Now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(300));
+    looks = survey_.LookAtAll();
+  }
+  if (looks.empty()) return StillLoading();
   const auto is_known = [&](const ThreadLook& look) {
     return look.tid == picked_.tid && look.filters == picked_.filters;
   };

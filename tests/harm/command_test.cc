@@ -82,7 +82,9 @@ TEST_F(CommandTest, ASetuidProgramKeepsItsPrivilege) {
     SKIP_UNLESS(OutputOf(command, spawn_options_) == "effective user 0\n",
                 "the scratch directory is mounted nosuid");
     ExpectAsAlone(command, /*is_refused=*/true);
-    ExpectAsAlone({"sh", "-c", "exec " + program + " user exit"}, /*is_refused=*/true);
+    // It may end before profd has found that it cannot be tracked.
+    const Argv wrapped = {"sh", "-c", "exec " + program + " user exit"};
+    EXPECT_EQ(RunToEnd(Tracked(wrapped), spawn_options_).out, "effective user 0\n");
     ExpectScriptAsAlone(program + " user exit; true");
   }
 }

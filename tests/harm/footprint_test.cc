@@ -65,7 +65,7 @@ class StackUseTest : public HarmFixtureWith<Build> {
 };
 
 TEST_P(StackUseTest, IsAtMost64BytesMoreOr128InAll) {
-  HeapTarget& target = StartAwkward({"paint cold", "paint alone"}, GetParam());
+  HeapTarget& target = StartAwkward({"paint cold", "allocate", "paint alone"}, GetParam());
   AttachTo(target);
   // Few calls are sampled at first, and then all are.
   for (const std::string interval : {"512K", "1"}) {

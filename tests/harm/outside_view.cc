@@ -26,6 +26,16 @@ std::string ReadAt(const ScopedFd& file, uint64_t offset, size_t size) {
   return bytes;
 }
 
+constexpr char kJump = '\xe9';
+constexpr size_t kJumpSize = 5;
+
+// By the bytes that long NOPs and INT3 are made of.
+bool IsFiller(const std::string& bytes) {
+  using std::string_literals::operator""s;
+  return bytes.find_first_not_of("\x00\x0f\x1f\x2e\x40\x44\x66\x80\x84\x90\xcc"s) ==
+         std::string::npos;
+}
+
 }  // namespace
 
 std::string ProcText(pid_t pid, const std::string& name) {
@@ -110,7 +120,12 @@ std::vector<VirtualAddress> LoadedImage::ChangedCode() const {
       }
       if (now == original) continue;
       for (size_t i = 0; i < size; ++i) {
-        if (now[i] != original[i]) changed.push_back(segment.range.start + done + i);
+        if (now[i] == original[i]) continue;
+        if (now[i] == kJump && IsFiller(original.substr(i, kJumpSize))) {
+          i += kJumpSize - 1;
+        } else {
+          changed.push_back(segment.range.start + done + i);
+        }
       }
     }
   }

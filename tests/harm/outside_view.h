@@ -48,7 +48,8 @@ class LoadedImage {
   std::string Read(VirtualAddress address, size_t size) const;
   void Write(VirtualAddress address, const std::string& bytes) const;
 
-  // The addresses in executable segments that differ from the files.
+  // The addresses in executable segments that differ from the files. A jump in the filler between
+  // functions is left out: it stays after a hook, and nothing leads to it.
   std::vector<VirtualAddress> ChangedCode() const;
 
  private:

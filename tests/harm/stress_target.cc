@@ -61,6 +61,8 @@ std::vector<Scenario> AllScenarios() {
 const Build& ChooseBuild(const Scenario& scenario, std::mt19937_64& random) {
   while (true) {
     const Build& build = kBuilds[random() % (scenario.Is(Scenario::kRuntime) ? 3 : kBuilds.size())];
+    // Without any profd, a child of a static tcmalloc can inherit a lock that is held.
+    if (scenario.name.starts_with("fork") && build.name == std::string("StaticTcmalloc")) continue;
     if (build.uses_glibc || !scenario.Is(Scenario::kGlibc)) return build;
   }
 }

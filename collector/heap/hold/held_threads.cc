@@ -33,15 +33,20 @@ absl::Status PostponedFor(const ThreadLook& look) {
 absl::Status Unsettled() { return Postponed("its threads have not yet come to a stop together"); }
 
 HeldThreads::~HeldThreads() {
-  const auto release_stopped = [&] {
-    absl::erase_if(threads_, [](const auto& entry) {
-      if (entry.second.stop) entry.second.tracee.Detach(entry.second.stop->signal);
-      return entry.second.stop.has_value();
+  const auto release_stopped = [&](bool only_parents = false) {
+    absl::erase_if(threads_, [&](const auto& entry) {
+      const Thread& thread = entry.second;
+      if (!thread.stop || (only_parents && !thread.is_parent)) return false;
+      thread.tracee.Detach(thread.stop->signal);
+      return true;
     });
   };
+  release_stopped(/*only_parents=*/true);
   release_stopped();
   for (const auto& [tid, tracee] : parked_) {
-    if (const std::optional<PtraceStop> stop = tracee.Stop()) Release(tracee, *stop);
+    const bool has_woken = survey_.process().ThreadStatus(tid).value_or(ProcStatus()).state == 'R';
+    const auto stop = tracee.AwaitStop(Now() + (has_woken ? kLongestWaitForStop : Duration()));
+    if (stop) Release(tracee, *stop);
   }
   // The calls of those that were slow to stop need their repair too.
   for (int turn = 0; turn < 200 && !threads_.empty(); ++turn) {
@@ -51,17 +56,11 @@ HeldThreads::~HeldThreads() {
 }
 
 absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
+  needs_all_ = extent == Extent::kAll;
   first_filters_ = survey_.LookAt(first).value_or(ThreadLook()).filters;
   if (extent == Extent::kAll) RETURN_IF_ERROR(ParkSleepers(first));
-  // The kernel does not drop an ignored signal to a thread that is traced, and wakes another for
-  // it.
-  if (extent == Extent::kAwake && survey_.IgnoresChildren() &&
-      std::ranges::any_of(survey_.LookAtAll(), [&](const ThreadLook& look) {
-        return look.tid != first && look.state > ThreadLook::kRunning;
-      })) {
-    extent = Extent::kFirst;
-    has_sleepers_ = true;
-  }
+  has_sleepers_ = extent == Extent::kAwake && survey_.minds_children();
+  if (has_sleepers_) extent = Extent::kFirst;
   const std::optional<ThreadLook> look = survey_.LookAt(first);
   if (!look) return Unsettled();
   if (!look->can_be_stopped()) return PostponedFor(*look);
@@ -70,11 +69,13 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   if (threads_.begin()->second.stop->kind == PtraceStop::kSignal) return Unsettled();
   const Tracee tracee = threads_.begin()->second.tracee;
 
-  // Those that run are stopped last. Until then they may start others.
+  // Those that run are stopped late, and until then may start others. A parent is the last to be
+  // stopped and the first to be let go, so that its SIGCHLD finds no other thread to wake.
+  const ThreadLook::State worst = needs_all_ ? ThreadLook::kJustBlocked : ThreadLook::kRunning;
   for (bool found = extent != Extent::kFirst; std::exchange(found, false);) {
-    RETURN_IF_ERROR(HoldOthers(extent, ThreadLook::kResumes, found));
-    RETURN_IF_ERROR(HoldOthers(
-        extent, extent == Extent::kAll ? ThreadLook::kJustBlocked : ThreadLook::kRunning, found));
+    RETURN_IF_ERROR(HoldOthers(ThreadLook::kResumes, /*parents=*/false, found));
+    RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/false, found));
+    if (!found) RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/true, found));
   }
   if (extent == Extent::kAll && has_sleepers_) return Unsettled();
   return tracee;
@@ -123,16 +124,16 @@ void HeldThreads::Park(const ThreadLook& look) {
   parked_.emplace(look.tid, tracee);
 }
 
-absl::Status HeldThreads::HoldOthers(Extent extent, ThreadLook::State worst, bool& found) {
+absl::Status HeldThreads::HoldOthers(ThreadLook::State worst, bool parents, bool& found) {
   has_sleepers_ = false;
   for (const pid_t tid : survey_.process().Threads()) {
     if (threads_.contains(tid) || parked_.contains(tid)) continue;
     const std::optional<ThreadLook> look = survey_.LookAt(tid);
     if (!look) continue;
     // Nobody has read this thread's filters. They are taken to be the first's only out of need.
-    const bool may_lose_timeout = look->needs_restart_call && look->filters != 0 &&
-                                  (extent != Extent::kAll || IsConfined(*look));
-    if (look->state > worst || may_lose_timeout) {
+    const bool may_lose_timeout =
+        look->needs_restart_call && look->filters != 0 && (!needs_all_ || IsConfined(*look));
+    if (look->state > worst || (look->had_child && !parents) || may_lose_timeout) {
       has_sleepers_ = true;
       continue;
     }
@@ -161,7 +162,7 @@ absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
   const bool is_first = threads_.empty();
   const bool confined =
       IsConfined(look) || (look.filters != 0 && !is_first && !look.needs_restart_call);
-  threads_.emplace(look.tid, Thread{*tracee, confined});
+  threads_.emplace(look.tid, Thread{*tracee, confined, look.had_child});
   return {};
 }
 

@@ -49,6 +49,7 @@ class HeldThreads {
     Tracee tracee;
     // Whether it must be spared restart_syscall.
     bool confined = false;
+    bool is_parent = false;
     // Empty until it has stopped.
     std::optional<PtraceStop> stop;
     VirtualAddress pc = 0;
@@ -56,7 +57,7 @@ class HeldThreads {
 
   absl::Status ParkSleepers(pid_t first);
   void Park(const ThreadLook& look);
-  absl::Status HoldOthers(Extent extent, ThreadLook::State worst, bool& found);
+  absl::Status HoldOthers(ThreadLook::State worst, bool parents, bool& found);
   bool IsConfined(const ThreadLook& look) const;
   absl::Status Interrupt(const ThreadLook& look);
   // False if one is still on its way.
@@ -67,6 +68,7 @@ class HeldThreads {
   StubSpace* stubs_;
   bool may_restart_;
   int first_filters_ = 0;
+  bool needs_all_ = false;
   absl::btree_map<pid_t, Thread> threads_;
   // In a wait, at whose end the kernel stops them.
   absl::btree_map<pid_t, Tracee> parked_;

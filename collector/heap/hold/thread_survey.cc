@@ -16,6 +16,10 @@ namespace {
 
 using std::chrono::milliseconds;
 
+std::string ReadOfThread(const ProcDir& process, pid_t tid, const std::string& name) {
+  return ReadFileAt(process.fd(), "task/" + std::to_string(tid) + "/" + name).value_or("");
+}
+
 WaitKind KindOfTransfer(const WaitPoint& wait, const Descriptor& file) {
   const std::array<uint64_t, 6>& arguments = wait.arguments;
   if (file.has_timeout) return WaitKind::kStartsOver;
@@ -32,10 +36,6 @@ WaitKind KindOfTransfer(const WaitPoint& wait, const Descriptor& file) {
     default:
       return WaitKind::kRepairable;
   }
-}
-
-bool CatchesChildren(const std::string& status) {
-  return (StatusNumber(status, "SigCgt", 16) >> (SIGCHLD - 1) & 1) != 0;
 }
 
 }  // namespace
@@ -105,8 +105,7 @@ ThreadSurvey::ThreadSurvey(ProcDir process) : process_(std::move(process)) {
 
 std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
   const MonoTime now = Now();
-  const std::string directory = "task/" + std::to_string(tid);
-  const std::string status = ReadFileAt(process_.fd(), directory + "/status").value_or("");
+  const std::string status = ReadOfThread(process_, tid, "status");
   const std::string state = StatusField(status, "State");
   if (state.empty() || state[0] == 'Z' || state[0] == 'X') return std::nullopt;
 
@@ -117,25 +116,28 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
     seen.blocked_after = std::max(seen.at, quiet_at_);
   }
   seen.at = now;
+  seen.is_asleep = state[0] == 'S' || state[0] == 'T';
 
   const uint64_t mode = StatusNumber(status, "Seccomp");
   const int filters = std::max<int>(1, StatusNumber(status, "Seccomp_filters"));
-  ThreadLook look{.tid = tid, .filters = mode == 2 ? filters : 0, .is_in_strict_mode = mode == 1};
+  ThreadLook look{.tid = tid,
+                  .filters = mode == 2 ? filters : 0,
+                  .is_in_strict_mode = mode == 1,
+                  .had_child = seen.had_child};
   if (StatusNumber(status, "TracerPid") != 0) look.state = ThreadLook::kTraced;
   if (look.state == ThreadLook::kTraced || state[0] == 'D') return look;
-  look.awaits_ignored_signal =
-      !CatchesChildren(status) &&
-      !ReadFileAt(process_.fd(), directory + "/children", 1).value_or("").empty();
   const absl::StatusOr<std::optional<WaitPoint>> wait = ThreadFiles(process_, tid).Wait();
   if (!wait.ok()) return absl::IsNotFound(wait.status()) ? std::nullopt : std::optional(look);
   if (!*wait) {
+    seen.is_asleep = false;
     look.state = ThreadLook::kRunning;
     return look;
   }
+  seen.had_child |= (*wait)->system_call == SYS_wait4 || (*wait)->system_call == SYS_waitid;
   // Job control has broken into a stopped thread's call already.
-  const WaitKind kind =
-      state[0] == 'T' ? WaitKind::kResumes
-                      : KindOfWait(**wait, [&](int file) { return Descriptor::Of(process_, file); });
+  const WaitKind kind = state[0] == 'T' ? WaitKind::kResumes : KindOfWait(**wait, [&](int file) {
+    return Descriptor::Of(process_, file);
+  });
   look.needs_restart_call = kind == WaitKind::kResumesThroughRestartCall;
   if (kind != WaitKind::kStartsOver) {
     look.state = kind == WaitKind::kRepairable ? ThreadLook::kRepairable : ThreadLook::kResumes;
@@ -152,14 +154,27 @@ std::vector<ThreadLook> ThreadSurvey::LookAtAll() {
     if (const std::optional<ThreadLook> look = LookAt(tid)) looks.push_back(*look);
   }
   absl::erase_if(seen_, [&](const auto& entry) { return entry.second.at < start; });
+  minds_children_ = minds_children_ || CouldBeWokenByChild(looks);
+  if (minds_children_ && start - since_ < std::chrono::seconds(1)) {
+    for (ThreadLook& look : looks) {
+      Seen& seen = seen_[look.tid];
+      seen.had_child = seen.had_child || !ReadOfThread(process_, look.tid, "children").empty();
+      look.may_fork = seen.had_child || !seen.is_asleep;
+    }
+  }
   std::ranges::stable_sort(looks, {}, [](const ThreadLook& look) {
-    return std::tuple(!look.can_be_stopped(), look.filters, look.state, look.awaits_ignored_signal);
+    return std::tuple(look.may_fork, !look.can_be_stopped(), look.filters, look.state);
   });
   return looks;
 }
 
-bool ThreadSurvey::IgnoresChildren() const {
-  return !CatchesChildren(ReadFileAt(process_.fd(), "status").value_or("")) &&
+bool ThreadSurvey::CouldBeWokenByChild(const std::vector<ThreadLook>& looks) const {
+  // One that runs may be about to begin such a wait.
+  const auto running = std::ranges::count(looks, ThreadLook::kRunning, &ThreadLook::state);
+  const auto resuming = std::ranges::count(looks, ThreadLook::kResumes, &ThreadLook::state);
+  if (looks.size() < 2 || (running < 2 && running + resuming == std::ssize(looks))) return false;
+  const std::string status = ReadFileAt(process_.fd(), "status").value_or("");
+  return (StatusNumber(status, "SigCgt", 16) >> (SIGCHLD - 1) & 1) == 0 &&
          (ReadStatField(process_, StatField::kChildrensFaults) != 0 ||
           !process_.Children().empty());
 }

@@ -46,8 +46,10 @@ struct ThreadLook {
   // How many seccomp filters it has. Before Linux 5.9, 1 stands for any number.
   int filters = 0;
   bool is_in_strict_mode = false;
-  // Whether it has children, whose SIGCHLD the process leaves to its default.
-  bool awaits_ignored_signal = false;
+  // As far as the survey has seen.
+  bool had_child = false;
+  // Set by LookAtAll, if that is a reason to wait for another thread.
+  bool may_fork = false;
 
   bool can_be_stopped() const { return state < kOutOfReach; }
 };
@@ -61,11 +63,12 @@ class ThreadSurvey {
 
   // Empty if it has ended.
   std::optional<ThreadLook> LookAt(pid_t tid);
-  // The best to stop comes first.
+  // The best to stop comes first. For a second, that is none whose child could wake another.
   std::vector<ThreadLook> LookAtAll();
 
-  // Whether the process has or had children, and no handler for their SIGCHLD.
-  bool IgnoresChildren() const;
+  // The kernel does not drop an ignored signal to a thread that is traced, and wakes another for
+  // it. This tells whether LookAtAll has found that a SIGCHLD could so break a wait.
+  bool minds_children() const { return minds_children_; }
 
   // Whether any thread has run since the last call, or since this was made. That takes a fraction
   // of a microsecond, and cannot be stalled. If one has, LookAtAll must come before the next call.
@@ -80,9 +83,14 @@ class ThreadSurvey {
     uint64_t switches = 0;
     MonoTime at;
     MonoTime blocked_after;
+    bool is_asleep = false;
+    bool had_child = false;
   };
 
+  bool CouldBeWokenByChild(const std::vector<ThreadLook>& looks) const;
+
   ProcDir process_;
+  bool minds_children_ = false;
   MonoTime since_ = Now();
   absl::flat_hash_map<pid_t, Seen> seen_;
   clockid_t cpu_clock_ = 0;
