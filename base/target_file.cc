@@ -85,6 +85,7 @@ struct stat CachedInfo(int fd) {
   if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &found) != 0)
     return info;
   info.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
+  info.st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor);
   info.st_ino = found.stx_ino;
   info.st_mode = found.stx_mode;
   info.st_nlink = found.stx_nlink;

@@ -40,7 +40,7 @@ uint64_t Add(uint64_t& tally, uint64_t amount = 1) {
 }
 
 AddressSet Sampled() {
-  return TheShared().Sampled(__atomic_load_n(&TheSettings().set_bits, __ATOMIC_RELAXED));
+  return TheShared().Sampled(__atomic_load_n(&TheSettings().is_dense, __ATOMIC_RELAXED) != 0);
 }
 
 profd_reservation Reserve(uint32_t size) {

@@ -1,9 +1,10 @@
 // What the heap agent and profd share. The agent's memory maps one file, at equal offsets:
 //
-//   0                    its image: ImageHeader and code          read and execute
-//   PROFD_HEAP_MANIFEST  Manifest                                 read and execute
+//   0                    its image: ImageHeader and code           read and execute
+//   PROFD_HEAP_MANIFEST  Manifest                                  read and execute
+//   PROFD_HEAP_STUBS     room for the stubs of later holds         read and execute
 //   PROFD_HEAP_ALIVE     one flag, which a forked child sees as 0  private, read only
-//   PROFD_HEAP_SHARED    Shared, or the start of it               read and write
+//   PROFD_HEAP_SHARED    Shared, or the start of it                read and write
 #pragma once
 
 #include <cstddef>
@@ -84,7 +85,7 @@ struct Manifest {
     uint8_t prologue_size;
   };
 
-  // Of the image, and of the functions that it is for.
+  // Of the image, and of the functions that it is for. 0 if the hooks may not be placed again.
   uint64_t signature;
   // The unhooked functions that stand in for operator new, where an exception must not pass.
   uint64_t malloc;
@@ -101,7 +102,8 @@ struct alignas(64) Settings {
   uint64_t main_stack_end;
   // Where libc keeps the thread id, from the thread pointer. 0 if unknown.
   uint32_t tid_offset;
-  uint32_t set_bits;
+  // Whether the large table is in use.
+  uint32_t is_dense;
   // If not 0, a sample waits a little while profd has this many units of copies still to read.
   uint64_t trap_window;
   uint64_t on;
@@ -155,8 +157,9 @@ struct Shared {
   uint8_t records[kLargeRingBytes];
   AddressSet::Table<AddressSet::kMaxBits> large_table;
 
-  AddressSet Sampled(int bits) {
-    return {filter, bits > kSmallSetBits ? large_table : small_table, bits};
+  AddressSet Sampled(bool is_dense) {
+    return {filter, is_dense ? large_table : small_table,
+            is_dense ? AddressSet::kMaxBits : kSmallSetBits};
   }
 };
 
@@ -189,7 +192,7 @@ struct AllocationRecord {
   uint8_t thinning;
 };
 
-static_assert(sizeof(Manifest) <= PROFD_HEAP_ALIVE - PROFD_HEAP_MANIFEST);
+static_assert(sizeof(Manifest) <= PROFD_HEAP_STUBS - PROFD_HEAP_MANIFEST);
 static_assert(offsetof(Manifest, malloc) == PROFD_MANIFEST_MALLOC);
 static_assert(offsetof(AllocationRecord, callee_saved) == PROFD_RECORD_CALLEE_SAVED);
 static_assert(PROFD_HEAP_SHARED + offsetof(Shared, filter) == PROFD_HEAP_FILTER);

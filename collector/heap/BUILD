@@ -162,6 +162,7 @@ unit(
         ":leftover_hooks",
         ":patcher",
         ":seccomp",
+        "//collector/heap/hold:launch_tracer",
     ],
 )
 
@@ -207,7 +208,6 @@ unit(
         ":attachment",
         ":event_backlog",
         ":retries",
-        "//collector/heap/hold:launch_tracer",
     ],
 )
 

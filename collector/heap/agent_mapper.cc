@@ -176,14 +176,13 @@ uint64_t AgentMapper::bytes() const {
   return sum;
 }
 
-bool AgentMapper::UseOwnFile() {
+void AgentMapper::UseOwnFile() {
   absl::StatusOr<AgentMemory> memory = AgentMemory::Create(plan_.code);
   const std::string path =
       absl::StrFormat("/proc/%d/fd/%d", getpid(), memory.ok() ? memory->fd() : 0);
-  if (!memory.ok() || !CanOpen(process_, path)) return false;
+  if (!memory.ok() || !CanOpen(process_, path)) return;
   own_file_ = *std::move(memory);
   text_ = path;
-  return true;
 }
 
 SystemCall AgentMapper::OpenCall(VirtualAddress stub) const {

@@ -21,8 +21,8 @@ class AgentMapper {
   uint64_t bytes() const;
   uint64_t mappings() const { return mappings_.size(); }
 
-  // From then on the process opens a file of profd's, and makes none. False if it could not.
-  bool UseOwnFile();
+  // From then on the process opens a file of profd's and makes none, if it can reach that.
+  void UseOwnFile();
 
   // The text that the calls find at `stub`.
   const std::string& text() const { return text_; }

@@ -97,15 +97,14 @@ AgentMemory::AgentMemory(ScopedFd file, ScopedMmap mapping)
     : file_(std::make_shared<const ScopedFd>(std::move(file))),
       mapping_(std::move(mapping)),
       ring_(&shared().ring, shared().records),
-      set_bits_(std::clamp<uint32_t>(std::atomic_ref(shared().settings.set_bits).load(), 1,
-                                     agent::AddressSet::kMaxBits)) {}
+      is_dense_(std::atomic_ref(shared().settings.is_dense).load() != 0) {}
 
 agent::Shared& AgentMemory::shared() const {
   return *reinterpret_cast<agent::Shared*>(mapping_.data() + PROFD_HEAP_SHARED);
 }
 
 void AgentMemory::TurnOn(const agent::Settings& settings, uint64_t ring_bytes) {
-  set_bits_ = settings.set_bits;
+  is_dense_ = settings.is_dense != 0;
   ring_.Open(ring_bytes);
   shared().tallies.allocator_called = 0;
   std::atomic_ref(shared().traps.read).store(std::atomic_ref(shared().traps.made).load());

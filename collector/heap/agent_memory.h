@@ -29,7 +29,7 @@ class AgentMemory {
 
   int fd() const { return file_->get(); }
   agent::Shared& shared() const;
-  agent::AddressSet sampled() const { return shared().Sampled(set_bits_); }
+  agent::AddressSet sampled() const { return shared().Sampled(is_dense_); }
   RingReader& ring() { return ring_; }
 
   // The agent must be off and cleared.
@@ -51,7 +51,7 @@ class AgentMemory {
   std::shared_ptr<const ScopedFd> file_;
   ScopedMmap mapping_;
   RingReader ring_;
-  int set_bits_ = agent::kSmallSetBits;
+  bool is_dense_;
 };
 
 // Whether the host refuses memory that it cannot back. Touching a page of the agent's that is not

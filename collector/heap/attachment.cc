@@ -41,7 +41,7 @@ Attachment::~Attachment() {
   if (agent_ && !IsGone()) agent_->Clear();
 }
 
-absl::Status Attachment::Start(const Tracee* parked) {
+absl::Status Attachment::Start(const ParkedThread* parked) {
   RETURN_IF_ERROR(
       installer_->Install(parked, [&](AgentMemory memory) { TurnOn(std::move(memory)); }));
   from_first_allocation_ = parked != nullptr;
@@ -55,7 +55,7 @@ void Attachment::TurnOn(AgentMemory memory) {
   agent::Settings settings = installer_->settings();
   settings.interval = interval_;
   settings.seed = uint64_t{std::random_device()()} << 32;
-  settings.set_bits = is_dense ? agent::AddressSet::kMaxBits : agent::kSmallSetBits;
+  settings.is_dense = is_dense;
   settings.trap_window = copies_ != nullptr ? copies_->window() : 0;
   settings.on = 1;
   if (copies_ != nullptr) copies_->ReportTo(agent_->shared().traps);

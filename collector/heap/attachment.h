@@ -24,7 +24,7 @@ class Attachment {
   ~Attachment();
 
   // As Installer::Install.
-  absl::Status Start(const Tracee* parked);
+  absl::Status Start(const ParkedThread* parked);
   bool is_started() const { return is_started_; }
   ThreadSurvey& survey() { return installer_->survey(); }
 

@@ -22,6 +22,8 @@ using std::chrono::milliseconds;
 // Each is longer than all the waits that the step itself makes.
 constexpr Duration kLongestStart = std::chrono::seconds(10);
 constexpr Duration kLongestStop = std::chrono::seconds(5);
+// For a new program, until its libraries are there.
+constexpr Duration kLongestLoading = std::chrono::seconds(2);
 
 absl::Status InjectionForbidden() {
   return Refusal("profd was started with --no-inject, so it may not hook a running process",
@@ -48,7 +50,7 @@ class Tracker final : public Retried {
   // Postponed if the hooks are yet to be placed.
   absl::Status AttachNow() {
     const std::lock_guard contact(contact_);
-    const MonoTime deadline = Now() + milliseconds(2000);
+    const MonoTime deadline = Now() + kLongestLoading;
     absl::Status attached;
     while (absl::IsUnavailable(attached = Attach(nullptr)) && Now() < deadline) {
       if (process_.HasExited()) return absl::NotFoundError("the process has exited");
@@ -64,7 +66,7 @@ class Tracker final : public Retried {
   }
 
   void FollowLaunch(std::promise<void> traced) {
-    const auto on_program = [&](const Tracee& parked) {
+    const auto on_program = [&](const ParkedThread& parked) {
       const std::lock_guard contact(contact_);
       const absl::Status attached = Advance(&parked);
       return !absl::IsUnavailable(attached) && !absl::IsAborted(attached);
@@ -88,7 +90,7 @@ class Tracker final : public Retried {
     const MonoTime start = Now();
     const absl::Status attached = Advance(nullptr);
     const Duration taken = Now() - start;
-    if (absl::IsUnavailable(attached)) return std::max<Duration>(taken, milliseconds(1));
+    if (absl::IsUnavailable(attached)) return std::max<Duration>(2 * taken, milliseconds(1));
     if (!absl::IsAborted(attached)) return std::nullopt;
     period_ = attachment_->survey().tolerance() / 2;
     if (process_.Status().value_or(ProcStatus()).tracer != 0) return milliseconds(50);
@@ -132,7 +134,7 @@ class Tracker final : public Retried {
   // These up to PublishLocked are called in contact.
 
   // Catches up with what the process has become. OK if there is no more to do for this program.
-  absl::Status Advance(const Tracee* parked) {
+  absl::Status Advance(const ParkedThread* parked) {
     if (stopping_) return {};
     if (attachment_ != nullptr && attachment_->IsGone()) Retire();
     if (attachment_ != nullptr && attachment_->is_started()) return {};
@@ -147,6 +149,13 @@ class Tracker final : public Retried {
     }
     ForgetOldProgram();
     absl::Status attached = Attach(parked);
+    if (!absl::IsUnavailable(attached) || parked != nullptr) {
+      loading_since_.reset();
+    } else if (Now() - loading_since_.emplace(loading_since_.value_or(Now())) > kLongestLoading) {
+      loading_since_.reset();
+      attached =
+          Refusal("the process has loaded no C library", "If it is still starting, try again");
+    }
     if (attached.ok() || absl::IsUnavailable(attached) || absl::IsAborted(attached))
       return attached;
     if (memory.ok()) ignored_ = *std::move(memory);
@@ -154,7 +163,7 @@ class Tracker final : public Retried {
     return {};
   }
 
-  absl::Status Attach(const Tracee* parked) {
+  absl::Status Attach(const ParkedThread* parked) {
     if (parked == nullptr && !options_.inject) return InjectionForbidden();
     if (attachment_ == nullptr) {
       const Threads threads = parked != nullptr ? Threads::kParked : Threads::kRunning;
@@ -220,6 +229,7 @@ class Tracker final : public Retried {
   std::mutex contact_;
   // An address space not to hook: the launcher's, or one that was refused.
   std::optional<TargetMemory> ignored_;
+  std::optional<MonoTime> loading_since_;
 
   std::mutex mutex_;
   // It changes only under both locks.

@@ -94,7 +94,6 @@ std::optional<std::vector<Hook>> HooksOf(const Manifest& manifest,
                      function.EditFor(hook.relay),
                      {function.bytes.begin(), function.bytes.begin() + hook.prologue_size}});
   }
-  std::ranges::stable_partition(hooks, [](const Hook& hook) { return hook.role == Role::kFree; });
   return hooks;
 }
 
@@ -268,6 +267,8 @@ absl::StatusOr<HookPlan> PlanHooks(const LoadedProgram& program, const TargetMem
       if (sites.empty()) sites = FindPatchSites(codes);
       if (!sites[i].ok() && function.required && threads == Threads::kParked) {
         sites[i] = FindParkedSite(codes[i]);
+        // A thread could be between the instructions that this jump covers, so it serves only once.
+        manifest.signature = 0;
       }
       if (sites[i].ok()) hook = placer.HookWithJump(functions[i], *sites[i]).value_or(hook);
       if (hook.original == 0 && function.required) {

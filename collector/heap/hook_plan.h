@@ -58,7 +58,6 @@ struct AgentCode {
 
 struct HookPlan {
   VirtualAddress agent = 0;
-  // Frees first.
   std::vector<Hook> hooks;
   // Empty if an earlier profd has left all of it.
   std::optional<AgentCode> code;

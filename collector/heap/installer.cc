@@ -1,8 +1,13 @@
 #include "collector/heap/installer.h"
 
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <thread>
 
+#include "base/file.h"
+#include "base/proc_text.h"
 #include "collector/heap/filter_service.h"
 #include "collector/heap/leftover_hooks.h"
 #include "collector/heap/process_limits.h"
@@ -61,6 +66,9 @@ absl::StatusOr<AddressRange> ReserveStub(StubSpace& stubs) {
 absl::StatusOr<std::unique_ptr<Installer>> Installer::Plan(const ProcDir& process,
                                                            const HeapOptions& options,
                                                            uint64_t agent_size, Threads threads) {
+  // Until its exec, a child of vfork has the memory of its parent, whose threads would not be held.
+  const pid_t parent = process.Status().value_or(ProcStatus()).parent;
+  if (syscall(SYS_kcmp, process.pid(), parent, KCMP_VM, 0, 0) == 0) return StillLoading();
   ASSIGN_OR_RETURN(const TargetMemory memory, TargetMemory::Open(process));
   const auto make = [&]() -> absl::StatusOr<std::unique_ptr<Installer>> {
     // After the opening, so that it is about this address space or a later one.
@@ -91,7 +99,15 @@ Installer::Installer(const ProcDir& process, const HeapOptions& options, TargetM
       plan_(std::move(plan)),
       settings_(SettingsOf(process, program)),
       patcher_(requested_, plan_.hooks, FindLeftoverHooks(program, slack_, memory_)),
-      survey_(process) {}
+      survey_(process) {
+  if (!plan_.code) AddRoomOfAgent();
+}
+
+// Stubs that finish a transfer stay for good, and would use up the little that the program has.
+void Installer::AddRoomOfAgent() {
+  slack_.insert(slack_.begin(), {plan_.agent + PROFD_HEAP_STUBS,
+                                 std::vector<uint8_t>(PROFD_HEAP_ALIVE - PROFD_HEAP_STUBS)});
+}
 
 absl::Status Installer::PlanMemory(const std::vector<MapsEntry>& maps, uint64_t agent_size) {
   const std::vector<AddressRange> data = DataMappings(maps, plan_.agent);
@@ -116,7 +132,7 @@ absl::Status Installer::PlanMemory(const std::vector<MapsEntry>& maps, uint64_t 
   return CheckRoomForAgent(process_, maps, mapper_->bytes(), mapper_->mappings());
 }
 
-absl::Status Installer::Install(const Tracee* parked, TurnOn turn_on) {
+absl::Status Installer::Install(const ParkedThread* parked, TurnOn turn_on) {
   RETURN_IF_ERROR(requested_.Authorize());
   if (!mapper_ && !patcher_.needs_hold_to_place()) return PlaceHooks(Held::kNotAll, turn_on);
   StubSpace stubs(slack_, requested_, process_.pid());
@@ -126,19 +142,26 @@ absl::Status Installer::Install(const Tracee* parked, TurnOn turn_on) {
   } else {
     RunAsTracer(process_, [&] { installed = InstallInRunning(stubs, turn_on); });
   }
+  if (installed.ok() && plan_.code) AddRoomOfAgent();
   return !installed.ok() && IsGone() ? StillLoading() : installed;
 }
 
-// A program that is being loaded makes the same kinds of calls for its libraries as it does for a
-// file of profd's, so those are safe under a filter that cannot be read.
-absl::Status Installer::InstallInParked(const Tracee& tracee, StubSpace& stubs, TurnOn turn_on) {
+// A command's filters are profd's own, under which profd makes the same kinds of calls, and those
+// that it was seen to install. A file of profd's spares it memfd_create.
+absl::Status Installer::InstallInParked(const ParkedThread& parked, StubSpace& stubs,
+                                        TurnOn turn_on) {
+  const Tracee& tracee = parked.tracee;
   picked_ = survey_.LookAt(tracee.tid()).value_or(ThreadLook());
   if (picked_.filters != 0) filters_ = ReadFilters(tracee.tid());
-  const bool uses_own_file = picked_.filters != 0 && mapper_ && mapper_->UseOwnFile();
+  if (!filters_.status.ok()) filters_.filters = parked.filters;
+  const uint64_t inherited =
+      StatusNumber(ReadFile("/proc/self/status").value_or(""), "Seccomp_filters");
+  const bool are_known = std::cmp_less_equal(picked_.filters, inherited + parked.filters.size());
+  if (picked_.filters != 0 && mapper_) mapper_->UseOwnFile();
   if (mapper_) {
     ASSIGN_OR_RETURN(const AddressRange stub, ReserveStub(stubs));
     RETURN_IF_ERROR(
-        filters_.Verify(mapper_->Calls(stub.start), stub.start, allow_seccomp_ || uses_own_file));
+        filters_.Verify(mapper_->Calls(stub.start), stub.start, allow_seccomp_ || are_known));
     RETURN_IF_ERROR(MapAgent(tracee, stubs, stub, /*is_alone=*/true));
   }
   return PlaceHooks(Held::kAll, turn_on);
@@ -229,8 +252,10 @@ absl::Status Installer::PlaceHooks(Held held, TurnOn turn_on) {
     agent_memory_->TurnOff();
     agent_memory_->Clear();
   }
+  // No block is sampled before each way of freeing it is hooked.
+  RETURN_IF_ERROR(patcher_.PlaceHooks(held));
   turn_on(*std::exchange(agent_memory_, std::nullopt));
-  return patcher_.PlaceHooks(held);
+  return {};
 }
 
 void Installer::RemoveHooks() {

@@ -8,6 +8,7 @@
 #include "collector/heap/agent_mapper.h"
 #include "collector/heap/heap_events.h"
 #include "collector/heap/hold/held_threads.h"
+#include "collector/heap/hold/launch_tracer.h"
 #include "collector/heap/patcher.h"
 #include "collector/heap/seccomp_check.h"
 
@@ -31,10 +32,10 @@ class Installer {
   ThreadSurvey& survey() { return survey_; }
   bool IsGone() const { return memory_.IsGone(); }
 
-  // `turn_on` gets the agent's memory, cleared, before the first hook is placed. `parked` is the
+  // `turn_on` gets the agent's memory, cleared, once the hooks are placed. `parked` is the
   // only thread, if the caller has it stopped. If this is Postponed it can be called again.
   using TurnOn = absl::FunctionRef<void(AgentMemory)>;
-  absl::Status Install(const Tracee* parked, TurnOn turn_on);
+  absl::Status Install(const ParkedThread* parked, TurnOn turn_on);
 
   // A hook that only a hold can take out stays if the threads cannot be held for three seconds.
   void RemoveHooks();
@@ -43,9 +44,10 @@ class Installer {
   Installer(const ProcDir& process, const HeapOptions& options, TargetMemory memory,
             const LoadedProgram& program, HookPlan plan);
 
+  void AddRoomOfAgent();
   absl::Status PlanMemory(const std::vector<MapsEntry>& maps, uint64_t agent_size);
   absl::Status InstallInRunning(StubSpace& stubs, TurnOn turn_on);
-  absl::Status InstallInParked(const Tracee& tracee, StubSpace& stubs, TurnOn turn_on);
+  absl::Status InstallInParked(const ParkedThread& parked, StubSpace& stubs, TurnOn turn_on);
   absl::StatusOr<ThreadLook> PickThread(StubSpace& stubs);
   absl::Status MapAgent(const Tracee& tracee, StubSpace& stubs, AddressRange stub, bool is_alone);
   absl::Status PlaceHooks(Held held, TurnOn turn_on);
@@ -56,7 +58,7 @@ class Installer {
   // For the writes that are made on another's behalf.
   const TargetMemory requested_;
   const std::string allocator_;
-  const std::vector<SlackPiece> slack_;
+  std::vector<SlackPiece> slack_;
   const HookPlan plan_;
   const agent::Settings settings_;
   Patcher patcher_;

@@ -32,8 +32,10 @@ bool LeavesRoom(uint64_t limit, uint64_t used, uint64_t wanted) {
 
 }  // namespace
 
-uint64_t ReadStatField(const ProcDir& process, StatField field) {
-  const std::string stat = ReadFileAt(process.fd(), process.LivePath("stat")).value_or("");
+uint64_t ReadStatField(const ProcDir& process, StatField field, pid_t tid) {
+  const std::string path =
+      tid != 0 ? "task/" + std::to_string(tid) + "/stat" : process.LivePath("stat");
+  const std::string stat = ReadFileAt(process.fd(), path).value_or("");
   size_t at = stat.rfind(')');
   for (int before = 2; before < static_cast<int>(field) && at != std::string::npos; ++before) {
     at = stat.find(' ', at + 1);

@@ -142,7 +142,9 @@ TEST(OneByteTest, RedirectsAJumpByItsLastByte) {
   EXPECT_EQ(sites[1].landing, kBase + 5 - 0x1001000);
 }
 
-TEST(OneByteTest, NeverUsesBytesThatItHasNotSeen) {
+TEST(OneByteTest, ReachesIntoFillerButNotIntoTheNextFunction) {
+  EXPECT_FALSE(Code("4889f8 c3 0f1f4000", 4).OneByteSites().empty());
+  EXPECT_TRUE(Code("4889f8 c3 b801000000", 4).OneByteSites().empty());
   EXPECT_TRUE(Code("4889f8 c3").OneByteSites().empty());
 }
 
@@ -306,7 +308,7 @@ TEST(PrologueTest, HooksRealBuilds) {
           << label << " " << name;
     }
   }
-  EXPECT_LT(need_hold, functions / 50);
+  EXPECT_LT(need_hold, functions / 40);
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ std::vector<std::string> Seeds() {
 
 bool Fuzz(std::string_view input) {
   static const ProcDir kProcess = ProcDir::Open(getpid()).value();
-  const agent::Settings settings{.interval = 100, .set_bits = 4, .on = 1};
+  const agent::Settings settings{.interval = 100, .on = 1};
   AgentMemory memory = AgentMemory::Create(std::nullopt).value();
   memory.TurnOn(settings, kRingBytes);
   EventReader reader(kProcess, memory, nullptr, {{.entry = 0x4000, .original = kOriginal}},

@@ -47,6 +47,7 @@ std::vector<Scenario> AllScenarios() {
       {"only-timed-waits", {"thread sigtimedwait", "thread epoll", "main recv"}},
       {"pipe-writes", {"main pipe-writes"}},
       {"socket-writes", {"main socket-writes"}},
+      {"device-reads", {"main device-reads"}},
       {"thread-writes", {"thread pipe-writes", "thread socket-writes", "thread work"}},
       {"cgo", {"tests/harm/programs/awkward_cgo"}, kRuntime},
       // A JVM that is killed would leave the files of these two features behind.

@@ -58,6 +58,7 @@ genrule(
     ("hidden/libheap_hidden.so", "plugin.c", "-shared -fPIC"),
     ("libown_malloc.so", "own_malloc.c", "-shared -fPIC"),
     ("libodd_prologue.so", "odd_prologue.S", "-shared"),
+    ("idle_without_libc", "idle_without_libc.S", "-pie -nostdlib"),
     ("idle_32_bit", "idle_32_bit.S", "-m32 -static -nostdlib"),
 ]]
 
@@ -138,6 +139,7 @@ cc_test(
     data = [
         "hidden/libheap_hidden.so",
         "idle_32_bit",
+        "idle_without_libc",
         "libheap_outer.so",
         "libneeds_prefixed.so",
         "libodd_prologue.so",

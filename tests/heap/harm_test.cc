@@ -261,16 +261,34 @@ TEST(HarmTest, WithoutPerfEventsAStackHasOnePageAndIsMarked) {
   EXPECT_TRUE(SucceedsInChild([&] {
     if (!Filter().On({SYS_perf_event_open}, SECCOMP_RET_ERRNO | EPERM).Install()) return false;
     Tracked tracked(target.pid());
-    tracked.Run(target, "leak 7 1001");
+    target.Tell("leak 7 1001");
+    WaitUntil("the leak", [&] { return tracked.Drain(), tracked.Live().objects == 7; });
     const HeapStatus status = tracked.tracker->status();
     const ThreadState& state = tracked.Last(1001).state;
-    EXPECT_EQ(tracked.Live().objects, 7);
     EXPECT_EQ(status.counters.short_stacks, 7U);
     EXPECT_NE(status.stack_refusal, "");
     EXPECT_TRUE(state.stack_cut);
     EXPECT_EQ((state.registers[kStackPointer] + state.stack.size()) % 4096, 0U);
     return !HasFailure();
   }));
+}
+
+TEST(HarmTest, BreakpointsCanBeLentAndTakenBack) {
+  HeapTarget target;
+  Tracked tracked(target.pid());
+  for (const bool lends : {true, false}) {
+    tracked.tracker->LendBreakpoints(lends);
+    tracked.Run(target, "leak 7 1001");
+    EXPECT_EQ(tracked.tracker->status().counters.short_stacks, 7U);
+  }
+  EXPECT_EQ(tracked.Live().objects, 14);
+  EXPECT_MENTIONS(tracked.tracker->status().stack_refusal, "class-alloc");
+}
+
+TEST(HarmTest, AKernelWorkerIsNotTakenForAThread) {
+  HeapTarget target({kTarget, "kernel-worker"});
+  SKIP_UNLESS(target.Await("ring ") == "0", "io_uring is not available");
+  ExpectExactTracking(target);
 }
 
 TEST(HarmTest, WorksWithoutPrivilege) {
@@ -330,6 +348,14 @@ TEST(RefusalTest, AStrippedStaticProgram) {
 TEST(RefusalTest, AnUnknownPrologue) {
   HeapTarget target({kTarget}, {.environment = {"LD_PRELOAD=tests/heap/libodd_prologue.so"}});
   ExpectRefused(target, "malloc in libodd_prologue.so cannot be hooked, because its prologue");
+}
+
+TEST(RefusalTest, ANewProgramThatNeverLoadsLibc) {
+  HeapTarget target({"sh", "-c", "echo ready; read go; exec tests/heap/idle_without_libc"});
+  Tracked tracked(target.pid());
+  target.Tell();
+  tracked.Await(Phase::kFailed);
+  EXPECT_MENTIONS(std::string(tracked.tracker->status().error.message()), "no C library");
 }
 
 TEST(RefusalTest, NoInject) {
@@ -525,6 +551,23 @@ TEST_F(LaunchTest, ServesUnderAFilterThatForbidsMemfd) {
   Launch({kTarget, "forbid-memfd", "exec 1"});
   target_->Await("last program");
   for (const std::string& command : life_) target_->Tell(command);
+  ExpectWholeLifeSeen();
+}
+
+TEST_F(LaunchTest, KeepsToAFilterThatItSawInstalledAndCannotRead) {
+  EXPECT_TRUE(SucceedsInChild([&] {
+    if (!Filter().Install()) return false;
+    Launch({kTarget, "forbid-madvise", "exec 1"});
+    target_->Await("last program");
+    tracked_->Await(Phase::kFailed);
+    EXPECT_MENTIONS(std::string(tracked_->tracker->status().error.message()), "forbids madvise");
+    target_->Tell("exit");
+    return target_->Wait().status == 0 && !HasFailure();
+  }));
+}
+
+TEST_F(LaunchTest, TheEndOfTheTraceBreaksNoWait) {
+  Launch(Argv{kTarget, "wait-after-child"} + life_);
   ExpectWholeLifeSeen();
 }
 

@@ -19,7 +19,7 @@
 	bt $0, %eax
 	add %al, %al
 	jmp *__libc_malloc@GOTPCREL(%rip)
-	.byte 0x90, 0x90, 0x90, 0x90, 0x90
+	.byte 0x90, 0x90, 0x90, 0x90
 	.size malloc, . - malloc
 
 	FORWARD free, __libc_free

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <linux/io_uring.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -176,6 +178,19 @@ void ForkChildren(uint64_t threads, uint64_t children_each) {
   for (uint64_t i = 0; i < threads; ++i) workers[i].join();
 }
 
+// A launcher stops tracing as soon as the child has gone.
+void WaitAfterSlowChild() {
+  const int epoll = epoll_create1(0);
+  const pid_t pid = fork();
+  if (pid == 0) _exit(usleep(1'100'000));
+  sigset_t signals;
+  sigfillset(&signals);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  epoll_event event;
+  Require(waitpid(pid, nullptr, 0) == pid && epoll_wait(epoll, &event, 1, 10) == 0,
+          "a wait was interrupted");
+}
+
 // The child goes on reading the commands.
 void HandOverToChild() {
   const pid_t pid = fork();
@@ -208,6 +223,13 @@ bool RunHazardCommand(const Command& command) {
     StartWorker([] { CheckWait([] { return poll(nullptr, 0, kWaitMs); }, 0); });
   } else if (command.word == "sleep") {
     Require(usleep(first * 1000) == 0, "a sleep was interrupted");
+  } else if (command.word == "wait-after-child") {
+    WaitAfterSlowChild();
+  } else if (command.word == "kernel-worker") {
+    io_uring_params parameters{.flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 600'000};
+    const long ring = syscall(SYS_io_uring_setup, 1, &parameters);
+    Say("ring %ld",
+        ring < 0 ? ring : syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, 0, 0));
   } else if (command.word == "long-wait") {
     epoll_event event;
     Say("waiting");

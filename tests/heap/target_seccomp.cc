@@ -23,6 +23,8 @@ bool RunSeccompCommand(const Command& command) {
     }).detach();
   } else if (command.word == "forbid-restart") {
     installed = Filter().On({SYS_restart_syscall}, kKill).Install();
+  } else if (command.word == "forbid-madvise") {
+    installed = Filter().On({SYS_madvise}, kKill).Install();
   } else if (command.word == "container") {
     installed = Filter().DenyPrivileged(SECCOMP_RET_ERRNO | EPERM).Install();
   } else if (command.word == "write-xor-execute") {

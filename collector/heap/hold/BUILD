@@ -24,6 +24,7 @@ unit(
     deps = [
         ":descriptor",
         "//collector/heap:process_limits",
+        "//collector/ptrace:stopped_thread",
         "//collector/threads:thread_files",
     ],
 )

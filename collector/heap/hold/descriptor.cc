@@ -15,7 +15,14 @@ namespace {
 
 constexpr unsigned kMemoryDevices = 1;
 
-bool HasTimeout(const ScopedFd& socket) {
+int Option(const ScopedFd& socket, int name) {
+  int value = 0;
+  socklen_t size = sizeof(value);
+  getsockopt(socket.get(), SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+bool HasLimit(const ScopedFd& socket) {
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     timeval timeout{};
     socklen_t size = sizeof(timeout);
@@ -24,13 +31,7 @@ bool HasTimeout(const ScopedFd& socket) {
       return true;
     }
   }
-  return false;
-}
-
-bool CarriesBytes(const ScopedFd& socket) {
-  int type = 0;
-  socklen_t size = sizeof(type);
-  return getsockopt(socket.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
+  return Option(socket, SO_RCVLOWAT) != 1;
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ Descriptor Descriptor::Of(const ProcDir& process, int descriptor) {
   }
   const ScopedFd pidfd(syscall(SYS_pidfd_open, process.pid(), 0));
   const ScopedFd socket(syscall(SYS_pidfd_getfd, pidfd.get(), descriptor, 0));
-  return {CarriesBytes(socket) ? kStream : kWhole, blocks, HasTimeout(socket)};
+  return {Option(socket, SO_TYPE) == SOCK_STREAM ? kStream : kWhole, blocks, HasLimit(socket)};
 }
 
 }  // namespace profd

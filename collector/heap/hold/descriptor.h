@@ -20,8 +20,8 @@ struct Descriptor {
 
   Kind kind = kWhole;
   bool blocks = true;
-  // A socket's, in either direction. True if that cannot be told.
-  bool has_timeout = false;
+  // Whether it is a socket with a timeout or a low-water mark, or that cannot be told.
+  bool has_limit = false;
 
   static Descriptor Of(const ProcDir& process, int descriptor);
 };

@@ -59,8 +59,6 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   needs_all_ = extent == Extent::kAll;
   first_filters_ = survey_.LookAt(first).value_or(ThreadLook()).filters;
   if (extent == Extent::kAll) RETURN_IF_ERROR(ParkSleepers(first));
-  has_sleepers_ = extent == Extent::kAwake && survey_.minds_children();
-  if (has_sleepers_) extent = Extent::kFirst;
   const std::optional<ThreadLook> look = survey_.LookAt(first);
   if (!look) return Unsettled();
   if (!look->can_be_stopped()) return PostponedFor(*look);
@@ -68,6 +66,13 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   if (!AwaitStops(kLongestWaitForStop) || threads_.empty()) return Unsettled();
   if (threads_.begin()->second.stop->kind == PtraceStop::kSignal) return Unsettled();
   const Tracee tracee = threads_.begin()->second.tracee;
+
+  // The others are held so that none gives this one a seccomp filter, which the kernel can also see
+  // to.
+  has_sleepers_ =
+      extent == Extent::kAwake &&
+      (survey_.minds_children() || (survey_.has_fragile_waits() && tracee.SuspendSeccomp()));
+  if (has_sleepers_) return tracee;
 
   // Those that run are stopped late, and until then may start others. A parent is the last to be
   // stopped and the first to be let go, so that its SIGCHLD finds no other thread to wake.
@@ -148,6 +153,9 @@ bool HeldThreads::IsConfined(const ThreadLook& look) const {
 }
 
 absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
+  if (look.is_in_transfer && (stubs_ == nullptr || !stubs_->HasRoom(kLargestTransferStub))) {
+    return PostponedFor(look);
+  }
   const std::optional<Tracee> tracee = Tracee::Seize(look.tid);
   if (!tracee) {
     const bool is_forbidden = errno != ESRCH;

@@ -28,8 +28,8 @@ class HeldThreads {
     kAll,
   };
 
-  // Without `stubs`, a transfer that a stop cuts short stays so. `may_restart` tells whether the
-  // first thread's seccomp filters allow restart_syscall.
+  // Without `stubs`, no thread is stopped that is seen in a transfer. `may_restart` tells whether
+  // the first thread's seccomp filters allow restart_syscall.
   HeldThreads(ThreadSurvey& survey, StubSpace* stubs, bool may_restart)
       : survey_(survey), stubs_(stubs), may_restart_(may_restart) {}
   HeldThreads(const HeldThreads&) = delete;

@@ -1,12 +1,14 @@
 #include "collector/heap/hold/launch_tracer.h"
 
 #include <linux/capability.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 
 #include "base/file.h"
@@ -20,6 +22,7 @@ using std::chrono::milliseconds;
 
 // Each traced call is some microseconds slower.
 constexpr int kMaxCalls = 3000;
+constexpr int kMaxLoaderCalls = 50000;
 // For a program that has no child to wait for.
 constexpr Duration kLongestTrace = std::chrono::seconds(1);
 
@@ -31,6 +34,31 @@ std::string ReadPath(pid_t tid, VirtualAddress address) {
     if (path.find('\0', address % 8) != std::string::npos) break;
   }
   return path.c_str() + address % 8;
+}
+
+template <typename T>
+T Peek(pid_t tid, VirtualAddress address) {
+  std::array<long, sizeof(T) / sizeof(long)> words{};
+  for (long& word : words)
+    word = ptrace(PTRACE_PEEKDATA, tid, std::exchange(address, address + sizeof(word)), nullptr);
+  return std::bit_cast<T>(words);
+}
+
+// For a call that has succeeded. Empty unless it installed a filter.
+std::vector<sock_filter> FilterInstalledBy(pid_t tid, const WaitPoint& call) {
+  const auto [number, arguments, sp, pc] = call;
+  const bool installs = number == SYS_seccomp
+                            ? arguments[0] == SECCOMP_SET_MODE_FILTER
+                            : number == SYS_prctl && arguments[0] == PR_SET_SECCOMP &&
+                                  arguments[1] == SECCOMP_MODE_FILTER;
+  if (!installs) return {};
+  const auto program = Peek<sock_fprog>(tid, arguments[2]);
+  std::vector<sock_filter> filter;
+  for (int i = 0; i < std::min<int>(program.len, BPF_MAXINSNS); ++i) {
+    filter.push_back(Peek<sock_filter>(
+        tid, reinterpret_cast<VirtualAddress>(program.filter) + i * sizeof(sock_filter)));
+  }
+  return filter;
 }
 
 // Under a tracer without CAP_SYS_PTRACE, a program starts without the privilege of its file.
@@ -66,37 +94,56 @@ bool MindsIgnoredSignals(const WaitPoint& call) {
   return std::ranges::count(kCalls, call.system_call) > 0 || CanBeCutShort(call);
 }
 
+// Letting go of a thread that is stopped at the entry of a wait would break that wait. Resuming it
+// first, and leaving it to the tracer's end, does not.
 class LaunchTracer {
  public:
-  LaunchTracer(const ProcDir& process, const Tracee& tracee,
-               absl::FunctionRef<bool(const Tracee&)> on_program)
-      : process_(process), tracee_(tracee), on_program_(on_program) {}
+  LaunchTracer(const ProcDir& process, const Tracee& tracee, const std::atomic<bool>& stopping,
+               absl::FunctionRef<bool(const ParkedThread&)> on_program)
+      : process_(process),
+        tracee_(tracee),
+        stopping_(stopping),
+        on_program_(on_program),
+        parked_{tracee} {}
 
-  // False once the trace is over.
+  // These two return false once the trace is over.
   bool OnStop(const PtraceStop& stop) {
     const std::optional<StoppedThread> thread = StoppedThread::Read(tracee_.tid());
-    if (!thread || !thread->is_64_bit() || stop.kind == PtraceStop::kJobControl) {
+    const std::optional<WaitPoint> call =
+        thread && thread->is_64_bit() ? thread->call() : std::nullopt;
+    is_in_call_ = stop.kind == PtraceStop::kCallEntry;
+    if (is_in_call_ && call) return OnEntry(*call);
+    if (!thread || !thread->is_64_bit() || stop.kind == PtraceStop::kJobControl ||
+        is_interrupted_ ||
+        (stop.kind == PtraceStop::kCallExit && call && !OnExit(*call, thread->registers()[kRax])) ||
+        HasSeenEnough()) {
+      if (thread && is_interrupted_) thread->RestartCall(/*confined=*/true);
       tracee_.Detach(stop.signal);
-      return false;
-    }
-    if (stop.kind == PtraceStop::kCallEntry && thread->call()) return OnEntry(*thread->call());
-    if (stop.kind == PtraceStop::kCallExit && thread->call() &&
-        !OnExit(*thread->call(), thread->registers()[kRax])) {
-      tracee_.Detach();
       return false;
     }
     tracee_.RunToCall(stop.signal);
     return true;
   }
 
-  bool HasSeenEnough() const {
-    return stage_ == Stage::kRunning &&
-           (calls_ > kMaxCalls || (Now() - since_ > kLongestTrace && process_.Children().empty()));
+  bool OnQuiet() {
+    if (tracee_.HasDied()) return false;
+    if (!HasSeenEnough()) return true;
+    // One that runs its own code could come to an entry just as the tracer ends.
+    if (is_in_call_ || std::exchange(is_interrupted_, true)) return false;
+    tracee_.Interrupt();
+    return true;
   }
 
  private:
   // A dynamic loader sets up the thread pointer once it has the libraries, or soon before.
   enum class Stage : uint8_t { kLauncher, kLoading, kHasThreadPointer, kRunning };
+
+  bool HasSeenEnough() const {
+    if (stopping_ || calls_ > (stage_ == Stage::kLoading ? kMaxLoaderCalls : kMaxCalls))
+      return true;
+    return stage_ == Stage::kRunning && Now() - since_ > kLongestTrace &&
+           process_.Children().empty();
+  }
 
   bool OnEntry(const WaitPoint& call) {
     ++calls_;
@@ -104,50 +151,63 @@ class LaunchTracer {
       tracee_.Detach();
       return false;
     }
-    // A detach would break the wait that the thread is entering. The tracer's end does not.
-    const bool stays = !MindsIgnoredSignals(call);
+    // After an interruption, the call may need a repair at its exit.
+    const bool stays = is_interrupted_ || !MindsIgnoredSignals(call);
     stays ? tracee_.RunToCall() : tracee_.Run();
     return stays;
   }
 
-  bool OnExit(const WaitPoint& call, uint64_t result) {
+  bool OnExit(const WaitPoint& call, int64_t result) {
+    if (std::vector<sock_filter> filter =
+            result >= 0 ? FilterInstalledBy(tracee_.tid(), call) : std::vector<sock_filter>();
+        !filter.empty()) {
+      parked_.filters.push_back(std::move(filter));
+    }
     const bool is_new_program = IsExec(call) && result == 0;
-    if (is_new_program) stage_ = Stage::kLoading;
+    if (is_new_program) Enter(Stage::kLoading);
     if (stage_ == Stage::kLoading && call.system_call == SYS_arch_prctl && result == 0) {
-      stage_ = Stage::kHasThreadPointer;
+      Enter(Stage::kHasThreadPointer);
     }
     if (process_.ThreadCount() > 1) return false;
-    if ((is_new_program || stage_ == Stage::kHasThreadPointer) && on_program_(tracee_)) {
-      stage_ = Stage::kRunning;
-      since_ = Now();
-      calls_ = 0;
+    if ((is_new_program || stage_ == Stage::kHasThreadPointer) && on_program_(parked_)) {
+      Enter(Stage::kRunning);
     }
     return true;
   }
 
+  void Enter(Stage stage) {
+    stage_ = stage;
+    since_ = Now();
+    calls_ = 0;
+  }
+
   const ProcDir& process_;
   const Tracee tracee_;
-  const absl::FunctionRef<bool(const Tracee&)> on_program_;
+  const std::atomic<bool>& stopping_;
+  const absl::FunctionRef<bool(const ParkedThread&)> on_program_;
+  ParkedThread parked_;
   Stage stage_ = Stage::kLauncher;
-  // Since the program was loaded.
+  // Since the stage began.
   MonoTime since_;
   int calls_ = 0;
+  bool is_in_call_ = false;
+  bool is_interrupted_ = false;
 };
 
 }  // namespace
 
 void TraceLaunch(const ProcDir& process, const std::atomic<bool>& stopping,
                  absl::FunctionRef<void()> on_traced,
-                 absl::FunctionRef<bool(const Tracee&)> on_program) {
+                 absl::FunctionRef<bool(const ParkedThread&)> on_program) {
   const std::optional<Tracee> tracee = Tracee::Seize(process.pid());
   // It cannot run past this unseen.
   if (tracee) tracee->Interrupt();
   on_traced();
   if (!tracee) return;
-  LaunchTracer tracer(process, *tracee, on_program);
-  while (!stopping && !tracer.HasSeenEnough()) {
+  LaunchTracer tracer(process, *tracee, stopping, on_program);
+  for (bool goes_on = true; goes_on;) {
     const std::optional<PtraceStop> stop = tracee->AwaitStop(Now() + milliseconds(100));
-    if (stop ? !tracer.OnStop(*stop) : tracee->HasDied()) return;
+    goes_on = stop ? tracer.OnStop(*stop) : tracer.OnQuiet();
   }
 }
 

@@ -26,6 +26,10 @@ StubSpace::StubSpace(const std::vector<SlackPiece>& slack, TargetMemory memory, 
   }
 }
 
+bool StubSpace::HasRoom(uint64_t size) const {
+  return std::ranges::any_of(unused_, [&](AddressRange range) { return range.size() >= size + 7; });
+}
+
 std::optional<AddressRange> StubSpace::Reserve(uint64_t size) {
   for (AddressRange& range : unused_) {
     const VirtualAddress start = (range.start + 7) & ~uint64_t{7};
@@ -36,7 +40,9 @@ std::optional<AddressRange> StubSpace::Reserve(uint64_t size) {
   return std::nullopt;
 }
 
-absl::Status StubSpace::Write(VirtualAddress address, std::vector<uint8_t> bytes) {
+absl::Status StubSpace::Write(AddressRange stub, std::vector<uint8_t> bytes) {
+  if (bytes.size() > stub.size()) return absl::InternalError("a stub has outgrown its place");
+  const VirtualAddress address = stub.start;
   const Patience::Scope scope(patience_);
   return FailIfStalled({}, "the process's memory",
                        [memory = memory_, address, bytes = std::move(bytes)] {
@@ -48,7 +54,7 @@ void StubSpace::Erase(AddressRange stub) {
   for (const SlackPiece& piece : slack_) {
     if (!piece.range().Contains(stub.start)) continue;
     const Bytes bytes = Bytes(piece.bytes).subspan(stub.start - piece.address, stub.size());
-    Write(stub.start, {bytes.begin(), bytes.end()}).IgnoreError();
+    Write(stub, {bytes.begin(), bytes.end()}).IgnoreError();
   }
 }
 

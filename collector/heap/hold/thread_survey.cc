@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/proc_text.h"
 #include "collector/heap/process_limits.h"
+#include "collector/ptrace/x86_64/stopped_thread.h"
 
 namespace profd {
 namespace {
@@ -20,22 +21,20 @@ std::string ReadOfThread(const ProcDir& process, pid_t tid, const std::string& n
   return ReadFileAt(process.fd(), "task/" + std::to_string(tid) + "/" + name).value_or("");
 }
 
-WaitKind KindOfTransfer(const WaitPoint& wait, const Descriptor& file) {
-  const std::array<uint64_t, 6>& arguments = wait.arguments;
-  if (file.has_timeout) return WaitKind::kStartsOver;
-  switch (wait.system_call) {
-    case SYS_recvmsg:
-      return (arguments[2] & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kStartsOver;
-    case SYS_recvfrom:
-      return (arguments[3] & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kRepairable;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_accept:
-    case SYS_accept4:
-      return WaitKind::kResumes;
-    default:
-      return WaitKind::kRepairable;
-  }
+// A transfer that is done in part can be finished by a stub, but a signal or a cancellation finds
+// the thread in the wrong place meanwhile. So that is only for one that is making progress.
+WaitKind KindOfRead(const WaitPoint& wait, const Descriptor& file) {
+  const uint64_t flags = wait.system_call == SYS_recvmsg    ? wait.arguments[2]
+                         : wait.system_call == SYS_recvfrom ? wait.arguments[3]
+                                                            : 0;
+  return !file.has_limit && (flags & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kStartsOver;
+}
+
+// It never runs the process's code.
+bool IsKernelWorker(const ProcDir& process, pid_t tid, const std::string& status) {
+  constexpr uint64_t kIoWorker = 0x10;
+  return status.starts_with("Name:\tiou-") &&
+         (ReadStatField(process, StatField::kFlags, tid) & kIoWorker) != 0;
 }
 
 }  // namespace
@@ -87,12 +86,7 @@ WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> fi
     case SYS_recvmsg:
     case SYS_accept:
     case SYS_accept4:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendfile:
-      return KindOfTransfer(wait, file(static_cast<int>(arguments[0])));
+      return KindOfRead(wait, file(static_cast<int>(arguments[0])));
     default:
       return WaitKind::kStartsOver;
   }
@@ -107,7 +101,8 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
   const MonoTime now = Now();
   const std::string status = ReadOfThread(process_, tid, "status");
   const std::string state = StatusField(status, "State");
-  if (state.empty() || state[0] == 'Z' || state[0] == 'X') return std::nullopt;
+  if (state.empty() || state[0] == 'Z' || state[0] == 'X' || IsKernelWorker(process_, tid, status))
+    return std::nullopt;
 
   // A thread counts a switch as it blocks.
   Seen& seen = seen_[tid];
@@ -138,6 +133,7 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
   const WaitKind kind = state[0] == 'T' ? WaitKind::kResumes : KindOfWait(**wait, [&](int file) {
     return Descriptor::Of(process_, file);
   });
+  look.is_in_transfer = kind == WaitKind::kStartsOver && CanBeCutShort(**wait);
   look.needs_restart_call = kind == WaitKind::kResumesThroughRestartCall;
   if (kind != WaitKind::kStartsOver) {
     look.state = kind == WaitKind::kRepairable ? ThreadLook::kRepairable : ThreadLook::kResumes;
@@ -162,9 +158,13 @@ std::vector<ThreadLook> ThreadSurvey::LookAtAll() {
       look.may_fork = seen.had_child || !seen.is_asleep;
     }
   }
-  std::ranges::stable_sort(looks, {}, [](const ThreadLook& look) {
-    return std::tuple(look.may_fork, !look.can_be_stopped(), look.filters, look.state);
+  // A signal to the process goes to its first thread.
+  std::ranges::stable_sort(looks, {}, [&](const ThreadLook& look) {
+    return std::tuple(look.may_fork, !look.can_be_stopped(), look.filters, look.state,
+                      look.tid == process_.pid());
   });
+  has_fragile_waits_ = std::ranges::any_of(
+      looks, [](const ThreadLook& look) { return look.state > ThreadLook::kRunning; });
   return looks;
 }
 

@@ -19,9 +19,9 @@ enum class WaitKind : uint8_t {
   kResumes,
   // The same, but only restart_syscall knows how much of its timeout is left.
   kResumesThroughRestartCall,
-  // It fails with EINTR or ends early, and profd can put that right.
+  // It fails with EINTR, and profd can put that right.
   kRepairable,
-  // It can only start over, with its whole timeout.
+  // It can only start over with its whole timeout, or ends with part of its work done.
   kStartsOver,
 };
 
@@ -43,6 +43,7 @@ struct ThreadLook {
   pid_t tid = 0;
   State state = kOutOfReach;
   bool needs_restart_call = false;
+  bool is_in_transfer = false;
   // How many seccomp filters it has. Before Linux 5.9, 1 stands for any number.
   int filters = 0;
   bool is_in_strict_mode = false;
@@ -69,6 +70,8 @@ class ThreadSurvey {
   // The kernel does not drop an ignored signal to a thread that is traced, and wakes another for
   // it. This tells whether LookAtAll has found that a SIGCHLD could so break a wait.
   bool minds_children() const { return minds_children_; }
+  // Whether the last LookAtAll found a wait that any such signal could break.
+  bool has_fragile_waits() const { return has_fragile_waits_; }
 
   // Whether any thread has run since the last call, or since this was made. That takes a fraction
   // of a microsecond, and cannot be stalled. If one has, LookAtAll must come before the next call.
@@ -91,6 +94,7 @@ class ThreadSurvey {
 
   ProcDir process_;
   bool minds_children_ = false;
+  bool has_fragile_waits_ = false;
   MonoTime since_ = Now();
   absl::flat_hash_map<pid_t, Seen> seen_;
   clockid_t cpu_clock_ = 0;

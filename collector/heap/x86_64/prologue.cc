@@ -51,7 +51,10 @@ bool CanMove(const Instruction& instruction) {
 // Follows a prologue for as long as it can be undone, so that running it again changes nothing.
 class Rewinder {
  public:
-  explicit Rewinder(FunctionCode::Ignored ignored) : ignored_(ignored) {}
+  explicit Rewinder(FunctionCode::Ignored ignored) : ignored_(ignored) {
+    // Of a free's arguments, the agent reads only the first.
+    if (ignored == FunctionCode::kNull) needed_ &= ~Instruction::Bit(ZYDIS_REGISTER_RSI);
+  }
 
   const std::vector<uint8_t>& undo() const { return undo_; }
 
@@ -258,11 +261,14 @@ uint64_t DeadPadding(Bytes code) {
 std::vector<OneByteSite> FindOneByteSites(const FunctionCode& function) {
   const absl::StatusOr<uint64_t> first_target = FirstBranchTarget(function);
   if (!first_target.ok()) return {};
+  // What follows may be the start of the next function, which may get a hook too.
+  FunctionCode own = function;
+  if (DeadPadding(own.bytes) < own.bytes.size() - own.size) own.bytes = own.bytes.first(own.size);
   std::vector<OneByteSite> sites;
   for (const PatchSite& site : InstructionsOnEntry(function, *first_target)) {
-    AddOneByteSites(function, site, site.offset, sites);
+    AddOneByteSites(own, site, site.offset, sites);
     for (uint64_t at = site.offset; IsHarmlessPrefix(function.bytes[at]); ++at) {
-      AddOneByteSites(function, site, at + 1, sites);
+      AddOneByteSites(own, site, at + 1, sites);
     }
   }
   // A debugger may put a breakpoint on any instruction, so a jump is best kept within its own.

@@ -2,11 +2,13 @@
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -83,6 +85,8 @@ static void LongEpoll(void) {
 
 enum { kWriteSize = 1 << 20 };
 
+static char ByteAt(size_t offset) { return (char)(offset % 127); }
+
 // Another process reads slowly, so that each write blocks with a part done.
 static void StartReader(const int ends[2]) {
   const pid_t reader = fork();
@@ -90,7 +94,12 @@ static void StartReader(const int ends[2]) {
   if (reader == 0) {
     close(ends[1]);
     static char buffer[1 << 16];
-    while (read(ends[0], buffer, sizeof(buffer)) > 0) usleep(300);
+    size_t at = 0;
+    for (ssize_t count = 0; (count = read(ends[0], buffer, sizeof(buffer))) > 0; usleep(300)) {
+      for (ssize_t i = 0; i < count; ++i, at = (at + 1) % kWriteSize) {
+        Require(buffer[i] == ByteAt(at), "the bytes that were written");
+      }
+    }
     _exit(0);
   }
   close(ends[0]);
@@ -109,11 +118,38 @@ static void OpenSocket(void) {
   StartReader(ends);
 }
 
+// Each call takes another form, as far as the file allows.
+static ssize_t WriteFrom(char* bytes, size_t size) {
+  static _Thread_local unsigned calls;
+  struct iovec parts[] = {{bytes, size / 8},
+                          {bytes, 0},
+                          {bytes + size / 8, size / 2},
+                          {bytes + size / 8 + size / 2, size - size / 8 - size / 2}};
+  if (++calls % 3 == 0) return write(descriptor, bytes, size);
+  const ssize_t sent =
+      calls % 3 == 1 ? -1
+                     : sendmsg(descriptor, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 4}, 0);
+  return calls % 3 == 1 || (sent < 0 && errno == ENOTSOCK) ? writev(descriptor, parts, 4) : sent;
+}
+
 static void Write(void) {
-  static char zeros[kWriteSize];
-  const ssize_t count = write(descriptor, zeros, kWriteSize);
-  Require(count > 0 || errno == EINTR, "the result of a write");
-  if (count != kWriteSize) Say("disturbed: %s from write", count < 0 ? "EINTR" : "a short count");
+  static char bytes[kWriteSize];
+  for (size_t i = 0; bytes[kWriteSize - 1] != ByteAt(kWriteSize - 1); ++i) bytes[i] = ByteAt(i);
+  for (size_t done = 0; done < kWriteSize;) {
+    const ssize_t count = WriteFrom(bytes + done, kWriteSize - done);
+    Require(count > 0 || errno == EINTR, "the result of a write");
+    done += count > 0 ? count : 0;
+    if (done != kWriteSize) Say("disturbed: %s from write", count < 0 ? "EINTR" : "a short count");
+  }
+  AllocateLarge();
+}
+
+static void OpenZeros(void) { descriptor = open("/dev/zero", O_RDONLY | O_CLOEXEC); }
+
+static void ReadZeros(void) {
+  static char bytes[16 << 20];
+  if (read(descriptor, bytes, sizeof(bytes)) != sizeof(bytes))
+    Say("disturbed: a short count from read");
   AllocateLarge();
 }
 
@@ -126,5 +162,6 @@ const struct Habit kWaitHabits[] = {
     {"sleep", Sleep},
     {"pipe-writes", Write, OpenPipe},
     {"socket-writes", Write, OpenSocket},
+    {"device-reads", ReadZeros, OpenZeros},
     {NULL},
 };

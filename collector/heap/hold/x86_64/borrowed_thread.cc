@@ -115,7 +115,7 @@ absl::StatusOr<std::unique_ptr<BorrowedThread>> BorrowedThread::Borrow(const Tra
     return Refusal("the process intercepts its own system calls, as Wine does");
   }
   RETURN_IF_ERROR(stubs.Write(
-      stub.start, Stub(stub.start, text, self->signal_mask_, Resumed(*thread, self->registers_))));
+      stub, Stub(stub.start, text, self->signal_mask_, Resumed(*thread, self->registers_))));
   // In this order, the stub is always there to unblock them.
   uint64_t all = ~uint64_t{0};
   self->is_stopped_ = self->SetRegisters(kCleanUpEntry, {});

@@ -15,15 +15,9 @@
 namespace profd {
 namespace {
 
-constexpr uint64_t kCodeBytes = 72;
+constexpr uint64_t kPlainStubBytes = 80;
 // The kernel moves no more in one call.
 constexpr uint64_t kLargestTransfer = INT_MAX & ~uint64_t{4095};
-
-struct Buffer {
-  VirtualAddress address;
-  uint64_t size;
-};
-static_assert(sizeof(Buffer) == sizeof(iovec));
 
 // Whether nothing but a signal, an error or the end of the data makes the call return early.
 bool TransfersAll(const ProcDir& process, const user_regs_struct& call) {
@@ -33,8 +27,11 @@ bool TransfersAll(const ProcDir& process, const user_regs_struct& call) {
   };
   switch (call.orig_rax) {
     case SYS_getrandom:
+    case SYS_copy_file_range:
       return true;
     case SYS_read:
+    case SYS_readv:
+    case SYS_pread64:
       return is(Descriptor::kEndless);
     case SYS_recvfrom:
       return (call.r10 & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK)) == MSG_WAITALL &&
@@ -45,46 +42,81 @@ bool TransfersAll(const ProcDir& process, const user_regs_struct& call) {
       return (call.rdx & MSG_DONTWAIT) == 0 && is(Descriptor::kStream);
     case SYS_write:
     case SYS_writev:
+      return is(Descriptor::kStream) || is(Descriptor::kEndless);
     case SYS_sendfile:
-      return is(Descriptor::kStream);
+      return is(Descriptor::kStream) || is(Descriptor::kWhole);
     default:
       return false;
   }
 }
 
-std::vector<Buffer> BuffersLeft(StubSpace& stubs, VirtualAddress list, uint64_t count,
-                                uint64_t done) {
-  if (count > IOV_MAX) return {};
-  const std::vector<uint8_t> bytes = stubs.Read({list, list + count * sizeof(Buffer)});
-  std::vector<Buffer> left;
-  for (ByteReader reader(bytes); reader.remaining() > 0;) {
-    const auto buffer = reader.Read<Buffer>();
-    const uint64_t skipped = std::min(done, buffer.size);
-    done -= skipped;
-    if (skipped < buffer.size) left.push_back({buffer.address + skipped, buffer.size - skipped});
-  }
-  return left;
-}
-
-// Takes `done` bytes off a transfer from or to one buffer. False if none is left.
+// Takes `done` bytes off a transfer with one buffer, or none. False if nothing is left.
 bool Advance(user_regs_struct& call, uint64_t done) {
-  if (call.orig_rax == SYS_sendfile) return std::exchange(call.r10, call.r10 - done) > done;
+  const auto shorten = [&](auto& size) { return std::exchange(size, size - done) > done; };
+  if (call.orig_rax == SYS_sendfile) return shorten(call.r10);
+  if (call.orig_rax == SYS_copy_file_range) return shorten(call.r8);
   const bool is_first = call.orig_rax == SYS_getrandom;
-  auto& address = is_first ? call.rdi : call.rsi;
-  auto& size = is_first ? call.rsi : call.rdx;
-  address += done;
-  return std::exchange(size, size - done) > done;
+  (is_first ? call.rdi : call.rsi) += done;
+  return shorten(is_first ? call.rsi : call.rdx);
 }
 
-void EmitReturn(Assembler& stub, const user_regs_struct& original) {
-  stub.Emit({0x0f, 0x05});                                 // syscall
-  stub.Emit({0x85, 0xc0, 0x79, 0x02, 0x31, 0xc0});         // An error counts as 0.
-  stub.Emit({0x05}, static_cast<uint32_t>(original.rax));  // add $done, %eax
-  stub.Set(ZYDIS_REGISTER_RDI, original.rdi);
-  stub.Set(ZYDIS_REGISTER_RSI, original.rsi);
-  stub.Set(ZYDIS_REGISTER_RDX, original.rdx);
-  stub.Set(ZYDIS_REGISTER_R10, original.r10);
-  stub.Jump(original.rip);
+// A list of buffers that a transfer has got some way into.
+struct RestOfList {
+  // What is left of the buffer that it was in.
+  VirtualAddress address = 0;
+  uint64_t size = 0;
+  // The entries after that one.
+  VirtualAddress later = 0;
+  uint64_t later_count = 0;
+};
+
+std::optional<RestOfList> FindRest(StubSpace& stubs, VirtualAddress list, uint64_t count,
+                                   uint64_t done) {
+  if (count > IOV_MAX) return std::nullopt;
+  const std::vector<uint8_t> bytes = stubs.Read({list, list + count * sizeof(iovec)});
+  ByteReader reader(bytes);
+  for (uint64_t read = 1; reader.remaining() > 0; ++read) {
+    const auto [address, size] = reader.Read<std::array<uint64_t, 2>>();
+    if (done < size)
+      return RestOfList{address + done, size - done, list + read * sizeof(iovec), count - read};
+    done -= size;
+  }
+  return std::nullopt;
+}
+
+// Adds `done` to a call's result, in which an error counts as 0.
+void EmitSum(Assembler& stub, uint64_t done) {
+  stub.Emit({0x85, 0xc0, 0x79, 0x02, 0x31, 0xc0});  // test %eax,%eax; jns over; xor %eax,%eax
+  stub.Emit({0x05}, static_cast<uint32_t>(done));   // add $done,%eax
+}
+
+// Emits the data for two calls, of which `call` becomes the first, and then the code for the
+// second.
+void EmitList(Assembler& stub, const RestOfList& rest, user_regs_struct& call) {
+  const VirtualAddress first = stub.here();
+  stub.Emit({}, std::array{rest.address, rest.size});
+  // The control data went with the part that is done.
+  const auto arguments = [&](VirtualAddress list, uint64_t count) -> std::array<uint64_t, 2> {
+    if (call.orig_rax != SYS_sendmsg) return {list, count};
+    const VirtualAddress message = stub.here();
+    stub.Emit({}, msghdr{.msg_iov = reinterpret_cast<iovec*>(list), .msg_iovlen = count});
+    return {message, call.rdx};
+  };
+  const auto [second_rsi, second_rdx] = arguments(rest.later, rest.later_count);
+  std::tie(call.rsi, call.rdx) = std::tuple_cat(arguments(first, 1));
+
+  Assembler second(0);
+  second.Set(ZYDIS_REGISTER_RAX, call.orig_rax);
+  second.Set(ZYDIS_REGISTER_RSI, second_rsi);
+  second.Set(ZYDIS_REGISTER_RDX, second_rdx);
+  second.Emit({0x0f, 0x05});
+  EmitSum(second, rest.size);
+  call.rip = stub.here();
+  stub.Emit({0x0f, 0x05});
+  if (rest.later_count == 0) return;
+  stub.Emit({0x3d}, static_cast<uint32_t>(rest.size));     // cmp $size,%eax
+  stub.Emit({0x75}, static_cast<uint8_t>(second.here()));  // jne over the second
+  stub.Emit(std::move(second).Finish());
 }
 
 }  // namespace
@@ -95,39 +127,37 @@ void FinishShortTransfer(const ProcDir& process, pid_t tid, StubSpace& stubs) {
   const uint64_t done = original.rax;
   if (done == 0 || done >= kLargestTransfer || !TransfersAll(process, original)) return;
 
-  user_regs_struct rest = original;
-  const bool is_message = original.orig_rax == SYS_sendmsg;
-  msghdr message{};
-  std::vector<Buffer> buffers;
-  if (is_message) {
-    message = ByteReader(stubs.Read({rest.rsi, rest.rsi + sizeof(message)})).Read<msghdr>();
-    buffers = BuffersLeft(stubs, reinterpret_cast<VirtualAddress>(message.msg_iov),
-                          message.msg_iovlen, done);
-  } else if (original.orig_rax == SYS_writev) {
-    buffers = BuffersLeft(stubs, rest.rsi, rest.rdx, done);
+  user_regs_struct call = original;
+  std::optional<RestOfList> rest;
+  if (call.orig_rax == SYS_sendmsg) {
+    const auto message =
+        ByteReader(stubs.Read({call.rsi, call.rsi + sizeof(msghdr)})).Read<msghdr>();
+    rest = FindRest(stubs, reinterpret_cast<VirtualAddress>(message.msg_iov), message.msg_iovlen,
+                    done);
+    if (!rest) return;
+  } else if (call.orig_rax == SYS_writev || call.orig_rax == SYS_readv) {
+    rest = FindRest(stubs, call.rsi, call.rdx, done);
+    if (!rest) return;
+  } else if (!Advance(call, done)) {
+    return;
   }
-  const bool has_list = is_message || original.orig_rax == SYS_writev;
-  if (has_list ? buffers.empty() : !Advance(rest, done)) return;
 
-  const std::optional<AddressRange> place = stubs.Reserve(
-      buffers.size() * sizeof(Buffer) + (is_message ? sizeof(message) : 0) + kCodeBytes);
+  const std::optional<AddressRange> place =
+      stubs.Reserve(rest ? kLargestTransferStub : kPlainStubBytes);
   if (!place) return;
   Assembler stub(place->start);
-  for (const Buffer& buffer : buffers) stub.Emit({}, buffer);
-  if (is_message) {
-    // The control data went with the first part.
-    rest.rsi = stub.here();
-    stub.Emit({}, msghdr{.msg_iov = reinterpret_cast<iovec*>(place->start),
-                         .msg_iovlen = buffers.size()});
-  } else if (has_list) {
-    rest.rsi = place->start;
-    rest.rdx = buffers.size();
-  }
-  rest.rip = stub.here();
-  rest.rax = std::exchange(rest.orig_rax, -1);
-  EmitReturn(stub, original);
-  if (stubs.Write(place->start, std::move(stub).Finish()).ok()) {
-    ptrace(PTRACE_SETREGS, tid, nullptr, &rest);
+  call.rip = stub.here();
+  rest ? EmitList(stub, *rest, call) : stub.Emit({0x0f, 0x05});
+  EmitSum(stub, done);
+  stub.Set(ZYDIS_REGISTER_RDI, original.rdi);
+  stub.Set(ZYDIS_REGISTER_RSI, original.rsi);
+  stub.Set(ZYDIS_REGISTER_RDX, original.rdx);
+  stub.Set(ZYDIS_REGISTER_R10, original.r10);
+  stub.Set(ZYDIS_REGISTER_R8, original.r8);
+  stub.Jump(original.rip);
+  call.rax = std::exchange(call.orig_rax, -1);
+  if (stubs.Write(*place, std::move(stub).Finish()).ok()) {
+    ptrace(PTRACE_SETREGS, tid, nullptr, &call);
   }
 }
 

@@ -7,6 +7,8 @@
 
 namespace profd {
 
+inline constexpr uint64_t kLargestTransferStub = 264;
+
 // A stop ends a blocking transfer early. If that happened to this stopped thread, it is sent
 // through a stub that transfers the rest and returns the sum. The stub stays, and needs nothing of
 // profd.
