@@ -23,8 +23,6 @@ using State = TargetFacts::State;
 // Rings wake the thread only when they fill. A restless target is looked at sooner, while its
 // files, its children and its generated code can still be reached.
 constexpr auto kSleepWhileRestless = milliseconds(100);
-// Nothing wakes it for allocations, whose rings are in the target.
-constexpr auto kSleepWhileAllocating = milliseconds(15);
 constexpr auto kLongestSleep = milliseconds(1000);
 // A stack can be continued only from a read just after its sample.
 constexpr Duration kShortestSleep = milliseconds(1);
@@ -126,7 +124,9 @@ void Ingest::KeepHouse() {
   RefreshTitles(now);
   // For the last measure of a process that exits.
   targets_.ForEach([&](Target& target) {
-    if (TrackedHeap* heap = targets_.allocations().HeapOf(target)) heap->MeasureResident(target);
+    TrackedHeap* heap = targets_.allocations().HeapOf(target);
+    if (heap != nullptr && now - target.facts().last_sample < 5 * kHousekeepingInterval)
+      heap->MeasureResident(target);
   });
   load_.Observe(
       {now, account_.ever_taken(), account_.ever_lost_to_full_rings(), recorder_.walk_time()});
@@ -171,7 +171,7 @@ Duration Ingest::period() const { return Slowed(options_.sampler.period, slowdow
 
 Duration Ingest::SleepTime(MonoTime now) {
   Duration sleep = now - last_unrest_ < kLongestSleep ? kSleepWhileRestless : kLongestSleep;
-  if (targets_.allocations().busy()) sleep = kSleepWhileAllocating;
+  sleep = std::min(sleep, targets_.allocations().LongestPause(now));
   if (recorder_.walker().is_continuing(now, period())) sleep = std::min(sleep, period());
   // A new target may need larger copies at once.
   return std::max(std::min(sleep, (now - last_attach_) / 4), kShortestSleep);

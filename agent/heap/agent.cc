@@ -182,9 +182,19 @@ void SwapIfAlignedNew(Call& call) {
   call.words[1] = first;
 }
 
+bool Churns(const Call& call) {
+  const uint64_t path = PathOf(call.stack_pointer(), call.return_address());
+  return Load(TheShared().churning[path % (sizeof(ChurningPaths) / sizeof(path))]) == path;
+}
+
 // Null if the sample is dropped.
 AllocationRecord* ReserveAllocation(Call& call, ThreadSlot& slot) {
   const uint64_t fill = profd_ring_fill(&TheShared().ring);
+  // A sample that is only summed has no record to carry the weight.
+  if (fill < kThinningFill && Churns(call)) {
+    if (NextRandom(slot.random) % kChurnRatio != 0) return nullptr;
+    call.hook |= Call::kChurns;
+  }
   const uint8_t thinning = ThinningAt(fill, call.words[1]);
   if (fill < kSummingFill && thinning != 0 &&
       NextRandom(slot.random) >> (64 - thinning) >=
@@ -204,6 +214,7 @@ AllocationRecord* ReserveAllocation(Call& call, ThreadSlot& slot) {
   record->header.type = kAllocated;
   record->address = call.words[0];
   record->thinning = thinning;
+  record->churns = (call.hook & Call::kChurns) != 0;
   record->stack_size = stack_size;
   call.words[0] = profd_ring_stamp(reservation.position);
   CopyBytes(record + 1, call.stack_pointer(), stack_size);

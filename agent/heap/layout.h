@@ -145,12 +145,18 @@ inline constexpr uint64_t kSmallRingBytes = uint64_t{4} << 20;
 inline constexpr uint64_t kLargeRingBytes = uint64_t{64} << 20;
 inline constexpr int kSmallSetBits = 18;
 
+// Call paths of which only one sample in kChurnRatio is kept, each at its PathOf modulo the size.
+using ChurningPaths = uint64_t[256];
+inline constexpr uint64_t kChurnRatio = 8;
+
 // Only the pages in use take memory.
 struct Shared {
   profd_ring ring;
   Settings settings;
   Tallies tallies;
   TrapCounts traps;
+  // Written only by profd.
+  ChurningPaths churning;
   alignas(kPageSize) AddressSet::Filter filter;
   ThreadSlot threads[kThreadSlots];
   AddressSet::Table<kSmallSetBits> small_table;
@@ -190,6 +196,8 @@ struct AllocationRecord {
   uint16_t stack_size;
   // If not 0, the sample was kept with probability max(size, interval) / 2^thinning.
   uint8_t thinning;
+  // If not 0, also with probability 1 / kChurnRatio.
+  uint8_t churns;
 };
 
 static_assert(sizeof(Manifest) <= PROFD_HEAP_STUBS - PROFD_HEAP_MANIFEST);

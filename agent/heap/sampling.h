@@ -46,4 +46,10 @@ inline uint64_t RoughWeight(uint64_t size, uint64_t interval) {
   return size > interval ? size : interval;
 }
 
+// Tells call paths apart without unwinding them. Never 0.
+inline uint64_t PathOf(uint64_t stack_pointer, uint64_t return_address) {
+  uint64_t state = stack_pointer << 20 ^ return_address;
+  return NextRandom(state) | uint64_t{1} << 63;
+}
+
 }  // namespace profd::agent

@@ -176,9 +176,18 @@ unit(
 )
 
 unit(
+    name = "churn_detector",
+    deps = [
+        "//agent/heap:layout",
+        "//base",
+    ],
+)
+
+unit(
     name = "event_reader",
     deps = [
         ":agent_memory",
+        ":churn_detector",
         ":heap_events",
         ":stack_copies",
     ],

@@ -107,6 +107,7 @@ void AgentMemory::TurnOn(const agent::Settings& settings, uint64_t ring_bytes) {
   is_dense_ = settings.is_dense != 0;
   ring_.Open(ring_bytes);
   shared().tallies.allocator_called = 0;
+  for (uint64_t& path : shared().churning) std::atomic_ref(path).store(0);
   std::atomic_ref(shared().traps.read).store(std::atomic_ref(shared().traps.made).load());
   // Word by word, because a thread may be reading them.
   std::array<uint64_t, sizeof(settings) / sizeof(uint64_t)> words;

@@ -69,14 +69,18 @@ void Attachment::LendBreakpoints(bool lends) {
   if (is_started_ && copies_ != nullptr) copies_->LendBreakpoints(lends);
 }
 
-void Attachment::Drain(MonoTime until, HeapSink& sink) {
-  if (!is_started_) return;
-  reader_->Drain(until, sink);
+bool Attachment::Drain(MonoTime until, HeapSink& sink) {
+  if (!is_started_) return false;
+  if (!reader_->Drain(until, sink)) {
+    if (was_called_) return false;
+    return was_called_ = agent_->shared().tallies.allocator_called != 0;
+  }
   // An idle process should cost nothing, so this waits for its first sample.
   if (reader_->counters().samples > 0 && !std::exchange(is_allocated_, true)) {
     Patience(Party::OfProcess(process_.pid()), std::chrono::milliseconds(250))
         .Run(agent_->Allocation(AgentSize(interval_)));
   }
+  return true;
 }
 
 void Attachment::Unhook() {

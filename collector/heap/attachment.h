@@ -32,7 +32,8 @@ class Attachment {
   void Unhook();
 
   void LendBreakpoints(bool lends);
-  void Drain(MonoTime until, HeapSink& sink);
+  // False if status() is as it was.
+  bool Drain(MonoTime until, HeapSink& sink);
   // After Unhook. Delivers all that is left, and returns the blocks that are still live.
   std::vector<VirtualAddress> Finish(bool is_gone, HeapSink& sink);
 
@@ -56,6 +57,7 @@ class Attachment {
   MonoTime since_;
   bool from_first_allocation_ = false;
   bool is_allocated_ = false;
+  bool was_called_ = false;
 };
 
 }  // namespace profd

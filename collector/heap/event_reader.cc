@@ -19,8 +19,8 @@ uint64_t TakeGrowth(uint64_t& tally, uint64_t& seen) {
 }
 
 double SamplingProbability(const agent::AllocationRecord& record, uint64_t interval) {
-  const double sampled =
-      interval == 1 ? 1 : -std::expm1(-static_cast<double>(record.size) / interval);
+  double sampled = interval == 1 ? 1 : -std::expm1(-static_cast<double>(record.size) / interval);
+  if (record.churns != 0) sampled /= agent::kChurnRatio;
   if (record.thinning == 0) return sampled;
   return sampled * std::ldexp(agent::RoughWeight(record.size, interval), -record.thinning);
 }
@@ -38,14 +38,22 @@ EventReader::EventReader(const ProcDir& process, AgentMemory& agent, StackCopies
       time_(since),
       seen_(baseline) {
   for (const Hook& hook : hooks) entries_[hook.original] = hook.entry;
+  if (copies != nullptr && interval >= HeapOptions().interval)
+    churn_.emplace(agent.shared().churning);
 }
 
-void EventReader::Drain(MonoTime until, HeapSink& sink) {
-  if (until < time_) return;
+bool EventReader::Drain(MonoTime until, HeapSink& sink) {
+  if (until < time_) return false;
+  // The agent drops a sample or a free only while its ring is full.
+  const bool has_news = std::exchange(had_records_, agent_.ring().read_position() !=
+                                                        agent_.ring().write_position()) ||
+                        had_records_;
   // The later time is that by which more of the process's mappings are known.
   if (copies_ == nullptr) time_ = until;
-  Read(until, sink);
+  if (has_news) Read(until, sink);
   time_ = until;
+  if (churn_) churn_->Review(until);
+  return has_news;
 }
 
 void EventReader::Read(MonoTime until, HeapSink& sink) {
@@ -76,7 +84,7 @@ void EventReader::DrainAll(Duration patience, HeapSink& sink) {
 std::vector<VirtualAddress> EventReader::LiveBlocks() const {
   std::vector<VirtualAddress> addresses;
   addresses.reserve(live_.size());
-  for (const auto& [address, position] : live_) addresses.push_back(address);
+  for (const auto& [address, block] : live_) addresses.push_back(address);
   return addresses;
 }
 
@@ -96,7 +104,8 @@ bool EventReader::Deliver(const RingReader::Record& record, MonoTime until, Heap
   if (record.type != agent::kFreed || !reader.ok()) {
     ++counters_.malformed;
   } else if (const auto block = live_.find(freed.address);
-             block != live_.end() && block->second < record.position) {
+             block != live_.end() && block->second.position < record.position) {
+    if (churn_) churn_->OnFree(block->second.path, block->second.churns);
     live_.erase(block);
     sink.OnFree(time_, freed.address);
   }
@@ -138,9 +147,13 @@ void EventReader::DeliverAllocation(const RingReader::Record& raw, const StackCo
     registers[kCalleeSaved[i]] = record.callee_saved[i];
   }
   ++counters_.samples;
+  const Block block{raw.position,
+                    agent::PathOf(record.stack_pointer, ByteReader(stack).Read<uint64_t>()),
+                    record.churns != 0};
+  if (churn_) churn_->OnAllocation(block.path, block.churns);
   if (allocation.address == 0) {
     ++counters_.unfollowed;
-  } else if (!live_.insert_or_assign(allocation.address, raw.position).second) {
+  } else if (!live_.insert_or_assign(allocation.address, block).second) {
     ++counters_.recovered_frees;
     sink.OnFree(time_, allocation.address);
   }

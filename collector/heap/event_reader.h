@@ -2,9 +2,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <optional>
 #include <vector>
 
 #include "collector/heap/agent_memory.h"
+#include "collector/heap/churn_detector.h"
 #include "collector/heap/heap_events.h"
 #include "collector/heap/hook_plan.h"
 #include "collector/heap/stack_copies.h"
@@ -22,7 +24,8 @@ class EventReader {
               const std::vector<Hook>& hooks, uint64_t interval, MonoTime since,
               const agent::Tallies& baseline);
 
-  void Drain(MonoTime until, HeapSink& sink);
+  // False if the agent has done nothing since the last call, which takes little to find out.
+  bool Drain(MonoTime until, HeapSink& sink);
 
   // For an agent that is off or gone. Waits up to `patience` for records that are being written.
   void DrainAll(Duration patience, HeapSink& sink);
@@ -48,14 +51,22 @@ class EventReader {
   bool has_own_thread_ids_;
   absl::flat_hash_map<pid_t, pid_t> outer_ids_;
 
-  // With the positions of their records. realloc's free may be read after the address is in use
-  // again.
-  absl::flat_hash_map<VirtualAddress, uint64_t> live_;
+  struct Block {
+    // Of its record. realloc's free may be read after the address is in use again.
+    uint64_t position = 0;
+    uint64_t path = 0;
+    bool churns = false;
+  };
+
+  absl::flat_hash_map<VirtualAddress, Block> live_;
+  // Only where samples are dear, and the user has not asked for more than usual.
+  std::optional<ChurnDetector> churn_;
   // The agent reads no clock. An event without a copy, which has the kernel's time, gets this.
   MonoTime time_;
   agent::Tallies seen_;
   // Until the ring has been read this far, an allocation may turn up whose free was lost.
   uint64_t doubtful_until_ = 0;
+  bool had_records_ = false;
   HeapCounters counters_;
 };
 

@@ -112,8 +112,7 @@ class Tracker final : public Retried {
   void Drain(MonoTime until, HeapSink& sink) {
     const std::lock_guard lock(mutex_);
     if (!backlog_.Drain(until, sink) || attachment_ == nullptr) return;
-    attachment_->Drain(until, sink);
-    PublishLocked();
+    if (attachment_->Drain(until, sink)) PublishLocked();
   }
 
   HeapStatus status() const {

@@ -33,7 +33,8 @@ class HeapTracker {
   virtual ~HeapTracker() = default;
 
   // Delivers the events up to `until`, and waits for the target for a quarter of a second in all.
-  // Call it every 10 to 20 ms, and once more after Stop or the target's exit.
+  // Call it every 10 to 20 ms, or every 100 while there are no events and the interval is not
+  // small. Call it once more after Stop or the target's exit.
   virtual void Drain(MonoTime until, HeapSink& sink) = 0;
 
   // A tracker has no thread, and does not watch the process. Call this when that may have made an

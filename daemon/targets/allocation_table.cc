@@ -92,10 +92,17 @@ void AllocationTable::Clear(MonoTime now) {
   dropped_objects_ = 0;
 }
 
-bool AllocationTable::busy() const {
-  return class_interval_ != 0 || std::ranges::any_of(heaps_, [](const auto& it) {
-           return it.second->tracker() != nullptr;
-         });
+Duration AllocationTable::LongestPause(MonoTime now) const {
+  constexpr Duration kWhileBusy = std::chrono::milliseconds(15);
+  constexpr Duration kWhileQuiet = std::chrono::milliseconds(100);
+  if (class_interval_ != 0) return kWhileBusy;
+  Duration pause = Duration::max();
+  for (const auto& [key, heap] : heaps_) {
+    if (heap->tracker() == nullptr) continue;
+    if (!heap->is_quiet(now)) return kWhileBusy;
+    pause = kWhileQuiet;
+  }
+  return pause;
 }
 
 }  // namespace profd

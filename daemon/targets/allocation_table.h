@@ -46,8 +46,8 @@ class AllocationTable {
   void Forget(const Target& target);
   void Clear(MonoTime now);
 
-  // Whether any source needs to be read often.
-  bool busy() const;
+  // How long CatchUp may wait. Nothing wakes profd for allocations, whose rings are in the target.
+  Duration LongestPause(MonoTime now) const;
 
  private:
   uint64_t ClassInterval(Target& target) const;

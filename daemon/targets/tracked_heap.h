@@ -40,6 +40,11 @@ class TrackedHeap final : private HeapSink {
   // Forgets the live blocks, as if tracking began now.
   void Clear(MonoTime now);
 
+  // Whether the agent's ring would hold a sudden burst of samples for a while.
+  bool is_quiet(MonoTime now) const {
+    return view_.interval >= HeapOptions().interval && now - last_sample_ > std::chrono::seconds(1);
+  }
+
   // Null once finished.
   const std::shared_ptr<HeapTracker>& tracker() const { return tracker_; }
   const LiveAllocations& live() const { return live_; }

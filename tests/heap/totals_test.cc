@@ -236,6 +236,18 @@ TEST(TotalsTest, EstimatesBlocksOfEverySizeAcrossThreads) {
   }
 }
 
+TEST(TotalsTest, ThinsOnlyThePathThatChurns) {
+  HeapTarget target;
+  Tracked tracked(target.pid(), {});
+  // Each of these blocks is as good as certain to be sampled.
+  tracked.Run(target, "churn 20000 20000000");
+  const Ledger::Sum churned = tracked.Total(20'000'000);
+  EXPECT_LT(tracked.tracker->status().counters.samples, 15'000U);
+  EXPECT_ESTIMATES(churned, 20'000 * 2e7);
+  tracked.Run(target, "leak 50 20000001");
+  EXPECT_NEAR(tracked.Live().objects, 50, 1e-6);
+}
+
 TEST(TotalsTest, IsExactAcrossThreadsAndNamesThem) {
   HeapTarget target;
   Tracked tracked(target.pid());

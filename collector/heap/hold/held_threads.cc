@@ -114,13 +114,18 @@ absl::Status HeldThreads::ParkSleepers(pid_t first) {
 }
 
 void HeldThreads::Park(const ThreadLook& look) {
+  // It may have to be parked many times, and the hold itself needs stubs too.
+  if (look.is_in_transfer && (stubs_ == nullptr || stubs_->RoomFor(kLargestTransferStub) < 8))
+    return;
   if (!Interrupt(look).ok() || !AwaitStops(kLongestWaitForStop)) return;
   const auto entry = threads_.extract(look.tid);
   if (!entry) return;
   const Tracee& tracee = entry.mapped().tracee;
   std::optional<PtraceStop> stop = entry.mapped().stop;
   const std::optional<StoppedThread> thread = StoppedThread::Read(look.tid);
-  if (stop->kind == PtraceStop::kInterrupted && thread && thread->was_waiting()) {
+  // Its next instruction makes the call again, or is the stub's.
+  if (stop->kind == PtraceStop::kInterrupted && thread &&
+      (thread->was_waiting() || thread->registers()[kProgramCounter] != entry.mapped().pc)) {
     tracee.RunToCall();
     stop = tracee.AwaitStop(Now() + kLongestWaitForStop);
   }
@@ -153,7 +158,7 @@ bool HeldThreads::IsConfined(const ThreadLook& look) const {
 }
 
 absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
-  if (look.is_in_transfer && (stubs_ == nullptr || !stubs_->HasRoom(kLargestTransferStub))) {
+  if (look.is_in_transfer && (stubs_ == nullptr || stubs_->RoomFor(kLargestTransferStub) == 0)) {
     return PostponedFor(look);
   }
   const std::optional<Tracee> tracee = Tracee::Seize(look.tid);

@@ -26,8 +26,10 @@ StubSpace::StubSpace(const std::vector<SlackPiece>& slack, TargetMemory memory, 
   }
 }
 
-bool StubSpace::HasRoom(uint64_t size) const {
-  return std::ranges::any_of(unused_, [&](AddressRange range) { return range.size() >= size + 7; });
+uint64_t StubSpace::RoomFor(uint64_t size) const {
+  uint64_t count = 0;
+  for (const AddressRange range : unused_) count += range.size() / (size + 7);
+  return count;
 }
 
 std::optional<AddressRange> StubSpace::Reserve(uint64_t size) {

@@ -16,7 +16,8 @@ class StubSpace {
  public:
   StubSpace(const std::vector<SlackPiece>& slack, TargetMemory memory, pid_t pid);
 
-  bool HasRoom(uint64_t size) const;
+  // How many more stubs of this size fit.
+  uint64_t RoomFor(uint64_t size) const;
   std::optional<AddressRange> Reserve(uint64_t size);
   absl::Status Write(AddressRange stub, std::vector<uint8_t> bytes);
   // For a stub that no thread is in. Puts the file's bytes back.
