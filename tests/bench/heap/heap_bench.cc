@@ -63,12 +63,16 @@ bool ComparePairs(int threads) {
   PairTimer ours({kPairs});
   PairTimer theirs({"heaptrack", "-o", scratch.PathOf("heaptrack"), kPairs});
   double plain = 1e9;
+  double at_first = 1e9;
   double tracked = 1e9;
   double heaptrack = 1e9;
   for (int round = 0; round < 9; ++round) {
     plain = std::min(plain, ours.Time(threads));
     if (round % 3 == 0) heaptrack = std::min(heaptrack, theirs.Time(threads));
     const Tracking tracking(ours.pid());
+    // Its first thousand samples are not thinned.
+    at_first = std::min(at_first, ours.Time(threads));
+    ours.Time(threads);
     tracked = std::min(tracked, ours.Time(threads));
   }
   const double added = tracked - plain;
@@ -76,8 +80,8 @@ bool ComparePairs(int threads) {
     throw std::runtime_error("tracking seemed free: the machine is too noisy to tell");
   std::printf(
       "malloc and free, %d thread(s): %.1f ns. profd adds %.1f ns, 1/%.0f of "
-      "heaptrack's %.0f ns (target 1/15)\n",
-      threads, plain, added, (heaptrack - plain) / added, heaptrack - plain);
+      "heaptrack's %.0f ns (target 1/15), and %.1f ns just after the start\n",
+      threads, plain, added, (heaptrack - plain) / added, heaptrack - plain, at_first - plain);
   return 15 * added <= heaptrack - plain;
 }
 
