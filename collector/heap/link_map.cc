@@ -168,14 +168,17 @@ absl::StatusOr<std::vector<VirtualAddress>> ListStartupModules(const TargetMemor
   std::vector<VirtualAddress> modules;
   size_t startup_modules = 0;
   VirtualAddress next = map.first;
+  // The loader comes after all preloaded libraries, even in a program that needs no library.
+  bool has_loader = false;
   do {
     const std::optional<link_map> link = memory.Read<link_map>(next);
     if (!link) return StillLoading();
     next = AddressOf(link->l_next);
     modules.push_back(AddressOf(link->l_ld));
     const bool is_loader = modules.back() == loader.dynamic_section().start;
+    has_loader |= is_loader;
     if (dependencies.Add(*link, modules.size() == 1 || is_loader)) startup_modules = modules.size();
-  } while (next != 0 && !dependencies.are_met() && modules.size() < kMostModules);
+  } while (next != 0 && !(has_loader && dependencies.are_met()) && modules.size() < kMostModules);
   // A name stays unmet for good if it led to a file that was loaded under another.
   if (!dependencies.are_met() && !map.is_settled) return StillLoading();
   modules.resize(startup_modules);

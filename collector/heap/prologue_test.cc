@@ -222,7 +222,7 @@ TEST(TrampolineTest, RandomFunctionsGiveTheSameResultOnceHooked) {
   };
   // Wherever the agent is entered, it slides to: mov %rdi,(%rax); mov %rsi,8(%rax); jmp *%r11
   Assembler stand_in(0);
-  stand_in.Emit(std::vector<uint8_t>(1024, 0x90));
+  stand_in.Emit(std::vector<uint8_t>(PROFD_HEAP_MANIFEST, 0x90));
   stand_in.Set(ZYDIS_REGISTER_RAX, base + kSeen);
   stand_in.Emit(FromHex("488938 48897008 41ffe3"));
   place(0, std::move(stand_in).Finish());

@@ -45,8 +45,16 @@ void TrackedHeap::Finish(Target& target) {
   CatchUp(target, Now());
   MeasureResident(target);
   view_.status = tracker_->status();
+  const bool was_never_hooked = since_ == MonoTime() && view_.status.since == MonoTime();
   if (view_.status.phase != HeapStatus::Phase::kFailed) {
     view_.status.phase = HeapStatus::Phase::kStopped;
+    // Otherwise it would seem not to have allocated.
+    if (was_never_hooked && view_.status.delay.empty()) {
+      view_.status.phase = HeapStatus::Phase::kFailed;
+      view_.status.error = absl::FailedPreconditionError(
+          "cannot track the heap: the program ended before it could be hooked. If it is setuid or "
+          "has file capabilities, run profd with sudo");
+    }
   }
   view_.stopped = Now();
   tracker_ = nullptr;

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -144,12 +145,17 @@ static void Write(void) {
   AllocateLarge();
 }
 
-static void OpenZeros(void) { descriptor = open("/dev/zero", O_RDONLY | O_CLOEXEC); }
+// Not static memory, which would keep every habit from locking all of its own.
+enum { kZeroBytes = 16 << 20 };
+static char* zeros;
+
+static void OpenZeros(void) {
+  descriptor = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+  zeros = mmap(NULL, kZeroBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
 
 static void ReadZeros(void) {
-  static char bytes[16 << 20];
-  if (read(descriptor, bytes, sizeof(bytes)) != sizeof(bytes))
-    Say("disturbed: a short count from read");
+  if (read(descriptor, zeros, kZeroBytes) != kZeroBytes) Say("disturbed: a short count from read");
   AllocateLarge();
 }
 
