@@ -4,12 +4,15 @@
     packages = ["//%s/..." % layer],
 ) for layer in [
     "agent",
+    "arch",
     "cli",
     "collector",
     "daemon",
+    "engine",
     "examples",
     "export",
     "profile",
+    "runtimes",
     "symbolizer",
     "tests",
 ]]

@@ -5,16 +5,19 @@ package(default_visibility = ["//visibility:public"])
 cc_library(
     name = "base",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
     ),
     hdrs = glob(["**/*.h"]),
-    deps = ["//third_party:absl"],
+    deps = [
+        "//arch:registers",
+        "//third_party:absl",
+    ],
 )
 
 cc_test(
     name = "base_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["**/*_test.cc"]),
     deps = [
         ":base",
         "//tests/support:dead_mount",

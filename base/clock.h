@@ -1,9 +1,13 @@
 #pragma once
 
+#include <poll.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <ctime>
+#include <optional>
+#include <span>
 
 namespace profd {
 
@@ -22,8 +26,8 @@ constexpr uint64_t ToNanos(MonoTime time) { return time.time_since_epoch().count
 
 // A file's owner can give it any time, so the result is kept between 0 and what fits.
 inline Duration ToDuration(const timespec& time) {
-  constexpr time_t kMostSeconds = 9'000'000'000;
-  return std::chrono::seconds(std::clamp<time_t>(time.tv_sec, 0, kMostSeconds)) +
+  constexpr time_t kMaxSeconds = 9'000'000'000;
+  return std::chrono::seconds(std::clamp<time_t>(time.tv_sec, 0, kMaxSeconds)) +
          Duration(time.tv_nsec);
 }
 
@@ -38,6 +42,20 @@ inline Duration CpuTime(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
   clock_gettime(clock, &time);
   return ToDuration(time);
 }
+
+// Time as the engine sees it, so that a test can script it. Thread-safe.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  virtual MonoTime Now() const = 0;
+  virtual Duration ThreadCpuTime() const = 0;
+  virtual void SleepFor(Duration duration) const = 0;
+  // As poll(2). Without a timeout, only a descriptor ends the wait.
+  virtual void Poll(std::span<pollfd> descriptors, std::optional<Duration> timeout) const = 0;
+};
+
+const Clock& SystemClock();
 
 // The half-open interval [from, until). By default, all time.
 struct TimeRange {

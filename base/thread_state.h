@@ -1,7 +1,7 @@
 #pragma once
 
+#include "arch/registers.h"
 #include "base/byte_reader.h"
-#include "base/x86_64/registers.h"
 
 namespace profd {
 

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "QUICK_TO_COMPILE", "cc_test", "unit")
+load("//tools:rules.bzl", "cc_test", "unit")
 
 package(default_visibility = ["//:tests"])
 
@@ -15,105 +15,33 @@ cc_binary(
 unit(
     name = "commands",
     deps = [
-        ":attach",
-        ":client",
-        ":command_line",
-        ":message_json",
         ":progress_bar",
-        ":saved_diff",
         ":saved_view",
         ":source_file",
-        ":status_text",
+        "//cli/client:attach",
         "//cli/doctor",
-        "//cli/stacks:stacks_text",
+        "//cli/flags:command_line",
+        "//cli/status:message_json",
+        "//cli/status:stacks_text",
+        "//cli/status:status_text",
         "//cli/top",
-        "//export:annotate",
-        "//export:callers",
-        "//export:find_function",
-        "//export:terminal",
+        "//export/report:annotate",
+        "//export/report:find_function",
     ],
-)
-
-unit(
-    name = "attach",
-    deps = [":client"],
 )
 
 unit(
     name = "saved_view",
     deps = [
-        ":invocation",
-        "//profile:view",
-    ],
-)
-
-unit(
-    name = "saved_diff",
-    deps = [
-        ":saved_view",
+        "//cli/flags:invocation",
         "//export/diff:diff_text",
-        "//export/html:viewer_page",
+        "//profile/view",
     ],
-)
-
-unit(
-    name = "endpoint",
-    visibility = ["//:cli"],
-)
-
-unit(
-    name = "invocation",
-    deps = [
-        ":endpoint",
-        "//cli/top:top_options",
-        "//export",
-        "//profile/query",
-    ],
-)
-
-unit(
-    name = "command_line",
-    copts = QUICK_TO_COMPILE,
-    deps = [":flags"],
-)
-
-unit(
-    name = "flags",
-    deps = [
-        ":invocation",
-        ":shape_support",
-    ],
-)
-
-unit(
-    name = "shape_support",
-    deps = ["//export"],
-)
-
-unit(
-    name = "client",
-    copts = QUICK_TO_COMPILE,
-    visibility = [
-        "//:cli",
-        "//:tests",
-    ],
-    deps = [
-        ":endpoint",
-        ":ticker",
-        "//profile:validate",
-        "//proto:service_grpc",
-    ],
-)
-
-unit(
-    name = "ticker",
-    deps = ["//base"],
 )
 
 unit(
     name = "progress_bar",
     deps = [
-        ":ticker",
         "//export:short_name",
         "//export:terminal",
     ],
@@ -127,35 +55,6 @@ unit(
     ],
 )
 
-unit(
-    name = "message_json",
-    deps = [
-        "//export:json_writer",
-        "//third_party:protobuf",
-    ],
-)
-
-unit(
-    name = "status_text",
-    deps = [
-        "//export:summary",
-        "//export:target_state",
-        "//profile:tags",
-        "//proto:service",
-    ],
-)
-
-unit(
-    name = "fake_daemon",
-    testonly = True,
-    copts = QUICK_TO_COMPILE,
-    deps = [
-        "//profile:chunks",
-        "//profile:view",
-        "//proto:service_grpc",
-    ],
-)
-
 cc_test(
     name = "profctl_test",
     srcs = ["profctl_test.cc"],
@@ -163,7 +62,7 @@ cc_test(
     env = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"},
     deps = [
         ":commands",
-        ":fake_daemon",
+        "//cli/client:fake_daemon",
         "//profile/testing:profile_maker",
         "//tests/support:scratch",
         "//third_party:gtest",

@@ -11,14 +11,15 @@
 #include <csignal>
 #include <thread>
 
-#include "base/file.h"
-#include "base/unix_socket.h"
-#include "cli/client.h"
+#include "base/io/file.h"
+#include "base/io/unix_socket.h"
+#include "cli/client/client.h"
+#include "cli/client/fake_daemon.h"
 #include "cli/commands.h"
-#include "cli/fake_daemon.h"
 #include "cli/progress_bar.h"
 #include "cli/source_file.h"
 #include "export/terminal.h"
+#include "profile/sample_type.h"
 #include "profile/testing/profile_maker.h"
 #include "tests/support/scratch.h"
 
@@ -86,6 +87,10 @@ TEST_F(NoDaemon, WrongUsageSaysWhatToDo) {
       {{"fetch", "-x"}, "See `profctl fetch --help`"},
       {{"fetch", "extra"}, "unexpected argument 'extra'"},
       {{"fetch", "--kind=disk"}, "--kind takes cpu, native-alloc, "},
+      {{"fetch", "--kind=event"}, "Add --event=NAME, which takes page-faults, "},
+      {{"top", "--event=faults"}, "--event takes page-faults, context-switches, "},
+      {{"fetch", "--kind=wall", "--event=cycles"}, "Leave out --kind=wall"},
+      {{"fetch", "--event=cycles", "--alloc=total"}, "--alloc is for allocation profiles"},
       {{"fetch", "--class=Pair"}, "with --kind=class-alloc"},
       {{"fetch", "--kind=class-alloc", "--alloc=live"}, "Leave out --alloc=live"},
       {{"set", "--native-alloc=yes"}, "takes on or off"},
@@ -135,6 +140,12 @@ TEST_F(NoDaemon, HelpAndVersionAreResults) {
   }
 }
 
+TEST_F(NoDaemon, HelpNamesEveryKindAndEvent) {
+  const std::string help = Run({"fetch", "--help"}).out;
+  for (const char* name : kKindNames) EXPECT_THAT(help, HasSubstr(name));
+  for (const char* name : kEventNames) EXPECT_THAT(help, HasSubstr(name));
+}
+
 TEST_F(NoDaemon, AMissingOrStaleSocketIsAFailure) {
   ExpectError(Run({"status"}), 1, "no daemon is listening at " + socket_);
   Listen();
@@ -176,6 +187,22 @@ TEST_F(WithDaemon, FetchSendsTheQueryAndPrintsTheResult) {
       R"(last_ns: 2000000 filter { pids: 100 threads: "main" tasks: "mutator" )"
       R"(vm_tags: "alloc" vm_tags: "Native" user_tags: "req" } shape { tags: USER_VM )"
       R"(tries: INCLUSIVE_CODE managed_only: true show_invisible: true detail: TRIES_ONLY } targets { })");
+}
+
+TEST_F(WithDaemon, AnEventImpliesItsKindAndASavedFileHoldsOnlyThatEvent) {
+  state_.base =
+      testing::ProfileMaker(v1::KIND_EVENT).Add({.stack = {"touch"}, .events = 70}).base();
+  const std::string path = scratch_.PathOf("faults.profd");
+  EXPECT_EQ(Run({"fetch", "--event=Page-Faults", "-o", path}).status, 0);
+  EXPECT_EQ(state_.fetch.kind(), v1::KIND_EVENT);
+  EXPECT_EQ(state_.fetch.event(), "page-faults");
+  for (const char* flag : {"--tags=vm", "--kind=event", "--event=page-faults"}) {
+    EXPECT_EQ(Run({"show", path, "--format=folded", flag}).out, "Managed;touch 70\n");
+  }
+  ExpectError(Run({"show", path, "--event=cycles"}), 1,
+              "holds only --kind=event --event=page-faults. Save the other with `profctl fetch "
+              "--kind=event --event=cycles ");
+  ExpectError(Run({"show", path, "--kind=cpu"}), 1, "`profctl fetch --kind=cpu -o");
 }
 
 TEST_F(WithDaemon, AFileGetsTheFormatOfItsExtension) {

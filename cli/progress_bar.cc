@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 #include "export/short_name.h"
 #include "export/terminal.h"
@@ -30,7 +30,8 @@ std::string ProgressLine(Duration elapsed, Duration duration, size_t width) {
 }
 
 ProgressBar::ProgressBar(int fd, Duration duration) : fd_(fd), duration_(duration) {
-  if (TakesEscapes(fd)) ticker_.emplace(std::chrono::milliseconds(100), [this] { Draw(); });
+  if (TakesEscapes(fd))
+    ticker_.emplace("profctl-bar", std::chrono::milliseconds(100), [this] { Draw(); });
 }
 
 ProgressBar::~ProgressBar() {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "cli/ticker.h"
+#include "base/repeating_task.h"
 
 namespace profd {
 
@@ -25,7 +25,7 @@ class ProgressBar {
   Duration duration_;
   MonoTime start_ = Now();
   bool drawn_ = false;
-  std::optional<Ticker> ticker_;
+  std::optional<RepeatingTask> ticker_;
 };
 
 }  // namespace profd

@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "export/saved.h"
-#include "profile/kind_names.h"
-#include "profile/view.h"
-#include "profile/weight.h"
+#include "export/diff/diff_text.h"
+#include "export/formats/saved.h"
+#include "export/html/viewer_page.h"
+#include "profile/sample_type.h"
+#include "profile/view/view.h"
 
 namespace profd {
 namespace {
 
-// A file holds one kind and one view, which the flags can only confirm.
+// A file holds one kind, with one view or one event, which the flags can only confirm.
 absl::Status CheckHolds(const std::string& path, const v1::Header& header,
                         const Invocation& invocation) {
   const Query& query = invocation.query;
@@ -19,19 +20,30 @@ absl::Status CheckHolds(const std::string& path, const v1::Header& header,
   v1::Kind kind = header.kind();
   if (query.alloc && !IsAllocation(header)) kind = v1::KIND_NATIVE_ALLOC;
   if (!query.classes.empty()) kind = v1::KIND_CLASS_ALLOC;
-  if (query.kind) kind = invocation.fetch.kind();
+  if (query.kind || query.event) kind = invocation.fetch.kind();
   v1::FetchRequest wanted;
   wanted.set_kind(kind);
   wanted.set_alloc(query.alloc ? invocation.fetch.alloc() : view);
+  if (TraitsOf(header.kind()).takes_event()) wanted.set_event(header.sample_type().name());
+  if (query.event) wanted.set_event(invocation.fetch.event());
   RETURN_IF_ERROR(CheckFitsKind(query, wanted));
-  const std::string has = KindFlags(header.kind(), view);
-  const std::string asked = KindFlags(kind, wanted.alloc());
+  const std::string has = KindFlags(header);
+  const std::string asked = KindFlags(kind, wanted.alloc(), wanted.event());
   if (has == asked) return {};
   return absl::FailedPreconditionError(
       Printable(path) + " holds only " + has + ". " +
       (header.kind() == v1::KIND_WALL && kind == v1::KIND_OFF_CPU
            ? "For its waits, give --vm-tag=Blocked --vm-tag=Preempted in place of --kind"
            : "Save the other with `profctl fetch " + asked + " -o NAME.profd`"));
+}
+
+// With two files, an error must say which it is about.
+absl::StatusOr<NamedProfile> ReadSide(const std::string& path, const Invocation& invocation) {
+  absl::StatusOr<v1::Profile> profile = ViewSaved(path, invocation);
+  if (profile.ok()) return NamedProfile{path, *std::move(profile)};
+  const std::string message(profile.status().message());
+  if (message.find(Printable(path)) != std::string::npos) return profile.status();
+  return absl::Status(profile.status().code(), Printable(path) + ": " + message);
 }
 
 }  // namespace
@@ -48,8 +60,20 @@ absl::StatusOr<v1::Profile> ViewSaved(const std::string& path, const Invocation&
   if (request.has_last_ns()) filter.set_from_ns(end - std::min(end, request.last_ns()));
   if (request.has_duration_ns()) filter.set_to_ns(filter.from_ns() + request.duration_ns());
   v1::Shape shape = invocation.fetch.shape();
-  if (invocation.is_export()) shape.set_detail(DetailFor(invocation.format, header.kind()));
+  if (invocation.is_export()) FitShape(invocation.format, header.kind(), invocation.options, shape);
   return BuildView(std::move(base), filter, shape);
+}
+
+absl::StatusOr<SavedDiff> DiffSaved(const Invocation& invocation, const ExportOptions& options) {
+  const Invocation::Diff& diff = invocation.diff;
+  ASSIGN_OR_RETURN(NamedProfile before, ReadSide(invocation.file, invocation));
+  ASSIGN_OR_RETURN(NamedProfile after, ReadSide(diff.after, invocation));
+  ASSIGN_OR_RETURN(const Comparison comparison,
+                   Compare(std::move(before), std::move(after),
+                           diff.absolute ? Scale::kAbsolute : Scale::kShare));
+  return SavedDiff{invocation.format == Format::kHtml ? ExportDiffHtml(comparison, options)
+                                                      : ExportDiffText(comparison, options),
+                   diff.fail_above ? CheckGrowth(comparison, *diff.fail_above) : absl::OkStatus()};
 }
 
 }  // namespace profd

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 #include "base/units.h"
 
 namespace profd {

@@ -3,13 +3,17 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = [
     "//:collector",
     "//:daemon",
+    "//:engine",
+    "//:runtimes",
     "//:tests",
 ])
+
+exports_files(["tick_probe.h"])
 
 unit(
     name = "events",
     deps = [
-        "//collector/dart:thread_words",
+        ":tick_probe",
         "//collector/proc:maps",
     ],
 )
@@ -24,6 +28,35 @@ unit(
     deps = [
         ":events",
         ":family_time",
-        "//collector/proc:proc_dir",
+        ":process",
     ],
 )
+
+unit(
+    name = "host",
+    deps = [
+        ":sampler",
+        "//collector/proc:cgroup",
+        "//collector/proc:owner",
+        "//collector/proc:process_memory",
+    ],
+)
+
+unit(
+    name = "live_host",
+    deps = [
+        ":host",
+        "//collector/kernel:kernel_symbols",
+        "//collector/perf/per_cpu:per_cpu_sampler",
+        "//collector/perf:per_thread_sampler",
+        "//collector/files:mapped_file",
+        "//collector/ptrace:ptrace_sampler",
+    ],
+)
+
+unit(
+    name = "process",
+    deps = ["//collector/proc:maps"],
+)
+
+unit(name = "tick_probe")

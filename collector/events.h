@@ -7,10 +7,13 @@
 
 #include "base/clock.h"
 #include "base/thread_state.h"
-#include "collector/dart/thread_words.h"
 #include "collector/proc/maps.h"
+#include "collector/tick_probe.h"
 
 namespace profd {
+
+// For a sample that may have had a tag, though which is not known.
+inline constexpr const char* kLostTagName = "[Unknown Tag]";
 
 // Where and when an event happened. Ids are those of profd's own pid namespace.
 struct EventOrigin {
@@ -29,11 +32,11 @@ struct SampleEvent {
   ThreadState state;
   // Where the kernel was, innermost first: a program counter, then return addresses.
   std::span<const uint64_t> kernel_stack;
-  // Null unless the sampler was reading this process's Dart tags.
-  const DartThreadWords* dart = nullptr;
+  // Null unless the process has a tick probe.
+  const TickData* probe = nullptr;
 };
 
-// Receives events in time order. A sample's stacks last until the next Settle, and all else that an
+// Receives events in time order. A sample's stacks last until the next Flush, and all else that an
 // event points to only for the call. Apart from samples, the events may be of processes that are
 // not targets, and may be repeated.
 class EventSink {
@@ -51,7 +54,7 @@ class EventSink {
   // Events other than samples may have been dropped, so what they told must be read from /proc.
   virtual void OnEventsMissed() = 0;
   // The memory of the samples so far is about to be used again. Every Drain ends with this.
-  virtual void Settle() {}
+  virtual void Flush() {}
 };
 
 }  // namespace profd

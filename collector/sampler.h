@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,7 +11,7 @@
 #include "base/status.h"
 #include "collector/events.h"
 #include "collector/family_time.h"
-#include "collector/proc/proc_dir.h"
+#include "collector/process.h"
 
 namespace profd {
 
@@ -32,6 +34,8 @@ struct SamplerLosses {
   // Samples of events that had been closed, or that doubled others.
   uint64_t discarded = 0;
   uint64_t cpu_changes = 0;
+  // Of named events, which full rings dropped. They are not among the others.
+  uint64_t event_samples = 0;
 
   bool operator==(const SamplerLosses&) const = default;
 };
@@ -42,6 +46,10 @@ struct SamplerInfo {
   bool samples_kernel = false;
   // Whether its clock is each thread's own CPU time. The number of samples then hardly varies.
   bool counts_cpu_time = false;
+  // Whether a sample stops its thread, which the kernel counts as a voluntary switch.
+  bool stops_threads = false;
+  // Whether a child takes over its parent's events as they were at the fork.
+  bool events_are_inherited = false;
   // The likeliest reason for CPU time without samples, when nothing was lost, and the remedy.
   std::string blind_spot;
   size_t ring_bytes = 0;
@@ -55,7 +63,32 @@ struct SamplerInfo {
 struct ProcessFamily {
   pid_t root = 0;
   bool follows_children = true;
-  std::vector<const ProcDir*> members;
+  std::vector<const Process*> members;
+};
+
+struct EventRequest {
+  // As perf names it: "page-faults".
+  std::string name;
+  bool follow_children = true;
+  // Events between two samples of a thread. With 0, the kernel varies that to keep each thread to
+  // the clock's rate.
+  uint64_t period = 0;
+  // Asked first, with the number of descriptors that it will take.
+  std::function<bool(size_t descriptors)> reserve;
+  // Drain calls it for each sample, in time order with all else. `count` is how many events the
+  // sample stands for.
+  std::function<void(const SampleEvent& sample, uint64_t count)> receive;
+};
+
+// An event is sampled for as long as this exists. It must not outlive its sampler.
+class EventStream {
+ public:
+  virtual ~EventStream() = default;
+
+  // Without privilege, only those in user mode are counted.
+  virtual bool counts_kernel() const = 0;
+  // The kernel's exact count of the events so far, sampled or not. It interrupts CPUs.
+  virtual uint64_t Count() const = 0;
 };
 
 // Samples the threads of attached processes, present and future.
@@ -66,7 +99,7 @@ class Sampler {
 
   // Adds a running process to the family of `root`, or starts that family if it is the root. On
   // failure nothing has changed.
-  virtual absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) = 0;
+  virtual absl::Status Attach(const Process& process, pid_t root, bool follow_children) = 0;
   // Also to be called once a family has no members left. It may be repeated, with new members.
   virtual void Detach(const ProcessFamily& family) = 0;
   // For a descendant that an event announced during an attach. Where such events are host-wide, it
@@ -81,12 +114,22 @@ class Sampler {
   virtual absl::Status Reconfigure(const SamplerConfig& config,
                                    std::span<const ProcessFamily> families) = 0;
 
-  // Has the samples of an attached process carry its Dart tags, until it is told to stop.
-  virtual absl::Status StartReadingDartTags(pid_t /*pid*/, const DartProbe& /*probe*/) {
+  // Has the samples of an attached process carry what the probe reads, until it is removed.
+  virtual absl::Status AddTickProbe(pid_t /*pid*/, const TickProbe& /*probe*/) {
     return absl::FailedPreconditionError(
         "exact ones need a BPF program. Run profd with sudo and per-CPU events");
   }
-  virtual void StopReadingDartTags(pid_t /*pid*/) {}
+  virtual void RemoveTickProbe(pid_t /*pid*/) {}
+
+  // Fails, with the reason, if the perf event of that name can be sampled in no process.
+  virtual absl::Status CheckEvent(const std::string& /*name*/) {
+    return absl::FailedPreconditionError("only perf events can sample it. Use --sampler=perf");
+  }
+  // Samples that event too, in the process and in the threads and children that it starts later.
+  virtual absl::StatusOr<std::unique_ptr<EventStream>> OpenEvent(const Process& /*process*/,
+                                                                 const EventRequest& request) {
+    return CheckEvent(request.name);
+  }
 
   // Delivers every event from before `until`, which must be a time that has passed.
   virtual void Drain(MonoTime until, EventSink& sink) = 0;

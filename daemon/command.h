@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "base/status.h"
 
 namespace profd {

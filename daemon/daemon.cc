@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "collector/live_host.h"
 #include "daemon/access/peer.h"
 #include "daemon/final_profile.h"
 #include "daemon/log.h"
@@ -18,13 +19,12 @@
 #include "daemon/service/systemd.h"
 #include "daemon/settings/load_options.h"
 #include "daemon/settings/own_profile.h"
-#include "daemon/status_report.h"
 
 namespace profd {
 namespace {
 
 // Only what the file changed, so that a reload leaves alone what `profctl set` did.
-v1::SetRequest Changes(const ProfilerOptions& from, const ProfilerOptions& to) {
+v1::SetRequest Changes(const EngineOptions& from, const EngineOptions& to) {
   v1::SetRequest request;
   if (to.sampler.period != from.sampler.period) request.set_period_ns(to.sampler.period.count());
   if (to.depth != from.depth) request.set_depth(to.depth);
@@ -43,19 +43,16 @@ Daemon::Daemon(const Options& options, Command* command, std::unique_ptr<Listene
       listener_(std::move(listener)) {}
 
 absl::Status Daemon::Start(ScopedFd http_socket) {
-  ASSIGN_OR_RETURN(profiler_, Profiler::Create(options_.profiler));
+  ASSIGN_OR_RETURN(engine_, Engine::Create(options_.engine, LiveHost()));
   ASSIGN_OR_RETURN(own_profile_, OwnProfile(options_));
-  if (own_profile_.kind() == v1::KIND_CLASS_ALLOC) {
-    v1::SetRequest classes;
-    classes.set_class_alloc(true);
-    RETURN_IF_ERROR(profiler_->Set(classes, {}).status());
-  }
-  RETURN_IF_ERROR(server_.emplace(*profiler_).Listen(options_.tls));
+  RETURN_IF_ERROR(engine_->KeepWatching(own_profile_));
+  api_ = std::make_unique<Api>(*engine_);
+  RETURN_IF_ERROR(server_.emplace(*api_).Listen(options_.tls));
   if (http_socket || !options_.http.address.empty()) {
-    ASSIGN_OR_RETURN(http_, HttpServer::Start(*profiler_, options_.http, std::move(http_socket)));
+    ASSIGN_OR_RETURN(http_, HttpServer::Start(*api_, options_.http, std::move(http_socket)));
   }
   RETURN_IF_ERROR(ProfileDir::Prepare(options_.profile_dir));
-  profile_dir_.emplace(*profiler_).Configure(options_.profile_dir);
+  profile_dir_.emplace(*engine_).Configure(options_.profile_dir);
   ASSIGN_OR_RETURN(const std::string doing, AttachTargets());
   Log("ready, " + doing + "; listening at " + DescribeAddresses());
   NotifyManager("READY=1");
@@ -65,21 +62,21 @@ absl::Status Daemon::Start(ScopedFd http_socket) {
 absl::StatusOr<std::string> Daemon::AttachTargets() {
   std::vector<std::string> targets;
   for (const pid_t pid : options_.pids) {
-    ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_->AttachOwn(pid));
+    ASSIGN_OR_RETURN(const v1::AttachResponse attached, engine_->AttachOwn(pid));
     const v1::Target& target = attached.target();
     if (target.has_heap()) Warn(target.heap().refusal());
     if (attached.already_attached()) continue;
     targets.push_back(DescribeAttached(attached));
   }
   if (command_ != nullptr) {
-    RETURN_IF_ERROR(profiler_->AttachAtLaunch(command_->pid()));
+    RETURN_IF_ERROR(engine_->AttachOwn(command_->pid(), AttachMode::kLaunched).status());
     targets.push_back(absl::StrCat("process ", command_->pid(), " (", options_.command[0], ")"));
   }
-  discovery_.emplace(*profiler_).Select(options_.selectors);
+  discovery_.emplace(*engine_).Select(options_.selectors);
   if (!options_.selectors.empty()) targets.push_back(discovery_->Describe());
   if (targets.empty()) return "waiting for `profctl attach PID`";
   return absl::StrCat("sampling ", absl::StrJoin(targets, ", "), " every ",
-                      FormatDuration(options_.profiler.sampler.period));
+                      FormatDuration(options_.engine.sampler.period));
 }
 
 std::string Daemon::DescribeAddresses() const {
@@ -94,7 +91,7 @@ absl::StatusOr<int> Daemon::Serve() {
   NotifyManager("STOPPING=1");
   discovery_->Stop();
   // This also ends the fetches that are waiting for their window.
-  const bool had_targets = profiler_->DetachAll();
+  const bool had_targets = engine_->DetachAll();
   profile_dir_->Finish();
   const int status = command_ended ? command_->Wait() : 0;
   if (command_ != nullptr && !command_ended) {
@@ -111,14 +108,14 @@ bool Daemon::Wait() {
   std::array<pollfd, 4> waits = {{
       {.fd = signals_.get(), .events = POLLIN},
       {.fd = listener_->fd(), .events = POLLIN},
-      {.fd = command_ == nullptr ? profiler_->ingest().targets_ended_fd() : -1, .events = POLLIN},
+      {.fd = command_ == nullptr ? engine_->targets_ended_fd() : -1, .events = POLLIN},
       {.fd = command_ != nullptr ? command_->exit_fd() : -1, .events = POLLIN},
   }};
   const std::optional<Duration> watchdog = WatchdogInterval();
   for (MonoTime last_proof;;) {
     if (watchdog && Now() - last_proof >= *watchdog) {
       // Only a daemon that still takes samples in is alive.
-      profiler_->ingest().Call([](Ingest&) {});
+      engine_->Settings();
       NotifyManager("WATCHDOG=1");
       last_proof = Now();
     }
@@ -156,7 +153,7 @@ void Daemon::OnConnection() {
 
 void Daemon::OnTargetsEnded() {
   eventfd_t unused = 0;
-  eventfd_read(profiler_->ingest().targets_ended_fd(), &unused);
+  eventfd_read(engine_->targets_ended_fd(), &unused);
   if (live_options_.selectors.empty()) Log("no target is left; their samples can still be fetched");
   if (options_.output.empty()) return;
   const absl::Status status = WriteProfile(/*is_last=*/false);
@@ -178,7 +175,7 @@ void Daemon::Reload() {
   } else {
     Log("reloaded " + options_.config);
   }
-  profiler_->Advise("config", problem.empty() ? "" : "Config: " + problem);
+  engine_->Advise("config", problem.empty() ? "" : "Config: " + problem);
   NotifyManager("READY=1\nSTATUS=" + Printable(problem));
 }
 
@@ -189,14 +186,14 @@ absl::Status Daemon::Apply(const Options& next) {
   if (http_ != nullptr) {
     ASSIGN_OR_RETURN(gate, http_->GateFor(next.http));
   }
-  v1::SetRequest sampling = Changes(live_options_.profiler, next.profiler);
+  v1::SetRequest sampling = Changes(live_options_.engine, next.engine);
   v1::SetRequest heaps;
   if (sampling.has_native_alloc()) heaps.set_native_alloc(sampling.native_alloc());
   sampling.clear_native_alloc();
-  RETURN_IF_ERROR(profiler_->Set(sampling, {}).status());
+  RETURN_IF_ERROR(engine_->Set(sampling, {}).status());
 
   // A heap that is refused is its process's problem, not the file's.
-  if (const absl::Status status = profiler_->Set(heaps, {}).status(); !status.ok()) Log(status);
+  if (const absl::Status status = engine_->Set(heaps, {}).status(); !status.ok()) Log(status);
   if (gate) http_->set_gate(*std::move(gate));
   discovery_->Select(next.selectors);
   profile_dir_->Configure(next.profile_dir);
@@ -208,7 +205,7 @@ absl::Status Daemon::WriteProfile(bool is_last) {
   // stdout belongs to the command.
   const FinalProfile output(options_.output, STDERR_FILENO);
   ASSIGN_OR_RETURN(const v1::FetchRequest request, output.Shaped(own_profile_));
-  ASSIGN_OR_RETURN(v1::Profile profile, profiler_->FetchStored(request));
+  ASSIGN_OR_RETURN(v1::Profile profile, engine_->FetchStored(request));
   if (is_last) NoteThatNoDaemonStays(*profile.mutable_header());
   return output.Write(profile);
 }

@@ -7,7 +7,7 @@
 #include "daemon/command.h"
 #include "daemon/http/http_server.h"
 #include "daemon/listener.h"
-#include "daemon/on_demand_rpc.h"
+#include "daemon/rpc/on_demand_rpc.h"
 #include "daemon/service/discovery.h"
 #include "daemon/service/profile_dir.h"
 
@@ -43,7 +43,8 @@ class Daemon {
   v1::FetchRequest own_profile_;
   Command* command_;
   ScopedFd signals_;
-  std::unique_ptr<Profiler> profiler_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Api> api_;
   std::optional<Discovery> discovery_;
   std::optional<ProfileDir> profile_dir_;
   std::optional<OnDemandRpc> server_;

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 #include "daemon/log.h"
-#include "export/digest.h"
-#include "export/summary.h"
+#include "export/report/summary.h"
+#include "export/report/text.h"
 #include "export/terminal.h"
 
 namespace profd {

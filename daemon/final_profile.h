@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "export/export.h"
+#include "export/formats/format.h"
 #include "proto/service.pb.h"
 
 namespace profd {

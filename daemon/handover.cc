@@ -7,15 +7,14 @@
 #include <set>
 
 #include "daemon/log.h"
-#include "daemon/running_daemon.h"
-#include "daemon/status_report.h"
+#include "daemon/rpc/running_daemon.h"
 
 namespace profd {
 namespace {
 
 // Those that the daemon does not follow, or cannot be seen to.
 std::set<std::string> UnmetFlags(const Options& options, const v1::GetStatusResponse& daemon) {
-  const ProfilerOptions& wanted = options.profiler;
+  const EngineOptions& wanted = options.engine;
   const v1::Settings& has = daemon.settings();
   const char* events = wanted.events == EventChoice::kPerCpu ? "per-cpu" : "per-thread";
   std::map<std::string, bool> is_met = {
@@ -55,7 +54,7 @@ absl::StatusOr<int> HandOver(const Options& options) {
   int status = 0;
   for (const pid_t pid : options.pids) {
     const absl::StatusOr<v1::AttachResponse> attached =
-        daemon.Attach(pid, !options.profiler.sampler.follow_children);
+        daemon.Attach(pid, !options.engine.sampler.follow_children);
     if (attached.ok()) {
       const v1::Target& target = attached->target();
       Log(absl::StrCat("handed ", DescribeAttached(*attached), " to the daemon at ",

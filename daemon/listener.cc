@@ -8,7 +8,7 @@
 #include <chrono>
 #include <thread>
 
-#include "base/unix_socket.h"
+#include "base/io/unix_socket.h"
 
 namespace profd {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "base/status.h"
 
 namespace profd {

@@ -1,5 +1,6 @@
 #include "daemon/log.h"
 
+#include <absl/strings/str_cat.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -7,8 +8,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace profd {
 namespace {
@@ -31,5 +33,11 @@ void Write(int priority, std::string_view message) {
 void Log(std::string_view message) { Write(LOG_INFO, message); }
 void Warn(std::string_view message) { Write(LOG_WARNING, message); }
 void Log(const absl::Status& error) { Write(LOG_ERR, ToStd(error.message())); }
+
+std::string DescribeAttached(const v1::AttachResponse& attached) {
+  const uint32_t descendants = attached.descendants();
+  return absl::StrCat("process ", attached.target().pid(), " (", attached.target().name(), ")",
+                      descendants == 0 ? "" : " with " + CountOf(descendants, "descendant"));
+}
 
 }  // namespace profd

@@ -6,15 +6,15 @@
 
 #include <algorithm>
 
+#include "base/io/unix_socket.h"
 #include "base/units.h"
-#include "base/unix_socket.h"
+#include "collector/live_host.h"
 #include "daemon/final_profile.h"
 #include "daemon/log.h"
 #include "daemon/prepare_process.h"
-#include "daemon/running_daemon.h"
+#include "daemon/rpc/running_daemon.h"
 #include "daemon/service/discovery.h"
 #include "daemon/settings/own_profile.h"
-#include "daemon/status_report.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -51,7 +51,7 @@ absl::StatusOr<std::optional<RunningDaemon>> FindTracker(const Options& options,
     }
     if (intervals.size() < pids.size()) continue;
     for (const uint64_t interval : intervals) {
-      if (!names_interval || interval == options.profiler.heap.interval) continue;
+      if (!names_interval || interval == options.engine.heap.interval) continue;
       return absl::FailedPreconditionError(absl::StrCat(
           "the daemon at ", socket, " is tracking this heap, with a sample every ",
           FormatSize(interval), ". Leave out --alloc-interval to take the profile from there"));
@@ -63,13 +63,13 @@ absl::StatusOr<std::optional<RunningDaemon>> FindTracker(const Options& options,
 
 class OneShot {
  public:
-  OneShot(const Options& options, Profiler& profiler, FetchObserver& observer)
-      : options_(options), profiler_(profiler), observer_(observer), discovery_(profiler) {}
+  OneShot(const Options& options, Engine& engine, FetchObserver& observer)
+      : options_(options), engine_(engine), observer_(observer), discovery_(engine) {}
   OneShot(const OneShot&) = delete;
   OneShot& operator=(const OneShot&) = delete;
   ~OneShot() {
     discovery_.Stop();
-    profiler_.DetachAll();
+    engine_.DetachAll();
   }
 
   absl::StatusOr<v1::Profile> Take(v1::FetchRequest request) {
@@ -78,10 +78,10 @@ class OneShot {
       ASSIGN_OR_RETURN(const std::optional<RunningDaemon> tracker, FindTracker(options_, pids_));
       if (tracker) return TakeFrom(*tracker, std::move(request));
     }
-    RETURN_IF_ERROR(TurnOn(request.kind()));
+    RETURN_IF_ERROR(TurnOn(request));
     request.mutable_filter()->set_from_ns(ToNanos(Begin()));
     request.set_duration_ns(options_.duration->count());
-    ASSIGN_OR_RETURN(v1::Profile profile, profiler_.Fetch(request, {}, observer_));
+    ASSIGN_OR_RETURN(v1::Profile profile, engine_.Fetch(request, {}, observer_));
     NoteThatNoDaemonStays(*profile.mutable_header());
     return profile;
   }
@@ -89,7 +89,7 @@ class OneShot {
  private:
   absl::Status Attach() {
     for (const pid_t id : options_.pids) {
-      ASSIGN_OR_RETURN(const v1::AttachResponse attached, profiler_.AttachOwn(id));
+      ASSIGN_OR_RETURN(const v1::AttachResponse attached, engine_.AttachOwn(id));
       const v1::Target& target = attached.target();
       if (std::ranges::count(pids_, target.pid()) == 0) pids_.push_back(target.pid());
       if (attached.already_attached()) continue;
@@ -98,18 +98,20 @@ class OneShot {
     if (options_.selectors.empty()) return {};
     discovery_.Select(options_.selectors);
     names_.push_back(discovery_.Describe());
-    if (profiler_.ingest().Call([](Ingest& it) { return it.any_running(); })) return {};
+    if (engine_.any_running()) return {};
     return absl::NotFoundError(absl::StrCat("no process that matches ",
                                             Selector(options_.selectors).ToString(),
                                             " can be sampled. See what runs with `pgrep -a NAME`"));
   }
 
   // After the attach and before the window, so that a refusal is an error and no time is missed.
-  absl::Status TurnOn(v1::Kind kind) {
+  absl::Status TurnOn(const v1::FetchRequest& request) {
+    const v1::Kind kind = request.kind();
+    if (kind == v1::KIND_EVENT) return engine_.KeepWatching(request);
     v1::SetRequest settings;
     settings.set_off_cpu(HasWaits(kind));
     settings.set_native_alloc(kind == v1::KIND_NATIVE_ALLOC);
-    return profiler_.Set(settings, {}).status();
+    return engine_.Set(settings, {}).status();
   }
 
   // Returns the start of the window.
@@ -126,14 +128,14 @@ class OneShot {
     filter.mutable_pids()->Add(pids_.begin(), pids_.end());
     filter.set_no_children(true);
     const MonoTime start = Begin();
-    RETURN_IF_ERROR(Watch(profiler_.ingest(), *options_.duration, observer_).status());
+    RETURN_IF_ERROR(engine_.Wait(*options_.duration, observer_).status());
     filter.set_from_ns(ToNanos(start));
     filter.set_to_ns(ToNanos(std::min(Now(), start + *options_.duration)));
     return tracker.Fetch(request);
   }
 
   const Options& options_;
-  Profiler& profiler_;
+  Engine& engine_;
   FetchObserver& observer_;
   Discovery discovery_;
   // The processes that --pid names, and all the targets in words.
@@ -148,11 +150,11 @@ absl::Status ProfileOnce(const Options& options) {
   const FinalProfile output(options.output, STDOUT_FILENO);
   ASSIGN_OR_RETURN(const v1::FetchRequest kind, OwnProfile(options));
   ASSIGN_OR_RETURN(const v1::FetchRequest request, output.Shaped(kind));
-  ProfilerOptions cpu_only = options.profiler;
+  EngineOptions cpu_only = options.engine;
   cpu_only.native_alloc = cpu_only.off_cpu = false;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Profiler> profiler, Profiler::Create(cpu_only));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, Engine::Create(cpu_only, LiveHost()));
   // The targets are let go before a slow reader of the output can hold profd up.
-  ASSIGN_OR_RETURN(const v1::Profile profile, OneShot(options, *profiler, observer).Take(request));
+  ASSIGN_OR_RETURN(const v1::Profile profile, OneShot(options, *engine, observer).Take(request));
   return output.Write(profile);
 }
 

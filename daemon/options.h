@@ -6,33 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "collector/heap/heap_events.h"
-#include "collector/sampler.h"
+#include "engine/options.h"
 
 namespace profd {
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
-
-enum class EventChoice { kAuto, kPerCpu, kPerThread };
-
-enum class SamplerChoice { kPerf, kPtrace };
-
-struct ProfilerOptions {
-  SamplerConfig sampler;
-  SamplerChoice sampler_choice = SamplerChoice::kPerf;
-  // Whether the size of stack copies follows the targets, and deeper stacks are continued.
-  bool auto_stack_copy = true;
-  bool continue_stacks = true;
-  EventChoice events = EventChoice::kAuto;
-  size_t depth = 512;
-  size_t buffer_bytes = size_t{64} << 20;
-  // Whether every attached process has its heap tracked.
-  bool native_alloc = false;
-  // Whether waits are watched all the time.
-  bool off_cpu = false;
-  HeapOptions heap;
-};
 
 // Patterns for processes to attach to, now and later. One match is enough.
 struct SelectorOptions {
@@ -49,7 +28,7 @@ struct ProfileDirOptions {
   // Empty if there is none.
   std::string path;
   Duration every = std::chrono::minutes(1);
-  uint64_t most_bytes = uint64_t{1} << 30;
+  uint64_t max_bytes = uint64_t{1} << 30;
 };
 
 struct HttpOptions {
@@ -76,15 +55,15 @@ struct Assignment {
 };
 
 struct Options {
-  ProfilerOptions profiler;
+  EngineOptions engine;
   std::vector<pid_t> pids;
   std::vector<std::string> command;
   SelectorOptions selectors;
   std::string socket;
   // Empty if no profile is to be written.
   std::string output;
-  // The values of --kind and --alloc, for the profile that profd itself writes or prints.
-  std::optional<std::string> kind, alloc;
+  // The values of --kind, --alloc and --event, for the profile that profd itself writes or prints.
+  std::optional<std::string> kind, alloc, event;
   // If it is set, profd serves nothing, and exits after watching for this long.
   std::optional<Duration> duration;
   ProfileDirOptions profile_dir;

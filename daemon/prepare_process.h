@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 
 namespace profd {
 

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "base/file.h"
-#include "collector/heap/filter_service.h"
+#include "base/io/file.h"
+#include "collector/heap/seccomp/filter_service.h"
 #include "daemon/daemon.h"
 #include "daemon/handover.h"
 #include "daemon/one_shot.h"

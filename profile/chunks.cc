@@ -28,16 +28,12 @@ size_t SizeOf(const UnknownField& field) {
                              ? field.group().SpaceUsedExcludingSelfLong()
                              : 0);
 }
-size_t VarintSize(uint64_t value) {
-  return google::protobuf::io::CodedOutputStream::VarintSize64(value);
-}
-
 // Copies a message into parts by reflection, so that a new field needs no change here. A merge
 // appends lists and merges nested messages, so a part may end between any two values.
 class Splitter {
  public:
-  Splitter(size_t max_bytes, bool for_wire, absl::FunctionRef<bool(v1::Profile&&)> emit)
-      : max_bytes_(max_bytes), for_wire_(for_wire), emit_(emit) {}
+  Splitter(size_t max_bytes, absl::FunctionRef<bool(v1::Profile&&)> emit)
+      : max_bytes_(max_bytes), emit_(emit) {}
 
   bool Split(const v1::Profile& profile) {
     CopyFields(profile);
@@ -122,29 +118,16 @@ class Splitter {
 #undef PROFD_COPY
   }
 
-  // Columns are nearly all of a profile. These accessors' successors can only copy one value at a
-  // time, which takes ten times as long.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  // Columns are nearly all of a profile. This takes one pass, where a copy, its two measurements
+  // and its serialization take five.
   template <typename Value>
   void CopyColumn(const Message& source, const FieldDescriptor& field) {
-    const Reflection& reflection = *source.GetReflection();
-    const auto& column = reflection.GetRepeatedField<Value>(source, &field);
-    if (for_wire_) return EncodeColumn(std::span(column.data(), column.size()), field);
-    for (auto next = column.begin(); next != column.end() && ok_;) {
-      const auto first = next;
-      Message* destination = Room(VarintSize(*next++));
-      size_t bytes = bytes_;
-      while (next != column.end() && bytes + kFraming <= max_bytes_) bytes += VarintSize(*next++);
-      bytes_ = bytes;
-      reflection.MutableRepeatedField<Value>(destination, &field)->Add(first, next);
-    }
-  }
+    // This accessor's successor reads one value at a time, which takes ten times as long.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    const auto& values = source.GetReflection()->GetRepeatedField<Value>(source, &field);
 #pragma GCC diagnostic pop
-
-  // One pass, where a copy, its two measurements and its serialization take five.
-  template <typename Value>
-  void EncodeColumn(std::span<const Value> column, const FieldDescriptor& field) {
+    std::span<const Value> column(values.data(), values.size());
     while (!column.empty() && ok_) {
       Message* destination = Room(kFraming);
       bytes_ -= kFraming;
@@ -193,10 +176,6 @@ class Splitter {
       const Message& element = reflection.GetRepeatedMessage(source, &field, i);
       const size_t bytes = element.ByteSizeLong();
       Message* destination = Room(bytes + kFraming);
-      if (!for_wire_) {
-        reflection.AddMessage(destination, &field)->CopyFrom(element);
-        continue;
-      }
       std::string& encoded =
           *reflection.MutableUnknownFields(destination)->AddLengthDelimited(field.number());
       encoded.resize(bytes);
@@ -205,7 +184,6 @@ class Splitter {
   }
 
   size_t max_bytes_;
-  bool for_wire_;
   absl::FunctionRef<bool(v1::Profile&&)> emit_;
   bool ok_ = true;
   v1::Profile part_;
@@ -222,12 +200,14 @@ class Splitter {
 
 bool SplitProfile(const v1::Profile& profile, size_t max_bytes,
                   absl::FunctionRef<bool(v1::Profile&&)> emit) {
-  return Splitter(max_bytes, /*for_wire=*/false, emit).Split(profile);
+  return SplitProfileForWire(profile, max_bytes, [&](v1::Profile&& part) {
+    return part.ParseFromString(part.SerializeAsString()) && emit(std::move(part));
+  });
 }
 
 bool SplitProfileForWire(const v1::Profile& profile, size_t max_bytes,
                          absl::FunctionRef<bool(v1::Profile&&)> emit) {
-  return Splitter(max_bytes, /*for_wire=*/true, emit).Split(profile);
+  return Splitter(max_bytes, emit).Split(profile);
 }
 
 }  // namespace profd

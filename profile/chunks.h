@@ -14,7 +14,7 @@ namespace profd {
 bool SplitProfile(const v1::Profile& profile, size_t max_bytes,
                   absl::FunctionRef<bool(v1::Profile&&)> emit);
 
-// The same, and much quicker, for parts that are only going to be serialized. Their tables and long
+// The same, and quicker, for parts that are only going to be serialized. Their tables and long
 // columns are encoded already, and do not show in their fields until they have been parsed.
 bool SplitProfileForWire(const v1::Profile& profile, size_t max_bytes,
                          absl::FunctionRef<bool(v1::Profile&&)> emit);

@@ -39,15 +39,6 @@ size_t TypingErrors(const std::string& wanted, const std::string& text) {
   return *std::ranges::min_element(above);
 }
 
-std::string Listed(const std::vector<std::string>& items, const char* last_separator) {
-  std::string list;
-  for (size_t i = 0; i < items.size(); ++i) {
-    if (i > 0) list += i + 1 == items.size() ? last_separator : ", ";
-    list += items[i];
-  }
-  return list;
-}
-
 }  // namespace
 
 std::vector<std::string> NearMatches(std::string_view wanted,
@@ -67,6 +58,15 @@ std::vector<std::string> NearMatches(std::string_view wanted,
   return matches;
 }
 
+std::string Listed(const std::vector<std::string>& items, const char* last_separator) {
+  std::string list;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (i > 0) list += i + 1 == items.size() ? last_separator : ", ";
+    list += items[i];
+  }
+  return list;
+}
+
 std::string Quoted(std::string_view name) {
   size_t size = 80;
   if (name.size() <= size) return "'" + Printable(name) + "'";
@@ -75,16 +75,16 @@ std::string Quoted(std::string_view name) {
 }
 
 std::string Suggestion(std::string_view wanted, const std::vector<std::string>& candidates) {
-  constexpr size_t kMostNear = 5;
-  constexpr size_t kMostListed = 8;
-  std::vector<std::string> names = NearMatches(wanted, candidates, kMostNear);
+  constexpr size_t kMaxNear = 5;
+  constexpr size_t kMaxListed = 8;
+  std::vector<std::string> names = NearMatches(wanted, candidates, kMaxNear);
   if (!names.empty()) {
     for (std::string& name : names) name = Quoted(name);
     return "Did you mean " + Listed(names, " or ") + "?";
   }
   std::set<std::string_view> distinct;
   for (const std::string& name : candidates) {
-    if (distinct.insert(name).second && names.size() < kMostListed) names.push_back(Quoted(name));
+    if (distinct.insert(name).second && names.size() < kMaxListed) names.push_back(Quoted(name));
   }
   if (distinct.size() > names.size()) {
     names.push_back(std::to_string(distinct.size() - names.size()) + " more");

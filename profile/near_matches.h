@@ -12,6 +12,9 @@ namespace profd {
 std::vector<std::string> NearMatches(std::string_view wanted,
                                      const std::vector<std::string>& candidates, size_t limit);
 
+// "a, b or c", where `last_separator` is " or ".
+std::string Listed(const std::vector<std::string>& items, const char* last_separator);
+
 // A printable name of bounded length in quotes, for an error message.
 std::string Quoted(std::string_view name);
 

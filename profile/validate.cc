@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "profile/sample_type.h"
 #include "profile/tags.h"
-#include "profile/weight.h"
 
 namespace profd {
 namespace {
@@ -47,8 +47,8 @@ absl::Status ValidateOwners(const v1::Profile& profile) {
   }
   for (const v1::Context& context : profile.contexts()) {
     RETURN_IF_ERROR(Require(Has(profile.threads(), context.thread()), "a context has no thread"));
-    RETURN_IF_ERROR(Require(context.period_ns() != 0 || IsAllocation(profile.header()),
-                            "a context has no period"));
+    RETURN_IF_ERROR(
+        Require(context.period_ns() != 0 || !IsTime(profile.header()), "a context has no period"));
   }
   return {};
 }
@@ -93,15 +93,22 @@ absl::Status ValidateStacks(const v1::Profile& profile) {
 absl::Status ValidateSamples(const v1::Profile& profile) {
   const v1::Samples& samples = profile.samples();
   const int size = samples.time_ns_size();
-  const int allocations = IsAllocation(profile.header()) ? size : 0;
+  const v1::Header& header = profile.header();
+  const auto size_if = [&](bool has_column) { return has_column ? size : 0; };
   RETURN_IF_ERROR(
       Require(samples.stack_size() == size && samples.context_size() == size &&
-                  samples.walk_end_size() == size && samples.bytes_size() == allocations &&
-                  samples.objects_size() == allocations &&
+                  samples.walk_end_size() == size &&
+                  samples.bytes_size() == size_if(UnitOf(header) == WeightUnit::kBytes) &&
+                  samples.count_size() == size_if(UnitOf(header) == WeightUnit::kCount) &&
+                  samples.objects_size() == size_if(IsAllocation(header)) &&
                   (samples.address().empty() || samples.address_size() == size) &&
-                  samples.duration_ns_size() == (HasWaits(profile.header()) ? size : 0) &&
+                  samples.duration_ns_size() == size_if(HasWaits(header)) &&
                   (samples.continued().empty() || samples.continued_size() == size),
               "the columns of the samples differ in length"));
+  // Far from where a total would wrap around.
+  RETURN_IF_ERROR(
+      Require(std::accumulate(samples.count().begin(), samples.count().end(), 0.0) < 0x1p62,
+              "its samples stand for too many events"));
   const auto is_count = [](double objects) { return std::isfinite(objects) && objects >= 0; };
   RETURN_IF_ERROR(Require(std::ranges::all_of(samples.objects(), is_count),
                           "a sample has no count of objects"));
@@ -168,6 +175,7 @@ absl::Status ValidateTrie(const v1::Profile& profile, const v1::Trie& trie, cons
 
 absl::Status ValidateBase(const v1::Profile& profile) {
   RETURN_IF_ERROR(Require(v1::Kind_IsValid(profile.header().kind()), "its kind is unknown"));
+  RETURN_IF_ERROR(Require(HasValidSampleType(profile.header()), "it has no valid sample type"));
   RETURN_IF_ERROR(ValidateOwners(profile));
   RETURN_IF_ERROR(ValidateNames(profile));
   RETURN_IF_ERROR(ValidateStacks(profile));
@@ -195,8 +203,7 @@ absl::Status ValidateShape(const v1::Shape& shape) {
   }
   return absl::InvalidArgumentError(
       "the shape has a tag order, a trie or a detail that this version does not know. Use profd "
-      "and its "
-      "client from the same version");
+      "and its client from the same version");
 }
 
 }  // namespace profd

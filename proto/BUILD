@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//:cli",
     "//:daemon",
+    "//:engine",
     "//:export",
     "//:profile",
     "//:tests",
@@ -12,15 +13,18 @@ exports_files(
 )
 
 # One action for each file, so that a change to the service leaves the profile's users built.
-genrule(
-    name = "profile_sources",
-    srcs = ["profile.proto"],
+[genrule(
+    name = name + "_sources",
+    srcs = [name + ".proto"],
     outs = [
-        "profile.pb.cc",
-        "profile.pb.h",
+        name + ".pb.cc",
+        name + ".pb.h",
     ],
     cmd = "protoc --cpp_out=$(GENDIR) $<",
-)
+) for name in [
+    "pprof",
+    "profile",
+]]
 
 genrule(
     name = "service_sources",
@@ -36,6 +40,13 @@ genrule(
     ],
     cmd = "protoc --cpp_out=$(GENDIR) --grpc_out=$(GENDIR) " +
           "--plugin=protoc-gen-grpc=$$(command -v grpc_cpp_plugin) $(location service.proto)",
+)
+
+cc_library(
+    name = "pprof",
+    srcs = ["pprof.pb.cc"],
+    hdrs = ["pprof.pb.h"],
+    deps = ["//third_party:protobuf"],
 )
 
 cc_library(

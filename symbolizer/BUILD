@@ -1,32 +1,22 @@
 load("//tools:rules.bzl", "cc_library", "cc_test", "unit")
 
 package(default_visibility = [
-    "//:daemon",
-    "//:tests",
+    "//:engine",
+    "//:runtimes",
+    "//:symbolizer",
 ])
 
 unit(
     name = "module",
-    visibility = [
-        "//:daemon",
-        "//:symbolizer",
-        "//:tests",
-    ],
     deps = [
-        "//symbolizer/dart:names",
-        "//symbolizer/dart:vm",
+        ":file_extension",
         "//symbolizer/elf:object_names",
-        "//symbolizer/runtimes",
-        "//symbolizer/unwind:unwind_table",
     ],
 )
 
 unit(
     name = "module_cache",
-    deps = [
-        ":module",
-        "//symbolizer/release:file_releaser",
-    ],
+    deps = ["//symbolizer/release:file_releaser"],
 )
 
 cc_library(
@@ -56,9 +46,26 @@ cc_test(
 )
 
 unit(
-    name = "meaning",
+    name = "resolved_address",
     deps = [
         ":address_space",
-        "//symbolizer/jit:code_timeline",
+        ":frame_namer",
+    ],
+)
+
+unit(
+    name = "file_extension",
+    deps = [
+        "//symbolizer/elf/dwarf",
+        "//symbolizer/elf/symbols:native_region",
+        "//symbolizer/unwind:unwind_table",
+    ],
+)
+
+unit(
+    name = "frame_namer",
+    deps = [
+        "//symbolizer/elf:object_file",
+        "//symbolizer/jit:jit_code",
     ],
 )

@@ -94,7 +94,7 @@ AddressSpace::Pieces::iterator AddressSpace::Remove(Pieces::iterator piece, Addr
                                                     MonoTime when) {
   Piece& old = piece->second;
   if (old.sampled) {
-    if (dead_.size() >= kMostDeadPieces) ForgetDead(kMostDeadPieces / 4);
+    if (dead_.size() >= kMaxDeadPieces) ForgetDead(kMaxDeadPieces / 4);
     old.range = replaced;
     old.lifetime.until = when;
     dead_.push_back(std::move(old));
@@ -122,9 +122,9 @@ AddressSpace AddressSpace::Inherit() const {
 }
 
 void AddressSpace::NoteLostRecords(MonoTime since) {
-  constexpr size_t kMostSpells = 64;
+  constexpr size_t kMaxSpells = 64;
   while (!unrecorded_.empty() &&
-         (unrecorded_.back().until >= since || unrecorded_.size() == kMostSpells)) {
+         (unrecorded_.back().until >= since || unrecorded_.size() == kMaxSpells)) {
     since = std::min(since, unrecorded_.back().from);
     unrecorded_.pop_back();
   }
@@ -167,7 +167,7 @@ void AddressSpace::ForgetBefore(MonoTime time) {
   ForgetDead(std::ranges::partition_point(dead_, is_gone) - dead_.begin());
 }
 
-std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address, size_t lane) {
+std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address, size_t worker) {
   const auto found = live_.upper_bound(address);
   if (found == live_.end() || !found->second.range.Contains(address)) return std::nullopt;
   const std::atomic_ref sampled(found->second.sampled);
@@ -175,7 +175,7 @@ std::optional<CodeSpan> AddressSpace::SpanAt(VirtualAddress address, size_t lane
   const Mapping& mapping = *found->second.mapping;
   return CodeSpan{
       .range = found->second.range,
-      .table = mapping.module != nullptr ? &mapping.module->unwind_table(lane) : nullptr,
+      .table = mapping.module != nullptr ? &mapping.module->unwind_table(worker) : nullptr,
       .address_bias = mapping.address_bias,
       .offset_bias = OffsetBias(mapping),
       .opaque = mapping.unreadable,

@@ -58,9 +58,9 @@ class AddressSpace final : public CodeLayout {
   };
 
   // About the kernel's own limit, vm.max_map_count, on mappings of all kinds.
-  static constexpr size_t kMostLivePieces = 65536;
+  static constexpr size_t kMaxLivePieces = 65536;
   // Past this the oldest are forgotten, and frames in them have no name.
-  static constexpr size_t kMostDeadPieces = 16384;
+  static constexpr size_t kMaxDeadPieces = 16384;
 
   // Calls come in time order. Mapping the same thing again, as mprotect reports it, changes
   // nothing.
@@ -95,8 +95,8 @@ class AddressSpace final : public CodeLayout {
   // Forgets what was gone by `time`, which no stored sample precedes.
   void ForgetBefore(MonoTime time);
 
-  // For the present. It notes that the piece was sampled. Several lanes may ask at once.
-  std::optional<CodeSpan> SpanAt(VirtualAddress address, size_t lane);
+  // For the present. It notes that the piece was sampled. Several workers may ask at once.
+  std::optional<CodeSpan> SpanAt(VirtualAddress address, size_t worker);
   std::optional<CodeSpan> SpanAt(VirtualAddress address) override { return SpanAt(address, 0); }
 
   // Null if nothing is known to have been there.

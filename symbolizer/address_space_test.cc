@@ -66,7 +66,7 @@ TEST(AddressSpace, WhatIsUnmappedKeepsItsPastAndGivesBackItsBytes) {
 
 TEST(AddressSpace, PastTheLimitTheOldestMappingsLoseTheirNames) {
   AddressSpace space;
-  const uint64_t last = 2 * AddressSpace::kMostDeadPieces;
+  const uint64_t last = 2 * AddressSpace::kMaxDeadPieces;
   for (uint64_t time = 1; time <= last; ++time) {
     space.Map({.range = {0, 10}, .path = "/" + std::to_string(time)}, FromNanos(time));
     space.SpanAt(0);

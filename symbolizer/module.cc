@@ -4,31 +4,34 @@
 #include <iterator>
 #include <utility>
 
-#include "symbolizer/dart/names.h"
-#include "symbolizer/dart/snapshot.h"
-#include "symbolizer/elf/folded.h"
+#include "symbolizer/elf/symbols/folded.h"
 
 namespace profd {
 
 Module::Module(const std::shared_ptr<const ObjectFile>& file,
-               std::shared_ptr<DebuginfodClient> debuginfod)
+               std::shared_ptr<DebuginfodClient> debuginfod, ExtensionFinder find_extensions)
     : file_(file),
-      is_dart_snapshot_(dart::IsSnapshot(*file)),
-      dart_vm_(dart::IsVm(*file) ? std::make_unique<dart::Vm>(file) : nullptr),
+      extensions_(find_extensions != nullptr ? find_extensions(file) : FileExtensions()),
       names_(file, std::move(debuginfod)) {
-  if (dart_vm_ == nullptr) return;
-  if (const std::shared_ptr<const ObjectFile> snapshot = dart::OpenAppendedSnapshot(*file)) {
-    appended_ = std::make_shared<Module>(snapshot, nullptr);
+  for (const auto& extension : extensions_) {
+    if (const std::shared_ptr<const ObjectFile> embedded = extension->OpenEmbedded()) {
+      appended_ = std::make_shared<Module>(embedded, nullptr, find_extensions);
+    }
   }
 }
 
-// A Dart snapshot's own unwind table is one frame-pointer rule for all its code.
-UnwindTable& Module::OpenUnwindTable(size_t lane) {
-  using Source = UnwindTable::Source;
-  const Source tables = runtime_ != nullptr ? Source::kTablesAndStubs : Source::kTables;
-  unwind_tables_[lane] =
-      std::make_unique<UnwindTable>(file_, is_dart_snapshot_ ? Source::kInstructions : tables);
-  return *unwind_tables_[lane];
+UnwindTable& Module::OpenUnwindTable(size_t worker) {
+  auto source = UnwindTable::Source::kTables;
+  for (const auto& extension : extensions_) source = std::max(source, extension->unwind_source());
+  const auto own_rules = [this](FileAddress address, FrameSite site) {
+    std::optional<Rule> rule;
+    for (const auto& extension : extensions_) {
+      if (!rule) rule = extension->RuleAt(address, site);
+    }
+    return rule;
+  };
+  unwind_tables_[worker] = std::make_unique<UnwindTable>(file_, source, own_rules);
+  return *unwind_tables_[worker];
 }
 
 void Module::ListUnwindTables(std::vector<UnwindTable*>& tables) const {
@@ -38,17 +41,12 @@ void Module::ListUnwindTables(std::vector<UnwindTable*>& tables) const {
   if (appended_ != nullptr) appended_->ListUnwindTables(tables);
 }
 
-std::optional<NativeRegion> Module::GoRegionAt(FileAddress address) const {
-  std::optional<GoFunction> function = go_->At(address);
-  if (!function || function->name.empty()) return std::nullopt;
-  return NativeRegion{.range = function->range, .name = std::move(function->name)};
-}
-
-Module::Names Module::NamesAt(FileAddress address, NameDepth depth) {
+FileNames Module::NamesAt(FileAddress address, NameDepth depth) {
   const std::lock_guard lock(mutex_);
-  // A stripped Go program is not worth decoding for the bounds that its own table has.
-  const bool asks_go_first = go_ && file_->FindSectionOfType(SHT_SYMTAB) == nullptr;
-  Names names{asks_go_first ? GoRegionAt(address) : std::nullopt};
+  FileNames names;
+  for (const auto& extension : extensions_) {
+    if (!names.region) names.region = extension->RegionAt(address);
+  }
   if (!names.region) names.region = names_.RegionAt(address);
   if (depth == NameDepth::kSource) {
     names.frames = names_.FramesAt(address);
@@ -57,15 +55,7 @@ Module::Names Module::NamesAt(FileAddress address, NameDepth depth) {
       names.region->name = names.frames.back().function;
     }
   }
-  if (dart_vm_ != nullptr) dart_vm_->Name(address, names.region);
-  if (go_ && (!names.region || !names.region->has_symbol)) {
-    if (std::optional<NativeRegion> region = GoRegionAt(address)) names.region = std::move(region);
-  }
-  if (!is_dart_snapshot_) return names;
-  for (SourceFrame& frame : names.frames) {
-    frame.file = dart::PathOfUri(frame.file);
-    frame.function_file = dart::PathOfUri(frame.function_file);
-  }
+  for (const auto& extension : extensions_) extension->AmendNames(address, names);
   return names;
 }
 
@@ -78,7 +68,7 @@ void Module::LookForDebugFiles() {
 std::vector<std::shared_ptr<const ObjectFile>> Module::OpenDebugFiles() {
   std::vector<std::shared_ptr<const ObjectFile>> files;
   if (appended_ != nullptr) files = appended_->OpenDebugFiles();
-  if (dart_vm_ != nullptr) dart_vm_->LoadSymbols();
+  for (const auto& extension : extensions_) extension->LoadSymbols();
   const std::lock_guard lock(mutex_);
   std::ranges::move(names_.OpenDebugFiles(), std::back_inserter(files));
   return files;
@@ -95,10 +85,9 @@ std::vector<std::string> Module::Problems() {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> problems = names_.problems();
   if (!release_problem_.empty()) problems.push_back(release_problem_);
-  if (dart_vm_ != nullptr && !dart_vm_->problem().empty()) problems.push_back(dart_vm_->problem());
-  if (is_dart_snapshot_ && file_->FindSectionOfType(SHT_SYMTAB) == nullptr) {
-    problems.push_back("the Dart code in " + file_->path() +
-                       " has no names. Compile it without --strip and --save-debugging-info");
+  for (const auto& extension : extensions_) {
+    if (std::string problem = extension->Problem(); !problem.empty())
+      problems.push_back(std::move(problem));
   }
   return problems;
 }

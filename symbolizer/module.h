@@ -8,11 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "symbolizer/dart/vm.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/elf/object_names.h"
-#include "symbolizer/runtimes/runtime.h"
-#include "symbolizer/unwind/unwind_table.h"
+#include "symbolizer/file_extension.h"
 
 namespace profd {
 
@@ -25,37 +23,26 @@ enum class NameDepth : uint8_t {
 // An ELF file with its caches, shared by all the processes that map it.
 class Module {
  public:
-  struct Names {
-    std::optional<NativeRegion> region;
-    std::vector<SourceFrame> frames;
-    // Whether any address of the file may have frames.
-    bool has_debug_info = false;
-  };
-
-  // `debuginfod` may be null.
+  // `debuginfod` and `find_extensions` may be null.
   Module(const std::shared_ptr<const ObjectFile>& file,
-         std::shared_ptr<DebuginfodClient> debuginfod);
+         std::shared_ptr<DebuginfodClient> debuginfod, ExtensionFinder find_extensions = nullptr);
 
   const ObjectFile& file() const { return *file_; }
-  // The runtime that a process which maps it hosts, or null.
-  const Runtime* runtime() const { return runtime_; }
-  // Null unless it is the executable of a Dart VM.
-  const dart::Vm* dart_vm() const { return dart_vm_.get(); }
-  bool is_dart_snapshot() const { return is_dart_snapshot_; }
+  const FileExtensions& extensions() const { return extensions_; }
   // Another ELF file at the end of this one, or null.
   const std::shared_ptr<Module>& appended() const { return appended_; }
 
-  // Each thread that unwinds has a lane, and a table of its own. It never waits for the calls
+  // Each thread that unwinds has a worker, and a table of its own. It never waits for the calls
   // below.
-  static constexpr size_t kMostLanes = 8;
-  UnwindTable& unwind_table(size_t lane) {
-    return unwind_tables_[lane] != nullptr ? *unwind_tables_[lane] : OpenUnwindTable(lane);
+  static constexpr size_t kMaxWorkers = 8;
+  UnwindTable& unwind_table(size_t worker) {
+    return unwind_tables_[worker] != nullptr ? *unwind_tables_[worker] : OpenUnwindTable(worker);
   }
-  // Those that have been opened, the appended file's too. No lane may be in use.
+  // Those that have been opened, the appended file's too. No worker may be in use.
   void ListUnwindTables(std::vector<UnwindTable*>& tables) const;
 
   // Thread-safe. The first call can be slow.
-  Names NamesAt(FileAddress address, NameDepth depth = NameDepth::kSource);
+  FileNames NamesAt(FileAddress address, NameDepth depth = NameDepth::kSource);
 
   // Takes up a debug file that has been installed or downloaded since the last look.
   void LookForDebugFiles();
@@ -70,17 +57,13 @@ class Module {
   std::vector<std::string> Problems();
 
  private:
-  UnwindTable& OpenUnwindTable(size_t lane);
-  std::optional<NativeRegion> GoRegionAt(FileAddress address) const;
+  UnwindTable& OpenUnwindTable(size_t worker);
 
   const std::shared_ptr<const ObjectFile> file_;
-  const Runtime* const runtime_ = DetectRuntime(*file_);
-  const bool is_dart_snapshot_;
-  const std::unique_ptr<const dart::Vm> dart_vm_;
+  const FileExtensions extensions_;
   std::shared_ptr<Module> appended_;
-  const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
   // Most mapped files are never sampled, so these are opened late.
-  std::array<std::unique_ptr<UnwindTable>, kMostLanes> unwind_tables_;
+  std::array<std::unique_ptr<UnwindTable>, kMaxWorkers> unwind_tables_;
   std::mutex mutex_;
   ObjectNames names_;
   std::string release_problem_;

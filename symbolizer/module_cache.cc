@@ -72,7 +72,7 @@ absl::StatusOr<ModuleCache::Found> ModuleCache::Add(FileId id, const TargetFile&
   Found found{build != nullptr ? build->module.lock() : nullptr, file, file};
   if (found.module == nullptr || VersionOf(found.module->file().store().Info()) != build->version) {
     // Apart from its control block, which the weak pointers here keep.
-    found.module = std::make_unique<Module>(object, debuginfod_);
+    found.module = std::make_unique<Module>(object, debuginfod_, find_extensions_);
     found.opened = found.module;
     build = std::make_shared<Build>(Build{found.module, file->version, {}, file.get()});
     same_build = all_.emplace_back(build);
@@ -112,8 +112,8 @@ void ModuleCache::ReleaseUnusedOf(Build& build) {
   });
 }
 
-void ModuleCache::FitUnwindTables(size_t most_bytes) const {
-  if (UnwindTable::BytesHeldByAll() <= most_bytes) return;
+void ModuleCache::FitUnwindTables(size_t max_bytes) const {
+  if (UnwindTable::BytesHeldByAll() <= max_bytes) return;
   std::vector<std::shared_ptr<Module>> alive;
   std::vector<UnwindTable*> tables;
   for (const std::shared_ptr<Build>& build : all_) {
@@ -124,7 +124,7 @@ void ModuleCache::FitUnwindTables(size_t most_bytes) const {
   std::ranges::sort(tables, std::greater(), &UnwindTable::bytes_held);
   // A margin, so that this is not needed again at once.
   for (UnwindTable* table : tables) {
-    if (UnwindTable::BytesHeldByAll() <= most_bytes / 4 * 3) return;
+    if (UnwindTable::BytesHeldByAll() <= max_bytes / 4 * 3) return;
     table->Shrink();
   }
 }

@@ -42,6 +42,8 @@ class ModuleCache {
     std::weak_ptr<const void> opened;
   };
 
+  explicit ModuleCache(ExtensionFinder find_extensions) : find_extensions_(find_extensions) {}
+
   // Empty unless the file is open, and has not been written to since. One that pins a mount is
   // found only by its own path and `root`, since another process may reach it through another.
   Found Find(FileId id, const std::string& path, absl::FunctionRef<int()> root) const;
@@ -53,9 +55,9 @@ class ModuleCache {
   // Closes the files that are no longer in use, and has their modules released in the background.
   void ReleaseUnused();
 
-  // If the unwind tables of all modules hold more than this, it shrinks the largest. No lane may be
-  // in use.
-  void FitUnwindTables(size_t most_bytes) const;
+  // If the unwind tables of all modules hold more than this, it shrinks the largest. No worker may
+  // be in use.
+  void FitUnwindTables(size_t max_bytes) const;
 
  private:
   struct Build {
@@ -70,6 +72,7 @@ class ModuleCache {
   Found FindAs(FileId id, const std::string& view) const;
   void ReleaseUnusedOf(Build& build);
 
+  const ExtensionFinder find_extensions_;
   // Only for files that are open: another's inode number could be used again.
   absl::flat_hash_map<std::pair<FileId, std::string>, std::weak_ptr<const OpenFile>> by_file_;
   absl::flat_hash_map<std::string, std::weak_ptr<Build>> by_build_;

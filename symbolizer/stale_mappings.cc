@@ -70,11 +70,11 @@ void MoveCheckPace::NoteGeneratedMapping(MonoTime time) {
 }
 
 void MoveCheckPace::NoteCheck(MonoTime time) {
-  constexpr uint64_t kMostSamples = 16384;
+  constexpr uint64_t kMaxSamples = 16384;
   last_check_ = time;
   samples_ = 0;
   due_at_ = stride_;
-  stride_ = std::min(2 * stride_, kMostSamples);
+  stride_ = std::min(2 * stride_, kMaxSamples);
 }
 
 }  // namespace profd

@@ -14,6 +14,7 @@ load("//tools:rules.bzl", "cc_test")
     "errors_test",
     "files_test",
     "lifecycle_test",
+    "named_events_test",
     "perf_map_test",
     "sampling_test",
     "unwinding_test",
@@ -38,9 +39,10 @@ cc_test(
     srcs = ["oracle_test.cc"],
     data = ["//tests/programs"],
     deps = [
+        "//collector:live_host",
         "//collector/perf:per_thread_sampler",
         "//collector/proc:process_memory",
-        "//daemon/targets:mapping_loader",
+        "//engine/tracking/mappings:mapping_loader",
         "//tests/support:harness",
     ],
 )

@@ -8,7 +8,7 @@
 #include <array>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {

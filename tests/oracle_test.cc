@@ -5,9 +5,10 @@
 #include <cstring>
 #include <string_view>
 
+#include "collector/live_host.h"
 #include "collector/perf/per_thread_sampler.h"
 #include "collector/proc/process_memory.h"
-#include "daemon/targets/mapping_loader.h"
+#include "engine/tracking/mappings/mapping_loader.h"
 #include "tests/support/harness.h"
 
 namespace profd::testing {
@@ -92,7 +93,7 @@ class Oracle {
 class Comparison final : public EventSink {
  public:
   explicit Comparison(const std::shared_ptr<const ProcDir>& process) : oracle_(process->pid()) {
-    ProcessAccess access{.dir = process};
+    ProcessAccess access{.process = process};
     access.Refresh();
     const auto reach = [&]() -> const ProcessAccess& { return access; };
     const std::vector<MapsEntry> maps = process->Maps().value();
@@ -126,7 +127,7 @@ class Comparison final : public EventSink {
 
  private:
   Oracle oracle_;
-  MappingLoader loader_;
+  MappingLoader loader_{LiveHost()};
   AddressSpace space_;
   Unwinder unwinder_;
 };

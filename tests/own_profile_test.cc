@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {

@@ -3,20 +3,20 @@
 # For code that is never hot, and whose templates take long to optimize.
 QUICK_TO_COMPILE = ["-O0", "-U_FORTIFY_SOURCE"]
 
-# The standard library turns these off around its strings, but GCC 12 forgets the pragmas of a
-# precompiled header.
-_MUTED_BY_PRAGMAS = ["-Wno-array-bounds", "-Wno-stringop-overflow", "-Wno-stringop-overread"]
-
 def _with_precompiled_header(header, srcs = [], deps = [], copts = [], **kwargs):
     sources = [name for name in srcs if not name.endswith(".h")]
     if header and sources and all([name.endswith(".cc") for name in sources]):
-        copts = copts + _MUTED_BY_PRAGMAS + ["-include", "$(BINDIR)/tools/precompiled/%s.h" % header]
+        copts = copts + ["-include", "$(BINDIR)/tools/precompiled/%s.h" % header]
         deps = deps + ["//tools/precompiled:" + header]
     return dict(kwargs, srcs = srcs, deps = deps, copts = copts)
 
-def cc_library(copts = [], **kwargs):
-    """The native rule, with a precompiled header unless it has flags of its own."""
-    header = "optimized" if not copts else None
+def cc_library(copts = [], precompiled = True, **kwargs):
+    """The native rule, with a precompiled header unless it has flags of its own.
+
+    The standard library mutes a false -Warray-bounds in char_traits.h with a pragma, which GCC 12
+    forgets in a precompiled header. A library that gets that error sets `precompiled = False`.
+    """
+    header = "optimized" if precompiled and not copts else None
     native.cc_library(**_with_precompiled_header(header, copts = copts, **kwargs))
 
 def cc_test(copts = [], **kwargs):

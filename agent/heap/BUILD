@@ -1,10 +1,6 @@
 load("//tools:rules.bzl", "embedded_file")
 
-package(default_visibility = [
-    "//:agent",
-    "//:collector",
-    "//:tests",
-])
+package(default_visibility = ["//:collector"])
 
 cc_library(
     name = "ring",

@@ -4,6 +4,7 @@ package(default_visibility = ["//:cli"])
 
 unit(
     name = "doctor",
+    precompiled = False,
     deps = [
         ":probes",
         "//export:page",

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
 
 namespace profd {

@@ -28,13 +28,13 @@ unit(
     deps = [
         ":keys",
         ":top_rows",
-        "//export:summary",
+        "//export/report:summary",
     ],
 )
 
 unit(
     name = "profile_feed",
-    deps = ["//cli:client"],
+    deps = ["//cli/client"],
 )
 
 unit(

@@ -4,8 +4,8 @@
 #include <optional>
 #include <thread>
 
-#include "base/scoped_fd.h"
-#include "cli/client.h"
+#include "base/io/scoped_fd.h"
+#include "cli/client/client.h"
 
 namespace profd {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "cli/top/full_screen.h"
 #include "cli/top/profile_feed.h"
 #include "cli/top/top_view.h"

@@ -25,6 +25,10 @@ std::string NameIn(const FrameTree& tree, const FrameTree::Context& context, Top
   }
 }
 
+ExportOptions::By LabelsFor(TopBy by) {
+  return by == TopBy::kCode ? ExportOptions::By::kCode : ExportOptions::By::kFunction;
+}
+
 std::vector<TopRow> HeaviestFirst(std::vector<TopRow> rows) {
   std::ranges::stable_sort(rows, std::greater(), &TopRow::self);
   return rows;
@@ -35,8 +39,7 @@ std::vector<TopRow> HeaviestFirst(std::vector<TopRow> rows) {
 std::vector<TopRow> TopRowsBy(const FrameTree& tree, TopBy by) {
   std::vector<TopRow> rows;
   if (by == TopBy::kFunction || by == TopBy::kCode) {
-    const auto unit = by == TopBy::kCode ? ExportOptions::By::kCode : ExportOptions::By::kFunction;
-    for (const LabelTotals& totals : TotalsByLabel(tree, unit)) {
+    for (const LabelTotals& totals : TotalsByLabel(tree, LabelsFor(by))) {
       rows.push_back({RowOf(tree.labels[totals.label]), totals.self[kBefore].weight,
                       totals.total[kBefore].weight});
     }
@@ -62,9 +65,9 @@ std::vector<TopRow> TopCallersOf(const FrameTree& tree, TopBy by, const std::str
     std::set<uint32_t> callers;
     bool calls_it = false;
     for (uint32_t node = group.site; node != 0; node = tree.nodes[node].parent) {
-      const FrameTree::Frame& frame = tree.frames[tree.nodes[node].frame];
+      const FrameTree::Frame& frame = tree.FrameAt(node);
       if (by == TopBy::kCode && frame.inlined) continue;
-      const uint32_t label = by == TopBy::kCode ? frame.code : frame.function;
+      const uint32_t label = frame.LabelBy(LabelsFor(by));
       if (std::exchange(calls_it, is_callee[label])) callers.insert(label);
     }
     for (const uint32_t caller : callers) weights[caller] += group.measure.weight;

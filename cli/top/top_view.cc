@@ -1,14 +1,15 @@
 #include "cli/top/top_view.h"
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <array>
 
+#include "export/report/summary.h"
 #include "export/short_name.h"
-#include "export/summary.h"
-#include "profile/weight.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
@@ -52,7 +53,7 @@ void TopView::Update(v1::Profile profile) {
 }
 
 void TopView::Press(Key key) {
-  const bool has_classes = profile_ && profile_->header().kind() == v1::KIND_CLASS_ALLOC;
+  const bool has_classes = profile_ && HasClasses(profile_->header().kind());
   for (const Unit& unit : kUnits) {
     if (key == unit.key && (unit.by != TopBy::kClass || has_classes)) return ShowBy(unit.by);
   }
@@ -166,7 +167,7 @@ std::string TopView::Help(const ExportOptions& options) const {
     const Unit& unit = kUnits[static_cast<size_t>(by)];
     if (by != by_) keys.emplace_back(std::string(1, unit.key), unit.help);
   };
-  if (profile_ && profile_->header().kind() == v1::KIND_CLASS_ALLOC) offer(TopBy::kClass);
+  if (profile_ && HasClasses(profile_->header().kind())) offer(TopBy::kClass);
   for (const TopBy by : {TopBy::kFunction, TopBy::kVmTag, TopBy::kThread}) offer(by);
   if (HasCallers(by_)) keys.emplace_back("Enter", "callers");
   if (HasCallers(by_) && callees_.empty()) keys.emplace_back("s", "sort");
@@ -203,7 +204,7 @@ void TopView::WriteRows(size_t first, size_t count, Page& page) const {
   }
   std::vector<std::string> headings = {!nests ? " Share" : by_total_ ? "  Self" : " ↓Self"};
   if (nests) headings.emplace_back(by_total_ ? "↓Total" : " Total");
-  headings.emplace_back(IsAllocation(header) ? "    Size" : "    Time");
+  headings.push_back(absl::StrFormat("%8s", WeightHeading(header)));
   headings.push_back(Heading());
   page.Table(headings, std::move(shown));
 }

@@ -34,6 +34,11 @@ TEST(Keys, UnknownSequencesAreDroppedWhole) {
   EXPECT_THAT(ParseKeys("\x1b[1;"), ElementsAre());
 }
 
+TEST(TopView, CountsEvents) {
+  TopView view = ViewOf(ProfileMaker(v1::KIND_EVENT).Add({.stack = {"touch"}, .events = 1500}));
+  EXPECT_THAT(After(view, ""), ContainsRegex("Events +Function\n▸ +100% +100% +1,500 +touch"));
+}
+
 TEST(TopView, ShowsFunctionsTagsAndThreads) {
   TopView view = ViewOf(WorkedExample());
   EXPECT_THAT(After(view, ""),

@@ -77,7 +77,7 @@ bool Attachment::Drain(MonoTime until, HeapSink& sink) {
   }
   // An idle process should cost nothing, so this waits for its first sample.
   if (reader_->counters().samples > 0 && !std::exchange(is_allocated_, true)) {
-    Patience(Party::OfProcess(process_.pid()), std::chrono::milliseconds(250))
+    IoDeadline(IoKey::OfProcess(process_.pid()), std::chrono::milliseconds(250))
         .Run(agent_->Allocation(AgentSize(interval_)));
   }
   return true;

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/patience.h"
-#include "collector/heap/event_reader.h"
+#include "base/io/io_deadline.h"
+#include "collector/heap/events/event_reader.h"
 #include "collector/heap/heap_events.h"
 #include "collector/heap/installer.h"
 

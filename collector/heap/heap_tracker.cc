@@ -5,10 +5,10 @@
 #include <mutex>
 #include <thread>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 #include "base/text.h"
 #include "collector/heap/attachment.h"
-#include "collector/heap/event_backlog.h"
+#include "collector/heap/events/event_backlog.h"
 #include "collector/heap/hold/launch_tracer.h"
 #include "collector/heap/refusal.h"
 #include "collector/heap/retries.h"
@@ -42,14 +42,14 @@ void Accumulate(HeapCounters& sum, const HeapCounters& more) {
 // Follows a process from one program to the next, with an Attachment for each. The target can stall
 // any call on its memory or its files for good. So those are made only by threads that may be left
 // behind, and never under a lock that Drain or status takes.
-class Tracker final : public Retried {
+class Tracker final : public RetryTask {
  public:
   Tracker(ProcDir process, HeapOptions options)
       : process_(std::move(process)), options_(std::move(options)) {}
 
   // Postponed if the hooks are yet to be placed.
   absl::Status AttachNow() {
-    const std::lock_guard contact(contact_);
+    const std::lock_guard target_lock(target_mutex_);
     const MonoTime deadline = Now() + kLongestLoading;
     absl::Status attached;
     while (absl::IsUnavailable(attached = Attach(nullptr)) && Now() < deadline) {
@@ -67,7 +67,7 @@ class Tracker final : public Retried {
 
   void FollowLaunch(std::promise<void> traced) {
     const auto on_program = [&](const ParkedThread& parked) {
-      const std::lock_guard contact(contact_);
+      const std::lock_guard target_lock(target_mutex_);
       const absl::Status attached = Advance(&parked);
       return !absl::IsUnavailable(attached) && !absl::IsAborted(attached);
     };
@@ -77,8 +77,8 @@ class Tracker final : public Retried {
   }
 
   bool IsWorthTrying() override {
-    const std::unique_lock contact(contact_, std::try_to_lock);
-    return contact && (attachment_ == nullptr || attachment_->survey().HasRun());
+    const std::unique_lock target_lock(target_mutex_, std::try_to_lock);
+    return target_lock && (attachment_ == nullptr || attachment_->survey().HasRun());
   }
 
   Duration period() const override { return period_; }
@@ -86,7 +86,7 @@ class Tracker final : public Retried {
   // A try that is slow, or finds a debugger, must not become a load on the process.
   std::optional<Duration> Try() override {
     if (is_launching_) return std::nullopt;
-    const std::lock_guard contact(contact_);
+    const std::lock_guard target_lock(target_mutex_);
     const MonoTime start = Now();
     const absl::Status attached = Advance(nullptr);
     const Duration taken = Now() - start;
@@ -100,7 +100,7 @@ class Tracker final : public Retried {
   // Returns with the hooks out.
   void Stop() {
     stopping_ = true;
-    const std::lock_guard contact(contact_);
+    const std::lock_guard target_lock(target_mutex_);
     Retire();
   }
 
@@ -130,7 +130,7 @@ class Tracker final : public Retried {
   }
 
  private:
-  // These up to PublishLocked are called in contact.
+  // These up to PublishLocked are called with target_mutex_ held.
 
   // Catches up with what the process has become. OK if there is no more to do for this program.
   absl::Status Advance(const ParkedThread* parked) {
@@ -225,7 +225,7 @@ class Tracker final : public Retried {
   std::atomic<Duration> period_{milliseconds(1)};
 
   // Held across calls that the target can stall, and taken before mutex_.
-  std::mutex contact_;
+  std::mutex target_mutex_;
   // An address space not to hook: the launcher's, or one that was refused.
   std::optional<TargetMemory> ignored_;
   std::optional<MonoTime> loading_since_;
@@ -290,8 +290,8 @@ absl::StatusOr<std::shared_ptr<Tracker>> NewTracker(pid_t pid, const HeapOptions
 
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
                                                                 const HeapOptions& options) {
-  Patience patience(Party::OfProcess(pid), kLongestStart);
-  const Patience::Scope scope(patience);
+  IoDeadline deadline(IoKey::OfProcess(pid), kLongestStart);
+  const IoDeadline::Scope scope(deadline);
   // An attach that ends too late has no owner, and so undoes itself.
   const auto attached =
       UnlessStalled({}, [pid, options]() -> absl::StatusOr<std::shared_ptr<Tracker>> {

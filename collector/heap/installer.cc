@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
-#include "collector/heap/filter_service.h"
-#include "collector/heap/leftover_hooks.h"
-#include "collector/heap/process_limits.h"
+#include "collector/heap/hooks/leftover_hooks.h"
+#include "collector/heap/program/process_limits.h"
 #include "collector/heap/refusal.h"
+#include "collector/heap/seccomp/filter_service.h"
 
 namespace profd {
 namespace {
@@ -100,11 +100,11 @@ Installer::Installer(const ProcDir& process, const HeapOptions& options, TargetM
       settings_(SettingsOf(process, program)),
       patcher_(requested_, plan_.hooks, FindLeftoverHooks(program, slack_, memory_)),
       survey_(process) {
-  if (!plan_.code) AddRoomOfAgent();
+  if (!plan_.code) AddStubSpaceOfAgent();
 }
 
 // Stubs that finish a transfer stay for good, and would use up the little that the program has.
-void Installer::AddRoomOfAgent() {
+void Installer::AddStubSpaceOfAgent() {
   slack_.insert(slack_.begin(), {plan_.agent + PROFD_HEAP_STUBS,
                                  std::vector<uint8_t>(PROFD_HEAP_ALIVE - PROFD_HEAP_STUBS)});
 }
@@ -142,7 +142,7 @@ absl::Status Installer::Install(const ParkedThread* parked, TurnOn turn_on) {
   } else {
     RunAsTracer(process_, [&] { installed = InstallInRunning(stubs, turn_on); });
   }
-  if (installed.ok() && plan_.code) AddRoomOfAgent();
+  if (installed.ok() && plan_.code) AddStubSpaceOfAgent();
   return !installed.ok() && IsGone() ? StillLoading() : installed;
 }
 
@@ -151,7 +151,7 @@ absl::Status Installer::Install(const ParkedThread* parked, TurnOn turn_on) {
 absl::Status Installer::InstallInParked(const ParkedThread& parked, StubSpace& stubs,
                                         TurnOn turn_on) {
   const Tracee& tracee = parked.tracee;
-  picked_ = survey_.LookAt(tracee.tid()).value_or(ThreadLook());
+  picked_ = survey_.LookAt(tracee.tid()).value_or(SurveyedThread());
   if (picked_.filters != 0) filters_ = ReadFilters(tracee.tid());
   if (!filters_.status.ok()) filters_.filters = parked.filters;
   const uint64_t inherited =
@@ -169,7 +169,7 @@ absl::Status Installer::InstallInParked(const ParkedThread& parked, StubSpace& s
 
 absl::Status Installer::InstallInRunning(StubSpace& stubs, TurnOn turn_on) {
   ASSIGN_OR_RETURN(const AddressRange stub, mapper_ ? ReserveStub(stubs) : AddressRange());
-  ASSIGN_OR_RETURN(const ThreadLook thread, PickThread(stubs));
+  ASSIGN_OR_RETURN(const SurveyedThread thread, PickThread(stubs));
   if (mapper_) {
     if (thread.is_in_strict_mode) return Refusal("the process is in seccomp's strict mode");
     RETURN_IF_ERROR(filters_.Verify(mapper_->Calls(stub.start), stub.start, allow_seccomp_));
@@ -188,20 +188,20 @@ absl::Status Installer::InstallInRunning(StubSpace& stubs, TurnOn turn_on) {
   return PlaceHooks(Held::kNotAll, turn_on);
 }
 
-absl::StatusOr<ThreadLook> Installer::PickThread(StubSpace& stubs) {
-  const auto is_fit = [](const ThreadLook& look) {
+absl::StatusOr<SurveyedThread> Installer::PickThread(StubSpace& stubs) {
+  const auto is_fit = [](const SurveyedThread& look) {
     return look.can_be_stopped() && !look.is_in_strict_mode && !look.may_fork;
   };
   // While another thread is busy, the process's CPU time does not tell when a sleeper wakes.
   const MonoTime deadline = Now() + std::chrono::milliseconds(100);
-  std::vector<ThreadLook> looks = survey_.LookAtAll();
-  while (std::ranges::none_of(looks, is_fit) && std::ranges::any_of(looks, &ThreadLook::may_fork) &&
-         Now() < deadline) {
+  std::vector<SurveyedThread> looks = survey_.LookAtAll();
+  while (std::ranges::none_of(looks, is_fit) &&
+         std::ranges::any_of(looks, &SurveyedThread::may_fork) && Now() < deadline) {
     std::this_thread::sleep_for(std::chrono::microseconds(300));
     looks = survey_.LookAtAll();
   }
   if (looks.empty()) return StillLoading();
-  const auto is_known = [&](const ThreadLook& look) {
+  const auto is_known = [&](const SurveyedThread& look) {
     return look.tid == picked_.tid && look.filters == picked_.filters;
   };
   auto best = std::ranges::find_if(looks, [&](auto& it) { return is_fit(it) && is_known(it); });
@@ -209,7 +209,7 @@ absl::StatusOr<ThreadLook> Installer::PickThread(StubSpace& stubs) {
   if (best == looks.end()) best = looks.begin();
   if (is_known(*best)) return *best;
   FilterReading filters;
-  if (best->filters != 0 && best->state == ThreadLook::kTraced) return PostponedFor(*best);
+  if (best->filters != 0 && best->state == SurveyedThread::kTraced) return PostponedFor(*best);
   if (best->filters != 0) {
     filters = HasFilterService() ? AskFilterService(best->tid)
                                  : StopAndReadFilters(survey_, best->tid, &stubs);
@@ -224,7 +224,7 @@ absl::StatusOr<ThreadLook> Installer::PickThread(StubSpace& stubs) {
 absl::Status Installer::MapAgent(const Tracee& tracee, StubSpace& stubs, AddressRange stub,
                                  bool is_alone) {
   const auto has_same_filters = [&] {
-    const std::optional<ThreadLook> now = survey_.LookAt(tracee.tid());
+    const std::optional<SurveyedThread> now = survey_.LookAt(tracee.tid());
     return now && now->filters == picked_.filters && !now->is_in_strict_mode;
   };
   const bool is_safe = is_alone || tracee.SuspendSeccomp();
@@ -264,7 +264,7 @@ void Installer::RemoveHooks() {
   while (patcher_.needs_hold_to_remove() && !IsGone() && Now() < deadline) {
     StubSpace stubs(slack_, memory_, process_.pid());
     RunAsTracer(process_, [&] {
-      const absl::StatusOr<ThreadLook> thread = PickThread(stubs);
+      const absl::StatusOr<SurveyedThread> thread = PickThread(stubs);
       HeldThreads held(survey_, &stubs, filters_.AllowRestart());
       if (thread.ok() && held.Hold(thread->tid, Extent::kAll).ok()) {
         patcher_.RemoveHooks(memory_, Held::kAll);

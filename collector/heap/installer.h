@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "collector/heap/agent_mapper.h"
+#include "collector/heap/agent/agent_mapper.h"
 #include "collector/heap/heap_events.h"
 #include "collector/heap/hold/held_threads.h"
 #include "collector/heap/hold/launch_tracer.h"
-#include "collector/heap/patcher.h"
-#include "collector/heap/seccomp_check.h"
+#include "collector/heap/hooks/patcher.h"
+#include "collector/heap/seccomp/seccomp_check.h"
 
 namespace profd {
 
@@ -44,11 +44,11 @@ class Installer {
   Installer(const ProcDir& process, const HeapOptions& options, TargetMemory memory,
             const LoadedProgram& program, HookPlan plan);
 
-  void AddRoomOfAgent();
+  void AddStubSpaceOfAgent();
   absl::Status PlanMemory(const std::vector<MapsEntry>& maps, uint64_t agent_size);
   absl::Status InstallInRunning(StubSpace& stubs, TurnOn turn_on);
   absl::Status InstallInParked(const ParkedThread& parked, StubSpace& stubs, TurnOn turn_on);
-  absl::StatusOr<ThreadLook> PickThread(StubSpace& stubs);
+  absl::StatusOr<SurveyedThread> PickThread(StubSpace& stubs);
   absl::Status MapAgent(const Tracee& tracee, StubSpace& stubs, AddressRange stub, bool is_alone);
   absl::Status PlaceHooks(Held held, TurnOn turn_on);
 
@@ -67,7 +67,7 @@ class Installer {
   std::optional<AgentMapper> mapper_;
   std::optional<AgentMemory> agent_memory_;
   // Of the thread that was last picked.
-  ThreadLook picked_;
+  SurveyedThread picked_;
   FilterReading filters_;
 };
 

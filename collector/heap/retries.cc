@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 #include "base/scheduling.h"
 
 namespace profd {
@@ -24,7 +24,7 @@ MonoTime NextTick(MonoTime now, Duration period) {
 // It is never destroyed, since a try may outlast main.
 class Watcher {
  public:
-  void Add(std::shared_ptr<Retried> task, bool at_once) {
+  void Add(std::shared_ptr<RetryTask> task, bool at_once) {
     const std::lock_guard lock(mutex_);
     Entry& entry = entries_[std::move(task)];
     entry.is_forced |= at_once;
@@ -62,7 +62,7 @@ class Watcher {
     has_thread_ = false;
   }
 
-  void Try(const std::shared_ptr<Retried>& task) {
+  void Try(const std::shared_ptr<RetryTask>& task) {
     const DirectCalls direct;
     const std::optional<Duration> pause = task->Try();
     const std::lock_guard lock(mutex_);
@@ -75,13 +75,13 @@ class Watcher {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::shared_ptr<Retried>, Entry> entries_;
+  std::map<std::shared_ptr<RetryTask>, Entry> entries_;
   bool has_thread_ = false;
 };
 
 }  // namespace
 
-void KeepTrying(std::shared_ptr<Retried> task, bool at_once) {
+void KeepTrying(std::shared_ptr<RetryTask> task, bool at_once) {
   static Watcher& watcher = *new Watcher();
   watcher.Add(std::move(task), at_once);
 }

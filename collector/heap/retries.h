@@ -8,9 +8,9 @@
 namespace profd {
 
 // Something that can only be done at the right moment.
-class Retried {
+class RetryTask {
  public:
-  virtual ~Retried() = default;
+  virtual ~RetryTask() = default;
 
   // Whether it is worth a try now. This must be quick, and never wait.
   virtual bool IsWorthTrying() = 0;
@@ -23,6 +23,6 @@ class Retried {
 // Tries `task` until it is done. One thread watches all tasks, for as long as there are any, and
 // each try has a thread of its own, so that none holds up another. If the task is being tried
 // already, it is tried again afterwards.
-void KeepTrying(std::shared_ptr<Retried> task, bool at_once);
+void KeepTrying(std::shared_ptr<RetryTask> task, bool at_once);
 
 }  // namespace profd

@@ -1,6 +1,9 @@
 load("//tools:rules.bzl", "embedded_file", "unit")
 
-package(default_visibility = ["//:daemon"])
+package(default_visibility = [
+    "//:collector",
+    "//:engine",
+])
 
 genrule(
     name = "name_address_object",
@@ -19,8 +22,18 @@ embedded_file(
 unit(
     name = "kernel_symbols",
     deps = [
+        ":bpf_object",
         ":name_address_program",
         "//base",
-        "//third_party:bpf",
     ],
+)
+
+unit(
+    name = "bpf_object",
+    deps = ["//third_party:bpf"],
+)
+
+unit(
+    name = "kernel_types",
+    deps = ["//base:base"],
 )

@@ -9,7 +9,7 @@
 #include <array>
 #include <charconv>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 extern "C" const char profd_name_address_start[];
 extern "C" const char profd_name_address_end[];
@@ -38,10 +38,6 @@ std::vector<std::pair<uint64_t, std::string_view>> ParseFunctions(std::string_vi
 
 }  // namespace
 
-void KernelSymbols::ObjectDeleter::operator()(bpf_object* object) const {
-  bpf_object__close(object);
-}
-
 bool KernelSymbols::AreVisible() {
   // Some kernels list a thousand variables first.
   std::string start(64 * 1024, '\0');
@@ -51,18 +47,13 @@ bool KernelSymbols::AreVisible() {
     if (size <= 0) break;
     if (!ParseFunctions(std::string_view(start).substr(0, size)).empty()) return true;
   }
-  return KernelSymbols().object_ != nullptr;
+  return KernelSymbols().is_loaded_;
 }
 
-KernelSymbols::KernelSymbols() {
-  if (getenv("PROFD_DEBUG_BPF") == nullptr) libbpf_set_print(nullptr);
-  object_.reset(bpf_object__open_mem(profd_name_address_start,
-                                     profd_name_address_end - profd_name_address_start, nullptr));
-  if (object_ != nullptr && bpf_object__load(object_.get()) != 0) object_ = nullptr;
-}
+KernelSymbols::KernelSymbols() : object_(profd_name_address_start, profd_name_address_end) {}
 
 std::string KernelSymbols::FunctionAt(uint64_t address) {
-  return std::string(PlainName(object_ != nullptr ? Ask(address) : std::string(LookUp(address))));
+  return std::string(PlainName(is_loaded_ ? Ask(address) : std::string(LookUp(address))));
 }
 
 std::string_view KernelSymbols::PlainName(std::string_view symbol) {
@@ -73,11 +64,11 @@ std::string_view KernelSymbols::PlainName(std::string_view symbol) {
 
 std::string KernelSymbols::Ask(uint64_t address) const {
   bpf_test_run_opts run{.sz = sizeof(run), .ctx_in = &address, .ctx_size_in = sizeof(address)};
-  const int program = bpf_program__fd(bpf_object__next_program(object_.get(), nullptr));
-  const bpf_map* variables = bpf_object__find_map_by_name(object_.get(), ".bss");
+
+  const bpf_map* variables = object_.Map(".bss");
   const uint32_t key = 0;
   std::array<char, 256> name{};
-  if (variables == nullptr || bpf_prog_test_run_opts(program, &run) != 0 ||
+  if (variables == nullptr || bpf_prog_test_run_opts(object_.ProgramFd("NameAddress"), &run) != 0 ||
       bpf_map__lookup_elem(variables, &key, sizeof(key), name.data(), name.size(), 0) != 0) {
     return "";
   }

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-struct bpf_object;  // NOLINT(readability-identifier-naming)
+#include "collector/kernel/bpf_object.h"
 
 namespace profd {
 
@@ -27,15 +26,12 @@ class KernelSymbols {
   static std::string_view PlainName(std::string_view symbol);
 
  private:
-  struct ObjectDeleter {
-    void operator()(bpf_object* object) const;
-  };
-
   std::string Ask(uint64_t address) const;
   std::string_view LookUp(uint64_t address);
 
-  // Null without the right to load it.
-  std::unique_ptr<bpf_object, ObjectDeleter> object_;
+  BpfObject object_;
+  // False without the right to load it.
+  bool is_loaded_ = object_.Load();
   std::string list_;
   // By address. They point into `list_`.
   std::vector<std::pair<uint64_t, std::string_view>> symbols_;

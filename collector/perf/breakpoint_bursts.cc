@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <array>
 
-#include "base/scoped_mmap.h"
+#include "base/io/scoped_mmap.h"
 #include "collector/perf/perf_event.h"
-#include "collector/perf/ring.h"
+#include "collector/perf/ring/ring.h"
 
 namespace profd {
 namespace {
 
 // Of each thread's time. It leaves a margin below 5%, since a hit also cools the target's caches.
 constexpr double kBudget = 0.03;
-constexpr int kMostHitsPerBurst = 32;
-constexpr size_t kMostThreads = 64;
+constexpr int kMaxHitsPerBurst = 32;
+constexpr size_t kMaxThreads = 64;
 // A ring holds a whole burst, so no hit is lost.
 constexpr size_t kRingBytesPerHit = 16 * 1024;
 constexpr uint32_t kStackCopyBytes = kRingBytesPerHit - 512;
@@ -50,9 +50,9 @@ class BreakpointBursts::Thread {
                                                       int hits_per_burst) {
     auto thread = std::make_unique<Thread>(tid);
     RETURN_IF_ERROR(thread->MapRing(hits_per_burst * kRingBytesPerHit));
-    const int allowance = hits_per_burst / static_cast<int>(addresses.size());
+    const int max_hits = hits_per_burst / static_cast<int>(addresses.size());
     for (const VirtualAddress address : addresses) {
-      RETURN_IF_ERROR(thread->Reopen(thread->breakpoints_.emplace_back(address, allowance)));
+      RETURN_IF_ERROR(thread->Reopen(thread->breakpoints_.emplace_back(address, max_hits)));
     }
     return thread;
   }
@@ -66,7 +66,7 @@ class BreakpointBursts::Thread {
       if (breakpoint.used > 0 && !Reopen(breakpoint).ok()) continue;
       if (std::exchange(breakpoint.is_armed, true)) continue;
       armed_at_ = Now();
-      ioctl(breakpoint.event.get(), PERF_EVENT_IOC_REFRESH, breakpoint.allowance);
+      ioctl(breakpoint.event.get(), PERF_EVENT_IOC_REFRESH, breakpoint.max_hits);
     }
   }
 
@@ -85,7 +85,7 @@ class BreakpointBursts::Thread {
       if (time >= armed_at_ && time <= disarmed_at) {
         hits.push_back({hit, {hit.state.stack.begin(), hit.state.stack.end()}});
       }
-      if (++breakpoint->used >= breakpoint->allowance) disarmed_at = std::min(disarmed_at, time);
+      if (++breakpoint->used >= breakpoint->max_hits) disarmed_at = std::min(disarmed_at, time);
     }
     reader_->Release();
     const double calls = std::chrono::duration<double>(now - armed_at_) /
@@ -97,7 +97,7 @@ class BreakpointBursts::Thread {
  private:
   struct Breakpoint {
     VirtualAddress address = 0;
-    int allowance = 0;
+    int max_hits = 0;
     int used = 0;
     bool is_armed = false;
     ScopedFd event;
@@ -148,7 +148,7 @@ class BreakpointBursts::Thread {
 absl::StatusOr<std::unique_ptr<BreakpointBursts>> BreakpointBursts::Start(
     const ProcDir& process, std::vector<VirtualAddress> addresses) {
   // The cost differs tenfold between bare metal and virtual machines.
-  std::array<Duration, 2 * kMostAddresses> costs{};
+  std::array<Duration, 2 * kMaxAddresses> costs{};
   {
     ASSIGN_OR_RETURN(const auto self,
                      Thread::Open(gettid(), {reinterpret_cast<VirtualAddress>(&CalibrationPoint)},
@@ -169,7 +169,7 @@ absl::StatusOr<std::unique_ptr<BreakpointBursts>> BreakpointBursts::Start(
 }
 
 BreakpointBursts::BreakpointBursts(std::vector<VirtualAddress> addresses, Duration hit_cost)
-    : addresses_(std::move(addresses)), hit_cost_(hit_cost), hits_per_burst_(kMostHitsPerBurst) {}
+    : addresses_(std::move(addresses)), hit_cost_(hit_cost), hits_per_burst_(kMaxHitsPerBurst) {}
 
 BreakpointBursts::~BreakpointBursts() = default;
 
@@ -178,15 +178,15 @@ void BreakpointBursts::FollowThreads(const ProcDir& process) {
   absl::erase_if(threads_, [&](const auto& it) { return std::ranges::count(tids, it.first) == 0; });
   for (const pid_t tid : tids) {
     if (threads_.contains(tid)) continue;
-    if (threads_.size() == kMostThreads) {
-      refusal_ = absl::OutOfRangeError("only " + std::to_string(kMostThreads) + " are watched");
+    if (threads_.size() == kMaxThreads) {
+      refusal_ = absl::OutOfRangeError("only " + std::to_string(kMaxThreads) + " are watched");
       return;
     }
     absl::StatusOr<std::unique_ptr<Thread>> thread = Thread::Open(tid, addresses_, hits_per_burst_);
     if (thread.ok()) {
       threads_[tid] = *std::move(thread);
     } else if (absl::IsResourceExhausted(thread.status()) &&
-               hits_per_burst_ > kMostHitsPerBurst / 8) {
+               hits_per_burst_ > kMaxHitsPerBurst / 8) {
       // The next burst has shorter rings for all.
       hits_per_burst_ /= 2;
       threads_.clear();

@@ -20,7 +20,7 @@ namespace profd {
 // if profd is stopped. Owned by the ingest thread.
 class BreakpointBursts {
  public:
-  static constexpr size_t kMostAddresses = 4;
+  static constexpr size_t kMaxAddresses = 4;
 
   // `calls` is how many the hit stands for. The breakpoints slow a burst down, so for calls that
   // follow each other faster than a hit takes, it is too low.

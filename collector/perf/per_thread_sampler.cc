@@ -1,27 +1,21 @@
 #include "collector/perf/per_thread_sampler.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
-#include "collector/perf/cpu_rings.h"
 #include "collector/perf/double_detector.h"
+#include "collector/perf/named_events.h"
 #include "collector/perf/perf_event.h"
 #include "collector/perf/refusal.h"
+#include "collector/perf/ring/cpu_rings.h"
 #include "collector/perf/sample_clock.h"
+#include "collector/perf/thread_events.h"
 #include "collector/proc/cpus.h"
 
 namespace profd {
 namespace {
-
-// A process that starts threads without pause never shows the same list twice.
-constexpr int kMostThreadScans = 32;
-// Longer than a clone takes from copying its creator's events to appearing in /proc.
-constexpr auto kCloneTime = std::chrono::microseconds(200);
 
 // Each reads a file.
 constexpr auto kCpuCheckInterval = std::chrono::milliseconds(100);
@@ -48,7 +42,7 @@ class PerThreadSampler final : public Sampler {
     ListReaders();
   }
 
-  absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) override {
+  absl::Status Attach(const Process& process, pid_t root, bool follow_children) override {
     // Half of the descriptors are left for the targets' files, and for clients.
     const size_t needed = events_.size() + process.ThreadCount() * rings_.size();
     if (process.pid() != root && std::cmp_greater(needed, sysconf(_SC_OPEN_MAX) / 2)) {
@@ -56,7 +50,7 @@ class PerThreadSampler final : public Sampler {
     }
     EventsById opened;
     const perf_event_attr attributes = Attributes(config_, clock_period_, follow_children);
-    RETURN_IF_ERROR(OpenOnAllThreads(process, root, attributes, opened));
+    RETURN_IF_ERROR(Open(process, root, attributes, opened));
     if (opened.empty()) return TargetRefusal(process, ESRCH);
     events_.merge(opened);
     return absl::OkStatus();
@@ -88,8 +82,8 @@ class PerThreadSampler final : public Sampler {
     EventsById opened;
     for (const ProcessFamily& family : families) {
       const perf_event_attr attributes = Attributes(config, clock_period, family.follows_children);
-      for (const ProcDir* member : family.members) {
-        RETURN_IF_ERROR(OpenOnAllThreads(*member, family.root, attributes, opened));
+      for (const Process* member : family.members) {
+        RETURN_IF_ERROR(Open(*member, family.root, attributes, opened));
       }
     }
     replaced_at_ = Now();
@@ -110,6 +104,13 @@ class PerThreadSampler final : public Sampler {
     return std::exchange(family_times_, {});
   }
 
+  absl::Status CheckEvent(const std::string& name) override { return NamedEvents::Check(name); }
+
+  absl::StatusOr<std::unique_ptr<EventStream>> OpenEvent(const Process& process,
+                                                         const EventRequest& request) override {
+    return named_.Open(process, request, config_, rings_);
+  }
+
   void Drain(MonoTime until, EventSink& sink) override {
     bool missed = false;
     for (CpuRing& ring : rings_) {
@@ -119,9 +120,11 @@ class PerThreadSampler final : public Sampler {
     const auto deliver = [&](size_t ring, const Record& record) {
       if (record.type() == PERF_RECORD_LOST) {
         lost_as_announced_ += record.LostCount();
+        named_.NoteAnnouncedLoss(record.LostCount());
         missed = saw_loss_ = true;
         return;
       }
+      if (named_.Take(ring, record)) return;
       if (events_.contains(record.event_id())) {
         const auto doubled = detectors_[ring].Observe(record.origin().tid, record.event_id());
         // Its totals are dropped with it: the event that it doubles has them too.
@@ -131,7 +134,8 @@ class PerThreadSampler final : public Sampler {
       if (record.type() == PERF_RECORD_THROTTLE) ++losses_.throttles;
       record.DeliverProcessEvent(sink);
     };
-    MergeRings(readers_, until, deliver, [&] { sink.Settle(); });
+    MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
+    named_.FinishDrain(until);
     if (missed) sink.OnEventsMissed();
   }
 
@@ -149,7 +153,10 @@ class PerThreadSampler final : public Sampler {
     EventTotals totals = retired_;
     for (const auto& [id, event] : events_) totals += WithoutTicks(event, ReadTotals(event.fd));
     // A ring announces a loss only with its next record, and older kernels have only that count.
-    const uint64_t lost = std::max(totals.lost_records, lost_as_announced_);
+    const NamedEvents::Lost of_named = named_.CountLost();
+    losses_.event_samples = of_named.at_most;
+    const uint64_t lost =
+        std::max(totals.lost_records + of_named.certain, lost_as_announced_) - of_named.certain;
     const uint64_t newly_lost = lost - std::min(lost, lost_ticks_ + losses_.process_records);
     const Duration uncovered = std::max(totals.cpu_time - lost_time_, Duration());
     const int64_t ticks = std::min<int64_t>(newly_lost, uncovered / clock_period_);
@@ -165,6 +172,7 @@ class PerThreadSampler final : public Sampler {
             .events = "per-thread",
             .samples_kernel = samples_kernel_,
             .counts_cpu_time = true,
+            .events_are_inherited = true,
             .blind_spot = samples_kernel_
                               ? "threads that ran for less than a period, or ticks that the host "
                                 "delivered late. Try per-CPU events, or a longer --period"
@@ -226,44 +234,11 @@ class PerThreadSampler final : public Sampler {
     return attributes;
   }
 
-  // A thread that starts before its creator has events inherits none, so this scans until the list
-  // of threads holds no surprise. DoubleDetector deals with those that did inherit.
-  absl::Status OpenOnAllThreads(const ProcDir& process, pid_t root,
-                                const perf_event_attr& attributes, EventsById& opened) const {
-    absl::flat_hash_set<pid_t> seen;
-    for (int scan = 0, quiet_scans = 0; scan < kMostThreadScans && quiet_scans < 2; ++scan) {
-      if (quiet_scans > 0) std::this_thread::sleep_for(kCloneTime);
-      ++quiet_scans;
-      for (const pid_t tid : process.Threads()) {
-        if (!seen.insert(tid).second) continue;
-        quiet_scans = 0;
-        const int error = OpenOnThread(attributes, tid, root, opened);
-        if (error == 0 || error == ESRCH || !IsRunning(process, tid)) continue;
-        opened.clear();
-        return TargetRefusal(process, error);
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  // The kernel refuses an exiting thread in several ways.
-  static bool IsRunning(const ProcDir& process, pid_t tid) {
-    const absl::StatusOr<ProcStatus> status = process.ThreadStatus(tid);
-    return status.ok() ? status->has_memory : absl::IsResourceExhausted(status.status());
-  }
-
-  // Returns 0, or the error number.
-  int OpenOnThread(const perf_event_attr& attributes, pid_t tid, pid_t root,
-                   EventsById& opened) const {
-    for (const CpuRing& ring : rings_) {
-      ScopedFd event = OpenPerfEvent(attributes, tid, ring.cpu);
-      uint64_t id = 0;
-      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0 || !ring.Start(event)) {
-        return errno;
-      }
+  absl::Status Open(const Process& process, pid_t root, const perf_event_attr& attributes,
+                    EventsById& opened) const {
+    return OpenOnAllThreads(process, attributes, rings_, [&](uint64_t id, ScopedFd event) {
       opened.emplace(id, ThreadEvent{std::move(event), root});
-    }
-    return 0;
+    });
   }
 
   ClockRandom random_{std::random_device()()};
@@ -273,6 +248,7 @@ class PerThreadSampler final : public Sampler {
   std::vector<CpuRing> rings_;
   std::vector<PerfRingReader*> readers_;
   std::vector<DoubleDetector> detectors_;
+  NamedEvents named_;
   EventsById events_;
   // The events of the previous configuration, whose last samples may still be in the rings.
   absl::flat_hash_map<uint64_t, TickThinner> replaced_;

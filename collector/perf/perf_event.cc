@@ -5,7 +5,7 @@
 #include <array>
 #include <ctime>
 
-#include "collector/perf/x86_64/sampled_registers.h"
+#include "arch/machine.h"
 
 namespace profd {
 

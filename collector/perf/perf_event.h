@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "collector/sampler.h"
 
 namespace profd {
@@ -30,6 +30,7 @@ ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu);
 
 // An event's totals, those of its inherited copies included.
 struct EventTotals {
+  // For an event other than the clock, its ticks are the number of events.
   Duration cpu_time{};
   // Always 0 before Linux 6.0.
   uint64_t lost_records = 0;

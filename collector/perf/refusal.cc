@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 
 namespace profd {
@@ -59,7 +59,7 @@ absl::Status PerfRefusal(int error) {
       "the audit log for SELinux or AppArmor denials");
 }
 
-absl::Status TargetRefusal(const ProcDir& target, int error) {
+absl::Status TargetRefusal(const Process& target, int error) {
   const std::string process = absl::StrCat("process ", target.pid());
   if (error == EMFILE || error == ENFILE) {
     return NoDescriptors(absl::StrCat("per-thread events on ", process,

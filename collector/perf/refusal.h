@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "collector/proc/proc_dir.h"
+#include "collector/process.h"
 
 namespace profd {
 
@@ -11,7 +11,7 @@ namespace profd {
 absl::Status PerfRefusal(int error);
 
 // perf_event_open, or a read in /proc, failed with `error` on a target.
-absl::Status TargetRefusal(const ProcDir& target, int error);
+absl::Status TargetRefusal(const Process& target, int error);
 
 // Not even the smallest rings could be mapped.
 absl::Status LockedMemoryRefusal(size_t needed_bytes);

@@ -2,7 +2,9 @@ load("//tools:rules.bzl", "unit")
 
 package(default_visibility = [
     "//:collector",
-    "//:daemon",
+    "//:engine",
+    "//:runtimes",
+    "//:symbolizer",
     "//:tests",
 ])
 
@@ -18,18 +20,12 @@ unit(
 
 unit(
     name = "maps",
-    visibility = [
-        "//:collector",
-        "//:daemon",
-        "//:symbolizer",
-        "//:tests",
-    ],
     deps = ["//base"],
 )
 
 unit(
     name = "proc_dir",
-    deps = [":maps"],
+    deps = ["//collector:process"],
 )
 
 unit(
@@ -39,38 +35,7 @@ unit(
 
 unit(
     name = "code_blocks",
-    deps = ["//base"],
-)
-
-unit(
-    name = "mapped_file",
-    deps = [":proc_dir"],
-)
-
-unit(
-    name = "vdso",
-    deps = [":maps"],
-)
-
-unit(
-    name = "perf_map_file",
-    deps = ["//base"],
-)
-
-unit(
-    name = "jitdump_file",
-    deps = [
-        ":mapped_file",
-        ":perf_map_file",
-    ],
-)
-
-unit(
-    name = "stdio_buffer",
-    deps = [
-        ":proc_dir",
-        ":process_memory",
-    ],
+    deps = [":process_memory"],
 )
 
 unit(
@@ -80,13 +45,15 @@ unit(
 
 unit(
     name = "owner",
-    deps = [
-        ":namespaces",
-        ":proc_dir",
-    ],
+    deps = [":namespaces"],
 )
 
 unit(
     name = "cgroup",
+    deps = [":proc_dir"],
+)
+
+unit(
+    name = "process_access",
     deps = [":proc_dir"],
 )

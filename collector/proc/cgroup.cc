@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd {
 namespace {

@@ -4,18 +4,19 @@
 
 #include <algorithm>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 
 namespace profd {
 namespace {
 
 // No block crosses a page, so each is readable whole or not at all.
 constexpr size_t kBlockBytes = 1024;
-constexpr size_t kMostPerFetch = 256;
-constexpr size_t kMostHeld = 4096;
+constexpr size_t kMaxPerFetch = 256;
+constexpr size_t kMaxHeld = 4096;
 
 // Returns whether each could be read.
-std::vector<bool> ReadBlocks(pid_t pid, const std::vector<VirtualAddress>& starts, uint8_t* out) {
+std::vector<bool> ReadBlocks(const Memory& memory, pid_t pid,
+                             const std::vector<VirtualAddress>& starts, uint8_t* out) {
   std::vector<iovec> remote;
   remote.reserve(starts.size());
   for (const VirtualAddress start : starts)
@@ -24,8 +25,8 @@ std::vector<bool> ReadBlocks(pid_t pid, const std::vector<VirtualAddress>& start
   // The call stops at the first block that it cannot read.
   for (size_t next = 0; next < starts.size(); ++next) {
     const size_t left = starts.size() - next;
-    const iovec local{out + next * kBlockBytes, left * kBlockBytes};
-    const ssize_t size = process_vm_readv(pid, &local, 1, &remote[next], left, 0);
+    const ssize_t size = memory.Read(pid, std::span(remote).last(left),
+                                     {out + next * kBlockBytes, left * kBlockBytes});
     if (size < 0 && errno != EFAULT) break;
     for (size_t count = std::max<ssize_t>(size, 0) / kBlockBytes; count > 0; --count)
       was_read[next++] = true;
@@ -50,7 +51,7 @@ size_t CodeBlocks::Reader::Read(VirtualAddress address, std::span<uint8_t> out) 
 
 void CodeBlocks::Expect(pid_t pid, VirtualAddress address) {
   std::vector<VirtualAddress>& expected = processes_[pid].expected;
-  if (expected.size() < kMostPerFetch) expected.push_back(address / kBlockBytes * kBlockBytes);
+  if (expected.size() < kMaxPerFetch) expected.push_back(address / kBlockBytes * kBlockBytes);
 }
 
 void CodeBlocks::Expire() {
@@ -68,8 +69,8 @@ void CodeBlocks::Expire() {
 }
 
 Bytes CodeBlocks::BlockAt(pid_t pid, VirtualAddress start) {
-  if (held_ >= kMostHeld) Expire();
-  Process& process = processes_[pid];
+  if (held_ >= kMaxHeld) Expire();
+  ProcessBlocks& process = processes_[pid];
   if (!process.blocks.contains(start)) Fetch(pid, process, start);
   const auto block = process.blocks.find(start);
   if (block == process.blocks.end() || block->second.bytes == nullptr) return {};
@@ -77,13 +78,13 @@ Bytes CodeBlocks::BlockAt(pid_t pid, VirtualAddress start) {
   return {block->second.bytes.get(), kBlockBytes};
 }
 
-void CodeBlocks::Fetch(pid_t pid, Process& process, VirtualAddress start) {
+void CodeBlocks::Fetch(pid_t pid, ProcessBlocks& process, VirtualAddress start) {
   std::vector<VirtualAddress> starts;
   const auto add = [&](VirtualAddress address, bool is_expected) {
     if (process.blocks.try_emplace(address, Block{.was_expected = is_expected}).second)
       starts.push_back(address);
   };
-  for (; !process.habitual.empty() && starts.size() < kMostPerFetch; process.habitual.pop_back()) {
+  for (; !process.habitual.empty() && starts.size() < kMaxPerFetch; process.habitual.pop_back()) {
     add(process.habitual.back(), false);
   }
   for (const VirtualAddress address : std::exchange(process.expected, {})) add(address, true);
@@ -94,8 +95,9 @@ void CodeBlocks::Fetch(pid_t pid, Process& process, VirtualAddress start) {
   const std::shared_ptr<uint8_t[]> memory =
       std::make_unique_for_overwrite<uint8_t[]>(starts.size() * kBlockBytes);
   const std::optional<std::vector<bool>> was_read =
-      UnlessStalled(Party::OfProcess(pid),
-                    [pid, starts, memory] { return ReadBlocks(pid, starts, memory.get()); });
+      UnlessStalled(IoKey::OfProcess(pid), [source = &memory_, pid, starts, memory] {
+        return ReadBlocks(*source, pid, starts, memory.get());
+      });
   for (size_t i = 0; i < starts.size(); ++i) {
     // Each later read must fail as a stall too, and not pass for the end of the code.
     if (!was_read) {

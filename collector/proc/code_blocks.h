@@ -8,6 +8,7 @@
 
 #include "base/byte_reader.h"
 #include "base/memory_reader.h"
+#include "collector/proc/process_memory.h"
 
 namespace profd {
 
@@ -26,6 +27,8 @@ class CodeBlocks {
     pid_t pid_;
   };
 
+  explicit CodeBlocks(const Memory& memory = LiveMemory()) : memory_(memory) {}
+
   // The address is about to be read.
   void Expect(pid_t pid, VirtualAddress address);
   // Later reads see the memory as it is from now on.
@@ -39,7 +42,7 @@ class CodeBlocks {
     bool was_used = false;
   };
 
-  struct Process {
+  struct ProcessBlocks {
     absl::flat_hash_map<VirtualAddress, Block> blocks;
     std::vector<VirtualAddress> expected;
     // Those that the last batch needed unexpectedly, as it does the code of callers.
@@ -48,9 +51,10 @@ class CodeBlocks {
 
   // Empty if it cannot be read. Valid until the next call.
   Bytes BlockAt(pid_t pid, VirtualAddress start);
-  void Fetch(pid_t pid, Process& process, VirtualAddress start);
+  void Fetch(pid_t pid, ProcessBlocks& process, VirtualAddress start);
 
-  absl::flat_hash_map<pid_t, Process> processes_;
+  const Memory& memory_;
+  absl::flat_hash_map<pid_t, ProcessBlocks> processes_;
   size_t held_ = 0;
 };
 

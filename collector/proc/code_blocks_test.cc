@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "base/scoped_mmap.h"
+#include "base/io/scoped_mmap.h"
 
 namespace profd {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd {
 namespace {

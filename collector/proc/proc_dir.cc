@@ -8,14 +8,14 @@
 #include <algorithm>
 #include <ctime>
 
-#include "base/file.h"
-#include "base/patience.h"
+#include "base/io/file.h"
+#include "base/io/io_deadline.h"
 
 namespace profd {
 namespace {
 
 // Some 600,000 ordinary lines. The kernel's usual limit is 65,530 mappings.
-constexpr size_t kMostMapsBytes = size_t{64} << 20;
+constexpr size_t kMaxMapsBytes = size_t{64} << 20;
 // Longer times would overflow.
 constexpr uint64_t kCenturyOfTicks = uint64_t{100} * 365 * 24 * 3600 * 100;
 
@@ -91,11 +91,10 @@ std::optional<ProcDir> ProcDir::OpenIfProcess(pid_t pid) {
   return *std::move(dir);
 }
 
-absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t most_bytes) const {
-  return FailIfStalled(Party::OfProcess(pid_), "process " + std::to_string(pid_),
-                       [directory = fd_, path, most_bytes] {
-                         return ReadFileAt(directory->get(), path, most_bytes);
-                       });
+absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t max_bytes) const {
+  return FailIfStalled(
+      IoKey::OfProcess(pid_), "process " + std::to_string(pid_),
+      [directory = fd_, path, max_bytes] { return ReadFileAt(directory->get(), path, max_bytes); });
 }
 
 absl::StatusOr<ProcStatus> ProcDir::Status() const { return ReadStatus(fd(), "status"); }
@@ -105,7 +104,7 @@ absl::StatusOr<ProcStatus> ProcDir::ThreadStatus(pid_t tid) const {
 }
 
 absl::StatusOr<std::vector<MapsEntry>> ProcDir::Maps() const {
-  ASSIGN_OR_RETURN(const std::string text, ReadGuarded(LivePath("maps"), kMostMapsBytes));
+  ASSIGN_OR_RETURN(const std::string text, ReadGuarded(LivePath("maps"), kMaxMapsBytes));
   return ParseMaps(text);
 }
 

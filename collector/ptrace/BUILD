@@ -1,12 +1,11 @@
-load("//tools:rules.bzl", "cc_library", "unit")
+load("//tools:rules.bzl", "unit")
 
-package(default_visibility = ["//visibility:private"])
+package(default_visibility = ["//:collector"])
 
 cc_library(
     name = "stopped_thread",
-    srcs = ["x86_64/stopped_thread.cc"],
-    hdrs = ["x86_64/stopped_thread.h"],
-    visibility = ["//:collector"],
+    srcs = select({"//arch:x86_64": ["x86_64/stopped_thread.cc"]}),
+    hdrs = ["stopped_thread.h"],
     deps = ["//collector/threads:thread_files"],
 )
 
@@ -45,7 +44,6 @@ unit(
 
 unit(
     name = "ptrace_sampler",
-    visibility = ["//:daemon"],
     deps = [
         ":polled_process",
         "//collector/threads:trace_refusal",

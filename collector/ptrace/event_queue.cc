@@ -66,7 +66,7 @@ void EventQueue::Drain(MonoTime until, EventSink& sink) {
     if (events_.empty()) eventfd_read(wake_.get(), &unused);
   }
   for (const Event& event : due) event.deliver(sink);
-  sink.Settle();
+  sink.Flush();
 }
 
 uint64_t EventQueue::dropped_samples() const {

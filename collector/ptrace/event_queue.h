@@ -4,7 +4,7 @@
 #include <functional>
 #include <mutex>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "collector/events.h"
 
 namespace profd {

@@ -13,7 +13,7 @@ using std::chrono::milliseconds;
 constexpr auto kQuietTime = milliseconds(100);
 constexpr size_t kQuietThreadsPerRound = 32;
 // One stack stands for no more. The rest counts as unsampled.
-constexpr int kMostPeriodsPerCopy = 100;
+constexpr int kMaxPeriodsPerCopy = 100;
 // How long a thread is left alone after it was seen in a call that a stop could cut short.
 constexpr auto kSparedTime = std::chrono::seconds(1);
 constexpr auto kSurveyInterval = milliseconds(5);
@@ -83,7 +83,7 @@ void PolledProcess::Sample(Tracer& tracer, const SamplerConfig& config) {
 }
 
 void PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const SamplerConfig& config) {
-  thread.credit = std::min(thread.credit, kMostPeriodsPerCopy * config.period);
+  thread.credit = std::min(thread.credit, kMaxPeriodsPerCopy * config.period);
   subject_.tid = thread.files.tid();
   const bool is_spared = Now() < thread.spared_until;
   if (is_spared) thread.credit = {};

@@ -50,11 +50,11 @@ class PtraceSampler final : public Sampler {
     thread_.join();
   }
 
-  absl::Status Attach(const ProcDir& process, pid_t root, bool follow_children) override {
+  absl::Status Attach(const Process& process, pid_t root, bool follow_children) override {
     if (process.pid() == getpid()) {
       return absl::FailedPreconditionError("profd cannot trace itself. Use a second profd");
     }
-    RETURN_IF_ERROR(CheckMayTrace(process));
+    RETURN_IF_ERROR(CheckMayTrace(*process.proc_dir()));
     const std::lock_guard lock(mutex_);
     std::unique_ptr<PolledProcess> polled = PolledProcess::Start(process.pid(), 0, events_);
     if (polled == nullptr) {
@@ -102,6 +102,7 @@ class PtraceSampler final : public Sampler {
     return {.name = "ptrace",
             .samples_kernel = true,
             .counts_cpu_time = true,
+            .stops_threads = true,
             .blind_spot =
                 "threads that ptrace found too late, or could not stop. "
                 "Use --sampler=perf where it is allowed",

@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 #include "collector/proc/process_memory.h"
 
 namespace profd {
 namespace {
 
 // A runnable thread stops once it gets a CPU. One in an uninterruptible wait may take for ever.
-constexpr auto kPatience = std::chrono::milliseconds(50);
-constexpr auto kPatienceAtExit = std::chrono::seconds(1);
+constexpr auto kTimeout = std::chrono::milliseconds(50);
+constexpr auto kTimeoutAtExit = std::chrono::seconds(1);
 // In case another thread of profd takes the signal.
 constexpr auto kLongestWaitForNews = std::chrono::milliseconds(2);
 
@@ -35,7 +35,7 @@ void AwaitChildSignal(Duration limit) {
 }  // namespace
 
 Tracer::~Tracer() {
-  const MonoTime deadline = Now() + kPatienceAtExit;
+  const MonoTime deadline = Now() + kTimeoutAtExit;
   while (!slow_.empty() && Now() < deadline) AwaitNews(deadline);
 }
 
@@ -51,7 +51,7 @@ std::optional<Tracer::Copy> Tracer::Take(const Subject& subject, size_t stack_by
   if (ptrace(PTRACE_INTERRUPT, subject.tid, nullptr, nullptr) != 0) {
     ptrace(PTRACE_INTERRUPT, subject.pid, nullptr, nullptr);
   }
-  const MonoTime deadline = Now() + kPatience;
+  const MonoTime deadline = Now() + kTimeout;
   std::optional<Copy> copy;
   while (!TryRelease(subject, &copy)) {
     if (Now() >= deadline) {

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/thread_state.h"
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
 

@@ -1,8 +1,8 @@
 load("//tools:rules.bzl", "unit")
 
 package(default_visibility = [
-    "//:collector",
-    "//:daemon",
+    "//:engine",
+    "//:runtimes",
     "//:tests",
 ])
 
@@ -29,24 +29,16 @@ unit(
     deps = [
         ":segment",
         "//collector/proc:namespaces",
-        "//collector/proc:proc_dir",
     ],
 )
 
 unit(
     name = "tag_names",
-    deps = [":segment"],
+    deps = [
+        ":segment",
+        "//collector:events",
+    ],
 )
-
-[unit(
-    name = name,
-    test_deps = [":sdk_testing"],
-    deps = deps,
-) for name, deps in {
-    "allocation_reader": [":segment"],
-    "code_reader": [":segment"],
-    "tag_reader": [":tag_names"],
-}.items()]
 
 unit(
     name = "self_watching",
@@ -61,8 +53,23 @@ unit(
 unit(
     name = "sdk_testing",
     testonly = True,
-    deps = [
-        ":self_watching",
-        "//agent/sdk",
-    ],
+    deps = [":self_watching"],
+)
+
+unit(
+    name = "allocation_reader",
+    test_deps = [":sdk_testing"],
+    deps = [":segment"],
+)
+
+unit(
+    name = "code_reader",
+    test_deps = [":sdk_testing"],
+    deps = [":segment"],
+)
+
+unit(
+    name = "tag_reader",
+    test_deps = [":sdk_testing"],
+    deps = [":tag_names"],
 )

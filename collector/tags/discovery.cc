@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/target_file.h"
+#include "base/io/file.h"
+#include "base/io/target_file.h"
 #include "collector/proc/namespaces.h"
 
 namespace profd {
@@ -44,7 +44,7 @@ ScopedFd OpenByDescriptor(const ProcDir& process, const MapsEntry& mapping) {
 // This needs privilege, but works after the process has closed its descriptor.
 ScopedFd OpenByMapping(const ProcDir& process, const MapsEntry& mapping) {
   const std::string link = MappingLink(mapping.range);
-  return UnlessStalled(Party::OfProcess(process.pid()),
+  return UnlessStalled(IoKey::OfProcess(process.pid()),
                        [directory = ShareDescriptor(process.fd()), link, mapping] {
                          return OpenIfMapped(directory->get(), link, mapping);
                        })

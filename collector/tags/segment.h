@@ -11,7 +11,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "base/scoped_mmap.h"
+#include "base/io/scoped_mmap.h"
 #include "base/status.h"
 #include "collector/tags/layout.h"
 

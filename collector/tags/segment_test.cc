@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "collector/tags/allocation_reader.h"
 #include "collector/tags/code_reader.h"
 #include "collector/tags/sdk_testing.h"

@@ -6,6 +6,7 @@
 #include <deque>
 #include <string>
 
+#include "collector/events.h"
 #include "collector/tags/segment.h"
 
 namespace profd {
@@ -16,7 +17,6 @@ using TagId = uint16_t;
 inline constexpr TagId kTagNotSet = 0;
 // It may have had one, but which is not known.
 inline constexpr TagId kTagLost = 1;
-inline constexpr const char* kLostTagName = "[Unknown Tag]";
 
 struct ThreadTags {
   TagId vm = kTagNotSet;

@@ -1,8 +1,8 @@
-load("//tools:rules.bzl", "cc_library", "unit")
+load("//tools:rules.bzl", "unit")
 
 package(default_visibility = [
     "//:collector",
-    "//:daemon",
+    "//:engine",
     "//:tests",
 ])
 
@@ -22,8 +22,9 @@ unit(
 unit(
     name = "blocked_thread",
     deps = [
-        ":system_calls",
         ":thread_files",
+        "//arch:machine",
+        "//arch:system_calls",
         "//collector/proc:process_memory",
     ],
 )
@@ -44,22 +45,5 @@ unit(
 
 unit(
     name = "pace",
-    deps = ["//base"],
-)
-
-genrule(
-    name = "system_call_list",
-    outs = ["x86_64/system_call_list.inc"],
-    cmd = "echo '#include <asm/unistd.h>' | gcc -E -dM -x c - | " +
-          "sed -nE 's/^#define __NR_([a-z0-9_]+) ([0-9]+)$$/{\\2, \"\\1\"},/p' | sort > $@",
-)
-
-cc_library(
-    name = "system_calls",
-    srcs = [
-        "x86_64/system_call_list.inc",
-        "x86_64/system_calls.cc",
-    ],
-    hdrs = ["x86_64/system_calls.h"],
     deps = ["//base"],
 )

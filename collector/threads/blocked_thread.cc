@@ -1,14 +1,15 @@
 #include "collector/threads/blocked_thread.h"
 
-#include "base/file.h"
+#include "arch/machine.h"
+#include "arch/system_calls.h"
+#include "base/io/file.h"
 #include "collector/proc/process_memory.h"
-#include "collector/threads/x86_64/system_calls.h"
 
 namespace profd {
 namespace {
 
 // A wait of a few microseconds is seldom caught at once, but such waits soon recur.
-constexpr int kMostAttempts = 6;
+constexpr int kMaxAttempts = 6;
 
 BlockedThread Describe(const WaitPoint& point) {
   BlockedThread thread{.system_call = SystemCallName(point.system_call)};
@@ -34,7 +35,7 @@ absl::StatusOr<std::optional<BlockedThread>> ReadInto(std::span<uint8_t> room, T
     return counts.turns == before;
   };
   BlockedThread blocked;
-  for (int attempt = 0; attempt < kMostAttempts && !blocked.is_certain; ++attempt) {
+  for (int attempt = 0; attempt < kMaxAttempts && !blocked.is_certain; ++attempt) {
     const std::optional<WaitPoint> point =
         attempt == 0 ? first : thread.Wait().value_or(std::nullopt);
     // Only a wait at the same place may stand in for the first, or long waits would be favoured.

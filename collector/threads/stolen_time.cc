@@ -7,7 +7,7 @@
 #include <sstream>
 #include <string>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd {
 

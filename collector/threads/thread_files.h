@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -64,7 +64,7 @@ class ThreadFiles {
   template <typename Call>
   auto Guarded(Call call) -> std::optional<decltype(call(*this))> {
     const auto copy = std::make_shared<ThreadFiles>(*this);
-    auto result = UnlessStalled(Party::OfProcess(process_.pid()),
+    auto result = UnlessStalled(IoKey::OfProcess(process_.pid()),
                                 [copy, call = std::move(call)] { return call(*copy); });
     if (result) *this = *copy;
     return result;

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/clock.h"
-#include "daemon/access/caller.h"
+#include "engine/caller.h"
 
 namespace profd {
 

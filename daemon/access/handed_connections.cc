@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 
 namespace profd {
 namespace {

@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kTrustedGroup = "profd";
 constexpr size_t kEntryBytes = 256 * 1024;
-constexpr size_t kMostGroups = 65536;
+constexpr size_t kMaxGroups = 65536;
 
 bool HasTrustedGroup(const std::vector<gid_t>& groups) {
   std::vector<char> buffer(kEntryBytes);
@@ -93,7 +93,7 @@ std::optional<Caller> UnixPeer(int connection) {
   socklen_t size = sizeof(peer);
   if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
   if (IsAlwaysTrusted(peer.uid)) return Caller();
-  std::vector<gid_t> groups(kMostGroups);
+  std::vector<gid_t> groups(kMaxGroups);
   size = groups.size() * sizeof(gid_t);
   if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) size = 0;
   groups.resize(size / sizeof(gid_t));
@@ -113,8 +113,8 @@ std::optional<Caller> LoopbackPeer(int connection) {
   passwd* found = nullptr;
   getpwuid_r(*user, &entry, buffer.data(), buffer.size(), &found);
   if (found == nullptr) return std::nullopt;
-  std::vector<gid_t> groups(kMostGroups);
-  int count = kMostGroups;
+  std::vector<gid_t> groups(kMaxGroups);
+  int count = kMaxGroups;
   if (getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0) count = 0;
   groups.resize(count);
   return Classify({*user, entry.pw_gid}, std::move(groups));

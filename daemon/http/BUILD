@@ -19,6 +19,7 @@ unit(
 
 unit(
     name = "gate",
+    precompiled = False,
     deps = [
         ":exchange",
         "//daemon:options",
@@ -31,7 +32,7 @@ unit(
     name = "parameters",
     deps = [
         ":exchange",
-        "//daemon:fetch_window",
+        "//profile/query:fetch_window",
         "//profile/query",
     ],
 )
@@ -41,8 +42,8 @@ unit(
     deps = [
         ":parameters",
         ":prometheus",
-        "//daemon:profiler",
-        "//export",
+        "//daemon:api",
+        "//export/formats:format",
         "//export/html:index_page",
     ],
 )
@@ -51,7 +52,6 @@ unit(
     name = "prometheus",
     deps = [
         "//export:json_writer",
-        "//export:target_state",
-        "//proto:service",
+        "//export/report:target_state",
     ],
 )

@@ -8,7 +8,7 @@
 #include <array>
 #include <climits>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "daemon/access/peer.h"
 #include "daemon/settings/address.h"
 

@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/access/caller.h"
 #include "daemon/http/exchange.h"
 #include "daemon/options.h"
+#include "engine/caller.h"
 
 namespace profd {
 

@@ -13,7 +13,7 @@ namespace profd {
 namespace {
 
 // With room for those that are being refused.
-constexpr unsigned kMostConnections = kConnectionLimit.all_users + kConnectionLimit.operators + 256;
+constexpr unsigned kMaxConnections = kConnectionLimit.all_users + kConnectionLimit.operators + 256;
 
 class Client final : public FetchObserver {
  public:
@@ -104,26 +104,23 @@ MHD_Result OnRequest(void* server, MHD_Connection* connection, const char* path,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Profiler& profiler,
-                                                              const HttpOptions& options,
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Api& api, const HttpOptions& options,
                                                               ScopedFd socket) {
   if (!socket) {
     ASSIGN_OR_RETURN(const ListenAddress address, ListenAddress::Parse(options.address));
     ASSIGN_OR_RETURN(socket, address.Listen());
   }
-  std::unique_ptr<HttpServer> server(
-      new HttpServer(profiler, ListenAddress::OfSocket(socket.get())));
+  std::unique_ptr<HttpServer> server(new HttpServer(api, ListenAddress::OfSocket(socket.get())));
   ASSIGN_OR_RETURN(HttpGate gate, server->GateFor(options));
   server->set_gate(std::move(gate));
   // Without its own channel to wake it, it would shut down a socket that may be systemd's.
   constexpr unsigned kMode =
       MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
   const unsigned idle_seconds = std::chrono::ceil<std::chrono::seconds>(ClientTimeout()).count();
-  server->daemon_ =
-      MHD_start_daemon(kMode, 0, nullptr, nullptr, OnRequest, server.get(),
-                       MHD_OPTION_LISTEN_SOCKET, socket.Release(), MHD_OPTION_CONNECTION_LIMIT,
-                       kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
-                       MHD_OPTION_NOTIFY_CONNECTION, OnConnection, server.get(), MHD_OPTION_END);
+  server->daemon_ = MHD_start_daemon(
+      kMode, 0, nullptr, nullptr, OnRequest, server.get(), MHD_OPTION_LISTEN_SOCKET,
+      socket.Release(), MHD_OPTION_CONNECTION_LIMIT, kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT,
+      idle_seconds, MHD_OPTION_NOTIFY_CONNECTION, OnConnection, server.get(), MHD_OPTION_END);
   if (server->daemon_ == nullptr) return ErrnoError("cannot start the HTTP server");
   return server;
 }
@@ -163,7 +160,7 @@ HttpResponse HttpServer::Answer(const HttpRequest& request, Connection& connecti
     if (const auto place = connections_.Take({}); place.ok()) connection = {{}, *place};
   }
   Client client(request.connection);
-  return Route(profiler_, request, caller, client);
+  return Route(api_, request, caller, client);
 }
 
 }  // namespace profd

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 
+#include "daemon/api.h"
 #include "daemon/http/gate.h"
-#include "daemon/profiler.h"
 #include "daemon/settings/address.h"
 
 struct MHD_Daemon;
@@ -17,8 +17,7 @@ namespace profd {
 class HttpServer {
  public:
   // With no `socket`, it listens at the options' address.
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Profiler& profiler,
-                                                           const HttpOptions& options,
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Api& api, const HttpOptions& options,
                                                            ScopedFd socket);
   ~HttpServer();
 
@@ -40,10 +39,9 @@ class HttpServer {
   HttpResponse Answer(const HttpRequest& request, Connection& connection);
 
  private:
-  HttpServer(Profiler& profiler, const ListenAddress& address)
-      : profiler_(profiler), address_(address) {}
+  HttpServer(Api& api, const ListenAddress& address) : api_(api), address_(address) {}
 
-  Profiler& profiler_;
+  Api& api_;
   const ListenAddress address_;
   ClientQuota connections_{kConnectionLimit};
   std::mutex mutex_;

@@ -8,8 +8,8 @@
 
 #include "base/input/values.h"
 #include "base/units.h"
-#include "daemon/fetch_window.h"
 #include "profile/near_matches.h"
+#include "profile/query/fetch_window.h"
 
 namespace profd {
 namespace {
@@ -78,6 +78,7 @@ absl::StatusOr<Query> ReadQuery(const HttpRequest& request) {
   query.no_children = alone.has_value();
   ASSIGN_OR_RETURN(query.kind, ValueOf(request, "kind"));
   ASSIGN_OR_RETURN(query.alloc, ValueOf(request, "alloc"));
+  ASSIGN_OR_RETURN(query.event, ValueOf(request, "event"));
   ASSIGN_OR_RETURN(query.window, ReadWindow(request));
   return query;
 }
@@ -122,7 +123,7 @@ absl::StatusOr<v1::FetchRequest> ReadFetch(const HttpRequest& request, v1::Kind 
   RETURN_IF_ERROR(ReadKind(query, fetch));
   RETURN_IF_ERROR(CheckFitsKind(query, fetch));
   RETURN_IF_ERROR(SetWindow(query.window, Clocks::Read(), query.dashes, fetch));
-  if (WatchTime(fetch) > kLongestWait) {
+  if (WatchTime(fetch, Now()) > kLongestWait) {
     return BadParameter(query.window.from ? "from" : "duration",
                         "the window must end at most 1h from now");
   }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "export/json_writer.h"
-#include "export/target_state.h"
+#include "export/report/target_state.h"
 
 namespace profd {
 namespace {

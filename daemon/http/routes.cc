@@ -4,9 +4,9 @@
 
 #include "daemon/http/parameters.h"
 #include "daemon/http/prometheus.h"
-#include "export/export.h"
+#include "export/formats/format.h"
+#include "export/formats/pprof.h"
 #include "export/html/index_page.h"
-#include "export/pprof.h"
 #include "profile/near_matches.h"
 
 namespace profd {
@@ -35,16 +35,15 @@ HttpResponse Page(std::string markup) {
 
 class Router {
  public:
-  Router(Profiler& profiler, const HttpRequest& request, const Caller& caller,
-         FetchObserver& client)
-      : profiler_(profiler), request_(request), caller_(caller), client_(client) {}
+  Router(Api& api, const HttpRequest& request, const Caller& caller, FetchObserver& client)
+      : api_(api), request_(request), caller_(caller), client_(client) {}
 
   absl::StatusOr<HttpResponse> Answer() {
     const std::string& path = request_.path;
     if (path == "/" || path == "/targets") RETURN_IF_ERROR(CheckParameters(request_, {}));
-    if (path == "/") return Page(RenderIndexPage(profiler_.Status(caller_)));
+    if (path == "/") return Page(RenderIndexPage(api_.engine.Status(caller_)));
     if (path == "/view" || path.starts_with("/debug/pprof/")) {
-      ASSIGN_OR_RETURN(place_, profiler_.fetches().Take(ClientId::Of(caller_)));
+      ASSIGN_OR_RETURN(place_, api_.fetches.Take(ClientId::Of(caller_)));
     }
     if (path == "/view") return View();
     if (path == "/debug/pprof/profile") return Profile();
@@ -52,7 +51,7 @@ class Router {
     if (path == "/debug/pprof/allocs") return Heap(v1::Allocations::TOTAL);
     if (path == "/metrics") return MetricsOfTargets();
     if (path == "/targets") {
-      return HttpResponse{.body = DiscoveryJson(profiler_.Status(caller_), request_.host),
+      return HttpResponse{.body = DiscoveryJson(api_.engine.Status(caller_), request_.host),
                           .content_type = "application/json"};
     }
     return absl::NotFoundError("there is no page " + Quoted(path) +
@@ -67,7 +66,7 @@ class Router {
   absl::StatusOr<HttpResponse> MetricsOfTargets() {
     RETURN_IF_ERROR(CheckParameters(request_, {"target"}));
     ASSIGN_OR_RETURN(const std::vector<pid_t> wanted, ReadTargets(request_));
-    v1::GetStatusResponse status = profiler_.Status(caller_);
+    v1::GetStatusResponse status = api_.engine.Status(caller_);
     const auto series_of = [](const v1::Target& target) { return target.series().pid(); };
     auto& targets = *status.mutable_targets();
     for (const pid_t series : wanted) {
@@ -87,20 +86,20 @@ class Router {
     FitShape(format, request.kind(), {}, *request.mutable_shape());
     // The other kinds turn off again when the fetch ends, and write no code into a target.
     return request.kind() == v1::KIND_NATIVE_ALLOC
-               ? profiler_.FetchStored(request, caller_, client_)
-               : profiler_.Fetch(request, caller_, client_);
+               ? api_.engine.FetchStored(request, caller_, client_)
+               : api_.engine.Fetch(request, caller_, client_);
   }
 
   absl::StatusOr<HttpResponse> View() {
     ASSIGN_OR_RETURN(const v1::FetchRequest request,
-                     ReadFetch(request_, v1::KIND_CPU, {"kind", "alloc", "class"}));
+                     ReadFetch(request_, v1::KIND_CPU, {"kind", "alloc", "event", "class"}));
     ASSIGN_OR_RETURN(const v1::Profile profile, Fetch(request, Format::kHtml));
     return Page(Export(profile, Format::kHtml, {}));
   }
 
   absl::StatusOr<HttpResponse> Profile() {
     ASSIGN_OR_RETURN(v1::FetchRequest request,
-                     ReadFetch(request_, v1::KIND_CPU, {"kind", "class"}));
+                     ReadFetch(request_, v1::KIND_CPU, {"kind", "event", "class"}));
     if (request.kind() == v1::KIND_NATIVE_ALLOC) {
       return absl::InvalidArgumentError("for kind=native-alloc, use /debug/pprof/heap");
     }
@@ -124,7 +123,7 @@ class Router {
     return Download(ExportPprofHeap(total, live, shown_first), "heap");
   }
 
-  Profiler& profiler_;
+  Api& api_;
   const HttpRequest& request_;
   const Caller& caller_;
   FetchObserver& client_;
@@ -133,9 +132,9 @@ class Router {
 
 }  // namespace
 
-HttpResponse Route(Profiler& profiler, const HttpRequest& request, const Caller& caller,
+HttpResponse Route(Api& api, const HttpRequest& request, const Caller& caller,
                    FetchObserver& client) {
-  Router router(profiler, request, caller, client);
+  Router router(api, request, caller, client);
   absl::StatusOr<HttpResponse> response = router.Answer();
   if (!response.ok()) {
     return HttpResponse::Error(HttpStatusOf(response.status()),

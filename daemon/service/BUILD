@@ -11,14 +11,8 @@ unit(
 )
 
 unit(
-    name = "repeating_task",
-    deps = ["//base"],
-)
-
-unit(
     name = "selector",
     deps = [
-        "//collector/proc:cgroup",
         "//daemon:options",
         "//third_party:re2",
     ],
@@ -27,21 +21,28 @@ unit(
 unit(
     name = "discovery",
     deps = [
-        ":repeating_task",
         ":selector",
         "//daemon:log",
-        "//daemon:profiler",
+        "//engine",
     ],
 )
 
 unit(
     name = "profile_dir",
     deps = [
-        ":repeating_task",
+        ":exporter",
+        "//daemon:options",
+        "//export/sinks:directory_sink",
+    ],
+)
+
+unit(
+    name = "exporter",
+    deps = [
         "//daemon:log",
-        "//daemon:profiler",
         "//daemon:trim_heap",
-        "//export",
-        "//profile:kind_names",
+        "//engine",
+        "//export/formats:format",
+        "//export/sinks:sink",
     ],
 )

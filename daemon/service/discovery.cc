@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 #include "daemon/log.h"
 
@@ -30,11 +30,11 @@ void Discovery::Select(const SelectorOptions& options) {
     if (seen.outcome == Outcome::kAttached) {
       const absl::StatusOr<ProcDir> process = ProcDir::Open(pid);
       if (!process.ok() || selector_.Matches(*process)) continue;
-      profiler_.Detach(pid, {}).IgnoreError();
+      engine_.Detach(pid, {}).IgnoreError();
     }
     seen.outcome = Outcome::kUnmatched;
   }
-  profiler_.set_attaches_by_pattern(!options.empty());
+  engine_.set_attaches_by_pattern(!options.empty());
   Scan(/*everything=*/true);
   attached_at_first_ = Count(Outcome::kAttached);
   if (!options.empty()) scanner_.emplace("profd-discover", kPause, [this] { Scan(false); });
@@ -86,8 +86,7 @@ bool Discovery::IsNewMatch(pid_t pid, Seen& seen) {
 }
 
 void Discovery::Attach(pid_t pid, Seen& seen) {
-  const absl::StatusOr<v1::AttachResponse> attached =
-      profiler_.AttachOwn(pid, Ingest::Choice::kMatched);
+  const absl::StatusOr<v1::AttachResponse> attached = engine_.AttachOwn(pid, AttachMode::kMatched);
   if (attached.ok()) {
     seen.outcome = attached->already_attached() ? Outcome::kNotOurs : Outcome::kAttached;
   } else if (absl::IsNotFound(attached.status()) || absl::IsFailedPrecondition(attached.status())) {
@@ -110,10 +109,10 @@ void Discovery::Report() {
     advice = absl::StrCat("Of what matches ", selector_.ToString(), ", ",
                           CountOf(refused, "process", "processes"),
                           " cannot be sampled. The latest: ", last_refusal_, ".");
-  } else if (!selector_.options().empty() && !profiler_.ingest().any_running()) {
+  } else if (!selector_.options().empty() && !engine_.any_running()) {
     advice = "No process matches " + selector_.ToString() + " at present.";
   }
-  profiler_.Advise("discovery", advice);
+  engine_.Advise("discovery", advice);
 }
 
 std::string Discovery::Describe() const {

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "daemon/profiler.h"
-#include "daemon/service/repeating_task.h"
+#include "base/repeating_task.h"
 #include "daemon/service/selector.h"
+#include "engine/engine.h"
 
 namespace profd {
 
@@ -14,7 +14,7 @@ namespace profd {
 // attached once, so one that someone detaches stays detached. To be used from one thread.
 class Discovery {
  public:
-  explicit Discovery(Profiler& profiler) : profiler_(profiler) {}
+  explicit Discovery(Engine& engine) : engine_(engine) {}
 
   // When this returns, what matches is attached, and what only the last selector matched is not.
   void Select(const SelectorOptions& options);
@@ -43,7 +43,7 @@ class Discovery {
   void Report();
   size_t Count(Outcome outcome) const;
 
-  Profiler& profiler_;
+  Engine& engine_;
   // The rest belongs to the scanner while there is one.
   Selector selector_;
   absl::flat_hash_map<pid_t, Seen> seen_;

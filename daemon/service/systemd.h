@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "base/status.h"
 
 // The service manager's protocols. Without one, these do nothing.

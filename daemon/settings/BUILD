@@ -10,10 +10,8 @@ unit(
     deps = [
         ":address",
         "//base/input:values",
-        "//daemon:options",
         "//daemon/service:selector",
-        "//export",
-        "//profile:kind_names",
+        "//export/formats:format",
     ],
 )
 
@@ -53,8 +51,5 @@ unit(
 unit(
     name = "idle_settings",
     copts = QUICK_TO_COMPILE,
-    deps = [
-        ":own_profile",
-        "//profile:weight",
-    ],
+    deps = [":own_profile"],
 )

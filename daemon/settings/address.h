@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 #include "base/status.h"
 
 namespace profd {

@@ -3,7 +3,7 @@
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "daemon/settings/setting_table.h"
 
 namespace profd {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "daemon/settings/own_profile.h"
-#include "profile/weight.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
@@ -23,11 +23,11 @@ std::vector<Rule> RulesFor(const Options& options, v1::Kind kind) {
   // The service manager may hand over a socket for HTTP, and does not tell a --check of it.
   const bool may_serve_http =
       !options.http.address.empty() || options.service || getenv("LISTEN_FDS") != nullptr;
-  const ProfilerOptions& profiler = options.profiler;
+  const EngineOptions& engine = options.engine;
   constexpr const char* kOtherKind = "with this --kind and --duration. Leave it out";
   return {
       {!has_profile,
-       {"kind", "alloc"},
+       {"kind", "alloc", "event"},
        "without --duration, -o or a command. Add one, or give it to `profctl fetch`"},
       {once,
        {"http", "http-token-file", "http-host", "listen", "tls-cert", "tls-key", "tls-ca",
@@ -35,8 +35,8 @@ std::vector<Rule> RulesFor(const Options& options, v1::Kind kind) {
        "with --duration, which takes one profile and serves nothing. Leave one of them out"},
       {once && !HasWaits(kind), {"off-cpu"}, kOtherKind},
       {once && kind != v1::KIND_NATIVE_ALLOC, {"native-alloc", "allow-seccomp"}, kOtherKind},
-      {once && (kind == v1::KIND_CPU || HasWaits(kind)), {"alloc-interval"}, kOtherKind},
-      {profiler.sampler_choice == SamplerChoice::kPtrace && profiler.events != EventChoice::kAuto,
+      {once && !TraitsOf(kind).is_allocation, {"alloc-interval"}, kOtherKind},
+      {engine.sampler_choice == SamplerChoice::kPtrace && engine.events != EventChoice::kAuto,
        {"events"},
        "with --sampler=ptrace, which opens no perf events. Leave it out"},
       {options.profile_dir.path.empty(),

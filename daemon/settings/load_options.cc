@@ -7,9 +7,9 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/input/values.h"
-#include "base/unix_socket.h"
+#include "base/io/file.h"
+#include "base/io/unix_socket.h"
 #include "base/version.h"
 #include "daemon/log.h"
 #include "daemon/settings/address.h"
@@ -123,7 +123,7 @@ absl::StatusOr<Options> Compose(const std::vector<Assignment>& flags,
   Options first_look;
   RETURN_IF_ERROR(Apply(flags, first_look));
   Options options{.command = command, .socket = DefaultSocketPath(), .flags = flags};
-  if (first_look.service) options.profiler.sampler.period = kServicePeriod;
+  if (first_look.service) options.engine.sampler.period = kServicePeriod;
   if (!first_look.config.empty()) {
     ASSIGN_OR_RETURN(const std::string text, ReadFile(first_look.config));
     ASSIGN_OR_RETURN(options.from_config, ParseConfig(text, first_look.config));
@@ -134,8 +134,8 @@ absl::StatusOr<Options> Compose(const std::vector<Assignment>& flags,
   ASSIGN_OR_RETURN(const std::vector<std::string> warnings, CheckForIdleSettings(options));
   for (const std::string& warning : warnings) Warn(warning);
   ASSIGN_OR_RETURN(const v1::FetchRequest profile, OwnProfile(options));
-  options.profiler.off_cpu |= HasWaits(profile.kind());
-  options.profiler.native_alloc |= profile.kind() == v1::KIND_NATIVE_ALLOC;
+  options.engine.off_cpu |= HasWaits(profile.kind());
+  options.engine.native_alloc |= profile.kind() == v1::KIND_NATIVE_ALLOC;
   return options;
 }
 

@@ -8,13 +8,13 @@
 #include <array>
 
 #include "base/input/values.h"
+#include "base/io/unix_socket.h"
 #include "base/setting_limits.h"
 #include "base/units.h"
-#include "base/unix_socket.h"
 #include "daemon/service/selector.h"
 #include "daemon/settings/address.h"
-#include "export/export.h"
-#include "profile/kind_names.h"
+#include "export/formats/format.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
@@ -54,68 +54,58 @@ absl::Status SetOutput(const std::string& value, Options& options) {
   return FormatForPath(value).status();
 }
 
-absl::Status SetKind(const std::string& value, Options& options) {
-  options.kind = value;
-  return OneOf(value, kKindNames).status();
-}
-
-absl::Status SetAlloc(const std::string& value, Options& options) {
-  options.alloc = value;
-  return OneOf(value, kViewNames).status();
-}
-
 absl::Status SetDuration(const std::string& value, Options& options) {
   ASSIGN_OR_RETURN(options.duration, ParseDuration(value));
   return *options.duration > Duration() ? absl::OkStatus() : Invalid("it must be longer than 0");
 }
 
 absl::Status SetPeriod(const std::string& value, Options& options) {
-  ASSIGN_OR_RETURN(options.profiler.sampler.period, ParseDuration(value));
-  return CheckPeriod(options.profiler.sampler.period);
+  ASSIGN_OR_RETURN(options.engine.sampler.period, ParseDuration(value));
+  return CheckPeriod(options.engine.sampler.period);
 }
 
 absl::Status SetDepth(const std::string& value, Options& options) {
   int64_t depth = 0;
   if (!absl::SimpleAtoi(value, &depth)) return Invalid("'" + value + "' is not a whole number");
-  options.profiler.depth = depth;
+  options.engine.depth = depth;
   return CheckDepth(depth);
 }
 
 absl::Status SetStackCopy(const std::string& value, Options& options) {
-  options.profiler.auto_stack_copy = absl::EqualsIgnoreCase(value, "auto");
-  if (options.profiler.auto_stack_copy) {
-    options.profiler.sampler.stack_copy_bytes = SamplerConfig().stack_copy_bytes;
+  options.engine.auto_stack_copy = absl::EqualsIgnoreCase(value, "auto");
+  if (options.engine.auto_stack_copy) {
+    options.engine.sampler.stack_copy_bytes = SamplerConfig().stack_copy_bytes;
     return absl::OkStatus();
   }
   const uint64_t bytes = ParseSize(value).value_or(0);
   if (bytes < kSmallestStackCopy || bytes > kLargestStackCopy) {
     return Invalid("it takes auto, or a size between 512 and 64K, the most that the kernel copies");
   }
-  options.profiler.sampler.stack_copy_bytes =
+  options.engine.sampler.stack_copy_bytes =
       std::min<uint64_t>(bytes, kLargestPerfStackCopy) / 8 * 8;
   return absl::OkStatus();
 }
 
 absl::Status SetBuffer(const std::string& value, Options& options) {
-  ASSIGN_OR_RETURN(options.profiler.buffer_bytes, ParseSize(value));
-  if (options.profiler.buffer_bytes < kSmallestBuffer) return Invalid("it must be at least 64K");
+  ASSIGN_OR_RETURN(options.engine.buffer_bytes, ParseSize(value));
+  if (options.engine.buffer_bytes < kSmallestBuffer) return Invalid("it must be at least 64K");
   return absl::OkStatus();
 }
 
 absl::Status SetAllocInterval(const std::string& value, Options& options) {
-  ASSIGN_OR_RETURN(options.profiler.heap.interval, ParseSize(value));
-  return CheckAllocInterval(options.profiler.heap.interval);
+  ASSIGN_OR_RETURN(options.engine.heap.interval, ParseSize(value));
+  return CheckAllocInterval(options.engine.heap.interval);
 }
 
 absl::Status SetSampler(const std::string& value, Options& options) {
   ASSIGN_OR_RETURN(const int choice, OneOf(value, {"perf", "ptrace"}));
-  options.profiler.sampler_choice = static_cast<SamplerChoice>(choice);
+  options.engine.sampler_choice = static_cast<SamplerChoice>(choice);
   return absl::OkStatus();
 }
 
 absl::Status SetEvents(const std::string& value, Options& options) {
   ASSIGN_OR_RETURN(const int choice, OneOf(value, {"auto", "per-cpu", "per-thread"}));
-  options.profiler.events = static_cast<EventChoice>(choice);
+  options.engine.events = static_cast<EventChoice>(choice);
   return absl::OkStatus();
 }
 
@@ -146,8 +136,8 @@ absl::Status SetProfileEvery(const std::string& value, Options& options) {
 }
 
 absl::Status SetProfileDirSize(const std::string& value, Options& options) {
-  ASSIGN_OR_RETURN(options.profile_dir.most_bytes, ParseSize(value));
-  return options.profile_dir.most_bytes > 0 ? absl::OkStatus() : Invalid("it must be more than 0");
+  ASSIGN_OR_RETURN(options.profile_dir.max_bytes, ParseSize(value));
+  return options.profile_dir.max_bytes > 0 ? absl::OkStatus() : Invalid("it must be more than 0");
 }
 
 absl::Status AddHttpHost(const std::string& value, Options& options) {
@@ -168,13 +158,19 @@ absl::Status SetAddress(const std::string& value, Options& options) {
   return ListenAddress::Parse(value).status();
 }
 
+template <auto Member, const auto& Choices>
+absl::Status SetChoice(const std::string& value, Options& options) {
+  options.*Member = value;
+  return OneOf(value, Choices).status();
+}
+
 template <bool WhenGiven, auto... Members>
 absl::Status SetSwitch(const std::string& value, Options& options) {
   (options.*....*Members) = (value == "true") == WhenGiven;
   return absl::OkStatus();
 }
 
-constexpr auto kProfiler = &Options::profiler;
+constexpr auto kProfiler = &Options::engine;
 
 constexpr auto kSettings = std::to_array<Setting>({
     {"pid", "PID,...", AddPid, Use::kAtStart, "Attach to processes, with all their descendants",
@@ -185,17 +181,17 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"all", nullptr, SetSwitch<true, &Options::selectors, &SelectorOptions::all>, Use::kLive,
      "The same for every process"},
     {"no-children", nullptr,
-     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::follow_children>,
+     SetSwitch<false, kProfiler, &EngineOptions::sampler, &SamplerConfig::follow_children>,
      Use::kAtStart, "Take each process alone, without its descendants"},
 
     {"period", "TIME", SetPeriod, Use::kLive, "Time between samples of a running thread [1ms]"},
     {"depth", "N", SetDepth, Use::kLive, "Frames kept per sample [512]"},
     {"stack-copy", "SIZE", SetStackCopy, Use::kAtStart,
      "Stack copied per sample, up to 64K [auto]"},
-    {"no-continue-stacks", nullptr, SetSwitch<false, kProfiler, &ProfilerOptions::continue_stacks>,
+    {"no-continue-stacks", nullptr, SetSwitch<false, kProfiler, &EngineOptions::continue_stacks>,
      Use::kAtStart, "Cut a stack where its copy ends"},
     {"no-kernel-frames", nullptr,
-     SetSwitch<false, kProfiler, &ProfilerOptions::sampler, &SamplerConfig::kernel_frames>,
+     SetSwitch<false, kProfiler, &EngineOptions::sampler, &SamplerConfig::kernel_frames>,
      Use::kAtStart, "Leave the kernel's frames out of stacks"},
     {"buffer", "SIZE", SetBuffer, Use::kAtStart,
      "Memory for stored samples; the oldest leave first [64M]"},
@@ -203,25 +199,28 @@ constexpr auto kSettings = std::to_array<Setting>({
      "auto, per-cpu (needs privilege) or per-thread [auto]"},
     {"sampler", "NAME", SetSampler, Use::kAtStart,
      "perf, or ptrace where perf is forbidden [perf]"},
-    {"off-cpu", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::off_cpu>, Use::kLive,
+    {"off-cpu", nullptr, SetSwitch<true, kProfiler, &EngineOptions::off_cpu>, Use::kLive,
      "Watch waits from the start; -o then writes wall-clock time"},
 
-    {"native-alloc", nullptr, SetSwitch<true, kProfiler, &ProfilerOptions::native_alloc>,
-     Use::kLive, "Track the heap from the start; -o then writes what is live"},
+    {"native-alloc", nullptr, SetSwitch<true, kProfiler, &EngineOptions::native_alloc>, Use::kLive,
+     "Track the heap from the start; -o then writes what is live"},
     {"alloc-interval", "SIZE", SetAllocInterval, Use::kLive,
      "Mean bytes between allocation samples; 1 takes every call [512K]"},
-    {"no-inject", nullptr,
-     SetSwitch<false, kProfiler, &ProfilerOptions::heap, &HeapOptions::inject>, Use::kAtStart,
-     "Never write into a running target, or signal it"},
+    {"no-inject", nullptr, SetSwitch<false, kProfiler, &EngineOptions::heap, &HeapOptions::inject>,
+     Use::kAtStart, "Never write into a running target, or signal it"},
     {"allow-seccomp", nullptr,
-     SetSwitch<true, kProfiler, &ProfilerOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
+     SetSwitch<true, kProfiler, &EngineOptions::heap, &HeapOptions::allow_seccomp>, Use::kAtStart,
      "Hook a target whose seccomp filter cannot be read"},
 
     {"duration", "TIME", SetDuration, Use::kFlagOnly,
      "Watch this long, print or write the profile, and exit"},
-    {"kind", "KIND", SetKind, Use::kFlagOnly,
-     "Of that profile: cpu, wall, off-cpu, native-alloc or class-alloc [cpu]"},
-    {"alloc", "WHICH", SetAlloc, Use::kFlagOnly, "Of native allocations: live or total [live]"},
+    {"kind", "KIND", SetChoice<&Options::kind, kKindNames>, Use::kFlagOnly,
+     "Of that profile: cpu, wall, off-cpu, native-alloc, class-alloc or event [cpu]"},
+    {"event", "NAME", SetChoice<&Options::event, kEventNames>, Use::kFlagOnly,
+     "For --kind=event, which it implies: page-faults, context-switches,\ncycles, instructions, "
+     "cache-misses or branch-misses"},
+    {"alloc", "WHICH", SetChoice<&Options::alloc, kViewNames>, Use::kFlagOnly,
+     "Of native allocations: live or total [live]"},
     {"output", "FILE", SetOutput, Use::kAtStart,
      "Write the profile to a file, whose extension picks the format"},
     {"profile-dir", "DIR", SetPath<&Options::profile_dir, &ProfileDirOptions::path>, Use::kLive,

@@ -22,9 +22,8 @@ unit(
     ],
     deps = [
         ":change",
-        "//export:summary",
         "//export/frames:totals",
-        "//profile:kind_names",
+        "//export/report:summary",
     ],
 )
 

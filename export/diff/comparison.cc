@@ -8,20 +8,16 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/frames/totals.h"
+#include "export/report/summary.h"
 #include "export/short_name.h"
-#include "export/summary.h"
-#include "profile/kind_names.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
 
-std::string FlagsOf(const v1::Header& header) {
-  return KindFlags(header.kind(), header.allocations().view());
-}
-
 absl::Status CheckComparable(const NamedProfile& before, const NamedProfile& after) {
-  const std::string first = FlagsOf(before.profile.header());
-  const std::string second = FlagsOf(after.profile.header());
+  const std::string first = KindFlags(before.profile.header());
+  const std::string second = KindFlags(after.profile.header());
   if (first != second) {
     return absl::FailedPreconditionError(
         "cannot compare different kinds of profile: " + Printable(before.name) + " is " + first +
@@ -88,8 +84,8 @@ std::string DescribeScale(const Comparison& comparison) {
 
 std::string DescribeTotals(const Comparison& comparison) {
   const Change change = ChangeOf(comparison.whole, comparison.whole, Scale::kAbsolute);
-  return FormatWeight(comparison.header(), comparison.whole[kBefore].weight) + " before, " +
-         FormatWeight(comparison.header(), comparison.whole[kAfter].weight) +
+  return DescribeWeight(comparison.header(), comparison.whole[kBefore].weight) + " before, " +
+         DescribeWeight(comparison.header(), comparison.whole[kAfter].weight) +
          " after: " + FormatSignedFraction(change.amount()) +
          (change.is_noise() && change.amount() != 0 ? ", within the noise" : "");
 }

@@ -7,14 +7,14 @@
 
 #include "base/units.h"
 #include "export/frames/totals.h"
-#include "export/summary.h"
+#include "export/report/summary.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostChanges = 15;
+constexpr size_t kMaxChanges = 15;
 // A few changes within the noise show how large that is.
-constexpr size_t kMostInNoise = 4;
+constexpr size_t kMaxInNoise = 4;
 
 struct Entry {
   uint32_t label = 0;
@@ -52,13 +52,13 @@ void WriteChanges(const Comparison& comparison, std::vector<Entry> entries, Page
       std::ranges::count_if(entries, [](const Entry& it) { return !it.change.is_noise(); });
   std::vector<Row> rows;
   for (size_t i = 0; i < entries.size(); ++i) {
-    const bool shows = i < real ? i < kMostChanges : i < real + kMostInNoise;
+    const bool shows = i < real ? i < kMaxChanges : i < real + kMaxInNoise;
     if (shows) rows.push_back(RowOfEntry(comparison, entries[i]));
   }
   page.Table({"Before", "After", "Change", "Noise", ""}, std::move(rows));
   if (real == 0) page.Paragraph("No change is larger than the sampling noise.");
-  if (real > kMostChanges) {
-    page.Paragraph(CountOf(real - kMostChanges, "smaller change") +
+  if (real > kMaxChanges) {
+    page.Paragraph(CountOf(real - kMaxChanges, "smaller change") +
                    " beyond the noise not shown. `-o diff.html` has all.");
   }
 }

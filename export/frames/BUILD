@@ -5,12 +5,15 @@ package(default_visibility = [
     "//:export",
 ])
 
-unit(name = "measure")
+unit(
+    name = "measure",
+    deps = ["//profile:weight"],
+)
 
 unit(
     name = "labels",
     deps = [
-        "//export:table",
+        ":table",
         "//profile:tags",
     ],
 )
@@ -18,16 +21,46 @@ unit(
 unit(
     name = "frame_tree",
     deps = [
+        ":allocator_frames",
+        ":call_tree",
         ":labels",
         ":measure",
-        "//export:allocator_frames",
-        "//export:estimate",
-        "//export:trie_reader",
-        "//profile:shown_stacks",
+        "//profile/view:shown_stacks",
     ],
 )
 
 unit(
     name = "totals",
     deps = [":frame_tree"],
+)
+
+unit(
+    name = "table",
+    deps = [
+        "//export:page",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "trie_reader",
+    deps = ["//proto:profile"],
+)
+
+unit(
+    name = "allocator_frames",
+    deps = [
+        "//export:short_name",
+        "//profile:sample_type",
+    ],
+)
+
+unit(
+    name = "allocation_sites",
+    deps = [":frame_tree"],
+)
+
+unit(
+    name = "call_tree",
+    deps = ["//third_party:absl"],
 )

@@ -5,57 +5,25 @@
 #include <array>
 #include <tuple>
 
-#include "export/allocator_frames.h"
-#include "export/estimate.h"
-#include "export/trie_reader.h"
-#include "profile/shown_stacks.h"
+#include "export/frames/allocator_frames.h"
+#include "profile/view/shown_stacks.h"
 
 namespace profd {
 namespace {
 
-Measure MeasureOf(const v1::Profile& profile, int sample) {
-  const uint64_t weight = SampleWeight(profile, sample);
-  if (!IsAllocation(profile.header())) {
-    return {1, weight, static_cast<double>(weight) * static_cast<double>(weight)};
-  }
-  Estimate estimate;
-  estimate.Add(profile.samples(), sample);
-  return {1, weight, estimate.variance};
-}
-
-// Gives equal frames, and equal nodes, one number.
-class Interner {
- public:
-  explicit Interner(FrameTree& tree) : tree_(tree) { tree.nodes.emplace_back(); }
-
-  uint32_t Frame(const FrameTree::Frame& frame) {
-    const auto [entry, added] = frames_.try_emplace(
-        {frame.function, frame.code, frame.file, frame.line, frame.inlined}, frames_.size());
-    if (added) tree_.frames.push_back(frame);
-    return entry->second;
-  }
-
-  uint32_t Child(uint32_t parent, uint32_t frame) {
-    const auto [entry, added] = nodes_.try_emplace(ChildKey(parent, frame), tree_.nodes.size());
-    if (added) tree_.nodes.push_back({frame, parent});
-    return entry->second;
-  }
-
- private:
-  FrameTree& tree_;
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, bool>, uint32_t> frames_;
-  absl::flat_hash_map<uint64_t, uint32_t> nodes_;
-};
+// Gives equal frames one number.
+using FrameNumbers =
+    absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, bool>, uint32_t>;
 
 // Adds one profile to the tree.
 class SideReader {
  public:
   SideReader(const v1::Profile& profile, const Labelling::OfProfile& labels, FrameTree& tree,
-             Interner& interner)
+             FrameNumbers& frame_numbers)
       : profile_(profile),
         labels_(labels),
         tree_(tree),
-        interner_(interner),
+        frame_numbers_(frame_numbers),
         stacks_(profile),
         first_file_(tree.files.size()),
         first_context_(tree.contexts.size()),
@@ -104,9 +72,16 @@ class SideReader {
   }
 
  private:
+  uint32_t NumberOf(const FrameTree::Frame& frame) {
+    const auto [entry, added] = frame_numbers_.try_emplace(
+        {frame.function, frame.code, frame.file, frame.line, frame.inlined}, tree_.frames.size());
+    if (added) tree_.frames.push_back(frame);
+    return entry->second;
+  }
+
   uint32_t TagFrame(uint32_t tag) {
     const uint32_t label = labels_.functions[stacks_.FunctionOfTag(tag)];
-    return interner_.Frame({.function = label, .code = label});
+    return NumberOf({.function = label, .code = label});
   }
 
   // Outermost first.
@@ -116,18 +91,19 @@ class SideReader {
     const v1::Location& location = profile_.locations(index);
     for (int i = location.frames_size(); i-- > 0;) {
       const v1::SourceFrame& frame = location.frames(i);
-      frames.push_back(interner_.Frame({.function = labels_.functions[frame.function()],
-                                        .code = labels_.codes[location.code()],
-                                        .file = frame.file() == 0 ? 0 : first_file_ + frame.file(),
-                                        .line = frame.line(),
-                                        .inlined = !frames.empty()}));
+      frames.push_back(NumberOf({.function = labels_.functions[frame.function()],
+                                 .code = labels_.codes[location.code()],
+                                 .file = frame.file() == 0 ? 0 : first_file_ + frame.file(),
+                                 .line = frame.line(),
+                                 .inlined = !frames.empty()}));
     }
     return frames;
   }
 
   uint32_t AddPath(const ShownStacks::Group& group) {
     std::vector<uint32_t>& known = node_of_stack_[group.truncated ? 1 : 0];
-    if (group.truncated && known[0] == 0) known[0] = interner_.Child(0, TagFrame(Tags::kTruncated));
+    if (group.truncated && known[0] == 0)
+      known[0] = tree_.nodes.Child(0, TagFrame(Tags::kTruncated));
     uint32_t stack = group.stack;
     for (; stack != 0 && known[stack] == 0; stack = stacks_.CallerOf(stack)) {
       unknown_.push_back(stack);
@@ -135,35 +111,34 @@ class SideReader {
     uint32_t node = known[stack];
     for (; !unknown_.empty(); unknown_.pop_back()) {
       for (const uint32_t frame : FramesOf(stacks_.LocationOf(unknown_.back()))) {
-        node = interner_.Child(node, frame);
+        node = tree_.nodes.Child(node, frame);
       }
       known[unknown_.back()] = node;
     }
-    return group.exit_frame ? interner_.Child(node, TagFrame(*group.exit_frame)) : node;
+    return group.exit_frame ? tree_.nodes.Child(node, TagFrame(*group.exit_frame)) : node;
   }
 
-  // The rule of AllocationSite.
   uint32_t SiteOf(uint32_t leaf) const {
     if (!IsAllocation(profile_.header())) return leaf;
-    const bool wants_managed = profile_.header().kind() == v1::KIND_CLASS_ALLOC;
+    const bool wants_managed = HasClasses(profile_.header().kind());
     uint32_t nearest = 0;
     // In a truncated stack, this is the tag.
     uint32_t outermost = leaf;
     for (uint32_t node = leaf; node != 0; node = tree_.nodes[node].parent) {
-      const uint32_t function = tree_.frames[tree_.nodes[node].frame].function;
+      const uint32_t function = tree_.FrameAt(node).function;
       outermost = node;
       if (is_allocator_[function] || tree_.labels[function].is_tag()) continue;
       if (!wants_managed || tree_.labels[function].is_managed()) return node;
       if (nearest == 0) nearest = node;
     }
     if (nearest != 0) return nearest;
-    return is_allocator_[tree_.frames[tree_.nodes[leaf].frame].function] ? outermost : leaf;
+    return is_allocator_[tree_.FrameAt(leaf).function] ? outermost : leaf;
   }
 
   const v1::Profile& profile_;
   const Labelling::OfProfile& labels_;
   FrameTree& tree_;
-  Interner& interner_;
+  FrameNumbers& frame_numbers_;
   ShownStacks stacks_;
   uint32_t first_file_;
   uint32_t first_context_;
@@ -178,9 +153,9 @@ class SideReader {
 FrameTree Build(const std::vector<const v1::Profile*>& profiles) {
   Labelling labelling = LabelProfiles(profiles);
   FrameTree tree{.labels = std::move(labelling.labels)};
-  Interner interner(tree);
+  FrameNumbers frame_numbers;
   for (size_t side = 0; side < profiles.size(); ++side) {
-    SideReader reader(*profiles[side], labelling.profiles[side], tree, interner);
+    SideReader reader(*profiles[side], labelling.profiles[side], tree, frame_numbers);
     reader.AddContexts(side, /*with_ids=*/profiles.size() == 1);
     reader.AddSamples();
   }

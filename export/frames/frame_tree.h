@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "export/frames/call_tree.h"
 #include "export/frames/labels.h"
 #include "export/frames/measure.h"
+#include "export/options.h"
 #include "proto/profile.pb.h"
 
 namespace profd {
@@ -16,19 +18,18 @@ namespace profd {
 // transitions.
 struct FrameTree {
   struct Frame {
-    // Both index `labels`. They are the same for a tag.
+    // Both index `labels`. They are the same for a tag. With one profile, `function` and `file`
+    // also index its own tables.
     uint32_t function = 0;
     uint32_t code = 0;
     // Index in `files`, and the line that was running or 0.
     uint32_t file = 0;
     uint32_t line = 0;
     bool inlined = false;
-  };
 
-  // Node 0 is the root and has no frame. A parent always comes before its children.
-  struct Node {
-    uint32_t frame = 0;
-    uint32_t parent = 0;
+    uint32_t LabelBy(ExportOptions::By by) const {
+      return by == ExportOptions::By::kCode ? code : function;
+    }
   };
 
   struct Context {
@@ -46,20 +47,21 @@ struct FrameTree {
   // The samples of one stack and context.
   struct Group {
     uint32_t leaf = 0;
-    // In an allocation profile, the node that asked for the memory. Otherwise the leaf.
+    // In an allocation profile, the node that asked for the memory: the one nearest the leaf that
+    // is not an allocator's, and for a runtime's objects the nearest managed one if there is any.
+    // A stack that was cut short of such a node has the site [Truncated]. Otherwise, the leaf.
     uint32_t site = 0;
     uint32_t context = 0;
     Measure measure;
   };
 
-  const Label& FunctionAt(uint32_t node) const {
-    return labels[frames[nodes[node].frame].function];
-  }
+  const Frame& FrameAt(uint32_t node) const { return frames[nodes[node].frame]; }
 
   std::vector<Label> labels;
   std::vector<std::string> files;
   std::vector<Frame> frames;
-  std::vector<Node> nodes;
+  // Of indexes in `frames`. The root has no frame.
+  CallTree nodes;
   std::vector<Context> contexts;
   std::vector<Group> groups;
   // The samples of the second profile follow those of the first.

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "export/table.h"
+#include "export/frames/table.h"
 #include "profile/tags.h"
 
 namespace profd {

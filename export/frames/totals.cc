@@ -6,17 +6,13 @@
 namespace profd {
 
 std::vector<LabelTotals> TotalsByLabel(const FrameTree& tree, ExportOptions::By by) {
-  const auto label_at = [&](uint32_t node) {
-    const FrameTree::Frame& frame = tree.frames[tree.nodes[node].frame];
-    return by == ExportOptions::By::kCode ? frame.code : frame.function;
-  };
   std::vector<LabelTotals> rows(tree.labels.size());
   std::vector<const FrameTree::Group*> counted_for(rows.size());
   for (const FrameTree::Group& group : tree.groups) {
     const size_t side = tree.contexts[group.context].side;
-    rows[label_at(group.site)].self[side] += group.measure;
+    rows[tree.FrameAt(group.site).LabelBy(by)].self[side] += group.measure;
     for (uint32_t node = group.site; node != 0; node = tree.nodes[node].parent) {
-      const uint32_t label = label_at(node);
+      const uint32_t label = tree.FrameAt(node).LabelBy(by);
       if (std::exchange(counted_for[label], &group) == &group) continue;
       rows[label].label = label;
       rows[label].total[side] += group.measure;

@@ -1,7 +1,6 @@
 load("//tools:rules.bzl", "embedded_file", "unit")
 
 package(default_visibility = [
-    "//:cli",
     "//:daemon",
     "//:export",
     "//:tests",
@@ -45,7 +44,7 @@ ASSETS = {
 
 unit(
     name = "document",
-    deps = ["//base"] + [":embedded_" + name for name in ASSETS],
+    deps = ["//export/report:summary"] + [":embedded_" + name for name in ASSETS],
 )
 
 unit(
@@ -63,7 +62,6 @@ unit(
     deps = [
         ":document",
         ":page_data",
-        "//export:summary",
         "//export/diff:comparison",
     ],
 )
@@ -72,9 +70,7 @@ unit(
     name = "index_page",
     deps = [
         ":document",
-        "//export:summary",
-        "//export:target_state",
-        "//profile:kind_names",
-        "//proto:service",
+        "//export/report:summary",
+        "//export/report:target_state",
     ],
 )

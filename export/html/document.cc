@@ -39,6 +39,22 @@ std::string EscapeHtml(std::string_view text) {
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 
+std::string FactsMarkup(const std::vector<Summary::Fact>& facts) {
+  std::string markup = "<dl class=\"facts\">\n";
+  for (const Summary::Fact& fact : facts) {
+    absl::StrAppend(&markup, fact.style == Style::kWarning ? "<div class=\"warning\">" : "<div>",
+                    "<dt>", EscapeHtml(fact.label), "</dt><dd>", EscapeHtml(fact.text),
+                    "</dd></div>\n");
+  }
+  return markup + "</dl>\n";
+}
+
+std::string HeadingMarkup(const char* element, const std::string& title,
+                          const std::string& subtitle) {
+  return absl::StrCat("<div class=\"heading\"><", element, ">", EscapeHtml(title), "</", element,
+                      "><code>", EscapeHtml(subtitle), "</code></div>\n");
+}
+
 std::string HtmlDocument(PageKind kind, std::string_view title, std::string_view body) {
   std::string page = absl::StrCat(
       "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

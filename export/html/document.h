@@ -2,11 +2,19 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "export/report/summary.h"
 
 namespace profd {
 
 // Any bytes as printable text for an element, or for an attribute in quotes.
 std::string EscapeHtml(std::string_view text);
+
+// The parts of a page's header. `element` is "h1" or "h2".
+std::string HeadingMarkup(const char* element, const std::string& title,
+                          const std::string& subtitle);
+std::string FactsMarkup(const std::vector<Summary::Fact>& facts);
 
 enum class PageKind {
   // Runs the viewer's script, and submits nothing.

@@ -8,47 +8,25 @@
 #include "base/units.h"
 #include "export/html/document.h"
 #include "export/page.h"
-#include "export/summary.h"
-#include "export/target_state.h"
-#include "profile/kind_names.h"
+#include "export/report/summary.h"
+#include "export/report/target_state.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
 
 // A build that forks a compiler for each file leaves thousands.
-constexpr size_t kMostTargets = 200;
-
-struct KindChoice {
-  v1::Kind kind;
-  const char* title;
-  const char* help;
-};
-
-constexpr auto kKinds = std::to_array<KindChoice>({
-    {v1::KIND_CPU, "CPU", "Where running threads spend their time."},
-    {v1::KIND_WALL, "Wall clock", "All of each thread's time, running or not."},
-    {v1::KIND_OFF_CPU, "Off CPU", "Where threads wait."},
-    {v1::KIND_NATIVE_ALLOC, "Live heap",
-     "Who holds memory from malloc, once profctl has turned tracking on."},
-    {v1::KIND_CLASS_ALLOC, "Objects", "What a runtime allocates, by class."},
-});
-
-std::string Fact(const char* label, const std::string& text, bool is_warning = false) {
-  return absl::StrCat(is_warning ? "<div class=\"warning\">" : "<div>", "<dt>", label, "</dt><dd>",
-                      EscapeHtml(text), "</dd></div>\n");
-}
+constexpr size_t kMaxTargets = 200;
 
 std::string Header(const v1::GetStatusResponse& status) {
-  const std::string losses = DescribeLosses(status.losses());
-  std::string markup = absl::StrCat(
-      "<header><div class=\"heading\"><h1>profd</h1><code>", EscapeHtml(status.version()), ", pid ",
-      status.pid(), ", up for ", FormatDuration(Duration(status.uptime_ns())),
-      "</code></div>\n<dl class=\"facts\">\n",
-      Fact("Samples", FormatCount(status.samples_stored()) + " stored, one per " +
-                          FormatDuration(Duration(status.settings().period_ns()))),
-      Fact("Lost", losses.empty() ? "nothing" : losses, !losses.empty()));
-  for (const std::string& advice : status.advice()) markup += Fact("Advice", advice, true);
-  return markup + "</dl></header>\n";
+  std::vector<Summary::Fact> facts = {
+      {"Samples", FormatCount(status.samples_stored()) + " stored, one per " +
+                      FormatDuration(Duration(status.settings().period_ns()))},
+      FactOnLosses(DescribeLosses(status.losses()))};
+  for (const std::string& it : status.advice()) facts.push_back({"Advice", it, Style::kWarning});
+  const std::string daemon = absl::StrCat(status.version(), ", pid ", status.pid(), ", up for ",
+                                          FormatDuration(Duration(status.uptime_ns())));
+  return "<header>" + HeadingMarkup("h1", "profd", daemon) + FactsMarkup(facts) + "</header>\n";
 }
 
 std::string TargetRow(const v1::Target& target) {
@@ -77,7 +55,7 @@ std::string Targets(const v1::GetStatusResponse& status) {
   std::ranges::sort(targets, {}, [](const v1::Target* it) {
     return std::tuple(it->state() != v1::Target::RUNNING, ~it->samples(), it->pid());
   });
-  targets.resize(std::min(targets.size(), kMostTargets));
+  targets.resize(std::min(targets.size(), kMaxTargets));
   markup +=
       "<table id=\"targets\"><thead><tr><th class=\"name\">Process</th><th>Pid</th><th>Samples</th>"
       "<th>Complete</th><th class=\"where\">State</th><th class=\"where\">Command</th></tr></thead>"
@@ -92,10 +70,13 @@ std::string Targets(const v1::GetStatusResponse& status) {
 
 std::string Kinds() {
   std::string markup = "<fieldset><legend>Kind</legend><div class=\"kinds\">\n";
-  for (const KindChoice& kind : kKinds) {
-    absl::StrAppend(&markup, "<label><input type=\"radio\" name=\"kind\" value=\"",
-                    kKindNames[kind.kind], &kind == kKinds.data() ? "\" checked>" : "\">", "<b>",
-                    kind.title, "</b><span>", kind.help, "</span></label>\n");
+  auto kinds = kKindTraits;
+  std::ranges::stable_sort(kinds, {}, &KindTraits::unit);
+  for (const KindTraits& kind : kinds) {
+    if (kind.button == nullptr) continue;
+    absl::StrAppend(&markup, "<label><input type=\"radio\" name=\"kind\" value=\"", kind.flag,
+                    &kind == kinds.data() ? "\" checked>" : "\">", "<b>", kind.button, "</b><span>",
+                    kind.button_help, "</span></label>\n");
   }
   return markup + "</div></fieldset>\n";
 }

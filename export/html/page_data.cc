@@ -48,7 +48,8 @@ class DataWriter {
   std::string Write(const ExportOptions& options, std::optional<Scale> scale) && {
     constexpr auto kTagOrders = std::to_array({"vm", "user", "vm-user", "user-vm", "none"});
     json_.Object([&] {
-      json_.Key("inBytes").Bool(IsAllocation(profile_.header()));
+      json_.Key("unit").String(SampleTypeOf(profile_.header()).unit());
+      json_.Key("isAllocation").Bool(IsAllocation(profile_.header()));
       json_.Key("hasSpans").Bool(HasWaits(profile_.header()));
       json_.Key("scale").String(!scale ? "" : scale == Scale::kShare ? "share" : "absolute");
       json_.Key("tags").String(kTagOrders[profile_.header().shape().tags()]);
@@ -96,9 +97,9 @@ class DataWriter {
   }
 
   void WriteNodes() {
-    Column("frame", tree_.nodes, &FrameTree::Node::frame);
-    Column("back", std::views::iota(size_t{0}, tree_.nodes.size()),
-           [&](size_t node) { return node - tree_.nodes[node].parent; });
+    Column("frame", tree_.nodes, &CallTree::Node::frame);
+    Column("back", std::views::iota(uint32_t{0}, tree_.nodes.size()),
+           [&](uint32_t node) { return node - tree_.nodes[node].parent; });
   }
 
   void WriteContexts() {

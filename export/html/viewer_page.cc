@@ -10,29 +10,13 @@
 #include "export/frames/totals.h"
 #include "export/html/document.h"
 #include "export/html/page_data.h"
-#include "export/summary.h"
+#include "export/report/summary.h"
 
 namespace profd {
 namespace {
 
 // As many as page/table.js shows at first.
 constexpr size_t kFirstRows = 100;
-
-std::string FactsMarkup(const std::vector<Summary::Fact>& facts) {
-  std::string markup = "<dl class=\"facts\">\n";
-  for (const Summary::Fact& fact : facts) {
-    absl::StrAppend(&markup, fact.style == Style::kWarning ? "<div class=\"warning\">" : "<div>",
-                    "<dt>", EscapeHtml(fact.label), "</dt><dd>", EscapeHtml(fact.text),
-                    "</dd></div>\n");
-  }
-  return markup + "</dl>\n";
-}
-
-std::string HeadingMarkup(const char* element, const std::string& title,
-                          const std::string& subtitle) {
-  return absl::StrCat("<div class=\"heading\"><", element, ">", EscapeHtml(title), "</", element,
-                      "><code>", EscapeHtml(subtitle), "</code></div>\n");
-}
 
 std::string RowMarkup(const std::array<std::string, 4>& figures, const Label& label) {
   std::string markup = "<tr>";

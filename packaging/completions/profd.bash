@@ -5,7 +5,8 @@ _profd_words() { mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2"); }
 
 _profd_values() {
   case $1 in
-    --kind) echo cpu wall off-cpu native-alloc class-alloc ;;
+    --kind) echo cpu wall off-cpu native-alloc class-alloc event ;;
+    --event) echo page-faults context-switches cycles instructions cache-misses branch-misses ;;
     --format) echo text folded json timeline pprof html speedscope devtools profd ;;
     --alloc) echo live total ;;
     --tags) echo vm user vm-user user-vm none ;;

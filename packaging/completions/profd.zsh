@@ -11,6 +11,8 @@ elif [[ $service == profctl ]] && ((CURRENT == 2)); then
   _describe command choices
 elif [[ $words[CURRENT-1] == (--pid|attach|detach|doctor) ]]; then
   _pids
+elif [[ $words[CURRENT-1] == --event ]]; then
+  compadd page-faults context-switches cycles instructions cache-misses branch-misses
 else
   _files
 fi

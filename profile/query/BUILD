@@ -3,8 +3,9 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = [
     "//:cli",
     "//:daemon",
+    "//:engine",
     "//:export",
-    "//:tests",
+    "//:profile",
 ])
 
 unit(
@@ -21,6 +22,31 @@ unit(
     deps = [
         ":window",
         "//base/input:values",
-        "//profile:kind_names",
+        "//profile:sample_type",
+    ],
+)
+
+unit(
+    name = "filter",
+    deps = [
+        ":thread_match",
+        "//profile:sample_type",
+        "//profile:tags",
+    ],
+)
+
+unit(
+    name = "thread_match",
+    deps = [
+        "//base",
+        "//proto:profile",
+    ],
+)
+
+unit(
+    name = "fetch_window",
+    deps = [
+        "//base:base",
+        "//proto:service",
     ],
 )

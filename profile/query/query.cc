@@ -4,7 +4,8 @@
 
 #include "base/input/values.h"
 #include "base/text.h"
-#include "profile/kind_names.h"
+#include "profile/near_matches.h"
+#include "profile/sample_type.h"
 
 namespace profd {
 namespace {
@@ -22,6 +23,12 @@ void AddNames(const std::vector<std::string>& names,
 }  // namespace
 
 absl::Status ReadKind(const Query& query, v1::FetchRequest& request) {
+  if (query.event) {
+    const absl::StatusOr<int> event = Choose(*query.event, kEventNames);
+    if (!event.ok()) return Invalid(query.dashes, "event ", event.status().message());
+    request.set_event(kEventNames[*event]);
+    request.set_kind(v1::KIND_EVENT);
+  }
   if (query.kind) {
     const absl::StatusOr<int> kind = Choose(*query.kind, kKindNames);
     if (!kind.ok()) return Invalid(query.dashes, "kind ", kind.status().message());
@@ -37,16 +44,25 @@ absl::Status ReadKind(const Query& query, v1::FetchRequest& request) {
 
 absl::Status CheckFitsKind(const Query& query, const v1::FetchRequest& request) {
   const std::string& dashes = query.dashes;
-  const bool has_classes = request.kind() == v1::KIND_CLASS_ALLOC;
-  if (query.alloc && request.kind() != v1::KIND_NATIVE_ALLOC && !has_classes) {
+  const KindTraits& kind = TraitsOf(request.kind());
+  if (query.event && !kind.takes_event()) {
+    return Invalid(dashes, "event is for ", dashes, "kind=event. Leave out ", dashes,
+                   "kind=", kind.flag);
+  }
+  if (kind.takes_event() && request.event().empty()) {
+    return Invalid(dashes, "kind=event needs the event's name. Add ", dashes,
+                   "event=NAME, which takes ",
+                   Listed({kEventNames.begin(), kEventNames.end()}, " or "));
+  }
+  if (query.alloc && !kind.is_allocation) {
     return Invalid(dashes, "alloc is for allocation profiles. Use it with ", dashes,
                    "kind=native-alloc");
   }
-  if (query.alloc && request.alloc() == v1::Allocations::LIVE && has_classes) {
+  if (query.alloc && request.alloc() == v1::Allocations::LIVE && !kind.tracks_heap()) {
     return Invalid("a runtime does not report when its objects die. Leave out ", dashes,
                    "alloc=live");
   }
-  if (!query.classes.empty() && !has_classes) {
+  if (!query.classes.empty() && !kind.has_classes) {
     return Invalid(dashes, "class is for a runtime's objects. Use it with ", dashes,
                    "kind=class-alloc");
   }

@@ -1,18 +1,22 @@
 load("//tools:rules.bzl", "unit")
 
-package(default_visibility = ["//:daemon"])
+package(default_visibility = [
+    "//:engine",
+    "//:profile",
+    "//:runtimes",
+])
 
 unit(
     name = "stack_tree",
-    deps = ["//third_party:absl"],
+    deps = [
+        ":stored_frame",
+        "//third_party:absl",
+    ],
 )
 
 unit(
     name = "segment",
-    deps = [
-        ":stack_tree",
-        "//base",
-    ],
+    deps = [":stack_tree"],
 )
 
 unit(
@@ -60,19 +64,11 @@ unit(
 )
 
 unit(
-    name = "blind_time",
-    deps = ["//base"],
-)
-
-unit(
-    name = "time_sheet",
-    deps = [
-        ":blind_time",
-        ":segment",
-    ],
-)
-
-unit(
     name = "watch_log",
     deps = [":segment"],
+)
+
+unit(
+    name = "stored_frame",
+    deps = ["//base"],
 )

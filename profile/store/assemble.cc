@@ -19,7 +19,7 @@ static_assert(static_cast<int>(WalkEnd::kNoUserStack) == v1::WALK_END_NO_USER_ST
 static_assert(static_cast<int>(RunState::kBlocked) == v1::Context::BLOCKED);
 static_assert(static_cast<int>(RunState::kPreempted) == v1::Context::PREEMPTED);
 
-constexpr size_t kMostReserved = size_t{1} << 28;
+constexpr size_t kMaxReserved = size_t{1} << 28;
 
 // The ends are rounded, and not the length, so that spans which adjoin still add up.
 Duration TimeInside(TimeRange span, TimeRange window) {
@@ -56,7 +56,7 @@ class Assembler {
   void Reserve(const Snapshot& snapshot) {
     size_t nodes = 0;
     for (const auto& segment : snapshot) nodes += segment->stacks.size();
-    stacks_.Reserve(std::min(nodes, kMostReserved));
+    stacks_.Reserve(std::min(nodes, kMaxReserved));
   }
 
   void AddSegment(const Segment& segment, TimeRange window) {
@@ -92,6 +92,7 @@ class Assembler {
         out.add_continued(true);
       }
       if (has_span) out.add_duration_ns(duration.count());
+      if (!segment.counts.empty()) out.add_count(segment.counts[row]);
       if (segment.allocations.empty()) continue;
       const Allocation& allocation = segment.allocations[row];
       out.add_bytes(allocation.bytes);
@@ -114,15 +115,15 @@ class Assembler {
     // Index in `expiries_`.
     uint32_t expiry = kUnresolved;
   };
-  using Frames = absl::flat_hash_map<VirtualAddress, Resolved>;
+  using Frames = absl::flat_hash_map<StoredFrame, Resolved>;
 
   static constexpr uint32_t kUnresolved = 0;
   static constexpr uint32_t kNever = 1;
 
-  Resolved FrameAt(Frames& frames, ProcessKey process, VirtualAddress address, MonoTime time) {
-    Resolved& known = frames[address];
+  Resolved FrameAt(Frames& frames, ProcessKey process, StoredFrame stored, MonoTime time) {
+    Resolved& known = frames[stored];
     if (expiries_[known.expiry] > time) return known;
-    const ResolvedFrame frame = resolver_.ResolveFrame(process, address, time);
+    const ResolvedFrame frame = resolver_.ResolveFrame(process, stored, time);
     if (frame.valid_until != expiries_.back()) expiries_.push_back(frame.valid_until);
     leaf_tags_.resize(std::max<size_t>(leaf_tags_.size(), frame.location + 1));
     leaf_tags_[frame.location] = frame.vm_tag;

@@ -32,7 +32,7 @@ class FrameResolver {
 
   // Index in the profile's processes. Empty if this process's samples are not wanted.
   virtual std::optional<uint32_t> ResolveProcess(ProcessKey process) = 0;
-  virtual ResolvedFrame ResolveFrame(ProcessKey process, VirtualAddress address, MonoTime time) = 0;
+  virtual ResolvedFrame ResolveFrame(ProcessKey process, StoredFrame frame, MonoTime time) = 0;
   // `stack` is one of the profile's.
   virtual Inference Infer(const SampleContext& /*context*/, uint32_t /*stack*/) { return {}; }
 };

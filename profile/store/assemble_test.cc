@@ -14,10 +14,11 @@ class FakeResolver final : public FrameResolver {
   explicit FakeResolver(ProfileBuilder& builder) : builder_(builder) { builder.AddProcess({}); }
 
   std::optional<uint32_t> ResolveProcess(ProcessKey process) override {
-    return process == 9 ? std::nullopt : std::optional(0);
+    return process == ProcessKey{9} ? std::nullopt : std::optional(0);
   }
 
-  ResolvedFrame ResolveFrame(ProcessKey, VirtualAddress address, MonoTime time) override {
+  ResolvedFrame ResolveFrame(ProcessKey, StoredFrame frame, MonoTime time) override {
+    const VirtualAddress address = frame.bits();
     ++calls;
     v1::Code code;
     code.set_process(0);
@@ -43,7 +44,7 @@ class FakeResolver final : public FrameResolver {
 
 class AssembleTest : public ::testing::Test {
  protected:
-  void Add(uint64_t time, const std::vector<VirtualAddress>& frames,
+  void Add(uint64_t time, const std::vector<StoredFrame>& frames,
            const SampleContext& context = {}) {
     store_.Add({context, FromNanos(time), frames, WalkEnd::kComplete});
   }
@@ -88,7 +89,7 @@ TEST_F(AssembleTest, TheLeafGivesTheTagUnlessTheSampleHasOne) {
 TEST_F(AssembleTest, OnlyWantedSamplesInTheWindowAreTaken) {
   Add(1, {0x100});
   Add(2, {0x200});
-  Add(3, {0x100}, {.process = 9});
+  Add(3, {0x100}, {.process = ProcessKey{9}});
   Add(4, {0x100});
   EXPECT_EQ(Assembled({FromNanos(2), FromNanos(4)}), std::vector<std::string>{"Native fixed"});
 }
@@ -97,7 +98,7 @@ TEST_F(AssembleTest, ASpanIsCutToTheWindowAndTimedByItsStart) {
   const auto add = [&](uint64_t seen, uint64_t from, uint64_t until) {
     store_.Add({.context = {},
                 .time = FromNanos(seen),
-                .frames = std::vector<VirtualAddress>{0x200},
+                .frames = std::vector<StoredFrame>{0x200},
                 .span = TimeRange{FromNanos(from), FromNanos(until)}});
   };
   add(5000, 4000, 6000);

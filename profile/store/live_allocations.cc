@@ -7,7 +7,7 @@ namespace profd {
 bool LiveAllocations::Add(const NewSample& sample) {
   const Allocation& allocation = *sample.allocation;
   Free(allocation.address);
-  if (blocks_.size() == kMostBlocks) return false;
+  if (blocks_.size() == kMaxBlocks) return false;
   blocks_.emplace(allocation.address, LiveBlock{sample.time, allocation, Intern(sample)});
   bytes_ += allocation.bytes;
   return true;

@@ -13,7 +13,7 @@ namespace profd {
 // What the blocks from one place have in common.
 struct BlockOrigin {
   SampleContext context;
-  std::vector<VirtualAddress> frames;
+  std::vector<StoredFrame> frames;
   WalkEnd end = WalkEnd::kComplete;
 
   bool operator==(const BlockOrigin&) const = default;
@@ -30,7 +30,7 @@ struct LiveBlock {
 class LiveAllocations {
  public:
   // Far more than the hooks can follow, so only a process that forges their records reaches it.
-  static constexpr size_t kMostBlocks = size_t{1} << 22;
+  static constexpr size_t kMaxBlocks = size_t{1} << 22;
 
   // False if there is no room.
   bool Add(const NewSample& sample);

@@ -6,7 +6,7 @@ namespace profd {
 namespace {
 
 void Allocate(LiveAllocations& live, uint64_t time, VirtualAddress address, VirtualAddress site) {
-  const std::vector<VirtualAddress> frames = {site};
+  const std::vector<StoredFrame> frames = {site};
   live.Add({{}, FromNanos(time), frames, WalkEnd::kComplete, Allocation{100, 1, address}});
 }
 

@@ -5,7 +5,7 @@
 namespace profd {
 namespace {
 
-constexpr size_t kMostEntries = 8192;
+constexpr size_t kMaxEntries = 8192;
 
 bool Equal(const v1::Losses& a, const v1::Losses& b) {
   return a.SerializeAsString() == b.SerializeAsString();
@@ -36,10 +36,10 @@ void LossLog::Record(MonoTime time, const v1::Losses& totals) {
     entries_.pop_back();
   }
   entries_.push_back({time, totals});
-  if (entries_.size() < kMostEntries) return;
+  if (entries_.size() < kMaxEntries) return;
   // The older half loses every second entry: it gets coarser, and the totals stay right.
   std::deque<Entry> thinned;
-  for (size_t i = 0; i < kMostEntries; i += i < kMostEntries / 2 ? 2 : 1) {
+  for (size_t i = 0; i < kMaxEntries; i += i < kMaxEntries / 2 ? 2 : 1) {
     thinned.push_back(std::move(entries_[i]));
   }
   entries_ = std::move(thinned);

@@ -18,10 +18,10 @@ void Widen(TimeRange& range, TimeRange more) {
 
 }  // namespace
 
-SampleStore::Part& SampleStore::OpenParts::Of(SeriesKey series, MonoTime now) {
-  if (parts_.empty() || parts_[latest_].series != series) {
-    latest_ = index_.try_emplace(series, parts_.size()).first->second;
-    if (latest_ == parts_.size()) parts_.push_back({.series = series, .span = {now, now}});
+SampleStore::Part& SampleStore::OpenParts::Of(GroupKey group, MonoTime now) {
+  if (parts_.empty() || parts_[latest_].group != group) {
+    latest_ = index_.try_emplace(group, parts_.size()).first->second;
+    if (latest_ == parts_.size()) parts_.push_back({.group = group, .span = {now, now}});
   }
   return parts_[latest_];
 }
@@ -40,7 +40,7 @@ void SampleStore::Add(const NewSample& sample) {
   const size_t bytes_before = writer_.bytes();
   writer_.Add(sample);
   latest_ = writer_.segment().samples.back().time;
-  Part& part = open_.Of(sample.context.series, latest_);
+  Part& part = open_.Of(sample.context.group, latest_);
   Widen(part.span, {latest_, latest_ + Duration(1)});
   if (sample.span) Widen(part.span, *sample.span);
   ++part.samples;
@@ -74,9 +74,9 @@ void SampleStore::Replace(size_t first, size_t count, Sealed replacement) {
     sealed_bytes_ -= old.bytes;
     for (const Part& part : old.parts) {
       sealed_samples_ -= part.samples;
-      uint64_t& left = sealed_samples_by_series_[part.series];
+      uint64_t& left = sealed_samples_by_group_[part.group];
       left -= part.samples;
-      if (left == 0) sealed_samples_by_series_.erase(part.series);
+      if (left == 0) sealed_samples_by_group_.erase(part.group);
     }
   }
   const auto gap = sealed_.erase(start, start + count);
@@ -84,7 +84,7 @@ void SampleStore::Replace(size_t first, size_t count, Sealed replacement) {
   sealed_bytes_ += replacement.bytes;
   for (const Part& part : replacement.parts) {
     sealed_samples_ += part.samples;
-    sealed_samples_by_series_[part.series] += part.samples;
+    sealed_samples_by_group_[part.group] += part.samples;
   }
   sealed_.insert(gap, std::move(replacement));
 }
@@ -98,7 +98,7 @@ void SampleStore::Fit() {
   }
 }
 
-std::pair<size_t, absl::flat_hash_set<SeriesKey>> SampleStore::ChooseVictims() const {
+std::pair<size_t, absl::flat_hash_set<GroupKey>> SampleStore::ChooseVictims() const {
   struct Holding {
     size_t oldest_segment;
     double age;
@@ -106,48 +106,48 @@ std::pair<size_t, absl::flat_hash_set<SeriesKey>> SampleStore::ChooseVictims() c
 
     double score() const { return age * static_cast<double>(bytes); }
   };
-  absl::flat_hash_map<SeriesKey, Holding> holdings;
+  absl::flat_hash_map<GroupKey, Holding> holdings;
   for (size_t i = 0; i < sealed_.size(); ++i) {
     for (const Part& part : sealed_[i].parts) {
       // A target stamps its allocations itself, so the latest sample need not be the youngest.
       const Holding first{
           i, static_cast<double>(std::max(latest_ - part.span.from, Duration(1)).count())};
-      holdings.try_emplace(part.series, first).first->second.bytes +=
+      holdings.try_emplace(part.group, first).first->second.bytes +=
           part.bytes + part.charged_bytes;
     }
   }
   const Holding top = std::ranges::max_element(holdings, {}, [](const auto& it) {
                         return it.second.score();
                       })->second;
-  // Thinning costs as much for one series as for many, so those that would be next go too.
-  absl::flat_hash_set<SeriesKey> victims;
-  for (const auto& [series, holding] : holdings) {
+  // Thinning costs as much for one group as for many, so those that would be next go too.
+  absl::flat_hash_set<GroupKey> victims;
+  for (const auto& [group, holding] : holdings) {
     if (holding.oldest_segment == top.oldest_segment && 2 * holding.score() >= top.score()) {
-      victims.insert(series);
+      victims.insert(group);
     }
   }
   return {top.oldest_segment, std::move(victims)};
 }
 
-void SampleStore::Evict(size_t index, const absl::flat_hash_set<SeriesKey>& victims) {
+void SampleStore::Evict(size_t index, const absl::flat_hash_set<GroupKey>& victims) {
   std::vector<Part> kept;
   for (const Part& part : sealed_[index].parts) {
-    if (!victims.contains(part.series)) {
+    if (!victims.contains(part.group)) {
       kept.push_back(part);
       continue;
     }
-    History& history = histories_[part.series];
+    History& history = histories_[part.group];
     history = {std::max(history.complete_since, part.span.until), history.aged_out + part.samples};
     aged_out_ += part.samples;
   }
   SegmentWriter rest;
   if (!kept.empty()) {
-    rest.Copy(*sealed_[index].segment, [&](SeriesKey series) { return !victims.contains(series); });
+    rest.Copy(*sealed_[index].segment, [&](GroupKey group) { return !victims.contains(group); });
   }
   Replace(index, 1, SealedFrom(rest, std::move(kept)));
 }
 
-// A quiet series would otherwise store its few stacks again in each of a great many segments.
+// A quiet group would otherwise store its few stacks again in each of a great many segments.
 void SampleStore::MergeIfSmall(size_t first) {
   if (first + 1 >= sealed_.size() ||
       sealed_[first].bytes + sealed_[first + 1].bytes > segment_bytes() / kRemnantsPerSegment) {
@@ -156,9 +156,9 @@ void SampleStore::MergeIfSmall(size_t first) {
   SegmentWriter both;
   OpenParts parts;
   for (const Sealed& sealed : std::span(sealed_).subspan(first, 2)) {
-    both.Copy(*sealed.segment, [](SeriesKey) { return true; });
+    both.Copy(*sealed.segment, [](GroupKey) { return true; });
     for (const Part& part : sealed.parts) {
-      Part& sum = parts.Of(part.series, part.span.from);
+      Part& sum = parts.Of(part.group, part.span.from);
       Widen(sum.span, part.span);
       sum.samples += part.samples;
       // Its stacks are most likely the same in both.
@@ -182,16 +182,16 @@ Snapshot SampleStore::TakeSnapshot(TimeRange window) const {
   return snapshot;
 }
 
-SampleStore::History SampleStore::HistoryOf(SeriesKey series) const {
-  const auto known = histories_.find(series);
+SampleStore::History SampleStore::HistoryOf(GroupKey group) const {
+  const auto known = histories_.find(group);
   return known != histories_.end() ? known->second : History{cleared_at_};
 }
 
-bool SampleStore::Holds(SeriesKey series) const {
-  return open_.Has(series) || sealed_samples_by_series_.contains(series);
+bool SampleStore::Holds(GroupKey group) const {
+  return open_.Has(group) || sealed_samples_by_group_.contains(group);
 }
 
-void SampleStore::KeepHistories(const absl::flat_hash_set<SeriesKey>& known) {
+void SampleStore::KeepHistories(const absl::flat_hash_set<GroupKey>& known) {
   absl::erase_if(histories_, [&](const auto& it) { return !known.contains(it.first); });
 }
 

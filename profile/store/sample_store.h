@@ -10,13 +10,13 @@
 
 namespace profd {
 
-// The most recent samples of each series, in bounded memory. The next to leave are the oldest of
-// the series with the greatest product of bytes and age. So a busy series gives up its own history
+// The most recent samples of each group, in bounded memory. The next to leave are the oldest of
+// the group with the greatest product of bytes and age. So a busy group gives up its own history
 // first, and one that has ended still leaves in the end.
 // Owned by the ingest thread. A snapshot may go to any thread, and costs a copy of one segment.
 class SampleStore {
  public:
-  // What a series has lost.
+  // What a group has lost.
   struct History {
     // Every sample from this time on is still here.
     MonoTime complete_since;
@@ -38,10 +38,10 @@ class SampleStore {
   // Drops every sample, and resets the count of those that aged out.
   void Clear(MonoTime now);
 
-  History HistoryOf(SeriesKey series) const;
-  bool Holds(SeriesKey series) const;
-  // Forgets the history of all other series.
-  void KeepHistories(const absl::flat_hash_set<SeriesKey>& known);
+  History HistoryOf(GroupKey group) const;
+  bool Holds(GroupKey group) const;
+  // Forgets the history of all other group.
+  void KeepHistories(const absl::flat_hash_set<GroupKey>& known);
 
   uint64_t stored() const { return sealed_samples_ + writer_.segment().samples.size(); }
   // The time that the last sample was stored with.
@@ -50,9 +50,9 @@ class SampleStore {
   size_t bytes() const { return sealed_bytes_ + writer_.reserved_bytes() + open_.charged_bytes(); }
 
  private:
-  // One series' part of one segment.
+  // One group's part of one segment.
   struct Part {
-    SeriesKey series{};
+    GroupKey group{};
     // Holds the times of its samples, and their spans.
     TimeRange span;
     uint64_t samples = 0;
@@ -63,15 +63,15 @@ class SampleStore {
   class OpenParts {
    public:
     // It is then the latest.
-    Part& Of(SeriesKey series, MonoTime now);
-    bool Has(SeriesKey series) const { return index_.contains(series); }
+    Part& Of(GroupKey group, MonoTime now);
+    bool Has(GroupKey group) const { return index_.contains(group); }
     void ChargeLatest(size_t bytes);
     size_t charged_bytes() const { return charged_bytes_; }
     const std::vector<Part>& all() const { return parts_; }
 
    private:
     std::vector<Part> parts_;
-    absl::flat_hash_map<SeriesKey, size_t> index_;
+    absl::flat_hash_map<GroupKey, size_t> index_;
     size_t latest_ = 0;
     size_t charged_bytes_ = 0;
   };
@@ -87,9 +87,9 @@ class SampleStore {
   size_t segment_bytes() const;
   void Seal();
   void Fit();
-  // Returns the segment to thin next, and the series that leave it.
-  std::pair<size_t, absl::flat_hash_set<SeriesKey>> ChooseVictims() const;
-  void Evict(size_t index, const absl::flat_hash_set<SeriesKey>& victims);
+  // Returns the segment to thin next, and the group that leave it.
+  std::pair<size_t, absl::flat_hash_set<GroupKey>> ChooseVictims() const;
+  void Evict(size_t index, const absl::flat_hash_set<GroupKey>& victims);
   void MergeIfSmall(size_t first);
   void Replace(size_t first, size_t count, Sealed replacement);
 
@@ -97,13 +97,13 @@ class SampleStore {
   std::vector<Sealed> sealed_;
   size_t sealed_bytes_ = 0;
   uint64_t sealed_samples_ = 0;
-  absl::flat_hash_map<SeriesKey, uint64_t> sealed_samples_by_series_;
+  absl::flat_hash_map<GroupKey, uint64_t> sealed_samples_by_group_;
   SegmentWriter writer_;
   OpenParts open_;
   uint64_t aged_out_ = 0;
   MonoTime cleared_at_;
   MonoTime latest_;
-  absl::flat_hash_map<SeriesKey, History> histories_;
+  absl::flat_hash_map<GroupKey, History> histories_;
 };
 
 }  // namespace profd

@@ -8,13 +8,13 @@
 namespace profd {
 namespace {
 
-using Frames = std::vector<VirtualAddress>;
+using Frames = std::vector<StoredFrame>;
 
 // Few distinct addresses, so that stacks share much and branch often.
 Frames RandomStack(uint64_t seed) {
   std::minstd_rand random(seed + 1);
   Frames frames(1 + random() % 12);
-  for (VirtualAddress& frame : frames) frame = 1 + random() % 3;
+  for (StoredFrame& frame : frames) frame = 1 + random() % 3;
   return frames;
 }
 
@@ -58,71 +58,74 @@ TEST(SampleStore, KeepsTheNewestSamplesWholeWithinItsCapacity) {
   constexpr uint64_t kCount = 20'000;
   SampleStore store(kCapacity);
   for (uint64_t time = 0; time < kCount; ++time) {
-    store.Add({{.process = time % 3}, FromNanos(time), RandomStack(time), WalkEnd::kCopyLimit});
+    store.Add({{.process = ProcessKey{time % 3}},
+               FromNanos(time),
+               RandomStack(time),
+               WalkEnd::kCopyLimit});
     ASSERT_LE(store.bytes(), kCapacity);
   }
   EXPECT_EQ(store.stored() + store.aged_out(), kCount);
   EXPECT_GT(store.stored(), 500);
 
   uint64_t time = store.aged_out();
-  EXPECT_EQ(store.HistoryOf(SeriesKey{0}).complete_since, FromNanos(time));
+  EXPECT_EQ(store.HistoryOf(GroupKey{0}).complete_since, FromNanos(time));
   for (const auto& segment : store.TakeSnapshot({})) {
     for (const StoredSample& sample : segment->samples) {
       Frames expected = RandomStack(time);
       expected.push_back(time % 3);
       ASSERT_EQ(NodesOf(*segment, sample), expected);
-      ASSERT_EQ(segment->contexts[sample.context].process, time % 3);
+      ASSERT_EQ(segment->contexts[sample.context].process, ProcessKey{time % 3});
       ASSERT_EQ(sample.time, FromNanos(time++));
     }
   }
   EXPECT_EQ(time, kCount);
 }
 
-// Series 0 takes a sample at every tick, 1 at every 10th, and 2 to 9 at every 10,000th.
+// ProcessGroup 0 takes a sample at every tick, 1 at every 10th, and 2 to 9 at every 10,000th.
 TEST(SampleStore, ABusySeriesLeavesTheOthersTheirHistory) {
   constexpr size_t kCapacity = 512 * 1024;
   SampleStore store(kCapacity);
-  std::map<SeriesKey, std::vector<uint64_t>> added;
+  std::map<GroupKey, std::vector<uint64_t>> added;
   for (uint64_t time = 0; time < 100'000; ++time) {
-    const ProcessKey process = time % 10 == 1 ? 1 : (time % 10'000 < 10 ? time % 10 : 0);
-    const SeriesKey series{process};
-    store.Add({{.process = process, .series = series}, FromNanos(time), RandomStack(time)});
-    added[series].push_back(time);
+    const ProcessKey process{time % 10 == 1 ? 1 : (time % 10'000 < 10 ? time % 10 : 0)};
+    const auto group = static_cast<GroupKey>(process);
+    store.Add({{.process = process, .group = group}, FromNanos(time), RandomStack(time)});
+    added[group].push_back(time);
     ASSERT_LE(store.bytes(), kCapacity);
   }
-  std::map<SeriesKey, std::vector<uint64_t>> kept;
+  std::map<GroupKey, std::vector<uint64_t>> kept;
   MonoTime previous;
   for (const auto& segment : store.TakeSnapshot({})) {
     for (const StoredSample& sample : segment->samples) {
       ASSERT_GE(sample.time, std::exchange(previous, sample.time));
-      const SeriesKey series = segment->contexts[sample.context].series;
+      const GroupKey group = segment->contexts[sample.context].group;
       Frames expected = RandomStack(ToNanos(sample.time));
-      expected.push_back(static_cast<ProcessKey>(series));
+      expected.push_back(static_cast<uint64_t>(group));
       ASSERT_EQ(NodesOf(*segment, sample), expected);
-      kept[series].push_back(ToNanos(sample.time));
+      kept[group].push_back(ToNanos(sample.time));
     }
   }
-  for (auto& [series, times] : added) {
-    const SampleStore::History history = store.HistoryOf(series);
+  for (auto& [group, times] : added) {
+    const SampleStore::History history = store.HistoryOf(group);
     EXPECT_EQ(
         std::erase_if(times, [&](uint64_t it) { return it < ToNanos(history.complete_since); }),
         history.aged_out);
-    EXPECT_EQ(kept[series], times);
-    EXPECT_EQ(history.aged_out == 0, series >= SeriesKey{2}) << static_cast<int>(series);
+    EXPECT_EQ(kept[group], times);
+    EXPECT_EQ(history.aged_out == 0, group >= GroupKey{2}) << static_cast<int>(group);
   }
-  EXPECT_LT(store.HistoryOf(SeriesKey{1}).complete_since,
-            store.HistoryOf(SeriesKey{0}).complete_since);
+  EXPECT_LT(store.HistoryOf(GroupKey{1}).complete_since,
+            store.HistoryOf(GroupKey{0}).complete_since);
   EXPECT_EQ(store.stored() + store.aged_out(), 100'000);
 }
 
 TEST(SampleStore, AnEndedSeriesLeavesInTheEnd) {
   SampleStore store(64 * 1024);
   uint64_t time = 0;
-  for (; time < 100; ++time) store.Add({{.series = SeriesKey{1}}, FromNanos(time), Frames{1}});
-  for (; time < 10'000; ++time) store.Add({{.series = SeriesKey{2}}, FromNanos(time), Frames{1}});
-  EXPECT_TRUE(store.Holds(SeriesKey{1}));
-  for (; time < 200'000; ++time) store.Add({{.series = SeriesKey{2}}, FromNanos(time), Frames{1}});
-  EXPECT_FALSE(store.Holds(SeriesKey{1}));
+  for (; time < 100; ++time) store.Add({{.group = GroupKey{1}}, FromNanos(time), Frames{1}});
+  for (; time < 10'000; ++time) store.Add({{.group = GroupKey{2}}, FromNanos(time), Frames{1}});
+  EXPECT_TRUE(store.Holds(GroupKey{1}));
+  for (; time < 200'000; ++time) store.Add({{.group = GroupKey{2}}, FromNanos(time), Frames{1}});
+  EXPECT_FALSE(store.Holds(GroupKey{1}));
 }
 
 TEST(SampleStore, ASpanIsFoundFarFromItsSamplesTime) {
@@ -169,10 +172,10 @@ TEST(SampleStore, ChargedMemoryAgesSamplesOut) {
 
 TEST(SampleStore, TimeThatRunsBackwardsStillAgesSamplesOut) {
   SampleStore store(64 << 10);
-  const SampleContext context{.process = 1, .series = SeriesKey{1}};
+  const SampleContext context{.process = ProcessKey{1}, .group = GroupKey{1}};
   constexpr uint64_t kCount = 20000;
   for (uint64_t time = kCount; time > 0; --time) {
-    store.Add({context, FromNanos(time), std::array<VirtualAddress, 1>{time}});
+    store.Add({context, FromNanos(time), std::array<StoredFrame, 1>{time}});
   }
   EXPECT_LE(store.bytes(), 64 << 10);
   EXPECT_EQ(store.stored() + store.aged_out(), kCount);

@@ -19,18 +19,18 @@
 namespace profd {
 
 // Stands for one program in one process, and is never used again.
-using ProcessKey = uint64_t;
+enum class ProcessKey : uint64_t {};
 
 // The values are those of profd.v1.Context.State.
 enum class RunState : uint8_t { kRunning, kBlocked, kPreempted };
 
 // Stands for the processes that get one share of a store between them.
-enum class SeriesKey : uint64_t {};
+enum class GroupKey : uint64_t {};
 
 // What many samples share, apart from their stack.
 struct SampleContext {
-  ProcessKey process = 0;
-  SeriesKey series{};
+  ProcessKey process{};
+  GroupKey group{};
   pid_t tid = 0;
   Duration period{};
   std::string thread_name;
@@ -45,15 +45,15 @@ struct SampleContext {
 
   // Only whose it is, without tags or a period.
   SampleContext OfThreadAlone() const {
-    return {.process = process, .series = series, .tid = tid, .thread_name = thread_name};
+    return {.process = process, .group = group, .tid = tid, .thread_name = thread_name};
   }
 
   bool operator==(const SampleContext&) const = default;
 
-  template <typename State>
-  friend State AbslHashValue(State state, const SampleContext& context) {
-    return State::combine(std::move(state), context.process, context.tid, context.thread_name,
-                          context.vm_tag, context.vm_entry, context.user_tag, context.class_name);
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const SampleContext& context) {
+    return Hash::combine(std::move(hash), context.process, context.tid, context.thread_name,
+                         context.vm_tag, context.vm_entry, context.user_tag, context.class_name);
   }
 };
 
@@ -79,7 +79,7 @@ struct NewSample {
   const SampleContext& context;
   MonoTime time;
   // The leaf first. Not empty.
-  std::span<const VirtualAddress> frames;
+  std::span<const StoredFrame> frames;
   WalkEnd end = WalkEnd::kComplete;
   // In one store, either all samples have one of these or none has.
   std::optional<Allocation> allocation;
@@ -87,6 +87,8 @@ struct NewSample {
   std::optional<TimeRange> span;
   // Whether its outer frames come from beyond the copy of the stack.
   bool continued = false;
+  // How many events it stands for. In one store, either all samples have this or none has.
+  std::optional<uint64_t> count;
 };
 
 // A run of samples in time order, with the stacks and contexts that they use. It refers to nothing
@@ -96,8 +98,9 @@ struct Segment {
   // Each has one for each sample, or none.
   std::vector<Allocation> allocations;
   std::vector<TimeRange> spans;
+  std::vector<uint64_t> counts;
   std::vector<SampleContext> contexts;
-  // Of addresses. The outermost node of each stack is not a frame: it holds the ProcessKey, so that
+  // The outermost node of each stack is not a frame: it holds the ProcessKey, so that
   // no node is shared between address spaces.
   StackTree stacks;
 };
@@ -109,8 +112,8 @@ using Snapshot = std::vector<std::shared_ptr<const Segment>>;
 class SegmentWriter {
  public:
   void Add(const NewSample& sample);
-  // Adds those of a later segment's samples whose series is wanted.
-  void Copy(const Segment& from, absl::FunctionRef<bool(SeriesKey)> wanted);
+  // Adds those of a later segment's samples whose group is wanted.
+  void Copy(const Segment& from, absl::FunctionRef<bool(GroupKey)> wanted);
 
   // The segment so far.
   const Segment& segment() const { return segment_; }

@@ -23,10 +23,11 @@ uint64_t Seed() {
 
 }  // namespace
 
-uint32_t StackInterner::Intern(StackTree& tree, uint64_t root, std::span<const uint64_t> frames) {
+uint32_t StackInterner::Intern(StackTree& tree, uint64_t root,
+                               std::span<const StoredFrame> frames) {
   const size_t leaf_depth = frames.size();
   const auto node_at = [&](size_t depth) {
-    return StackTree::NodeFor(depth == 0 ? root : frames[leaf_depth - depth]);
+    return StackTree::NodeFor(depth == 0 ? root : frames[leaf_depth - depth].bits());
   };
   // A stack's hash is a sum over its frames, so that of its callers is one subtraction away.
   const auto term = [seed = Seed()](uint64_t frame, size_t depth) {
@@ -42,7 +43,7 @@ uint32_t StackInterner::Intern(StackTree& tree, uint64_t root, std::span<const u
   for (; known > 0; --known) {
     const uint64_t node = node_at(known - 1);
     if (const auto branch = branches_.find(hash);
-        branch != branches_.end() && tree.LeafOf(branch->second) == node) {
+        branch != branches_.end() && tree.LeafOf(branch->second).bits() == node) {
       stack = branch->second;
       break;
     }

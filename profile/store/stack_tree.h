@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "profile/store/stored_frame.h"
+
 namespace profd {
 
 // Makes room in smaller steps than push_back would, since spare room counts against the buffer.
@@ -21,7 +23,7 @@ void ReserveMore(std::vector<Element>& list, size_t more) {
 // that word instead hold the caller's number, marked as no address can be.
 class StackTree {
  public:
-  uint64_t LeafOf(uint32_t stack) const { return words_[stack - 1]; }
+  StoredFrame LeafOf(uint32_t stack) const { return words_[stack - 1]; }
   uint32_t CallersOf(uint32_t stack) const {
     return IsLink(words_[stack - 2]) ? static_cast<uint32_t>(words_[stack - 2]) : stack - 1;
   }
@@ -51,7 +53,7 @@ class StackTree {
 class StackInterner {
  public:
   // `frames` has the leaf first. `root` becomes the outermost node.
-  uint32_t Intern(StackTree& tree, uint64_t root, std::span<const uint64_t> frames);
+  uint32_t Intern(StackTree& tree, uint64_t root, std::span<const StoredFrame> frames);
 
   // Empties the tree too. Both keep their memory.
   void Reset(StackTree& tree);

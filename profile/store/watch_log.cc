@@ -5,7 +5,7 @@ namespace profd {
 void WatchLog::Begin(ProcessKey process, MonoTime time) {
   std::vector<TimeRange>& rounds = rounds_[process];
   if (!rounds.empty() && rounds.back().until == MonoTime::max()) return;
-  if (rounds.size() == kMostRounds) rounds.erase(rounds.begin());
+  if (rounds.size() == kMaxRounds) rounds.erase(rounds.begin());
   rounds.push_back({.from = time});
 }
 

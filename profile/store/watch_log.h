@@ -13,7 +13,7 @@ namespace profd {
 class WatchLog {
  public:
   // Of each program. Older ones are forgotten.
-  static constexpr size_t kMostRounds = 1024;
+  static constexpr size_t kMaxRounds = 1024;
 
   // Each does nothing if that is the program's state already.
   void Begin(ProcessKey process, MonoTime time);

@@ -1,6 +1,7 @@
 #include "profile/testing/profile_maker.h"
 
-#include "profile/view.h"
+#include "profile/sample_type.h"
+#include "profile/view/view.h"
 
 namespace profd::testing {
 namespace {
@@ -15,7 +16,7 @@ int Find(const List& list, Matches matches) {
 
 }  // namespace
 
-ProfileMaker::ProfileMaker(v1::Kind kind) {
+ProfileMaker::ProfileMaker(v1::Kind kind, const std::string& event) {
   profile_.add_files();
   v1::Header& header = *profile_.mutable_header();
   header.set_period_ns(1'000'000);
@@ -23,7 +24,12 @@ ProfileMaker::ProfileMaker(v1::Kind kind) {
   header.set_start_ns(kStartNs);
   header.set_end_ns(kStartNs);
   header.set_kind(kind);
-  if (kind == v1::KIND_CPU) return;
+  if (TraitsOf(kind).takes_event()) {
+    header.clear_period_ns();
+    header.mutable_sample_type()->set_name(event);
+    header.mutable_sample_type()->set_unit("count");
+  }
+  if (!IsAllocation(header)) return;
   v1::Allocations& allocations = *header.mutable_allocations();
   allocations.set_interval_bytes(1);
   allocations.set_tracked_since_ns(kStartNs);
@@ -67,6 +73,8 @@ ProfileMaker& ProfileMaker::Add(const Samples& samples) {
       columns.add_bytes(samples.bytes);
       columns.add_objects(samples.objects);
     }
+    if (UnitOf(profile_.header()) == WeightUnit::kCount) columns.add_count(samples.events);
+    if (HasWaits(profile_.header())) columns.add_duration_ns(samples.period_ns);
     profile_.mutable_header()->set_end_ns(profile_.header().end_ns() + samples.period_ns);
   }
   return *this;
@@ -135,7 +143,7 @@ uint32_t ProfileMaker::ContextIndex(const Samples& samples) {
   context.set_user_tag(samples.user_tag);
   context.set_task(samples.task);
   context.set_class_name(samples.class_name);
-  if (!profile_.header().has_allocations()) context.set_period_ns(samples.period_ns);
+  if (IsTime(profile_.header())) context.set_period_ns(samples.period_ns);
   return profile_.contexts_size() - 1;
 }
 

@@ -44,12 +44,15 @@ class ProfileMaker {
     uint64_t bytes = 0;
     double objects = 1;
     std::string class_name;
+    // Of each sample of an event.
+    uint64_t events = 1;
   };
 
   // The first sample's time. Each later one is a period after the one before.
   static constexpr uint64_t kStartNs = 5'000'000'000;
 
-  explicit ProfileMaker(v1::Kind kind = v1::KIND_CPU);
+  // `event` is for a kind that takes one.
+  explicit ProfileMaker(v1::Kind kind = v1::KIND_CPU, const std::string& event = "page-faults");
 
   ProfileMaker& Define(const std::string& key, const Place& place);
   ProfileMaker& Add(const Samples& samples);

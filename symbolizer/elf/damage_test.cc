@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbolizer/elf/testing.h"
 #include "tests/support/scratch.h"
 

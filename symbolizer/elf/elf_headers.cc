@@ -9,10 +9,10 @@
 namespace profd {
 namespace {
 
-constexpr uint64_t kMostNameBytes = 1 << 20;
+constexpr uint64_t kMaxNameBytes = 1 << 20;
 constexpr size_t kLongestSectionName = 64;
-constexpr size_t kMostNoteSections = 32;
-constexpr uint64_t kMostNoteBytes = 16384;
+constexpr size_t kMaxNoteSections = 32;
+constexpr uint64_t kMaxNoteBytes = 16384;
 constexpr size_t kLongestBuildId = 64;
 
 // Empty unless they are all there.
@@ -24,21 +24,21 @@ std::vector<T> ReadArray(const TargetFile& file, uint64_t offset, size_t count) 
   return items;
 }
 
-void ReadSections(const TargetFile& file, uint64_t start, const Elf64_Ehdr& header,
-                  ElfHeaders& result) {
+void ReadSections(const TargetFile& file, uint64_t start, size_t max_sections, ElfHeaders& result) {
+  const Elf64_Ehdr& header = result.file;
   if (header.e_shoff == 0) return;
   // Numbers that do not fit the file's header are kept in the null section's.
   const auto null = ReadArray<Elf64_Shdr>(file, start + header.e_shoff, 1);
   if (null.empty()) return;
   const uint64_t count = header.e_shnum != 0 ? header.e_shnum : null[0].sh_size;
   const uint32_t names_at = header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : null[0].sh_link;
-  result.has_too_many_sections = count > ElfHeaders::kMostSections;
+  result.has_too_many_sections = count > max_sections;
   if (result.has_too_many_sections) return;
   const auto table = ReadArray<Elf64_Shdr>(file, start + header.e_shoff, count);
   std::vector<uint8_t> names;
   if (names_at < table.size()) {
     names = ReadBytes(file, start + table[names_at].sh_offset,
-                      std::min(table[names_at].sh_size, kMostNameBytes));
+                      std::min(table[names_at].sh_size, kMaxNameBytes));
   }
   result.sections.reserve(table.size());
   for (Elf64_Shdr section : table) {
@@ -51,7 +51,7 @@ void ReadSections(const TargetFile& file, uint64_t start, const Elf64_Ehdr& head
 
 bool FindBuildIdIn(const TargetFile& file, const Elf64_Shdr& notes, ElfHeaders& result) {
   const std::vector<uint8_t> bytes =
-      ReadBytes(file, notes.sh_offset, std::min(notes.sh_size, kMostNoteBytes));
+      ReadBytes(file, notes.sh_offset, std::min(notes.sh_size, kMaxNoteBytes));
   ByteReader reader(bytes);
   const auto position = [&] { return bytes.size() - reader.remaining(); };
   const auto align = [&] { reader.Take(-position() % (notes.sh_addralign == 8 ? 8 : 4)); };
@@ -75,14 +75,14 @@ void FindBuildId(const TargetFile& file, ElfHeaders& result) {
   size_t searched = 0;
   for (const Section& section : result.sections) {
     if (section.header.sh_type != SHT_NOTE) continue;
-    if (FindBuildIdIn(file, section.header, result) || ++searched == kMostNoteSections) return;
+    if (FindBuildIdIn(file, section.header, result) || ++searched == kMaxNoteSections) return;
   }
 }
 
 }  // namespace
 
 absl::StatusOr<ElfHeaders> ElfHeaders::Read(const TargetFile& file, uint64_t start,
-                                            const std::string& path) {
+                                            const std::string& path, size_t max_sections) {
   const auto first = ReadArray<Elf64_Ehdr>(file, start, 1);
   if (first.empty() || std::memcmp(first[0].e_ident, ELFMAG, SELFMAG) != 0) {
     return absl::InvalidArgumentError(path + " is not an ELF file");
@@ -92,12 +92,13 @@ absl::StatusOr<ElfHeaders> ElfHeaders::Read(const TargetFile& file, uint64_t sta
     return absl::UnimplementedError(path + " is not 64-bit code");
   }
   ElfHeaders result{
-      .entry_point = header.e_entry,
+      .file = header,
       .segments = ReadArray<Elf64_Phdr>(file, start + header.e_phoff,
-                                        std::min<size_t>(header.e_phnum, kMostSegments))};
+                                        std::min<size_t>(header.e_phnum, kMaxSegments))};
   for (Elf64_Phdr& segment : result.segments) segment.p_offset += start;
-  ReadSections(file, start, header, result);
-  if (result.sections.empty()) result.sections = SectionsFromSegments(file, result.segments);
+  ReadSections(file, start, max_sections, result);
+  result.are_sections_implied = result.sections.empty();
+  if (result.are_sections_implied) result.sections = SectionsFromSegments(file, result.segments);
   FindBuildId(file, result);
   return result;
 }

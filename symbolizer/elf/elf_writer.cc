@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 

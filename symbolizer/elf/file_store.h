@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 
 namespace profd {
 
@@ -15,7 +15,7 @@ struct FileCopy {
   // Of the original, once it had been read.
   struct stat info{};
   // The copy counts against a limit for as long as this exists.
-  std::shared_ptr<const void> claim;
+  std::shared_ptr<const void> lease;
 };
 
 // Where a file's bytes are read from, and the root directory in which its debug files are looked

@@ -3,7 +3,6 @@
 #include <absl/strings/str_cat.h>
 
 #include "symbolizer/elf/debug_files/compression.h"
-#include "symbolizer/elf/elf_headers.h"
 
 namespace profd {
 namespace {
@@ -14,15 +13,15 @@ bool HasSymbolTable(const std::shared_ptr<const ObjectFile>& file) {
 
 }  // namespace
 
-NameTables::NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, Room room,
-                       CpuAllowance& time, Problems& problems)
+NameTables::NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files,
+                       ByteLimits byte_limits, CpuBudget& time, Problems& problems)
     : file_(std::move(file)),
       files_(std::move(files)),
       problems_(problems),
-      symbol_room_(room.symbol_bytes, time),
-      dwarf_room_(room.dwarf_bytes, time) {
-  if (file_->has_too_many_sections()) {
-    problems_.Add(absl::StrCat(file_->path(), " has over ", ElfHeaders::kMostSections,
+      symbol_budget_(byte_limits.symbol_bytes, time),
+      dwarf_budget_(byte_limits.dwarf_bytes, time) {
+  if (file_->headers().has_too_many_sections) {
+    problems_.Add(absl::StrCat(file_->path(), " has over ", ElfHeaders::kMaxSections,
                                " sections, so only its exported functions have names"));
   }
 }
@@ -31,12 +30,12 @@ StrippedSymbols NameTables::FindStrippedSymbols() {
   if (HasSymbolTable(files_.split)) return {.complete = files_.split};
   const auto packed = OpenMiniDebugInfo(*file_);
   if (!problems_.Check(packed.status()) || *packed == nullptr) return {};
-  return {.unexported = symbol_room_.Take((*packed)->stamp().size) ? *packed : nullptr};
+  return {.unexported = symbol_budget_.Take((*packed)->stamp().size) ? *packed : nullptr};
 }
 
 std::optional<NativeRegion> NameTables::RegionAt(uint64_t address) {
   const NativeRegion* region = regions_.Find(address);
-  ReportLimit(symbol_room_, "the symbols of ", "some functions have no name");
+  ReportLimit(symbol_budget_, "the symbols of ", "some functions have no name");
   return region != nullptr ? std::optional(*region) : std::nullopt;
 }
 
@@ -45,17 +44,17 @@ std::vector<SourceFrame> NameTables::FramesAt(uint64_t address) {
   // The lines and inlined calls of folded code are those of any one of its functions.
   const NativeRegion* region = regions_.Find(address);
   if (region != nullptr && IsFoldedName(region->name)) return {};
-  if (!std::exchange(has_opened_dwarf_, true) && dwarf_room_.MayGoOn()) {
+  if (!std::exchange(has_opened_dwarf_, true) && dwarf_budget_.MayGoOn()) {
     debug_info_ = DebugInfo::Open(
-        files_.dwarf, files_.supplement, [this](uint64_t at) { return SymbolAt(at); }, dwarf_room_,
-        problems_);
+        files_.dwarf, files_.supplement, [this](uint64_t at) { return SymbolAt(at); },
+        dwarf_budget_, problems_);
   }
   std::vector<SourceFrame> frames;
   if (debug_info_) frames = debug_info_->FramesAt(address);
-  if (dwarf_room_.MayGoOn()) return frames;
+  if (dwarf_budget_.MayGoOn()) return frames;
   // This answer may lack an inlined call, and so give its lines to the caller.
   debug_info_.reset();
-  ReportLimit(dwarf_room_, "the DWARF of ", "some lines and inlined functions are not shown");
+  ReportLimit(dwarf_budget_, "the DWARF of ", "some lines and inlined functions are not shown");
   return {};
 }
 
@@ -70,9 +69,9 @@ std::string_view NameTables::SymbolAt(uint64_t address) {
   return is_one_function ? region->name : std::string_view();
 }
 
-void NameTables::ReportLimit(const Allowance& room, const char* what, const char* effect) {
-  if (!room.has_refused()) return;
-  problems_.Add(absl::StrCat(what, file_->path(), " would take over ", room.most_bytes() >> 20,
+void NameTables::ReportLimit(const ParseBudget& budget, const char* what, const char* effect) {
+  if (!budget.has_refused()) return;
+  problems_.Add(absl::StrCat(what, file_->path(), " would take over ", budget.max_bytes() >> 20,
                              " MiB of memory, so ", effect));
 }
 

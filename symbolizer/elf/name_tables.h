@@ -6,7 +6,7 @@
 
 #include "symbolizer/elf/debug_files/debug_file_finder.h"
 #include "symbolizer/elf/dwarf/debug_info.h"
-#include "symbolizer/elf/region_finder.h"
+#include "symbolizer/elf/symbols/region_finder.h"
 
 namespace profd {
 
@@ -14,14 +14,14 @@ namespace profd {
 // memory or the time, it is dropped and the symbols remain.
 class NameTables {
  public:
-  struct Room {
+  struct ByteLimits {
     uint64_t symbol_bytes = 0;
     uint64_t dwarf_bytes = 0;
   };
 
   // The last two must outlive it. This and all questions belong inside a Scope of `time`.
-  NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, Room room,
-             CpuAllowance& time, Problems& problems);
+  NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, ByteLimits byte_limits,
+             CpuBudget& time, Problems& problems);
 
   std::optional<NativeRegion> RegionAt(uint64_t address);
   std::vector<SourceFrame> FramesAt(uint64_t address);
@@ -30,22 +30,26 @@ class NameTables {
   bool has_symbol_table() const;
   bool holds_dwarf() const { return debug_info_ != nullptr; }
   // Whether anything was left out for want of memory.
-  bool ran_out_of_room() const { return symbol_room_.has_refused() || dwarf_room_.has_refused(); }
+  bool ran_out_of_memory() const {
+    return symbol_budget_.has_refused() || dwarf_budget_.has_refused();
+  }
   // An estimate.
-  uint64_t bytes() const { return symbol_room_.bytes() + (debug_info_ ? dwarf_room_.bytes() : 0); }
+  uint64_t bytes() const {
+    return symbol_budget_.bytes() + (debug_info_ ? dwarf_budget_.bytes() : 0);
+  }
 
  private:
   StrippedSymbols FindStrippedSymbols();
   std::string_view SymbolAt(uint64_t address);
-  void ReportLimit(const Allowance& room, const char* what, const char* effect);
+  void ReportLimit(const ParseBudget& budget, const char* what, const char* effect);
 
   const std::shared_ptr<const ObjectFile> file_;
   const DebugFiles files_;
   Problems& problems_;
-  Allowance symbol_room_;
-  Allowance dwarf_room_;
+  ParseBudget symbol_budget_;
+  ParseBudget dwarf_budget_;
   const StrippedSymbols stripped_ = FindStrippedSymbols();
-  RegionFinder regions_{file_, stripped_, symbol_room_, problems_};
+  RegionFinder regions_{file_, stripped_, symbol_budget_, problems_};
   bool has_opened_dwarf_ = false;
   std::unique_ptr<DebugInfo> debug_info_;
 };

@@ -5,14 +5,12 @@
 
 #include <algorithm>
 
-#include "symbolizer/elf/elf_headers.h"
-
 namespace profd {
 namespace {
 
 constexpr uint64_t kMaxWholeSection = 1 << 30;
 // No table holds this many zeros.
-constexpr uint64_t kMostHoleBytes = 16 << 20;
+constexpr uint64_t kMaxHoleBytes = 16 << 20;
 constexpr size_t kMaxString = 16384;
 
 std::string Hexadecimal(const std::vector<uint8_t>& bytes) {
@@ -22,14 +20,14 @@ std::string Hexadecimal(const std::vector<uint8_t>& bytes) {
 // A file system that cannot tell has no holes.
 bool IsSparse(int fd, off_t start, off_t end) {
   uint64_t holes = 0;
-  for (off_t data = start; data < end && holes <= kMostHoleBytes;) {
+  for (off_t data = start; data < end && holes <= kMaxHoleBytes;) {
     const off_t hole = lseek(fd, data, SEEK_HOLE);
     if (hole < data || hole >= end) break;
     data = lseek(fd, hole, SEEK_DATA);
     if (data <= hole || data > end) data = end;
     holes += std::max<off_t>(data - hole, 4096);
   }
-  return holes > kMostHoleBytes;
+  return holes > kMaxHoleBytes;
 }
 
 bool HasContents(const Section& section) {
@@ -48,51 +46,47 @@ FileStamp FileStamp::Of(const struct stat& info) {
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::Open(
-    TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root) {
-  return OpenAt(0, std::make_shared<FileStore>(std::move(source), std::move(root)),
-                std::move(path));
+    TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root,
+    size_t max_sections) {
+  return OpenAt(0, std::make_shared<FileStore>(std::move(source), std::move(root)), std::move(path),
+                max_sections);
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenEmbedded(uint64_t offset) const {
-  return OpenAt(offset, store_, path_);
+  return OpenAt(offset, store_, path_, ElfHeaders::kMaxSections);
 }
 
 absl::StatusOr<std::shared_ptr<const ObjectFile>> ObjectFile::OpenAt(
-    uint64_t offset, std::shared_ptr<FileStore> store, std::string path) {
+    uint64_t offset, std::shared_ptr<FileStore> store, std::string path, size_t max_sections) {
   std::shared_ptr<ObjectFile> file(new ObjectFile());
   const TargetFile source = store->source();
   file->stamp_ = FileStamp::Of(store->Info());
   auto answer =
-      source.Guarded([source, offset, path] { return ElfHeaders::Read(source, offset, path); });
+      source.Guarded([=] { return ElfHeaders::Read(source, offset, path, max_sections); });
   if (!answer) return Stalled(path);
-  ASSIGN_OR_RETURN(ElfHeaders headers, *std::move(answer));
+  ASSIGN_OR_RETURN(file->headers_, *std::move(answer));
   file->is_from_target_ = store->root() != nullptr;
   file->store_ = std::move(store);
   file->path_ = std::move(path);
-  file->entry_point_ = {headers.entry_point};
-  file->build_id_ = Hexadecimal(headers.build_id);
-  file->build_id_offset_ = headers.build_id_offset;
-  file->sections_ = std::move(headers.sections);
-  file->has_too_many_sections_ = headers.has_too_many_sections;
-  for (const Elf64_Phdr& segment : headers.segments) {
-    if (segment.p_type == PT_GNU_EH_FRAME) {
-      file->unwind_index_.header = {
-          .sh_addr = segment.p_vaddr, .sh_offset = segment.p_offset, .sh_size = segment.p_filesz};
-    }
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    file->code_segments_.push_back(
-        {{segment.p_offset, segment.p_offset + segment.p_filesz}, segment.p_vaddr});
-  }
+  file->build_id_ = Hexadecimal(file->headers_.build_id);
   return file;
+}
+
+Section ObjectFile::UnwindIndex() const {
+  const auto index = std::ranges::find(headers_.segments, PT_GNU_EH_FRAME, &Elf64_Phdr::p_type);
+  if (index == headers_.segments.end()) return {};
+  return {.header = {
+              .sh_addr = index->p_vaddr, .sh_offset = index->p_offset, .sh_size = index->p_filesz}};
 }
 
 std::optional<FileAddress> ObjectFile::CodeAddressAt(uint64_t file_offset) const {
   // A mapping starts on a page boundary. With lld and mold, that is before its segment.
   for (const uint64_t slack_mask : {0x0, 0xfff}) {
-    for (const Segment& segment : code_segments_) {
-      const AddressRange reach{segment.offsets.start & ~slack_mask, segment.offsets.end};
-      if (reach.Contains(file_offset)) {
-        return FileAddress{segment.address + (file_offset - segment.offsets.start)};
+    for (const Elf64_Phdr& segment : headers_.segments) {
+      const AddressRange reach{segment.p_offset & ~slack_mask, segment.p_offset + segment.p_filesz};
+      if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+          reach.Contains(file_offset)) {
+        return FileAddress{segment.p_vaddr + (file_offset - segment.p_offset)};
       }
     }
   }
@@ -100,14 +94,14 @@ std::optional<FileAddress> ObjectFile::CodeAddressAt(uint64_t file_offset) const
 }
 
 const Section* ObjectFile::FindSection(std::string_view name) const {
-  for (const Section& section : sections_) {
+  for (const Section& section : sections()) {
     if (section.name == name && HasContents(section)) return &section;
   }
   return nullptr;
 }
 
 const Section* ObjectFile::FindSectionOfType(uint32_t type) const {
-  for (const Section& section : sections_) {
+  for (const Section& section : sections()) {
     if (section.header.sh_type == type && HasContents(section)) return &section;
   }
   return nullptr;
@@ -121,8 +115,8 @@ absl::Status ObjectFile::CheckReadable(const Section& section) const {
   }
   // A file that was only touched still has its build id.
   if (now != stamp_ &&
-      (build_id_.empty() ||
-       Hexadecimal(ReadBytes(source(), build_id_offset_, build_id_.size() / 2)) != build_id_)) {
+      (build_id_.empty() || Hexadecimal(ReadBytes(source(), headers_.build_id_offset,
+                                                  build_id_.size() / 2)) != build_id_)) {
     return Unreadable(*this, section, "the file has been overwritten");
   }
   return absl::OkStatus();
@@ -130,7 +124,7 @@ absl::Status ObjectFile::CheckReadable(const Section& section) const {
 
 absl::Status ObjectFile::CheckDense(const Section& section) const {
   RETURN_IF_ERROR(CheckReadable(section));
-  if (section.header.sh_size <= kMostHoleBytes) return absl::OkStatus();
+  if (section.header.sh_size <= kMaxHoleBytes) return absl::OkStatus();
   const TargetFile file = source();
   const std::optional<bool> is_sparse = file.Guarded([file, header = section.header] {
     return IsSparse(file.fd(), header.sh_offset, header.sh_offset + header.sh_size);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,9 +9,9 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/target_file.h"
+#include "base/io/target_file.h"
+#include "symbolizer/elf/elf_headers.h"
 #include "symbolizer/elf/file_store.h"
-#include "symbolizer/elf/section.h"
 
 namespace profd {
 
@@ -34,14 +35,15 @@ class ObjectFile {
   // `path` is the file's name inside the directory `root`, where its debug files are looked for.
   // `root` may be null.
   static absl::StatusOr<std::shared_ptr<const ObjectFile>> Open(
-      TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root);
+      TargetFile source, std::string path, std::shared_ptr<const ScopedFd> root,
+      size_t max_sections = ElfHeaders::kMaxSections);
 
   // The ELF file that starts `offset` bytes into this one. Its offsets count from the start of this
   // one, as those of its mappings do.
   absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenEmbedded(uint64_t offset) const;
 
   // The segment that holds .eh_frame_hdr, as a section. Its size is 0 if there is none.
-  const Section& unwind_index() const { return unwind_index_; }
+  Section UnwindIndex() const;
 
   // The address of the code at a file offset. Empty outside the executable segments' pages.
   std::optional<FileAddress> CodeAddressAt(uint64_t file_offset) const;
@@ -58,13 +60,28 @@ class ObjectFile {
   // These return the bytes as they are stored, and fail as above.
   absl::Status Read(const Section& section, uint64_t offset, std::span<uint8_t> into) const;
   absl::StatusOr<std::vector<uint8_t>> Read(const Section& section) const;
+  // Calls `visit` with each entry of a table, such as each Elf64_Sym. It holds only a few at a
+  // time.
+  template <typename Entry, typename Visit>
+  absl::Status ForEach(const Section& table, Visit visit) const {
+    constexpr size_t kEntriesPerRead = 4096;
+    const size_t count = table.header.sh_size / sizeof(Entry);
+    std::vector<Entry> entries;
+    for (size_t first = 0; first < count; first += entries.size()) {
+      entries.resize(std::min(kEntriesPerRead, count - first));
+      RETURN_IF_ERROR(
+          Read(table, first * sizeof(Entry),
+               {reinterpret_cast<uint8_t*>(entries.data()), entries.size() * sizeof(Entry)}));
+      for (const Entry& entry : entries) visit(entry);
+    }
+    return absl::OkStatus();
+  }
   // One string of a string table, cut off if it is absurdly long.
   absl::StatusOr<std::string> ReadString(const Section& table, uint64_t offset) const;
 
   // By their indexes in the file.
-  const std::vector<Section>& sections() const { return sections_; }
-  // If so, `sections` has only those that the segments imply.
-  bool has_too_many_sections() const { return has_too_many_sections_; }
+  const std::vector<Section>& sections() const { return headers_.sections; }
+  const ElfHeaders& headers() const { return headers_; }
   const FileStamp& stamp() const { return stamp_; }
   TargetFile source() const { return store_->source(); }
   const std::string& path() const { return path_; }
@@ -75,30 +92,21 @@ class ObjectFile {
   FileStore& store() const { return *store_; }
   // In hexadecimal. Empty if there is none.
   const std::string& build_id() const { return build_id_; }
-  FileAddress entry_point() const { return entry_point_; }
+  FileAddress entry_point() const { return {headers_.file.e_entry}; }
 
  private:
-  struct Segment {
-    AddressRange offsets;
-    uint64_t address = 0;
-  };
-
   ObjectFile() = default;
 
   static absl::StatusOr<std::shared_ptr<const ObjectFile>> OpenAt(uint64_t offset,
                                                                   std::shared_ptr<FileStore> store,
-                                                                  std::string path);
+                                                                  std::string path,
+                                                                  size_t max_sections);
 
   std::shared_ptr<FileStore> store_;
   std::string path_;
   bool is_from_target_ = false;
   std::string build_id_;
-  uint64_t build_id_offset_ = 0;
-  FileAddress entry_point_;
-  std::vector<Segment> code_segments_;
-  std::vector<Section> sections_;
-  bool has_too_many_sections_ = false;
-  Section unwind_index_;
+  ElfHeaders headers_;
   FileStamp stamp_;
 };
 

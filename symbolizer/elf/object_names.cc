@@ -16,9 +16,9 @@ bool Supersedes(const std::shared_ptr<const ObjectFile>& found,
 }
 
 // Its debug files may be on any device, so the file itself answers for a stall.
-Party PartyOf(const ObjectFile& file) {
+IoKey IoKeyOf(const ObjectFile& file) {
   enum class FileHash : size_t {};
-  return Party::Of(FileHash{absl::HashOf(file.stamp().device, file.stamp().inode)});
+  return IoKey::Of(FileHash{absl::HashOf(file.stamp().device, file.stamp().inode)});
 }
 
 }  // namespace
@@ -37,8 +37,8 @@ class ObjectNames::State final : public NamesPool::Member {
 
   bool Refresh() {
     if (!files_) return false;
-    if (!time_.is_spent()) time_ = CpuAllowance(limits_.cpu_time);
-    patience_ = Patience(PartyOf(*file_), limits_.waiting);
+    if (!time_.is_spent()) time_ = CpuBudget(limits_.cpu_time);
+    deadline_ = IoDeadline(IoKeyOf(*file_), limits_.waiting);
     return WithinLimits([&] { return RefreshLocked(); });
   }
 
@@ -56,7 +56,7 @@ class ObjectNames::State final : public NamesPool::Member {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return false;
     // Files that do not fit side by side would otherwise be read again for each address.
-    if (tables_ && std::exchange(was_evicted_, true)) most_bytes_ = tables_->bytes() / 2;
+    if (tables_ && std::exchange(was_evicted_, true)) max_bytes_ = tables_->bytes() / 2;
     tables_.reset();
     reported_bytes_ = 0;
     return true;
@@ -89,9 +89,9 @@ class ObjectNames::State final : public NamesPool::Member {
   template <typename Work>
   auto WithinLimits(Work work) -> decltype(work()) {
     std::unique_lock lock(mutex_);
-    const Patience::Scope waiting(Patience::Current() != nullptr ? *Patience::Current()
-                                                                 : patience_);
-    const CpuAllowance::Scope running(time_);
+    const IoDeadline::Scope waiting(IoDeadline::Current() != nullptr ? *IoDeadline::Current()
+                                                                     : deadline_);
+    const CpuBudget::Scope running(time_);
     auto result = work();
     const uint64_t bytes = tables_ ? tables_->bytes() : 0;
     const bool has_changed = std::exchange(reported_bytes_, bytes) != bytes;
@@ -103,9 +103,9 @@ class ObjectNames::State final : public NamesPool::Member {
   NameTables& TablesLocked() {
     if (!files_) files_ = finder_.Search(search_problems_);
     if (!tables_) {
-      const NameTables::Room room{std::min(limits_.symbol_bytes, most_bytes_),
-                                  std::min(limits_.dwarf_bytes, most_bytes_)};
-      tables_.emplace(file_, *files_, room, time_, table_problems_);
+      const NameTables::ByteLimits byte_limits{std::min(limits_.symbol_bytes, max_bytes_),
+                                               std::min(limits_.dwarf_bytes, max_bytes_)};
+      tables_.emplace(file_, *files_, byte_limits, time_, table_problems_);
       has_symbol_table_ = tables_->has_symbol_table();
     }
     return *tables_;
@@ -118,9 +118,9 @@ class ObjectNames::State final : public NamesPool::Member {
         Supersedes(found.split, files_->split) || Supersedes(found.supplement, files_->supplement);
     if (is_newer) files_ = std::move(found);
     was_evicted_ = false;
-    const bool was_squeezed = std::exchange(most_bytes_, UINT64_MAX) != UINT64_MAX;
-    const bool has_gaps = table_problems_.has_stall() || (tables_ && tables_->ran_out_of_room());
-    if (!is_newer && !was_squeezed && !has_gaps) return false;
+    const bool was_limited = std::exchange(max_bytes_, UINT64_MAX) != UINT64_MAX;
+    const bool has_gaps = table_problems_.has_stall() || (tables_ && tables_->ran_out_of_memory());
+    if (!is_newer && !was_limited && !has_gaps) return false;
     tables_.reset();
     table_problems_ = {};
     TablesLocked();
@@ -134,8 +134,8 @@ class ObjectNames::State final : public NamesPool::Member {
   // Empty until the first question.
   std::optional<DebugFiles> files_;
   // A file that has once used this up gets no more.
-  CpuAllowance time_{limits_.cpu_time};
-  Patience patience_{PartyOf(*file_), limits_.waiting};
+  CpuBudget time_{limits_.cpu_time};
+  IoDeadline deadline_{IoKeyOf(*file_), limits_.waiting};
   bool has_symbol_table_ = false;
   // From the latest search only, so that what has been put right is no longer reported.
   Problems search_problems_;
@@ -148,7 +148,7 @@ class ObjectNames::State final : public NamesPool::Member {
   uint64_t reported_bytes_ = 0;
   // These last until the next refresh.
   bool was_evicted_ = false;
-  uint64_t most_bytes_ = UINT64_MAX;
+  uint64_t max_bytes_ = UINT64_MAX;
 };
 
 ObjectNames::ObjectNames(const std::shared_ptr<const ObjectFile>& file,

@@ -8,8 +8,8 @@
 #include "base/address.h"
 #include "symbolizer/elf/debug_files/debuginfod_client.h"
 #include "symbolizer/elf/dwarf/source_frame.h"
-#include "symbolizer/elf/native_region.h"
 #include "symbolizer/elf/object_file.h"
+#include "symbolizer/elf/symbols/native_region.h"
 
 namespace profd {
 

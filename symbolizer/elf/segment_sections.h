@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 #include "symbolizer/elf/section.h"
 
 namespace profd {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "symbolizer/elf/demangle.h"
-#include "symbolizer/elf/lexical_path.h"
+#include "symbolizer/elf/parsing/lexical_path.h"
+#include "symbolizer/elf/symbols/demangle.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
 

@@ -1,20 +1,12 @@
-load("//tools:rules.bzl", "cc_library", "unit")
+load("//tools:rules.bzl", "unit")
 
 package(default_visibility = [
-    "//:daemon",
+    "//:engine",
     "//:symbolizer",
     "//:tests",
 ])
 
 unit(name = "fair_mutex")
-
-unit(
-    name = "code_room",
-    deps = [
-        ":fair_mutex",
-        "//third_party:absl",
-    ],
-)
 
 unit(
     name = "jit_code",
@@ -31,7 +23,7 @@ unit(
     name = "code_timeline",
     deps = [
         ":code_claim",
-        ":code_room",
+        ":code_memory",
     ],
 )
 
@@ -46,48 +38,10 @@ unit(
     deps = [":growing_file"],
 )
 
-cc_library(
-    name = "cycle_counter",
-    hdrs = ["x86_64/cycle_counter.h"],
-)
-
 unit(
-    name = "jitdump_clock",
+    name = "code_memory",
     deps = [
-        ":cycle_counter",
-        "//base",
+        ":fair_mutex",
+        "//third_party:absl",
     ],
-)
-
-unit(
-    name = "jitdump_format",
-    deps = [
-        ":code_timeline",
-        ":cycle_counter",
-    ],
-)
-
-unit(
-    name = "pending_lines",
-    deps = ["//base"],
-)
-
-unit(
-    name = "jitdump",
-    test_deps = [
-        ":jitdump_writer",
-        "//tests/support:scratch",
-    ],
-    deps = [
-        ":growing_file",
-        ":jitdump_clock",
-        ":jitdump_format",
-        ":pending_lines",
-    ],
-)
-
-unit(
-    name = "jitdump_writer",
-    testonly = True,
-    deps = [":jitdump_format"],
 )

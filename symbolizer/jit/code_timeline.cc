@@ -5,20 +5,20 @@
 #include <span>
 #include <thread>
 
-#include "symbolizer/jit/code_room.h"
+#include "symbolizer/jit/code_memory.h"
 
 namespace profd {
 namespace {
 
 // A chain of forks without exec is cut here, so that it cannot hold every ancestor in memory.
-constexpr int kMostAncestors = 16;
+constexpr int kMaxAncestors = 16;
 // About what a region takes, beyond its names and tables.
 constexpr size_t kRegionBytes = 256;
 // Each of these keeps some work to a few milliseconds, or far less.
-constexpr int kStepsPerHold = 256;
-constexpr int kMostForgottenAtOnce = 8192;
-constexpr size_t kMostFreedInPlace = 32'768;
-constexpr size_t kMostSearched = 262'144;
+constexpr int kStepsPerYield = 256;
+constexpr int kMaxForgottenAtOnce = 8192;
+constexpr size_t kMaxFreedInPlace = 32'768;
+constexpr size_t kMaxSearched = 262'144;
 
 // The block sizes, as powers of two. Code goes under the smallest that is at least its size, so it
 // touches one block or two.
@@ -48,42 +48,42 @@ size_t BytesOf(const JitCode& code) {
 }  // namespace
 
 // The lock, for work of any length.
-class CodeTimeline::Hold {
+class CodeTimeline::YieldingLock {
  public:
-  explicit Hold(FairMutex& mutex) : lock_(mutex) {}
+  explicit YieldingLock(FairMutex& mutex) : held_(mutex) {}
 
   // Now and then this lets others in, so no iterator outlasts it.
   void Step() {
-    if (++steps_ % kStepsPerHold == 0) Without([] {});
+    if (++steps_ % kStepsPerYield == 0) Without([] {});
   }
 
   template <typename Work>
   void Without(Work work) {
-    lock_.unlock();
+    held_.unlock();
     work();
-    lock_.lock();
+    held_.lock();
   }
 
  private:
-  std::unique_lock<FairMutex> lock_;
+  std::unique_lock<FairMutex> held_;
   uint64_t steps_ = 0;
 };
 
-CodeTimeline::CodeTimeline() : CodeTimeline(CodeRoom::Common()) {}
+CodeTimeline::CodeTimeline() : CodeTimeline(CodeMemory::Common()) {}
 
-CodeTimeline::CodeTimeline(CodeRoom& room) : share_(ShareOf(room)) {}
+CodeTimeline::CodeTimeline(CodeMemory& memory) : quota_(QuotaIn(memory)) {}
 
 CodeTimeline::CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at)
-    : parent_(parent->ancestors_ < kMostAncestors ? parent : nullptr),
+    : parent_(parent->ancestors_ < kMaxAncestors ? parent : nullptr),
       forked_at_(forked_at),
       ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0),
-      share_(ShareOf(parent->room())) {}
+      quota_(QuotaIn(parent->memory())) {}
 
 CodeTimeline::CodeTimeline(CodeTimeline* whole)
     : whole_(whole),
       parent_(whole->parent_),
       forked_at_(whole->forked_at_),
-      share_(ShareOf(whole->room())) {}
+      quota_(QuotaIn(whole->memory())) {}
 
 std::shared_ptr<CodeTimeline> CodeTimeline::AddSource(const std::shared_ptr<CodeTimeline>& whole,
                                                       Source source) {
@@ -97,8 +97,8 @@ std::shared_ptr<CodeTimeline> CodeTimeline::AddSource(const std::shared_ptr<Code
 }
 
 CodeTimeline::~CodeTimeline() {
-  share_->Leave();
-  if (live_.size() + dead_.size() <= kMostFreedInPlace) return;
+  quota_->Release();
+  if (live_.size() + dead_.size() <= kMaxFreedInPlace) return;
   try {
     std::thread([live = std::move(live_), dead = std::move(dead_),
                  blocks = std::move(dead_by_block_)] {
@@ -109,17 +109,18 @@ CodeTimeline::~CodeTimeline() {
   }
 }
 
-std::unique_ptr<CodeShare> CodeTimeline::ShareOf(CodeRoom& room) {
-  return std::make_unique<CodeShare>(
-      room, [this](CodeShare::Scope scope) { return GiveUp(scope == CodeShare::Scope::kLiveToo); });
+std::unique_ptr<CodeQuota> CodeTimeline::QuotaIn(CodeMemory& memory) {
+  return std::make_unique<CodeQuota>(memory, [this](CodeQuota::Scope scope) {
+    return Evict(scope == CodeQuota::Scope::kLiveToo);
+  });
 }
 
-CodeRoom& CodeTimeline::room() const { return share_->room(); }
+CodeMemory& CodeTimeline::memory() const { return quota_->memory(); }
 
 bool CodeTimeline::Load(JitCode code, Moment when) {
   if (!IsPossible(code.range)) return false;
   const size_t bytes = BytesOf(code);
-  Hold hold(mutex_);
+  YieldingLock lock(mutex_);
   // A runtime that writes its whole map again repeats what has not changed.
   const auto same_start = live_.find(code.range.start);
   if (same_start != live_.end() && *same_start->second.code == code) {
@@ -128,18 +129,18 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   }
 
   bool fits = std::max(code.name.size(), code.file.size()) <= kLongestName;
-  if (fits && !share_->HasRoomFor(kRegionBytes + bytes)) {
-    hold.Without([&] { fits = share_->MakeRoomFor(kRegionBytes + bytes); });
+  if (fits && !quota_->HasRoomFor(kRegionBytes + bytes)) {
+    lock.Without([&] { fits = quota_->MakeRoomFor(kRegionBytes + bytes); });
   }
-  const bool had_predecessor = Close(hold, code.range, when) || has_unknown_live_code_;
-  const CodeLimits& limits = room().limits();
+  const bool had_predecessor = Close(lock, code.range, when) || has_unknown_live_code_;
+  const CodeLimits& limits = memory().limits();
   if (!fits || live_.size() >= limits.live_regions || live_bytes_ + bytes > limits.live_bytes) {
     ++dropped_;
     NoteUnknownCodeLocked(when.earliest);
     return false;
   }
   live_bytes_ += bytes;
-  share_->Add(kRegionBytes + bytes);
+  quota_->Add(kRegionBytes + bytes);
   if (code.details != nullptr && !code.details->eh_frame.empty()) {
     (whole_ != nullptr ? whole_ : this)->has_unwind_tables_ = true;
   }
@@ -152,31 +153,31 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
 }
 
 void CodeTimeline::Unload(AddressRange range, Moment when) {
-  Hold hold(mutex_);
-  if (!range.empty()) Close(hold, range, when);
+  YieldingLock lock(mutex_);
+  if (!range.empty()) Close(lock, range, when);
 }
 
 void CodeTimeline::UnloadAll(Moment when) {
-  Hold hold(mutex_);
+  YieldingLock lock(mutex_);
   NoteUnknownCodeLocked(when.earliest);
-  Close(hold, {0, UINT64_MAX}, when);
+  Close(lock, {0, UINT64_MAX}, when);
 }
 
 void CodeTimeline::UnloadUnlisted(MonoTime since, MonoTime when) {
-  Hold hold(mutex_);
-  for (VirtualAddress from = 0;; hold.Step()) {
+  YieldingLock lock(mutex_);
+  for (VirtualAddress from = 0;; lock.Step()) {
     const auto next = live_.lower_bound(from);
     if (next == live_.end()) return;
     const Entry& entry = next->second;
     from = next->first + 1;
     if (entry.listed >= since) continue;
-    BuryLocked(TakeLiveLocked(next), Moment::Exactly(when));
-    TrimDead(hold);
+    AddDeadLocked(TakeLiveLocked(next), Moment::Exactly(when));
+    TrimDead(lock);
   }
 }
 
-bool CodeTimeline::Close(Hold& hold, AddressRange range, Moment when) {
-  for (bool left_out = false;; hold.Step()) {
+bool CodeTimeline::Close(YieldingLock& lock, AddressRange range, Moment when) {
+  for (bool left_out = false;; lock.Step()) {
     auto next = live_.upper_bound(range.start);
     if (next != live_.begin() && std::prev(next)->second.code->range.Overlaps(range)) --next;
     if (next == live_.end() || next->first >= range.end) return left_out;
@@ -188,8 +189,8 @@ bool CodeTimeline::Close(Hold& hold, AddressRange range, Moment when) {
       left_out = true;
       continue;
     }
-    BuryLocked(std::move(entry), when);
-    TrimDead(hold);
+    AddDeadLocked(std::move(entry), when);
+    TrimDead(lock);
   }
 }
 
@@ -198,30 +199,30 @@ CodeTimeline::Entry CodeTimeline::TakeLiveLocked(LiveCode::iterator live) {
   live_.erase(live);
   const size_t bytes = BytesOf(*entry.code);
   live_bytes_ -= bytes;
-  share_->Remove(kRegionBytes + bytes);
+  quota_->Remove(kRegionBytes + bytes);
   return entry;
 }
 
-void CodeTimeline::BuryLocked(Entry entry, Moment when) {
+void CodeTimeline::AddDeadLocked(Entry entry, Moment when) {
   if (!dead_.empty() && dead_.front().unloaded.latest <= needed_from_) ForgetOldestLocked();
   entry.unloaded = when;
   const size_t bytes = BytesOf(*entry.code);
   dead_bytes_ += bytes;
-  share_->Add(kRegionBytes + bytes);
+  quota_->Add(kRegionBytes + bytes);
   const Entry& dead = dead_.emplace_back(std::move(entry));
   ForEachBlock(dead.code->range, [&](uint64_t key) {
     Block& block = dead_by_block_[key];
-    if (block.size() == room().limits().dead_regions_per_block) ++crowded_blocks_;
-    block.graves.push_back({dead.code->range, &dead});
+    if (block.size() == memory().limits().dead_regions_per_block) ++crowded_blocks_;
+    block.regions.push_back({dead.code->range, &dead});
   });
 }
 
-void CodeTimeline::TrimDead(Hold& hold) {
-  const CodeLimits& limits = room().limits();
+void CodeTimeline::TrimDead(YieldingLock& lock) {
+  const CodeLimits& limits = memory().limits();
   while (dead_.size() > limits.dead_regions || dead_bytes_ > limits.dead_bytes ||
          crowded_blocks_ > 0) {
     ForgetOldestLocked();
-    hold.Step();
+    lock.Step();
   }
 }
 
@@ -231,7 +232,7 @@ void CodeTimeline::ForgetBefore(MonoTime time) {
   }
   const std::lock_guard lock(mutex_);
   needed_from_ = time;
-  for (int count = 0; count < kMostForgottenAtOnce && !dead_.empty(); ++count) {
+  for (int count = 0; count < kMaxForgottenAtOnce && !dead_.empty(); ++count) {
     if (dead_.front().unloaded.latest > time) return;
     ForgetOldestLocked();
   }
@@ -243,10 +244,10 @@ void CodeTimeline::ForgetOldestLocked() {
     const auto found = dead_by_block_.find(key);
     Block& block = found->second;
     ++block.first;
-    if (block.size() == room().limits().dead_regions_per_block) --crowded_blocks_;
+    if (block.size() == memory().limits().dead_regions_per_block) --crowded_blocks_;
     if (block.size() == 0) return dead_by_block_.erase(found);
     if (block.first < block.size()) return;
-    block = {.graves = {block.graves.end() - block.size(), block.graves.end()}};
+    block = {.regions = {block.regions.end() - block.size(), block.regions.end()}};
   });
   if (oldest.unloaded.latest > needed_from_) {
     ++dropped_;
@@ -255,9 +256,9 @@ void CodeTimeline::ForgetOldestLocked() {
   forgotten_until_ = std::max(forgotten_until_, oldest.unloaded.latest);
   const size_t bytes = BytesOf(*oldest.code);
   dead_bytes_ -= bytes;
-  share_->Remove(kRegionBytes + bytes);
+  quota_->Remove(kRegionBytes + bytes);
   dead_.pop_front();
-  // A table keeps its size by itself, which no share counts.
+  // A table keeps its size by itself, which no quota counts.
   if (dead_by_block_.capacity() > 16 * (dead_by_block_.size() + 16)) dead_by_block_.rehash(0);
 }
 
@@ -266,14 +267,14 @@ void CodeTimeline::NoteUnknownCodeLocked(MonoTime since) {
   inherits_until_ = std::min(inherits_until_, since);
 }
 
-bool CodeTimeline::GiveUp(bool live_too) {
+bool CodeTimeline::Evict(bool live_too) {
   const std::lock_guard lock(mutex_);
   if (!dead_.empty()) {
-    for (int step = 0; step < kStepsPerHold && !dead_.empty(); ++step) ForgetOldestLocked();
+    for (int step = 0; step < kStepsPerYield && !dead_.empty(); ++step) ForgetOldestLocked();
     return true;
   }
   if (!live_too || live_.empty()) return false;
-  for (size_t left = std::min<size_t>(kStepsPerHold, live_.size() / 8 + 1); left > 0; --left) {
+  for (size_t left = std::min<size_t>(kStepsPerYield, live_.size() / 8 + 1); left > 0; --left) {
     NoteUnknownCodeLocked(TakeLiveLocked(live_.begin()).loaded.earliest);
     ++dropped_;
   }
@@ -289,17 +290,17 @@ CodeTimeline::Neighbours CodeTimeline::NeighboursLocked(VirtualAddress address,
   }
   if (found.current != nullptr && found.current->loaded.latest <= time) return found;
 
-  using Grave = Block::Grave;
-  const auto holds_address = [&](const Grave& grave) { return grave.range.Contains(address); };
+  using Region = Block::Region;
+  const auto holds_address = [&](const Region& region) { return region.range.Contains(address); };
   for (const int bits : kBlockBits) {
     const auto block = dead_by_block_.find(BlockOf(address, bits));
     if (block == dead_by_block_.end()) continue;
-    const auto graves = std::span(block->second.graves).subspan(block->second.first);
+    const auto regions = std::span(block->second.regions).subspan(block->second.first);
     const auto not_gone = std::ranges::partition_point(
-        graves, [&](const Grave& grave) { return grave.entry->unloaded.latest <= time; });
-    found.has_earlier |= std::any_of(graves.begin(), not_gone, holds_address);
-    const auto first = std::find_if(not_gone, graves.end(), holds_address);
-    if (first == graves.end()) continue;
+        regions, [&](const Region& region) { return region.entry->unloaded.latest <= time; });
+    found.has_earlier |= std::any_of(regions.begin(), not_gone, holds_address);
+    const auto first = std::find_if(not_gone, regions.end(), holds_address);
+    if (first == regions.end()) continue;
     const auto order = [](const Entry* entry) {
       return std::pair(entry->unloaded.latest, entry->loaded.latest);
     };
@@ -376,7 +377,7 @@ std::optional<AddressRange> CodeTimeline::FindLive(std::string_view name) const 
   const std::lock_guard lock(mutex_);
   size_t searched = 0;
   for (const auto& [address, entry] : live_) {
-    if (++searched > kMostSearched) break;
+    if (++searched > kMaxSearched) break;
     if (entry.code->name == name) return entry.code->range;
   }
   return std::nullopt;

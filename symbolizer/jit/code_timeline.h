@@ -19,11 +19,11 @@
 
 namespace profd {
 
-class CodeRoom;
-class CodeShare;
+class CodeMemory;
+class CodeQuota;
 
 // Which code owned an address at a given time. A new owner closes the lifetime of whatever it
-// overlaps, so old samples keep their names. Past the limits of its room it drops code, whose
+// overlaps, so old samples keep their names. Past the limits of its CodeMemory it drops code, whose
 // samples then have no name, and never another's. Thread-safe, and no call keeps another waiting
 // for long: code arrives on one thread while fetches and the unwinder ask on others.
 //
@@ -38,10 +38,10 @@ class CodeTimeline {
 
   static bool IsPossible(AddressRange code) { return !code.empty() && code.size() <= kLargestCode; }
 
-  // In the common room.
+  // Uses CodeMemory::Common().
   CodeTimeline();
-  // `room` must outlive it.
-  explicit CodeTimeline(CodeRoom& room);
+  // `memory` must outlive it.
+  explicit CodeTimeline(CodeMemory& memory);
   // For a forked process, which keeps the code that its parent had at the time.
   CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at);
   CodeTimeline(const CodeTimeline&) = delete;
@@ -87,7 +87,7 @@ class CodeTimeline {
   bool empty() const { return size() == 0 && (parent_ == nullptr || parent_->empty()); }
   // Regions that were refused, or forgotten while samples may still need them.
   uint64_t dropped() const;
-  CodeRoom& room() const;
+  CodeMemory& memory() const;
 
  private:
   struct Entry {
@@ -102,20 +102,20 @@ class CodeTimeline {
 
   // The dead entries in one block of address space, in order of death.
   struct Block {
-    struct Grave {
+    struct Region {
       AddressRange range;
       const Entry* entry = nullptr;
     };
 
-    std::vector<Grave> graves;
+    std::vector<Region> regions;
     // Those before this have been forgotten.
     size_t first = 0;
 
-    size_t size() const { return graves.size() - first; }
+    size_t size() const { return regions.size() - first; }
   };
 
   using LiveCode = absl::btree_map<VirtualAddress, Entry>;
-  class Hold;
+  class YieldingLock;
 
   // What the address's history holds on either side of a time.
   struct Neighbours {
@@ -127,14 +127,14 @@ class CodeTimeline {
   explicit CodeTimeline(CodeTimeline* whole);
 
   // Returns whether it left out an entry that was too short-lived to keep as dead.
-  bool Close(Hold& hold, AddressRange range, Moment when);
-  void TrimDead(Hold& hold);
+  bool Close(YieldingLock& lock, AddressRange range, Moment when);
+  void TrimDead(YieldingLock& lock);
   Entry TakeLiveLocked(LiveCode::iterator live);
-  void BuryLocked(Entry entry, Moment when);
+  void AddDeadLocked(Entry entry, Moment when);
   void ForgetOldestLocked();
   void NoteUnknownCodeLocked(MonoTime since);
-  bool GiveUp(bool live_too);
-  std::unique_ptr<CodeShare> ShareOf(CodeRoom& room);
+  bool Evict(bool live_too);
+  std::unique_ptr<CodeQuota> QuotaIn(CodeMemory& memory);
   Neighbours NeighboursLocked(VirtualAddress address, MonoTime time) const;
   Ownership InheritedOwner(VirtualAddress address) const;
   // By this timeline's own entries alone.
@@ -173,7 +173,7 @@ class CodeTimeline {
   size_t live_bytes_ = 0;
   size_t dead_bytes_ = 0;
   // Last, since other threads reach the above through it.
-  const std::unique_ptr<CodeShare> share_;
+  const std::unique_ptr<CodeQuota> quota_;
 };
 
 }  // namespace profd

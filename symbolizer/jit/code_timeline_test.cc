@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "symbolizer/jit/code_room.h"
+#include "symbolizer/jit/code_memory.h"
 
 namespace profd {
 namespace {
@@ -84,15 +84,15 @@ void Fill(CodeTimeline& timeline, uint64_t regions) {
   }
 }
 
-void ExpectBoundedRecompilation(const CodeLimits& limits, uint64_t places, uint64_t most_dead) {
-  CodeRoom room(limits);
-  CodeTimeline timeline(room);
+void ExpectBoundedRecompilation(const CodeLimits& limits, uint64_t places, uint64_t max_dead) {
+  CodeMemory memory(limits);
+  CodeTimeline timeline(memory);
   constexpr uint64_t kRounds = 5000;
   for (uint64_t i = 0; i < kRounds; ++i) {
     const VirtualAddress start = i % places * 64;
     timeline.Load({{start, start + 64}, std::to_string(i)}, Between(10 * i, 10 * i + 5));
   }
-  EXPECT_EQ(timeline.size(), places + most_dead);
+  EXPECT_EQ(timeline.size(), places + max_dead);
   EXPECT_EQ(timeline.dropped(), kRounds - timeline.size());
   for (uint64_t i = 0; i < kRounds; ++i) {
     ASSERT_EQ(Owner(timeline, i % places * 64, 10 * i + 7),
@@ -100,7 +100,7 @@ void ExpectBoundedRecompilation(const CodeLimits& limits, uint64_t places, uint6
   }
   timeline.ForgetBefore(FromNanos(10 * kRounds));
   EXPECT_EQ(timeline.size(), places);
-  EXPECT_EQ(timeline.dropped(), kRounds - places - most_dead) << "no sample needed these";
+  EXPECT_EQ(timeline.dropped(), kRounds - places - max_dead) << "no sample needed these";
 }
 
 TEST(CodeTimeline, EndlessRecompilationIsBoundedAndNeverMisnames) {
@@ -115,8 +115,8 @@ TEST(CodeTimeline, DroppedCodeTakesNoNameFromBeforeOrAfterIt) {
        {std::pair{CodeLimits(), long_name},
         std::pair{CodeLimits{.live_bytes = 10}, std::string(11, 'x')},
         std::pair{CodeLimits{.bytes_in_all = 5000}, long_name.substr(1)}}) {
-    CodeRoom room(limits);
-    CodeTimeline timeline(room);
+    CodeMemory memory(limits);
+    CodeTimeline timeline(memory);
     timeline.Load({{100, 200}, "old"}, Between(10, 20));
     EXPECT_FALSE(timeline.Load({{100, 300}, name}, Between(30, 40)));
     EXPECT_TRUE(timeline.Load({{200, 300}, "new"}, Between(50, 60)));
@@ -129,8 +129,8 @@ TEST(CodeTimeline, DroppedCodeTakesNoNameFromBeforeOrAfterIt) {
 }
 
 TEST(CodeTimeline, AtTheLimitOnLiveCodeOnlyReplacementsAreKept) {
-  CodeRoom room({.live_regions = 10});
-  CodeTimeline timeline(room);
+  CodeMemory memory({.live_regions = 10});
+  CodeTimeline timeline(memory);
   Fill(timeline, 25);
   EXPECT_EQ(timeline.dropped(), 15);
   EXPECT_TRUE(timeline.Load({{0, 64}, "again"}, At(20)));
@@ -138,8 +138,8 @@ TEST(CodeTimeline, AtTheLimitOnLiveCodeOnlyReplacementsAreKept) {
 
 TEST(CodeTimeline, CodeThatAChildDropsDoesNotGetItsParentsName) {
   for (const CodeLimits& limits : {CodeLimits{.live_bytes = 6}, CodeLimits{.dead_regions = 0}}) {
-    CodeRoom room(limits);
-    const auto parent = std::make_shared<CodeTimeline>(room);
+    CodeMemory memory(limits);
+    const auto parent = std::make_shared<CodeTimeline>(memory);
     parent->Load({{100, 200}, "a"}, At(10));
     CodeTimeline child(parent, FromNanos(20));
     child.Load({{100, 200}, "child's"}, At(30));
@@ -162,15 +162,15 @@ TEST(CodeTimeline, WhileChangesAreUnreadNoLaterOwnerIsCertain) {
 }
 
 TEST(CodeTimeline, GreedyProcessesMakeWayForAModestOneThatComesBeforeOrAfter) {
-  CodeRoom room({.bytes_in_all = 1 << 20});
+  CodeMemory memory({.bytes_in_all = 1 << 20});
   {
-    CodeTimeline early(room);
+    CodeTimeline early(memory);
     Fill(early, 100);
     std::list<CodeTimeline> greedy;
-    for (int i = 0; i < 10; ++i) Fill(greedy.emplace_back(room), 5000);
-    CodeTimeline late(room);
+    for (int i = 0; i < 10; ++i) Fill(greedy.emplace_back(memory), 5000);
+    CodeTimeline late(memory);
     Fill(late, 100);
-    EXPECT_LE(room.used_bytes(), room.limits().bytes_in_all);
+    EXPECT_LE(memory.used_bytes(), memory.limits().bytes_in_all);
     EXPECT_EQ(early.dropped() + late.dropped(), 0);
     EXPECT_EQ(Owner(early, 0, 10) + Owner(late, 0, 10), "00");
     for (const CodeTimeline& timeline : greedy) {
@@ -178,16 +178,16 @@ TEST(CodeTimeline, GreedyProcessesMakeWayForAModestOneThatComesBeforeOrAfter) {
       EXPECT_GE(timeline.size(), 100);
     }
   }
-  EXPECT_EQ(room.used_bytes(), 0);
+  EXPECT_EQ(memory.used_bytes(), 0);
 }
 
 TEST(CodeTimeline, ProcessesOnManyThreadsShareOneRoom) {
-  CodeRoom room({.bytes_in_all = 1 << 18});
+  CodeMemory memory({.bytes_in_all = 1 << 18});
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (int round = 0; round < 20; ++round) {
-        CodeTimeline timeline(room);
+        CodeTimeline timeline(memory);
         Fill(timeline, 1000);
         const std::string owner = Owner(timeline, 64 * 7, 10);
         EXPECT_TRUE(owner == "7" || owner == "none") << owner;
@@ -195,7 +195,7 @@ TEST(CodeTimeline, ProcessesOnManyThreadsShareOneRoom) {
     });
   }
   threads.clear();
-  EXPECT_EQ(room.used_bytes(), 0);
+  EXPECT_EQ(memory.used_bytes(), 0);
 }
 
 TEST(CodeTimeline, AMillionRegionsFitAndAReaderGetsInWhileTheyAreAllReplaced) {

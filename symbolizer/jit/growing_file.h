@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 #include "symbolizer/jit/code_timeline.h"
 
 // For readers of a file that another process is still writing.
 namespace profd {
 
-// A reader takes one block at a turn, so that no file can keep it from the others.
+// A reader takes one block at a time, so that no file can keep it from the others.
 inline constexpr size_t kBlockBytes = size_t{256} << 10;
 // A reader that is further behind than the first takes only the second, at the end of the file.
 inline constexpr uint64_t kLargestBacklog = uint64_t{2} << 30;

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kLongestLine = CodeTimeline::kLongestName + 64;
 // A larger file is not read twice to see whether it has changed. It is taken to have.
 constexpr uint64_t kLargestChecked = uint64_t{16} << 20;
-constexpr size_t kWitnessBytes = 128;
+constexpr size_t kComparedTailBytes = 128;
 // A runtime writes one version of its map without a pause as long as this.
 constexpr auto kLongestPause = std::chrono::seconds(1);
 constexpr std::string_view kBlank = " \t\r";
@@ -63,13 +63,13 @@ void PerfMapReader::Skip(const TargetFile& source) {
 
 void PerfMapReader::JumpTo(const TargetFile& source, uint64_t offset) {
   offset_ = offset;
-  witness_ = ReadBlock(source, offset - std::min<uint64_t>(offset, kWitnessBytes), offset);
+  tail_ = ReadBlock(source, offset - std::min<uint64_t>(offset, kComparedTailBytes), offset);
   if (offset > 0) checksum_.reset();
 }
 
 bool PerfMapReader::WasRewritten(const TargetFile& source, const FileState& file) const {
   if (file.size < offset_) return true;
-  if (ReadBlock(source, offset_ - witness_.size(), offset_) != witness_) return true;
+  if (ReadBlock(source, offset_ - tail_.size(), offset_) != tail_) return true;
   // A new version may have the length and the end of the old one.
   return file.size == offset_ && file.modified != file_.modified && checksum_ &&
          (offset_ > kLargestChecked || ChecksumOf(source, offset_) != *checksum_);
@@ -77,7 +77,7 @@ bool PerfMapReader::WasRewritten(const TargetFile& source, const FileState& file
 
 void PerfMapReader::StartAgain() {
   offset_ = old_bytes_ = 0;
-  witness_.clear();
+  tail_.clear();
   checksum_ = 0;
   unfinished_line_.clear();
   line_too_long_ = line_broken_ = false;
@@ -138,8 +138,8 @@ void PerfMapReader::TakeBlock(const std::string& block, CodeTimeline& timeline, 
   Consume(block, timeline, when);
   offset_ += block.size();
   if (checksum_ && offset_ <= kLargestChecked) checksum_ = Extend(*checksum_, block);
-  witness_.append(block, block.size() - std::min(block.size(), kWitnessBytes));
-  witness_.erase(0, witness_.size() - std::min(witness_.size(), kWitnessBytes));
+  tail_.append(block, block.size() - std::min(block.size(), kComparedTailBytes));
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), kComparedTailBytes));
 }
 
 void PerfMapReader::Consume(std::string_view text, CodeTimeline& timeline, Moment when) {

@@ -34,8 +34,8 @@ class PerfMapReader {
   // The file has been written anew, whatever it looks like.
   void NoteRewritten() { known_rewritten_ = true; }
 
-  // Takes one turn at the new lines, and returns whether there were any. An unfinished line waits
-  // for its newline unless the writer is known to have gone.
+  // Reads up to one block of new lines, and returns whether there were any. An unfinished line
+  // waits for its newline unless the writer is known to have gone.
   bool Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone = false);
   // What the last Read left for the next.
   uint64_t unread_bytes() const { return file_.size - std::min(file_.size, offset_); }
@@ -57,7 +57,7 @@ class PerfMapReader {
 
   uint64_t offset_ = 0;
   // The last bytes before `offset_`. If they change, the file was written anew.
-  std::string witness_;
+  std::string tail_;
   // Of all the bytes before `offset_`, while those are few. Empty if some were passed over.
   std::optional<uint64_t> checksum_ = 0;
   // As of the last read.

@@ -7,7 +7,7 @@
 #include <array>
 #include <thread>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/support/scratch.h"
 
 namespace profd {

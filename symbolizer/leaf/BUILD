@@ -1,21 +1,11 @@
-load("//tools:rules.bzl", "cc_library", "unit")
+load("//tools:rules.bzl", "unit")
 
-package(default_visibility = [
-    "//:daemon",
-    "//:symbolizer",
-])
-
-cc_library(
-    name = "frame_code",
-    srcs = ["x86_64/frame_code.cc"],
-    hdrs = ["frame_code.h"],
-    deps = ["//base"],
-)
+package(default_visibility = ["//:engine"])
 
 unit(
     name = "leaf_check",
     deps = [
-        ":frame_code",
+        "//arch:frame_code",
         "//symbolizer/unwind:unwinder",
     ],
 )

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/patience.h"
-#include "symbolizer/leaf/frame_code.h"
-#include "symbolizer/unwind/instructions.h"
+#include "arch/frame_code.h"
+#include "arch/frame_scan.h"
+#include "base/io/io_deadline.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostAddresses = 14'000;
+constexpr size_t kMaxAddresses = 14'000;
 constexpr uint64_t kWord = sizeof(VirtualAddress);
 
 bool IsGenerated(CodeLayout& layout, VirtualAddress address) {
@@ -46,16 +46,16 @@ bool WasReplaced(const GeneratedCode& code, VirtualAddress pc) {
 
 }  // namespace
 
-LeafCheck::Sight& LeafCheck::Look(const GeneratedCode& code, VirtualAddress pc) {
-  if (sights_.size() >= kMostAddresses) sights_.clear();
-  Sight& sight = sights_[{code.program, pc}];
-  if (sight.batch == batch_) return sight;
-  Sight fresh{.batch = batch_};
+LeafCheck::SeenCode& LeafCheck::Look(const GeneratedCode& code, VirtualAddress pc) {
+  if (seen_.size() >= kMaxAddresses) seen_.clear();
+  SeenCode& seen = seen_[{code.program, pc}];
+  if (seen.batch == batch_) return seen;
+  SeenCode fresh{.batch = batch_};
   const bool was_read = code.memory.Read(pc, fresh.bytes) > 0;
-  if (!was_read || sight.batch == 0 || fresh.bytes != sight.bytes) return sight = fresh;
-  sight.batch = batch_;
-  sight.is_confirmed = true;
-  return sight;
+  if (!was_read || seen.batch == 0 || fresh.bytes != seen.bytes) return seen = fresh;
+  seen.batch = batch_;
+  seen.is_confirmed = true;
+  return seen;
 }
 
 // The scan takes an indirect jump for a tail call. With the frame still there, it is a jump table,
@@ -101,7 +101,7 @@ std::optional<VirtualAddress> LeafCheck::SkippedReturnAddress(const Subject& wal
   }
   if (WordAboveFrame(leaf) != walk.return_address) return std::nullopt;
 
-  if (popped_.size() >= kMostAddresses) popped_.clear();
+  if (popped_.size() >= kMaxAddresses) popped_.clear();
   const Place place(walk.code.program, leaf.pc());
   auto known = popped_.find(place);
   if (known == popped_.end()) {

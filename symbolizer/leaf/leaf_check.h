@@ -26,7 +26,7 @@ class LeafCheck {
   // False if the leaf's caller is in doubt, so that the stack must end at the leaf.
   bool IsCallerSound(const Subject& walk);
 
-  // V8's baseline code calls a stub to build its frame. Until the stub has done so, a walk passes
+  // Some generated code calls a stub to build its frame. Until the stub has done so, a walk passes
   // over the function. This is the stub's return address, if the walk has left it out.
   std::optional<VirtualAddress> SkippedReturnAddress(const Subject& walk);
 
@@ -35,7 +35,7 @@ class LeafCheck {
 
  private:
   // What has been seen of the code at one address.
-  struct Sight {
+  struct SeenCode {
     uint64_t batch = 0;
     std::array<uint8_t, 32> bytes{};
     // An earlier batch saw the same bytes, so they were there at the time of this batch's samples.
@@ -45,10 +45,10 @@ class LeafCheck {
   };
   using Place = std::pair<uint64_t, VirtualAddress>;
 
-  Sight& Look(const GeneratedCode& code, VirtualAddress pc);
+  SeenCode& Look(const GeneratedCode& code, VirtualAddress pc);
   bool JumpsWithinFrame(const GeneratedCode& code, VirtualAddress pc);
 
-  absl::flat_hash_map<Place, Sight> sights_;
+  absl::flat_hash_map<Place, SeenCode> seen_;
   // A runtime's stubs never change, so each address is read once.
   absl::flat_hash_map<Place, std::optional<Register>> popped_;
   uint64_t batch_ = 1;

@@ -17,10 +17,9 @@ constexpr auto kLongestCopy = std::chrono::minutes(1);
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const void>> FileCopier::Claim(uint64_t bytes, int copy) {
-  if (bytes > most_bytes_ - *bytes_) {
-    return absl::ResourceExhaustedError("profd's copies would take over " +
-                                        FormatSize(most_bytes_));
+absl::StatusOr<std::shared_ptr<const void>> FileCopier::Reserve(uint64_t bytes, int copy) {
+  if (bytes > max_bytes_ - *bytes_) {
+    return absl::ResourceExhaustedError("profd's copies would take over " + FormatSize(max_bytes_));
   }
   struct statvfs disk{};
   if (fstatvfs(copy, &disk) != 0) return ErrnoError("it cannot be copied to " + directory_);
@@ -37,7 +36,7 @@ absl::StatusOr<FileCopy> FileCopier::Copy(const TargetFile& original, const std:
   ScopedFd copy(open(directory_.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
   if (!copy) return ErrnoError(cannot_write);
   const off_t size = original.Info().st_size;
-  ASSIGN_OR_RETURN(std::shared_ptr<const void> claim, Claim(size, copy.get()));
+  ASSIGN_OR_RETURN(std::shared_ptr<const void> lease, Reserve(size, copy.get()));
   if (ftruncate(copy.get(), size) != 0) return ErrnoError(cannot_write);
 
   const MonoTime deadline = Now() + kLongestCopy;
@@ -55,7 +54,7 @@ absl::StatusOr<FileCopy> FileCopier::Copy(const TargetFile& original, const std:
     const ssize_t written = pwrite(copy.get(), block.data(), block.size(), offset);
     if (written != std::ssize(block)) return ErrnoError(cannot_write, written < 0 ? errno : ENOSPC);
   }
-  return FileCopy{std::move(copy), original.Info(), std::move(claim)};
+  return FileCopy{std::move(copy), original.Info(), std::move(lease)};
 }
 
 }  // namespace profd

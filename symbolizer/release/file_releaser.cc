@@ -11,7 +11,7 @@ namespace profd {
 namespace {
 
 // For the look for one module's debug files.
-constexpr Duration kPatience = std::chrono::seconds(2);
+constexpr Duration kTimeout = std::chrono::seconds(2);
 
 bool IsSame(const std::weak_ptr<Module>& a, const std::weak_ptr<Module>& b) {
   return !a.owner_before(b) && !b.owner_before(a);
@@ -60,8 +60,8 @@ void FileReleaser::Do(const Job& job, const std::stop_token& stop) {
   module->NoteRelease("", again);
 
   const std::vector<std::shared_ptr<const ObjectFile>> debug_files = [&] {
-    Patience patience(Party::OfPath(module->file().path()), kPatience);
-    const Patience::Scope scope(patience);
+    IoDeadline deadline(IoKey::OfPath(module->file().path()), kTimeout);
+    const IoDeadline::Scope scope(deadline);
     return module->OpenDebugFiles();
   }();
   absl::Status status = ReleaseFile(module->file(), job.successor, stop);

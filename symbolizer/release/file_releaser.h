@@ -33,7 +33,7 @@ class FileReleaser : public std::enable_shared_from_this<FileReleaser> {
     Successor successor;
   };
 
-  static constexpr uint64_t kMostCopiedBytes = uint64_t{4} << 30;
+  static constexpr uint64_t kMaxCopiedBytes = uint64_t{4} << 30;
 
   void Run(const std::stop_token& stop);
   void Do(const Job& job, const std::stop_token& stop);
@@ -41,7 +41,7 @@ class FileReleaser : public std::enable_shared_from_this<FileReleaser> {
                            const std::stop_token& stop);
 
   const LastingMounts lasting_;
-  FileCopier copier_{"/var/tmp", kMostCopiedBytes};
+  FileCopier copier_{"/var/tmp", kMaxCopiedBytes};
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
   std::deque<Job> jobs_;

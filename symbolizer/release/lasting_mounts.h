@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/target_file.h"
+#include "base/io/target_file.h"
 
 namespace profd {
 

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <optional>
 
+#include "arch/unwind_rule.h"
 #include "base/address.h"
 #include "base/thread_state.h"
-#include "symbolizer/unwind/rule.h"
 
 namespace profd {
 

@@ -1,13 +1,13 @@
 #include "symbolizer/unwind/generated_rules.h"
 
-#include "base/patience.h"
-#include "symbolizer/unwind/cfi.h"
-#include "symbolizer/unwind/instructions.h"
+#include "arch/frame_scan.h"
+#include "base/io/io_deadline.h"
+#include "symbolizer/unwind/cfi/cfi.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostAddresses = 28'000;
+constexpr size_t kMaxAddresses = 28'000;
 
 // Of kind kNone unless the code's own table has a plain row for the address.
 Rule PublishedRule(const GeneratedCode& code, VirtualAddress address) {
@@ -25,12 +25,12 @@ Rule PublishedRule(const GeneratedCode& code, VirtualAddress address) {
 
 GeneratedRules::Known& GeneratedRules::Recall(const GeneratedCode& code,
                                               VirtualAddress instruction) {
-  if (known_.size() >= kMostAddresses) known_.clear();
+  if (known_.size() >= kMaxAddresses) known_.clear();
   Known& known = known_[{code.program, instruction}];
   if (std::exchange(known.batch, batch_) == batch_) return known;
   Known fresh{.batch = batch_};
-  fresh.was_read = code.memory.Read(instruction, fresh.witness) > 0;
-  if (fresh.was_read && (!known.was_read || fresh.witness != known.witness)) known = fresh;
+  fresh.was_read = code.memory.Read(instruction, fresh.first_bytes) > 0;
+  if (fresh.was_read && (!known.was_read || fresh.first_bytes != known.first_bytes)) known = fresh;
   // Its record may have been late.
   if (known.published == Rule{}) known.published.reset();
   return known;

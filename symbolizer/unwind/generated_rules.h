@@ -5,10 +5,10 @@
 #include <array>
 #include <optional>
 
+#include "arch/frame_scan.h"
+#include "arch/unwind_rule.h"
 #include "base/memory_reader.h"
 #include "symbolizer/jit/code_timeline.h"
-#include "symbolizer/unwind/instructions.h"
-#include "symbolizer/unwind/rule.h"
 
 namespace profd {
 
@@ -51,8 +51,8 @@ class GeneratedRules {
  private:
   struct Known {
     uint64_t batch = 0;
-    // The first bytes of code stand witness that the address still holds what was scanned.
-    std::array<uint8_t, 32> witness{};
+    // While these are unchanged, the address is taken to hold the code that was scanned.
+    std::array<uint8_t, 32> first_bytes{};
     bool was_read = false;
     // Each is filled in when it is first needed. The rules are by FrameSite.
     std::array<std::optional<Rule>, 2> scanned;

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "arch/unwind_rule.h"
 #include "base/prefetch.h"
-#include "symbolizer/unwind/rule.h"
 
 namespace profd {
 

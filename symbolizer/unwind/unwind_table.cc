@@ -1,12 +1,11 @@
 #include "symbolizer/unwind/unwind_table.h"
 
-#include "symbolizer/unwind/go_rules.h"
-#include "symbolizer/unwind/instructions.h"
+#include "arch/frame_scan.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMostBytes = size_t{32} << 20;
+constexpr size_t kMaxBytes = size_t{32} << 20;
 
 // The dynamic linker's entry code, with the calls that it makes, is no longer than this.
 constexpr uint64_t kEntryCodeBytes = 0x48;
@@ -131,7 +130,7 @@ Rule UnwindTable::RuleAt(FileAddress address, FrameSite site, uint64_t address_t
 
 std::optional<Rule> UnwindTable::TryDecode(FileAddress address, FrameSite site,
                                            uint64_t address_to_offset) {
-  if (bytes_held_ > kMostBytes) Shrink();
+  if (bytes_held_ > kMaxBytes) Shrink();
   const StallWatch watch;
   const Rule rule = Decode(address, site, address_to_offset);
   if (!watch.stalled()) return rule;
@@ -141,7 +140,7 @@ std::optional<Rule> UnwindTable::TryDecode(FileAddress address, FrameSite site,
 
 Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_to_offset) {
   if (source_ == Source::kInstructions) return ScanManaged(address.value + address_to_offset, site);
-  if (const std::optional<Rule> rule = go_ ? GoRuleAt(*go_, address, site) : std::nullopt)
+  if (const std::optional<Rule> rule = own_rules_ ? own_rules_(address, site) : std::nullopt)
     return *rule;
   bool may_enter_handler = false;
   std::variant<Rule, GeneralRule> row = Tables().RowAt(address, &may_enter_handler);

@@ -3,13 +3,13 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "base/memory_reader.h"
 #include "symbolizer/elf/object_file.h"
-#include "symbolizer/go/go_functions.h"
-#include "symbolizer/unwind/cfi.h"
+#include "symbolizer/unwind/cfi/cfi.h"
 #include "symbolizer/unwind/step_cache.h"
 
 namespace profd {
@@ -18,6 +18,7 @@ namespace profd {
 // processes that map the file. For one thread at a time.
 class UnwindTable {
  public:
+  // The later, the less the tables are relied on.
   enum class Source : uint8_t {
     // The instructions are read only where no table covers them.
     kTables,
@@ -27,8 +28,12 @@ class UnwindTable {
     kInstructions,
   };
 
-  explicit UnwindTable(std::shared_ptr<const ObjectFile> file, Source source = Source::kTables)
-      : file_(std::move(file)), source_(source) {}
+  // Asked before the source. It gives nothing for code that it does not know.
+  using OwnRules = std::function<std::optional<Rule>(FileAddress, FrameSite)>;
+
+  explicit UnwindTable(std::shared_ptr<const ObjectFile> file, Source source = Source::kTables,
+                       OwnRules own_rules = nullptr)
+      : file_(std::move(file)), source_(source), own_rules_(std::move(own_rules)) {}
   UnwindTable(const UnwindTable&) = delete;
   UnwindTable& operator=(const UnwindTable&) = delete;
   ~UnwindTable() { bytes_held_by_all_ -= bytes_held_; }
@@ -84,7 +89,7 @@ class UnwindTable {
 
   std::shared_ptr<const ObjectFile> file_;
   Source source_;
-  const std::optional<GoFunctions> go_ = GoFunctions::Open(file_);
+  const OwnRules own_rules_;
   std::unique_ptr<Cfi> cfi_;
   StepCache steps_;
   // Only those that a walk has needed whole.

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -116,10 +116,10 @@ TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {
 
   const double least_ms = 1000 * CpuSecondsOf(program.pid());
   const v1::Header header = FetchMessage().header();
-  const double most_ms = 1000 * CpuSecondsOf(program.pid());
+  const double max_ms = 1000 * CpuSecondsOf(program.pid());
   EXPECT_GE(UnsampledMs(header), 200);
   EXPECT_GE(SampledMs(header) + UnsampledMs(header), 0.95 * least_ms);
-  EXPECT_LE(SampledMs(header) + UnsampledMs(header), 1.05 * most_ms);
+  EXPECT_LE(SampledMs(header) + UnsampledMs(header), 1.05 * max_ms);
   EXPECT_GE(Status().losses().unsampled_ns(), 200e6);
 
   program.Signal(SIGSTOP);

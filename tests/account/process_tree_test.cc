@@ -8,7 +8,7 @@
 #include <csignal>
 #include <map>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "collector/proc/proc_dir.h"
 #include "tests/support/samplers.h"
 

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbolizer/elf/debug_files/loopback_server.h"
 #include "symbolizer/elf/testing.h"
 #include "tests/support/harness.h"

@@ -10,7 +10,7 @@
 #include <set>
 #include <thread>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/docs/page.h"
 #include "tests/support/harness.h"
 
@@ -47,8 +47,8 @@ TEST(ManualTest, EveryLinkLeadsSomewhereAndEveryPageIsListed) {
 
 TEST(ManualTest, EveryMessageThatTroubleshootingQuotesIsInTheSource) {
   std::string source;
-  for (const char* layer :
-       {"base", "cli", "collector", "daemon", "export", "profile", "symbolizer"}) {
+  for (const char* layer : {"base", "cli", "collector", "daemon", "engine", "runtimes", "export",
+                            "profile", "symbolizer"}) {
     for (const auto& entry : fs::recursive_directory_iterator(SourceRoot() / layer)) {
       const fs::path& file = entry.path();
       const bool is_code = file.extension() == ".cc" || file.extension() == ".h";

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 namespace {

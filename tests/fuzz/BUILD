@@ -12,16 +12,15 @@ FUZZERS = {
         ],
         [
             ":fixtures",
-            "//collector/dart:user_tag",
-            "//symbolizer:module",
+            "//runtimes",
             "//symbolizer/elf:elf_writer",
             "//tests/support:scratch",
         ],
     ),
     "jitdump": ([], [
-        "//symbolizer/jit:jitdump",
-        "//symbolizer/jit:jitdump_writer",
-        "//symbolizer/unwind:cfi",
+        "//symbolizer/jit/jitdump",
+        "//symbolizer/jit/jitdump:jitdump_writer",
+        "//symbolizer/unwind/cfi",
     ]),
     "maps": (["perf_map"], [
         "//collector/proc:cgroup",
@@ -30,7 +29,7 @@ FUZZERS = {
         "//symbolizer/jit:perf_map",
         "//tests/support:scratch",
     ]),
-    "perf_records": ([], ["//collector/perf:ring"]),
+    "perf_records": ([], ["//collector/perf/ring"]),
     "rings": (
         [
             "heap",
@@ -45,8 +44,8 @@ FUZZERS = {
         ],
     ),
     "saved": ([], [
-        "//export",
-        "//profile:view",
+        "//export/formats:format",
+        "//profile/view",
         "//profile/testing:profile_maker",
     ]),
     "unwind": ([], [
@@ -91,6 +90,7 @@ cc_library(
     cc_library(
         name = name,
         srcs = [name + "_fuzzer.cc"] + [part + "_part.cc" for part in parts],
+        precompiled = name != "rings",
         deps = deps + [":fuzzer"],
         alwayslink = True,
     ),

@@ -1,9 +1,9 @@
 // Reads the input as each thing that profd takes from a Dart VM: its symbol file, its machine code,
 // and the words of a thread.
 
-#include "collector/dart/user_tag.h"
-#include "symbolizer/dart/machine_code.h"
-#include "symbolizer/dart/symbol_list.h"
+#include "runtimes/dart/image/machine_code.h"
+#include "runtimes/dart/image/symbol_list.h"
+#include "runtimes/dart/user_tag.h"
 #include "tests/fuzz/parts.h"
 
 namespace profd::testing {

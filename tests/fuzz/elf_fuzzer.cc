@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "symbolizer/dart/snapshot.h"
+#include "base/io/file.h"
+#include "runtimes/dart/image/snapshot.h"
+#include "runtimes/dart/images.h"
+#include "runtimes/runtime.h"
 #include "symbolizer/elf/elf_writer.h"
 #include "symbolizer/module.h"
 #include "tests/fuzz/fuzzer.h"
@@ -16,7 +18,7 @@ namespace {
 
 using std::string_literals::operator""s;
 
-constexpr size_t kMostAddresses = 32;
+constexpr size_t kMaxAddresses = 32;
 constexpr std::array kSections = {".debug_info",     ".debug_abbrev",      ".debug_line",
                                   ".debug_rnglists", ".debug_ranges",      ".debug_addr",
                                   ".debug_line_str", ".debug_str_offsets", ".debug_str",
@@ -42,8 +44,8 @@ std::vector<uint64_t> AddressesIn(const ObjectFile& file) {
   std::vector<uint64_t> addresses;
   for (const Section& section : file.sections()) {
     if (!section.is_code()) continue;
-    const uint64_t count = section.name == ".text" ? kMostAddresses / 2 : 2;
-    for (uint64_t i = 0; i < count && addresses.size() < kMostAddresses; ++i) {
+    const uint64_t count = section.name == ".text" ? kMaxAddresses / 2 : 2;
+    for (uint64_t i = 0; i < count && addresses.size() < kMaxAddresses; ++i) {
       addresses.push_back(section.header.sh_addr + section.header.sh_size / count * i);
     }
   }
@@ -54,7 +56,7 @@ std::vector<uint64_t> AddressesIn(const ObjectFile& file) {
 bool NameCodeOf(Module& module) {
   bool has_names = false;
   for (const uint64_t address : AddressesIn(module.file())) {
-    const Module::Names names = module.NamesAt({address});
+    const FileNames names = module.NamesAt({address});
     Require(!names.region || names.region->range.Contains(address));
     for (const SourceFrame& frame : names.frames) Require(!frame.function.empty());
     has_names |= !names.frames.empty() || (names.region && names.region->has_symbol);
@@ -65,17 +67,18 @@ bool NameCodeOf(Module& module) {
 
 bool FuzzFile(std::string_view input) {
   static const Root kRoot;
-  Patience direct({}, Patience::kEndless);
-  const Patience::Scope scope(direct);
+  IoDeadline direct({}, IoDeadline::kEndless);
+  const IoDeadline::Scope scope(direct);
   const auto file = ObjectFile::Open(MemoryFile(input), kRoot.scratch.PathOf("shop"), kRoot.fd);
   if (!file.ok()) return false;
-  Module module(*file, nullptr);
+  Module module(*file, nullptr, ProbeRuntimes);
   const bool has_names = NameCodeOf(module);
   Cfi tables(**file);
   for (const uint64_t address : AddressesIn(**file)) tables.RowAt({address});
-  if (module.dart_vm() == nullptr) return has_names;
+  const auto* image = ImageOf<dart::VmImage>(module);
+  if (image == nullptr) return has_names;
   Module* const snapshot = module.appended().get();
-  module.dart_vm()->DiscoverLayout(snapshot != nullptr ? &snapshot->file() : nullptr).IgnoreError();
+  image->vm().DiscoverLayout(snapshot != nullptr ? &snapshot->file() : nullptr).IgnoreError();
   return snapshot != nullptr && NameCodeOf(*snapshot);
 }
 

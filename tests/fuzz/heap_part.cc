@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "collector/heap/event_reader.h"
+#include "collector/heap/events/event_reader.h"
 #include "symbolizer/elf/elf_writer.h"
 #include "tests/fuzz/parts.h"
 

@@ -1,8 +1,8 @@
 // Reads a jitdump in two parts, and then uses its lines and its unwind tables.
 
-#include "symbolizer/jit/jitdump.h"
-#include "symbolizer/jit/jitdump_writer.h"
-#include "symbolizer/unwind/cfi.h"
+#include "symbolizer/jit/jitdump/jitdump.h"
+#include "symbolizer/jit/jitdump/jitdump_writer.h"
+#include "symbolizer/unwind/cfi/cfi.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace profd::testing {

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "collector/proc/cgroup.h"
 #include "collector/proc/owner.h"
 #include "collector/threads/thread_files.h"
@@ -66,8 +66,8 @@ std::vector<std::string> ProcSeeds() {
 
 bool FuzzProc(std::string_view input) {
   static FakeProcess fake;
-  Patience direct({}, Patience::kEndless);
-  const Patience::Scope scope(direct);
+  IoDeadline direct({}, IoDeadline::kEndless);
+  const IoDeadline::Scope scope(direct);
   const ProcDir& process = fake.With(input);
   const std::vector<MapsEntry> maps = process.Maps().value();
   for (const MapsEntry& entry : maps) Require(input.find(entry.path) != std::string_view::npos);

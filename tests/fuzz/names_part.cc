@@ -1,8 +1,8 @@
 // Demangles a name, and has every runtime take it apart and read a tag off it.
 
-#include "symbolizer/dart/names.h"
-#include "symbolizer/elf/demangle.h"
-#include "symbolizer/runtimes/runtime.h"
+#include "runtimes/dart/image/names.h"
+#include "runtimes/runtime.h"
+#include "symbolizer/elf/symbols/demangle.h"
 #include "tests/fuzz/parts.h"
 
 namespace profd::testing {

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbolizer/jit/perf_map.h"
 #include "tests/fuzz/parts.h"
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "collector/perf/ring.h"
+#include "collector/perf/ring/ring.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/parts.h"
 

@@ -1,11 +1,11 @@
 // Whatever message a saved file holds, it is refused or can be shown in every format. The input is
 // the message, since a checksum would stop any change to the file itself.
 
-#include "export/export.h"
-#include "export/saved.h"
+#include "export/formats/format.h"
+#include "export/formats/saved.h"
 #include "profile/testing/profile_maker.h"
 #include "profile/validate.h"
-#include "profile/view.h"
+#include "profile/view/view.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace profd::testing {
@@ -13,7 +13,10 @@ namespace profd::testing {
 std::vector<std::string> Seeds() {
   ProfileMaker heap(v1::KIND_NATIVE_ALLOC);
   heap.Add({.stack = {"malloc", "main"}, .count = 3, .bytes = 4096, .objects = 2});
-  return {WorkedExample().base().SerializeAsString(), heap.base().SerializeAsString()};
+  ProfileMaker faults(v1::KIND_EVENT);
+  faults.Add({.stack = {"touch", "main"}, .count = 3, .events = 100});
+  return {WorkedExample().base().SerializeAsString(), heap.base().SerializeAsString(),
+          faults.base().SerializeAsString()};
 }
 
 bool Fuzz(std::string_view input) {

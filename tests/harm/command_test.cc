@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/harm/harm_fixture.h"
 
 namespace profd::testing {

@@ -63,7 +63,7 @@ class Stress {
   }
 
  private:
-  static constexpr int kMostFailures = 20;
+  static constexpr int kMaxFailures = 20;
 
   static std::optional<Duration> TrackAndCheck(StressTarget& target) {
     const std::optional<Duration> start = target.TrackExactly();
@@ -75,7 +75,7 @@ class Stress {
   // Takes the scenarios in turn, so that a short run has them all. Returns the number of rounds.
   int Repeat(int count, const std::function<void(StressTarget&, bool is_last)>& round) {
     int done = 0;
-    for (size_t turn = 0; done < count && failures_ < kMostFailures; ++turn) {
+    for (size_t turn = 0; done < count && failures_ < kMaxFailures; ++turn) {
       const Scenario& scenario = scenarios_[turn % scenarios_.size()];
       const Build& build = ChooseBuild(scenario, random_);
       StressTarget target(scenario, build);

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
 #include "collector/proc/maps.h"
 

@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/file.h"
-#include "collector/heap/loaded_program.h"
+#include "base/io/file.h"
+#include "collector/heap/program/loaded_program.h"
 #include "tests/heap/filters.h"
 #include "tests/heap/tracked.h"
 #include "tests/support/privilege.h"

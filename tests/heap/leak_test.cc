@@ -3,7 +3,7 @@
 #include <csignal>
 #include <sstream>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/heap/filters.h"
 #include "tests/support/harness.h"
 

@@ -28,12 +28,12 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr int kMostWorkers = 8;
+constexpr int kMaxWorkers = 8;
 
 // Of the threads that run in the background.
 struct Workers {
   int count = 0;
-  std::atomic<uint64_t> rounds[kMostWorkers];
+  std::atomic<uint64_t> rounds[kMaxWorkers];
 };
 
 Workers& TheWorkers() {
@@ -159,7 +159,7 @@ void UnwindFromSignals(uint64_t count) {
 }
 
 void ForkChildren(uint64_t threads, uint64_t children_each) {
-  std::thread workers[kMostWorkers];
+  std::thread workers[kMaxWorkers];
   for (uint64_t i = 0; i < threads; ++i) {
     workers[i] = std::thread([=] {
       for (uint64_t child = 0; child < children_each; ++child) {

@@ -3,8 +3,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "collector/heap/allocators.h"
-#include "collector/heap/loaded_program.h"
+#include "collector/heap/program/allocators.h"
+#include "collector/heap/program/loaded_program.h"
 
 namespace profd::testing {
 namespace {

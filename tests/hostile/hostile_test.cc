@@ -6,7 +6,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
 #include "tests/support/harness.h"
 
@@ -17,9 +17,9 @@ using ::testing::HasSubstr;
 
 constexpr rlim_t kMebi = 1 << 20;
 // Most of this is threads' stacks, which are never touched.
-constexpr rlim_t kMostDataBytes = 1024 * kMebi;
-constexpr uint64_t kMostResidentKibi = 200 * uint64_t{1024};
-constexpr rlim_t kMostCpuSeconds = 15;
+constexpr rlim_t kMaxDataBytes = 1024 * kMebi;
+constexpr uint64_t kMaxResidentKibi = 200 * uint64_t{1024};
+constexpr rlim_t kMaxCpuSeconds = 15;
 
 void ExpectBalanced(const v1::GetStatusResponse& status) {
   const v1::Losses& lost = status.losses();
@@ -31,9 +31,9 @@ void ExpectBalanced(const v1::GetStatusResponse& status) {
 class HostileTest : public ProfdTest {
  protected:
   void StartCappedDaemon(const Argv& arguments) {
-    spawn_options_.prepare = [descriptors = most_descriptors_] {
-      LimitResource(RLIMIT_DATA, kMostDataBytes);
-      LimitResource(RLIMIT_CPU, kMostCpuSeconds);
+    spawn_options_.prepare = [descriptors = max_descriptors_] {
+      LimitResource(RLIMIT_DATA, kMaxDataBytes);
+      LimitResource(RLIMIT_CPU, kMaxCpuSeconds);
       LimitResource(RLIMIT_NOFILE, descriptors);
     };
     daemon_ = &StartDaemon(arguments);
@@ -56,7 +56,7 @@ class HostileTest : public ProfdTest {
     healthy.Signal(SIGSTOP);
     ExpectRight(healthy);
     const std::string status = ReadFile("/proc/" + PidOf(*daemon_) + "/status").value();
-    EXPECT_LT(StatusNumber(status, "VmHWM"), kMostResidentKibi);
+    EXPECT_LT(StatusNumber(status, "VmHWM"), kMaxResidentKibi);
   }
 
   void ExpectRight(const Subprocess& healthy) {
@@ -90,7 +90,7 @@ class HostileTest : public ProfdTest {
     ProfdTest::TearDown();
   }
 
-  rlim_t most_descriptors_ = 4096;
+  rlim_t max_descriptors_ = 4096;
   Subprocess* daemon_ = nullptr;
   Subprocess* hostile_ = nullptr;
   // The hostile target's.
@@ -176,7 +176,7 @@ TEST_P(StormTest, PassesOthersBy) {
 }
 
 TEST_F(HostileTest, ChildrenBeyondTheLimitAreCountedAndLeaveRoomForOthers) {
-  most_descriptors_ = 512;
+  max_descriptors_ = 512;
   Endure("storms", "children");
   EXPECT_THAT(report_, HasSubstr("too many processes"));
   EXPECT_GT(FetchOf(*hostile_).header().losses().over_limit(), 200);
@@ -184,7 +184,7 @@ TEST_F(HostileTest, ChildrenBeyondTheLimitAreCountedAndLeaveRoomForOthers) {
 }
 
 TEST_F(HostileTest, FilesBeyondTheLimitAreUnnamedAndLeaveRoomForOthers) {
-  most_descriptors_ = 400;
+  max_descriptors_ = 400;
   Endure("storms", "files");
   EXPECT_THAT(report_, HasSubstr("too many are open"));
   EXPECT_GT(HostileStacks().With("ManyFiles;spin_in_copy").total(), 100);

@@ -18,6 +18,7 @@ LIBRARY = "-shared -fPIC -fno-toplevel-reorder "
 PROGRAMS = dict({
     "callers": ("callers.c", ""),
     "family": ("family.c", ""),
+    "faults": ("faults.c", ""),
     "fibers": ("fibers.c", ""),
     "hooked": ("hooked.c", "-no-pie -fno-pie -fno-omit-frame-pointer"),
     "host": ("host.c", ""),

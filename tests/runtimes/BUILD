@@ -28,7 +28,7 @@ cc_binary(
     srcs = ["programs/dumper.cc"],
     copts = ["-fomit-frame-pointer"],
     linkopts = ["-pthread"],
-    deps = ["//symbolizer/jit:jitdump_writer"],
+    deps = ["//symbolizer/jit/jitdump:jitdump_writer"],
 )
 
 cc_binary(
@@ -36,7 +36,7 @@ cc_binary(
     srcs = ["programs/jits.cc"],
     deps = [
         "//agent/sdk",
-        "//symbolizer/jit:jitdump_writer",
+        "//symbolizer/jit/jitdump:jitdump_writer",
     ],
 )
 
@@ -58,7 +58,8 @@ genrule(
         [],
         [
             ":dart_program",
-            "//daemon:stack_inference",
+            "//engine/query/naming:stack_inference",
+            "//runtimes",
         ],
     ),
     ("jitdump", [":dumper", ":jits"], []),

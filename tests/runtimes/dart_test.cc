@@ -3,7 +3,7 @@
 #include <csignal>
 #include <map>
 
-#include "daemon/stack_inference.h"
+#include "engine/query/naming/stack_inference.h"
 #include "tests/runtimes/dart_program.h"
 #include "tests/runtimes/runtime_test.h"
 

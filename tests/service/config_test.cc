@@ -6,7 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/unix_socket.h"
+#include "base/io/unix_socket.h"
 #include "tests/service/service_test_base.h"
 
 namespace profd::testing {

@@ -10,8 +10,8 @@
 #include <csignal>
 #include <thread>
 
-#include "base/file.h"
-#include "base/unix_socket.h"
+#include "base/io/file.h"
+#include "base/io/unix_socket.h"
 #include "tests/service/service_test_base.h"
 #include "tests/support/rpc_client.h"
 

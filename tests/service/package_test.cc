@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/service/service_test_base.h"
 
 namespace profd::testing {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "tests/service/service_test_base.h"
 
 namespace profd::testing {

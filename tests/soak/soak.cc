@@ -35,8 +35,8 @@ void CheckAccount(const v1::GetStatusResponse& status) {
   const v1::Losses& losses = status.losses();
   const uint64_t accounted = status.samples_stored() + losses.aged_out() + SamplesLost(losses);
   // A sample may be between the kernel's counter and its ring.
-  const uint64_t most_unexplained = 8 + status.samples_taken() / 100'000;
-  if (accounted == status.samples_taken() && losses.unexplained() <= most_unexplained) return;
+  const uint64_t max_unexplained = 8 + status.samples_taken() / 100'000;
+  if (accounted == status.samples_taken() && losses.unexplained() <= max_unexplained) return;
   throw std::runtime_error(
       "the account does not balance: taken " + std::to_string(status.samples_taken()) +
       ", stored " + std::to_string(status.samples_stored()) + ", " + losses.ShortDebugString());

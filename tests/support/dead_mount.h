@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 
 namespace profd::testing {
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "tests/support/rpc_client.h"
 

@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 
 namespace profd::testing {
 

@@ -14,7 +14,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kPatienceMs = 60'000;
+constexpr int kTimeoutMs = 60'000;
 
 Argv ChromiumCommand(const std::string& profile, bool with_webgl) {
   Argv command = {"chromium",
@@ -66,7 +66,7 @@ class Browser::Connection {
       std::array<char, 1 << 16> bytes;
       pollfd source{socket_.get(), POLLIN};
       const ssize_t size =
-          poll(&source, 1, kPatienceMs) == 1 ? read(source.fd, bytes.data(), bytes.size()) : 0;
+          poll(&source, 1, kTimeoutMs) == 1 ? read(source.fd, bytes.data(), bytes.size()) : 0;
       if (size <= 0) throw std::runtime_error("Chromium does not answer");
       unread_.append(bytes.data(), size);
     }

@@ -3,7 +3,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 namespace {

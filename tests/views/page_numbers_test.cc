@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 #include "export/page.h"
 #include "tests/views/page_fixture.h"

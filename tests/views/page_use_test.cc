@@ -55,6 +55,14 @@ TEST_F(PageUse, AClickZoomsAndEscapeResets) {
   EXPECT_THAT(TooltipAt(2, 0.1), StartsWith("hot"));
 }
 
+TEST_F(PageUse, EventsAreCounted) {
+  Open(Write(ProfileMaker(v1::KIND_EVENT)
+                 .Add({.stack = {"touch", "main"}, .events = 3000})
+                 .Add({.stack = {"read", "main"}, .count = 4, .events = 250})));
+  EXPECT_THAT(TooltipAt(1, 0.5), HasSubstr("100% · 4,000 events · 5 samples"));
+  EXPECT_THAT(browser().Text("#functions"), HasSubstr("3,000"));
+}
+
 TEST_F(PageUse, ColoursTellKindsAndTiersApartInBothThemes) {
   Open(Write(Shop()));
   std::set<std::string> colours;

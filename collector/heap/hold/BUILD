@@ -1,11 +1,8 @@
 # Stopping a process's threads so that it does not notice, and having one of them work for profd.
 
-load("//tools:rules.bzl", "cc_library", "unit")
+load("//tools:rules.bzl", "unit")
 
-package(default_visibility = [
-    "//:collector",
-    "//:tests",
-])
+package(default_visibility = ["//:collector"])
 
 unit(name = "system_call")
 
@@ -23,25 +20,24 @@ unit(
     name = "thread_survey",
     deps = [
         ":descriptor",
-        "//collector/heap:process_limits",
+        "//collector/heap/program:process_limits",
         "//collector/ptrace:stopped_thread",
-        "//collector/threads:thread_files",
     ],
 )
 
 unit(
     name = "stub_space",
-    deps = ["//collector/heap:slack"],
+    deps = ["//collector/heap/program:slack"],
 )
 
 cc_library(
     name = "short_transfer",
-    srcs = ["x86_64/short_transfer.cc"],
-    hdrs = ["x86_64/short_transfer.h"],
+    srcs = select({"//arch:x86_64": ["x86_64/short_transfer.cc"]}),
+    hdrs = ["short_transfer.h"],
     deps = [
         ":descriptor",
         ":stub_space",
-        "//collector/heap:assembler",
+        "//arch:assembler",
     ],
 )
 
@@ -51,19 +47,18 @@ unit(
         ":short_transfer",
         ":thread_survey",
         ":tracee",
-        "//collector/ptrace:stopped_thread",
     ],
 )
 
 cc_library(
     name = "borrowed_thread",
-    srcs = ["x86_64/borrowed_thread.cc"],
-    hdrs = ["x86_64/borrowed_thread.h"],
+    srcs = select({"//arch:x86_64": ["x86_64/borrowed_thread.cc"]}),
+    hdrs = ["borrowed_thread.h"],
     deps = [
         ":stub_space",
         ":system_call",
         ":tracee",
-        "//collector/heap:assembler",
+        "//arch:assembler",
         "//collector/ptrace:stopped_thread",
     ],
 )
@@ -72,6 +67,7 @@ unit(
     name = "launch_tracer",
     deps = [
         ":tracee",
+        "//arch:machine",
         "//collector/ptrace:stopped_thread",
     ],
 )

@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/io/target_file.h"
 #include "base/proc_text.h"
-#include "base/target_file.h"
 
 namespace profd {
 namespace {

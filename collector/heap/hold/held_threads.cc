@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "collector/heap/hold/x86_64/short_transfer.h"
+#include "collector/heap/hold/short_transfer.h"
 #include "collector/heap/refusal.h"
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
 namespace {
@@ -24,8 +24,8 @@ void Release(const Tracee& tracee, const PtraceStop& stop) {
 
 }  // namespace
 
-absl::Status PostponedFor(const ThreadLook& look) {
-  return Postponed(look.state == ThreadLook::kTraced
+absl::Status PostponedFor(const SurveyedThread& look) {
+  return Postponed(look.state == SurveyedThread::kTraced
                        ? "a debugger or a tracer is attached to it"
                        : "it sleeps in a call that a stop would disturb");
 }
@@ -57,9 +57,9 @@ HeldThreads::~HeldThreads() {
 
 absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   needs_all_ = extent == Extent::kAll;
-  first_filters_ = survey_.LookAt(first).value_or(ThreadLook()).filters;
+  first_filters_ = survey_.LookAt(first).value_or(SurveyedThread()).filters;
   if (extent == Extent::kAll) RETURN_IF_ERROR(ParkSleepers(first));
-  const std::optional<ThreadLook> look = survey_.LookAt(first);
+  const std::optional<SurveyedThread> look = survey_.LookAt(first);
   if (!look) return Unsettled();
   if (!look->can_be_stopped()) return PostponedFor(*look);
   RETURN_IF_ERROR(Interrupt(*look));
@@ -76,9 +76,10 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
 
   // Those that run are stopped late, and until then may start others. A parent is the last to be
   // stopped and the first to be let go, so that its SIGCHLD finds no other thread to wake.
-  const ThreadLook::State worst = needs_all_ ? ThreadLook::kJustBlocked : ThreadLook::kRunning;
+  const SurveyedThread::State worst =
+      needs_all_ ? SurveyedThread::kJustBlocked : SurveyedThread::kRunning;
   for (bool found = extent != Extent::kFirst; std::exchange(found, false);) {
-    RETURN_IF_ERROR(HoldOthers(ThreadLook::kResumes, /*parents=*/false, found));
+    RETURN_IF_ERROR(HoldOthers(SurveyedThread::kResumes, /*parents=*/false, found));
     RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/false, found));
     if (!found) RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/true, found));
   }
@@ -101,10 +102,10 @@ absl::Status HeldThreads::ParkSleepers(pid_t first) {
       if (stop) Release(entry.second, *stop);
       return stop || entry.second.HasDied();
     });
-    std::optional<ThreadLook> obstacle;
-    const std::vector<ThreadLook> looks = survey_.LookAtAll();
-    for (const ThreadLook& look : looks) {
-      if (look.state == ThreadLook::kJustBlocked && look.tid != first) Park(look);
+    std::optional<SurveyedThread> obstacle;
+    const std::vector<SurveyedThread> looks = survey_.LookAtAll();
+    for (const SurveyedThread& look : looks) {
+      if (look.state == SurveyedThread::kJustBlocked && look.tid != first) Park(look);
       if (!look.can_be_stopped() && !parked_.contains(look.tid)) obstacle = look;
     }
     if (!obstacle) return {};
@@ -113,7 +114,7 @@ absl::Status HeldThreads::ParkSleepers(pid_t first) {
   }
 }
 
-void HeldThreads::Park(const ThreadLook& look) {
+void HeldThreads::Park(const SurveyedThread& look) {
   // It may have to be parked many times, and the hold itself needs stubs too.
   if (look.is_in_transfer && (stubs_ == nullptr || stubs_->RoomFor(kLargestTransferStub) < 8))
     return;
@@ -134,11 +135,11 @@ void HeldThreads::Park(const ThreadLook& look) {
   parked_.emplace(look.tid, tracee);
 }
 
-absl::Status HeldThreads::HoldOthers(ThreadLook::State worst, bool parents, bool& found) {
+absl::Status HeldThreads::HoldOthers(SurveyedThread::State worst, bool parents, bool& found) {
   has_sleepers_ = false;
   for (const pid_t tid : survey_.process().Threads()) {
     if (threads_.contains(tid) || parked_.contains(tid)) continue;
-    const std::optional<ThreadLook> look = survey_.LookAt(tid);
+    const std::optional<SurveyedThread> look = survey_.LookAt(tid);
     if (!look) continue;
     // Nobody has read this thread's filters. They are taken to be the first's only out of need.
     const bool may_lose_timeout =
@@ -153,11 +154,11 @@ absl::Status HeldThreads::HoldOthers(ThreadLook::State worst, bool parents, bool
   return AwaitStops(kLongestWaitForStop) ? absl::OkStatus() : Unsettled();
 }
 
-bool HeldThreads::IsConfined(const ThreadLook& look) const {
+bool HeldThreads::IsConfined(const SurveyedThread& look) const {
   return look.filters != 0 && !(may_restart_ && look.filters == first_filters_);
 }
 
-absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
+absl::Status HeldThreads::Interrupt(const SurveyedThread& look) {
   if (look.is_in_transfer && (stubs_ == nullptr || stubs_->RoomFor(kLargestTransferStub) == 0)) {
     return PostponedFor(look);
   }
@@ -179,8 +180,8 @@ absl::Status HeldThreads::Interrupt(const ThreadLook& look) {
   return {};
 }
 
-bool HeldThreads::AwaitStops(Duration patience) {
-  const MonoTime deadline = Now() + patience;
+bool HeldThreads::AwaitStops(Duration timeout) {
+  const MonoTime deadline = Now() + timeout;
   bool all_stopped = true;
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     Thread& thread = entry->second;

@@ -12,7 +12,7 @@
 namespace profd {
 
 // Postponed, for a thread that cannot be stopped now, and for any other passing cause.
-absl::Status PostponedFor(const ThreadLook& look);
+absl::Status PostponedFor(const SurveyedThread& look);
 absl::Status Unsettled();
 
 // Keeps threads of a process from running until it is destroyed. A call that a stop breaks into
@@ -56,12 +56,12 @@ class HeldThreads {
   };
 
   absl::Status ParkSleepers(pid_t first);
-  void Park(const ThreadLook& look);
-  absl::Status HoldOthers(ThreadLook::State worst, bool parents, bool& found);
-  bool IsConfined(const ThreadLook& look) const;
-  absl::Status Interrupt(const ThreadLook& look);
+  void Park(const SurveyedThread& look);
+  absl::Status HoldOthers(SurveyedThread::State worst, bool parents, bool& found);
+  bool IsConfined(const SurveyedThread& look) const;
+  absl::Status Interrupt(const SurveyedThread& look);
   // False if one is still on its way.
-  bool AwaitStops(Duration patience);
+  bool AwaitStops(Duration timeout);
   void Repair(Thread& thread);
 
   ThreadSurvey& survey_;

@@ -11,9 +11,10 @@
 #include <bit>
 #include <climits>
 
-#include "base/file.h"
+#include "arch/machine.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
 namespace {
@@ -115,7 +116,8 @@ class LaunchTracer {
     if (is_in_call_ && call) return OnEntry(*call);
     if (!thread || !thread->is_64_bit() || stop.kind == PtraceStop::kJobControl ||
         is_interrupted_ ||
-        (stop.kind == PtraceStop::kCallExit && call && !OnExit(*call, thread->registers()[kRax])) ||
+        (stop.kind == PtraceStop::kCallExit && call &&
+         !OnExit(*call, thread->registers()[kSystemCallResult])) ||
         HasSeenEnough()) {
       if (thread && is_interrupted_) thread->RestartCall(/*confined=*/true);
       tracee_.Detach(stop.signal);

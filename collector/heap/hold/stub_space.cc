@@ -13,7 +13,7 @@ constexpr uint64_t kMargin = 32;
 StubSpace::StubSpace(const std::vector<SlackPiece>& slack, TargetMemory memory, pid_t pid)
     : slack_(slack),
       memory_(std::move(memory)),
-      patience_(Party::OfProcess(pid), std::chrono::milliseconds(250)) {
+      deadline_(IoKey::OfProcess(pid), std::chrono::milliseconds(250)) {
   for (const SlackPiece& piece : slack) {
     const std::vector<uint8_t> found = memory_.ReadBytes(piece.range());
     uint64_t start = 0;
@@ -45,7 +45,7 @@ std::optional<AddressRange> StubSpace::Reserve(uint64_t size) {
 absl::Status StubSpace::Write(AddressRange stub, std::vector<uint8_t> bytes) {
   if (bytes.size() > stub.size()) return absl::InternalError("a stub has outgrown its place");
   const VirtualAddress address = stub.start;
-  const Patience::Scope scope(patience_);
+  const IoDeadline::Scope scope(deadline_);
   return FailIfStalled({}, "the process's memory",
                        [memory = memory_, address, bytes = std::move(bytes)] {
                          return memory.Write(address, bytes);
@@ -61,7 +61,7 @@ void StubSpace::Erase(AddressRange stub) {
 }
 
 std::vector<uint8_t> StubSpace::Read(AddressRange range) {
-  const Patience::Scope scope(patience_);
+  const IoDeadline::Scope scope(deadline_);
   return UnlessStalled({}, [memory = memory_, range] { return memory.ReadBytes(range); })
       .value_or(std::vector<uint8_t>());
 }

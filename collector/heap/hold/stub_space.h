@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/patience.h"
-#include "collector/heap/slack.h"
-#include "collector/heap/target_memory.h"
+#include "base/io/io_deadline.h"
+#include "collector/heap/program/slack.h"
+#include "collector/heap/program/target_memory.h"
 
 namespace profd {
 
@@ -30,7 +30,7 @@ class StubSpace {
   const std::vector<SlackPiece>& slack_;
   TargetMemory memory_;
   std::vector<AddressRange> unused_;
-  Patience patience_;
+  IoDeadline deadline_;
 };
 
 }  // namespace profd

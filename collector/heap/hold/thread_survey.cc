@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/proc_text.h"
-#include "collector/heap/process_limits.h"
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/heap/program/process_limits.h"
+#include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
 namespace {
@@ -97,7 +97,7 @@ ThreadSurvey::ThreadSurvey(ProcDir process) : process_(std::move(process)) {
   HasRun();
 }
 
-std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
+std::optional<SurveyedThread> ThreadSurvey::LookAt(pid_t tid) {
   const MonoTime now = Now();
   const std::string status = ReadOfThread(process_, tid, "status");
   const std::string state = StatusField(status, "State");
@@ -115,17 +115,17 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
 
   const uint64_t mode = StatusNumber(status, "Seccomp");
   const int filters = std::max<int>(1, StatusNumber(status, "Seccomp_filters"));
-  ThreadLook look{.tid = tid,
-                  .filters = mode == 2 ? filters : 0,
-                  .is_in_strict_mode = mode == 1,
-                  .had_child = seen.had_child};
-  if (StatusNumber(status, "TracerPid") != 0) look.state = ThreadLook::kTraced;
-  if (look.state == ThreadLook::kTraced || state[0] == 'D') return look;
+  SurveyedThread look{.tid = tid,
+                      .filters = mode == 2 ? filters : 0,
+                      .is_in_strict_mode = mode == 1,
+                      .had_child = seen.had_child};
+  if (StatusNumber(status, "TracerPid") != 0) look.state = SurveyedThread::kTraced;
+  if (look.state == SurveyedThread::kTraced || state[0] == 'D') return look;
   const absl::StatusOr<std::optional<WaitPoint>> wait = ThreadFiles(process_, tid).Wait();
   if (!wait.ok()) return absl::IsNotFound(wait.status()) ? std::nullopt : std::optional(look);
   if (!*wait) {
     seen.is_asleep = false;
-    look.state = ThreadLook::kRunning;
+    look.state = SurveyedThread::kRunning;
     return look;
   }
   seen.had_child |= (*wait)->system_call == SYS_wait4 || (*wait)->system_call == SYS_waitid;
@@ -136,42 +136,43 @@ std::optional<ThreadLook> ThreadSurvey::LookAt(pid_t tid) {
   look.is_in_transfer = kind == WaitKind::kStartsOver && CanBeCutShort(**wait);
   look.needs_restart_call = kind == WaitKind::kResumesThroughRestartCall;
   if (kind != WaitKind::kStartsOver) {
-    look.state = kind == WaitKind::kRepairable ? ThreadLook::kRepairable : ThreadLook::kResumes;
+    look.state =
+        kind == WaitKind::kRepairable ? SurveyedThread::kRepairable : SurveyedThread::kResumes;
   } else if (Now() - seen.blocked_after < tolerance()) {
-    look.state = ThreadLook::kJustBlocked;
+    look.state = SurveyedThread::kJustBlocked;
   }
   return look;
 }
 
-std::vector<ThreadLook> ThreadSurvey::LookAtAll() {
+std::vector<SurveyedThread> ThreadSurvey::LookAtAll() {
   const MonoTime start = Now();
-  std::vector<ThreadLook> looks;
+  std::vector<SurveyedThread> looks;
   for (const pid_t tid : process_.Threads()) {
-    if (const std::optional<ThreadLook> look = LookAt(tid)) looks.push_back(*look);
+    if (const std::optional<SurveyedThread> look = LookAt(tid)) looks.push_back(*look);
   }
   absl::erase_if(seen_, [&](const auto& entry) { return entry.second.at < start; });
   minds_children_ = minds_children_ || CouldBeWokenByChild(looks);
   if (minds_children_ && start - since_ < std::chrono::seconds(1)) {
-    for (ThreadLook& look : looks) {
+    for (SurveyedThread& look : looks) {
       Seen& seen = seen_[look.tid];
       seen.had_child = seen.had_child || !ReadOfThread(process_, look.tid, "children").empty();
       look.may_fork = seen.had_child || !seen.is_asleep;
     }
   }
   // A signal to the process goes to its first thread.
-  std::ranges::stable_sort(looks, {}, [&](const ThreadLook& look) {
+  std::ranges::stable_sort(looks, {}, [&](const SurveyedThread& look) {
     return std::tuple(look.may_fork, !look.can_be_stopped(), look.filters, look.state,
                       look.tid == process_.pid());
   });
   has_fragile_waits_ = std::ranges::any_of(
-      looks, [](const ThreadLook& look) { return look.state > ThreadLook::kRunning; });
+      looks, [](const SurveyedThread& look) { return look.state > SurveyedThread::kRunning; });
   return looks;
 }
 
-bool ThreadSurvey::CouldBeWokenByChild(const std::vector<ThreadLook>& looks) const {
+bool ThreadSurvey::CouldBeWokenByChild(const std::vector<SurveyedThread>& looks) const {
   // One that runs may be about to begin such a wait.
-  const auto running = std::ranges::count(looks, ThreadLook::kRunning, &ThreadLook::state);
-  const auto resuming = std::ranges::count(looks, ThreadLook::kResumes, &ThreadLook::state);
+  const auto running = std::ranges::count(looks, SurveyedThread::kRunning, &SurveyedThread::state);
+  const auto resuming = std::ranges::count(looks, SurveyedThread::kResumes, &SurveyedThread::state);
   if (looks.size() < 2 || (running < 2 && running + resuming == std::ssize(looks))) return false;
   const std::string status = ReadFileAt(process_.fd(), "status").value_or("");
   return (StatusNumber(status, "SigCgt", 16) >> (SIGCHLD - 1) & 1) == 0 &&

@@ -27,7 +27,7 @@ enum class WaitKind : uint8_t {
 
 WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> file);
 
-struct ThreadLook {
+struct SurveyedThread {
   // From the best thread to stop to the worst.
   enum State : uint8_t {
     kResumes,
@@ -63,9 +63,9 @@ class ThreadSurvey {
   const ProcDir& process() const { return process_; }
 
   // Empty if it has ended.
-  std::optional<ThreadLook> LookAt(pid_t tid);
+  std::optional<SurveyedThread> LookAt(pid_t tid);
   // The best to stop comes first. For a second, that is none whose child could wake another.
-  std::vector<ThreadLook> LookAtAll();
+  std::vector<SurveyedThread> LookAtAll();
 
   // The kernel does not drop an ignored signal to a thread that is traced, and wakes another for
   // it. This tells whether LookAtAll has found that a SIGCHLD could so break a wait.
@@ -90,7 +90,7 @@ class ThreadSurvey {
     bool had_child = false;
   };
 
-  bool CouldBeWokenByChild(const std::vector<ThreadLook>& looks) const;
+  bool CouldBeWokenByChild(const std::vector<SurveyedThread>& looks) const;
 
   ProcDir process_;
   bool minds_children_ = false;

@@ -7,7 +7,7 @@
 #include <future>
 #include <thread>
 
-#include "base/patience.h"
+#include "base/io/io_deadline.h"
 
 namespace profd {
 namespace {

@@ -1,4 +1,4 @@
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/ptrace/stopped_thread.h"
 
 #include <sys/ptrace.h>
 #include <sys/socket.h>

@@ -51,7 +51,7 @@ export function setUpControls({ data, weight }, onShape, onFilter) {
   fieldById('tags').value = data.tags;
   byId('units').hidden = Boolean(data.scale);
   offer('widths', Boolean(data.scale));
-  offer('allocators', data.inBytes);
+  offer('allocators', data.isAllocation);
   const weights = new Float64Array(data.contexts.side.length);
   data.groups.context.forEach((context, group) => (weights[context] += weight[group]));
   for (const facet of FACETS) fillFacet(data, weights, facet);

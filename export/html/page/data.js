@@ -2,7 +2,8 @@
 
 /**
  * @typedef {object} Data
- * @property {boolean} inBytes Otherwise weights are nanoseconds.
+ * @property {'nanoseconds' | 'bytes' | 'count'} unit Of the weights.
+ * @property {boolean} isAllocation Whether samples have numbers of objects.
  * @property {boolean} hasSpans Whether each sample lasts from its time for as long as it weighs.
  * @property {'' | 'share' | 'absolute'} scale Empty unless two profiles are compared.
  * @property {string} tags With the next two, the first view.

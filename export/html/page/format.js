@@ -54,7 +54,8 @@ export function formatTime(nanos) {
  * @param {number} weight
  */
 export function formatWeight(data, weight) {
-  if (!data.inBytes) return formatTime(weight);
+  if (data.unit === 'nanoseconds') return formatTime(weight);
+  if (data.unit === 'count') return GROUPED.format(weight);
   return inThreeDigits(weight, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);
 }
 

@@ -79,7 +79,7 @@ export class Selection {
       const group = samples.group[i];
       this.samples[group]++;
       this.weight[group] += weight;
-      if (!this.data.inBytes) continue;
+      if (!this.data.isAllocation) continue;
       this.objects[group] += samples.objects[i];
       this.variance[group] += weight * weight * (1 - 1 / Math.max(samples.objects[i], 1));
     }

@@ -37,7 +37,7 @@ function spread(bars, from, to, weight) {
  * @param {number} barCount
  */
 function layersOf(data, samples, filter, barCount) {
-  const { contexts, frames, groups, hasSpans, inBytes, labels } = data;
+  const { contexts, frames, groups, hasSpans, labels, unit } = data;
   /** @type {Map<number, {name: string, bars: Float64Array, all: number, weight: number}>} */
   const layers = new Map();
   const layerOfContext = contexts.vmTag.map((tag, context) => {
@@ -54,7 +54,7 @@ function layersOf(data, samples, filter, barCount) {
     const layer = layerOfContext[groups.context[samples.group[i]]];
     if (!layer) continue;
     const weight = samples.weight[i];
-    const length = inBytes ? 0 : weight / 1000;
+    const length = unit === 'nanoseconds' ? weight / 1000 : 0;
     // A CPU sample stands for the time around it.
     const start = hasSpans ? time : time - length / 2;
     spread(layer.bars, (start / span) * barCount, ((start + length) / span) * barCount, weight);

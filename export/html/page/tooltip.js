@@ -21,9 +21,11 @@ let describedBox = null;
  */
 function describeMeasure(data, { samples, weight, variance, objects }, share) {
   const parts = [formatShare(share), formatWeight(data, weight)];
-  if (data.inBytes && variance > 0) {
+  if (data.unit === 'count') {
+    parts[1] = formatCount(weight, 'event');
+  } else if (data.isAllocation && variance > 0) {
     parts[1] += ` ±${formatShare((1.96 * Math.sqrt(variance)) / weight)}`;
-  } else if (data.inBytes && weight >= 1024) {
+  } else if (data.unit === 'bytes' && weight >= 1024) {
     parts.push(formatCount(weight, 'byte'));
   }
   if (objects > 0) parts.push((variance > 0 ? 'about ' : '') + formatCount(objects, 'object'));

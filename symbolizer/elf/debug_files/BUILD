@@ -1,6 +1,10 @@
 load("//tools:rules.bzl", "unit")
 
-package(default_visibility = ["//symbolizer/elf:__subpackages__"])
+package(default_visibility = [
+    "//:runtimes",
+    "//:symbolizer",
+    "//:tests",
+])
 
 unit(
     name = "compression",
@@ -16,26 +20,22 @@ unit(
     name = "debug_links",
     deps = [
         ":compression",
-        "//symbolizer/elf:parsing",
+        "//symbolizer/elf/parsing:leb128",
     ],
 )
 
 unit(
     name = "debuginfod_client",
-    visibility = [
-        "//:daemon",
-        "//:symbolizer",
-    ],
     test_deps = [
         ":loopback_server",
         "//symbolizer/elf:testing",
-        "//tests/support:subprocess",
     ],
     deps = ["//base"],
 )
 
 unit(
     name = "debug_file_finder",
+    precompiled = False,
     test_deps = [
         "//symbolizer/elf:testing",
         "//tests/support:dead_mount",
@@ -45,18 +45,18 @@ unit(
         ":debug_links",
         ":debuginfod_client",
         ":linked_file",
+        "//symbolizer/elf/parsing:lexical_path",
+        "//symbolizer/elf/parsing:problems",
     ],
 )
 
 unit(
     name = "linked_file",
-    visibility = ["//:symbolizer"],
     deps = ["//symbolizer/elf:object_file"],
 )
 
 unit(
     name = "loopback_server",
     testonly = True,
-    visibility = ["//:tests"],
     deps = ["//base"],
 )

@@ -9,7 +9,7 @@
 #include <array>
 
 #include "base/byte_reader.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd {
 namespace {

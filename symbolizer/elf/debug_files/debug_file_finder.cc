@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbolizer/elf/debug_files/compression.h"
 #include "symbolizer/elf/debug_files/linked_file.h"
-#include "symbolizer/elf/lexical_path.h"
+#include "symbolizer/elf/parsing/lexical_path.h"
 
 namespace profd {
 namespace {

@@ -9,7 +9,7 @@
 #include "symbolizer/elf/debug_files/debug_links.h"
 #include "symbolizer/elf/debug_files/debuginfod_client.h"
 #include "symbolizer/elf/object_file.h"
-#include "symbolizer/elf/problems.h"
+#include "symbolizer/elf/parsing/problems.h"
 
 namespace profd {
 

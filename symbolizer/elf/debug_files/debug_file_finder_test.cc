@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "symbolizer/elf/names_pool.h"
 #include "symbolizer/elf/testing.h"
 #include "tests/support/dead_mount.h"
@@ -116,7 +116,7 @@ TEST_F(DebugFileTest, OneOnAMountThatNeverAnswersIsGivenUp) {
   EXPECT_TRUE(names.RegionAt({addresses_.back()})->name.starts_with("shop+0x"));
   EXPECT_EQ(names.problems().at(0), by_id_ + " does not answer");
   names.Refresh();
-  EXPECT_EQ(Patience::CallsLeftBehind(), 1);
+  EXPECT_EQ(IoDeadline::CallsLeftBehind(), 1);
 }
 
 TEST_F(DebugFileTest, ALinkReachesOnlyWhatTheProgramsOwnerMayRead) {

@@ -4,7 +4,7 @@
 #include <libdeflate.h>
 
 #include "symbolizer/elf/debug_files/compression.h"
-#include "symbolizer/elf/leb128.h"
+#include "symbolizer/elf/parsing/leb128.h"
 
 namespace profd {
 namespace {

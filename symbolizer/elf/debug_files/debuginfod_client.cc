@@ -6,15 +6,15 @@
 
 #include <cstdlib>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 
 namespace profd {
 namespace {
 
 using std::chrono_literals::operator""s;
 
-constexpr Duration kDefaultPatience = 3s;
-constexpr Duration kPatienceInterval = 30s;
+constexpr Duration kDefaultTimeout = 3s;
+constexpr Duration kTimeoutInterval = 30s;
 constexpr Duration kRetryInterval = 300s;
 constexpr size_t kMaxWorkers = 4;
 
@@ -77,7 +77,7 @@ absl::StatusOr<std::string> DownloadToCache(const std::string& build_id,
 std::shared_ptr<DebuginfodClient> DebuginfodClient::FromEnvironment() {
   const char* urls = std::getenv(DEBUGINFOD_URLS_ENV_VAR);
   if (urls == nullptr || *urls == '\0') return nullptr;
-  return std::make_shared<DebuginfodClient>(kDefaultPatience);
+  return std::make_shared<DebuginfodClient>(kDefaultTimeout);
 }
 
 DebuginfodClient::~DebuginfodClient() {
@@ -105,10 +105,10 @@ absl::StatusOr<std::string> DebuginfodClient::Find(const std::string& build_id) 
 }
 
 bool DebuginfodClient::MakeRoomLocked() {
-  if (downloads_.size() < most_files_) return true;
+  if (downloads_.size() < max_files_) return true;
   const MonoTime long_ago = Now() - kRetryInterval;
   std::erase_if(downloads_, [&](const auto& entry) { return entry.second.ended < long_ago; });
-  return downloads_.size() < most_files_;
+  return downloads_.size() < max_files_;
 }
 
 void DebuginfodClient::StartLocked(const std::string& build_id) {
@@ -123,12 +123,12 @@ void DebuginfodClient::StartLocked(const std::string& build_id) {
 
 void DebuginfodClient::Await(const Download& download, std::unique_lock<std::mutex>& lock) {
   const MonoTime start = Now();
-  if (!patience_renewed_ || start - *patience_renewed_ > kPatienceInterval) {
-    patience_renewed_ = start;
-    patience_left_ = patience_;
+  if (!wait_renewed_ || start - *wait_renewed_ > kTimeoutInterval) {
+    wait_renewed_ = start;
+    wait_left_ = timeout_;
   }
-  changed_.wait_until(lock, start + patience_left_, [&] { return download.result.has_value(); });
-  patience_left_ -= Now() - start;
+  changed_.wait_until(lock, start + wait_left_, [&] { return download.result.has_value(); });
+  wait_left_ -= Now() - start;
 }
 
 void DebuginfodClient::Work() {

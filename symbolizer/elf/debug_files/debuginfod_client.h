@@ -23,10 +23,10 @@ class DebuginfodClient {
   // Null if no server is configured.
   static std::shared_ptr<DebuginfodClient> FromEnvironment();
 
-  // Callers wait no longer than `patience` in any half minute, all together. It takes on no
-  // more than `most_files` files in five minutes.
-  explicit DebuginfodClient(Duration patience, size_t most_files = 16384)
-      : patience_(patience), most_files_(most_files) {}
+  // Callers wait no longer than `timeout` in any half minute, all together. It takes on no
+  // more than `max_files` files in five minutes.
+  explicit DebuginfodClient(Duration timeout, size_t max_files = 16384)
+      : timeout_(timeout), max_files_(max_files) {}
   // Cancels the downloads, which can take a second.
   ~DebuginfodClient();
 
@@ -46,15 +46,15 @@ class DebuginfodClient {
   void Await(const Download& download, std::unique_lock<std::mutex>& lock);
   void Work();
 
-  const Duration patience_;
-  const size_t most_files_;
+  const Duration timeout_;
+  const size_t max_files_;
   std::atomic<bool> is_stopping_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::string, Download> downloads_;
   std::deque<std::string> queue_;
-  std::optional<MonoTime> patience_renewed_;
-  Duration patience_left_{};
+  std::optional<MonoTime> wait_renewed_;
+  Duration wait_left_{};
   std::vector<std::thread> workers_;
 };
 

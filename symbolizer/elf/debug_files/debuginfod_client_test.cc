@@ -25,9 +25,9 @@ class DebuginfodTest : public ::testing::Test {
   void Offer(const std::string& owner, const std::string& fixture) {
     server_.Offer(OpenObject(FixturePath(owner))->build_id(), FixturePath(fixture));
   }
-  ObjectNames Open(const std::string& fixture, Duration patience) {
+  ObjectNames Open(const std::string& fixture, Duration timeout) {
     return ObjectNames(OpenObject(scratch_.Copy(FixturePath(fixture), "shop")),
-                       std::make_shared<DebuginfodClient>(patience));
+                       std::make_shared<DebuginfodClient>(timeout));
   }
   std::string FunctionAt(ObjectNames& names) const {
     const Chain chain = names.FramesAt({address_});
@@ -46,7 +46,7 @@ TEST_F(DebuginfodTest, IsOffUnlessAServerIsNamed) {
 }
 
 TEST_F(DebuginfodTest, TakesOnOnlySoManyFiles) {
-  DebuginfodClient client(60s, /*most_files=*/1);
+  DebuginfodClient client(60s, /*max_files=*/1);
   EXPECT_TRUE(absl::IsNotFound(client.Find("aaaa").status()));
   EXPECT_TRUE(absl::IsResourceExhausted(client.Find("bbbb").status()));
   EXPECT_TRUE(absl::IsNotFound(client.Find("aaaa").status()));

@@ -7,14 +7,14 @@
 #include <climits>
 #include <vector>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd {
 namespace {
 
 // As many as the kernel follows.
-constexpr int kMostLinks = 40;
-constexpr size_t kMostDirectories = 128;
+constexpr int kMaxLinks = 40;
+constexpr size_t kMaxDirectories = 128;
 
 // Resolves a path one name at a time. Taking on the user's ids instead would need CAP_SETUID, which
 // the service does not have.
@@ -63,7 +63,7 @@ class PathWalker {
       } else {
         opened_.push_back(std::move(next));
       }
-      if (links > kMostLinks || opened_.size() > kMostDirectories) {
+      if (links > kMaxLinks || opened_.size() > kMaxDirectories) {
         return ErrnoError("cannot open " + path_, ELOOP);
       }
     }
@@ -113,7 +113,7 @@ absl::StatusOr<TargetFile> OpenLinkedFile(const ObjectFile& file, int root,
   const std::shared_ptr<const ScopedFd> shared = ShareDescriptor(root);
   if (!*shared) return ErrnoError("cannot open " + path);
   // Any directory on the way may be another file system's, so the path stands in for its device.
-  return FailIfStalled(Party::OfPath(path), path, [shared, path, origin = file.store().Info()] {
+  return FailIfStalled(IoKey::OfPath(path), path, [shared, path, origin = file.store().Info()] {
     return PathWalker(shared->get(), path, origin).Open();
   });
 }

@@ -5,7 +5,7 @@
 
 #include <system_error>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "base/scoped_fd.h"
+#include "base/io/scoped_fd.h"
 
 namespace profd::testing {
 

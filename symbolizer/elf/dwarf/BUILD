@@ -1,6 +1,6 @@
 load("//tools:rules.bzl", "cc_library", "cc_test")
 
-package(default_visibility = ["//symbolizer/elf:__subpackages__"])
+package(default_visibility = ["//:symbolizer"])
 
 cc_library(
     name = "dwarf",
@@ -10,11 +10,8 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//symbolizer/elf:demangle",
-        "//symbolizer/elf:folded",
-        "//symbolizer/elf:object_file",
-        "//symbolizer/elf:parsing",
-        "//symbolizer/elf/debug_files:compression",
+        "//symbolizer/elf/dwarf/reader",
+        "//symbolizer/elf/symbols:folded",
         "//third_party:dw",
     ],
 )

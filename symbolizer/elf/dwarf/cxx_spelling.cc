@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "symbolizer/elf/demangle.h"
+#include "symbolizer/elf/symbols/demangle.h"
 
 namespace profd {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "symbolizer/elf/folded.h"
+#include "symbolizer/elf/symbols/folded.h"
 
 namespace profd {
 namespace {
@@ -24,12 +24,12 @@ AddressRange CodeSpanOf(const ObjectFile& file) {
 
 std::unique_ptr<DebugInfo> DebugInfo::Open(const std::shared_ptr<const ObjectFile>& file,
                                            const std::shared_ptr<const ObjectFile>& supplement,
-                                           SymbolLookup symbol_at, Allowance& allowance,
+                                           SymbolLookup symbol_at, ParseBudget& budget,
                                            Problems& problems) {
-  std::unique_ptr<DwarfImage> image = DwarfImage::Open(file, allowance, problems);
+  std::unique_ptr<DwarfImage> image = DwarfImage::Open(file, budget, problems);
   if (image == nullptr) return nullptr;
   DieReader reader(std::move(image),
-                   supplement ? DwarfImage::Open(supplement, allowance, problems) : nullptr,
+                   supplement ? DwarfImage::Open(supplement, budget, problems) : nullptr,
                    CodeSpanOf(*file));
   return std::unique_ptr<DebugInfo>(
       new DebugInfo(std::move(reader), std::move(symbol_at), problems));
@@ -60,12 +60,12 @@ void DebugInfo::IndexUnits() {
 const std::string& DebugInfo::FoldedNameOf(const Dwarf_Die& unit,
                                            const UnitOutline::Function& function) {
   // Any more are an inline function's, and each would have to be read.
-  constexpr size_t kMostUnits = 8;
+  constexpr size_t kMaxUnits = 8;
   const auto [known, is_new] = folded_names_.try_emplace(function.entry);
   if (!is_new) return known->second;
   std::vector<Dwarf_Die> units = {unit};
   for (auto [claim, end] = claims_.equal_range(function.entry);
-       claim != end && units.size() < kMostUnits; ++claim) {
+       claim != end && units.size() < kMaxUnits; ++claim) {
     if (std::ranges::count(units, claim->second.cu, &Dwarf_Die::cu) == 0) {
       units.push_back(claim->second);
     }

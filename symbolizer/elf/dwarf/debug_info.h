@@ -17,11 +17,11 @@ class DebugInfo {
   // `supplement` may be null. The last two must outlive the result. Null if nothing can be used.
   static std::unique_ptr<DebugInfo> Open(const std::shared_ptr<const ObjectFile>& file,
                                          const std::shared_ptr<const ObjectFile>& supplement,
-                                         SymbolLookup symbol_at, Allowance& allowance,
+                                         SymbolLookup symbol_at, ParseBudget& budget,
                                          Problems& problems);
 
   // Innermost first. The last has the name of the address's symbol, if there is one. The answer
-  // is void unless the allowance may still go on afterwards. Code that several functions claim has
+  // is void unless the budget may still go on afterwards. Code that several functions claim has
   // one frame, with their FoldedName and no line.
   std::vector<SourceFrame> FramesAt(uint64_t address);
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "symbolizer/elf/dwarf/die_reader.h"
+#include "symbolizer/elf/dwarf/reader/die_reader.h"
 
 namespace profd {
 

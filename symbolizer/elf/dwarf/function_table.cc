@@ -1,7 +1,7 @@
 #include "symbolizer/elf/dwarf/function_table.h"
 
-#include "symbolizer/elf/demangle.h"
 #include "symbolizer/elf/dwarf/cxx_spelling.h"
+#include "symbolizer/elf/symbols/demangle.h"
 
 namespace profd {
 namespace {
@@ -33,7 +33,7 @@ const FunctionTable::Function& FunctionTable::OfInlinedCall(const Dwarf_Die& cal
     const Declaration declaration = Declaration::Of(reader_, *origin);
     entry->second = Locate(declaration);
     entry->second.name = NameOf(declaration, call);
-    reader_.allowance().Take(kBytesPerFunction + entry->second.name.size());
+    reader_.budget().Take(kBytesPerFunction + entry->second.name.size());
   }
   return entry->second;
 }
@@ -44,7 +44,7 @@ const FunctionTable::Function& FunctionTable::OfDefinition(const Dwarf_Die& func
   if (is_new) entry->second = Locate(Declaration::Of(reader_, function));
   if (needs_name && entry->second.name.empty()) {
     entry->second.name = NameOf(Declaration::Of(reader_, function), function);
-    reader_.allowance().Take(entry->second.name.size());
+    reader_.budget().Take(entry->second.name.size());
   }
   return entry->second;
 }

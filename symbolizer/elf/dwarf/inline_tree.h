@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "symbolizer/elf/dwarf/die_reader.h"
-#include "symbolizer/elf/range_map.h"
+#include "symbolizer/elf/dwarf/reader/die_reader.h"
+#include "symbolizer/elf/parsing/range_map.h"
 
 namespace profd {
 

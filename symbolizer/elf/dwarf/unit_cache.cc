@@ -18,7 +18,7 @@ const UnitOutline& UnitCache::OutlineOf(const Dwarf_Die& die) {
 const InlineTree* UnitCache::InlinesOf(const Dwarf_Die& function) {
   const auto [entry, is_new] = inlines_.try_emplace(function.addr);
   if (is_new) {
-    reader_.allowance().Take(kBytesPerEntry);
+    reader_.budget().Take(kBytesPerEntry);
     entry->second = InlineTree::Read(reader_, function);
     if (!entry->second) ReportCorrupt(function, ".debug_info");
   }
@@ -38,7 +38,7 @@ const std::string& UnitCache::PathOf(const Dwarf_Die& die, uint64_t file_index) 
   Lines& lines = LinesOf(die);
   const auto [entry, is_new] = lines.paths.try_emplace(file_index);
   if (is_new && lines.header) entry->second = lines.header->PathOf(file_index);
-  if (is_new) reader_.allowance().Take(kBytesPerEntry + entry->second.size());
+  if (is_new) reader_.budget().Take(kBytesPerEntry + entry->second.size());
   return entry->second;
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "symbolizer/elf/dwarf/inline_tree.h"
-#include "symbolizer/elf/dwarf/line_rows.h"
+#include "symbolizer/elf/dwarf/reader/line_rows.h"
 #include "symbolizer/elf/dwarf/unit_outline.h"
 
 namespace profd {

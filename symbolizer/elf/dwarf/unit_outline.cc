@@ -40,7 +40,7 @@ UnitOutline::UnitOutline(DieReader& reader, Dwarf_Die unit) : unit_(unit.cu) {
                           (can_nest_in_types && IsType(tag));
     descend = (is_scope || tag == DW_TAG_lexical_block) && dwarf_haschildren(&die) > 0;
     if (is_scope && descend) {
-      if (open.size() == kMaxDepth || !reader.allowance().Take(2 * sizeof(Scope))) {
+      if (open.size() == kMaxDepth || !reader.budget().Take(2 * sizeof(Scope))) {
         is_corrupt_ = true;
         break;
       }

@@ -1,13 +1,13 @@
 load("//tools:rules.bzl", "unit")
 
 package(default_visibility = [
+    "//:collector",
     "//:symbolizer",
-    "//:tests",
 ])
 
 unit(
     name = "frame_entry",
-    deps = ["//symbolizer/elf:parsing"],
+    deps = ["//symbolizer/elf/parsing:leb128"],
 )
 
 unit(

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbolizer/elf/leb128.h"
+#include "symbolizer/elf/parsing/leb128.h"
 
 namespace profd {
 namespace {

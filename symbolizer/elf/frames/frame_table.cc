@@ -14,11 +14,11 @@ namespace {
 constexpr uint64_t kLargestUnindexed = uint64_t{16} << 20;
 // The largest real ones, of interpreters' loops, are a tenth of this.
 constexpr uint64_t kLargestEntry = uint64_t{256} << 10;
-constexpr size_t kMostCommonEntries = 1024;
+constexpr size_t kMaxCommonEntries = 1024;
 constexpr size_t kClosestFences = 16;
-constexpr size_t kMostFences = 4096;
+constexpr size_t kMaxFences = 4096;
 // While listing. Real files have at most one for each source file.
-constexpr size_t kMostCommonsParsed = 1 << 16;
+constexpr size_t kMaxCommonsParsed = 1 << 16;
 
 // .eh_frame_hdr, as every linker writes it. Its addresses count from its own.
 struct IndexHeader {
@@ -57,7 +57,7 @@ FrameTable::FrameTable(Bytes eh_frame, FileAddress address)
 }
 
 bool FrameTable::UseIndex(const ObjectFile& file) {
-  SectionBlocks index(file, file.unwind_index());
+  SectionBlocks index(file, file.UnwindIndex());
   const auto header = ByteReader(index.At(0, sizeof(IndexHeader))).Read<IndexHeader>();
   if (header.version_and_encodings != kUsualIndex || header.count == 0 ||
       header.count > (index.size() - sizeof(header)) / sizeof(IndexRow)) {
@@ -72,7 +72,7 @@ void FrameTable::ListEntries() {
   for (uint64_t offset = 0; offset < kLargestUnindexed;) {
     const std::optional<EntryHeader> header = HeaderAt(offset);
     if (!header) break;
-    if (commons_parsed_ > kMostCommonsParsed) {
+    if (commons_parsed_ > kMaxCommonsParsed) {
       saw_damage_ = true;
       break;
     }
@@ -97,7 +97,7 @@ FrameTable::Listing FrameTable::ListingAt(size_t position) {
 }
 
 size_t FrameTable::CountUpTo(FileAddress address) {
-  const size_t spacing = std::max(kClosestFences, count_ / kMostFences);
+  const size_t spacing = std::max(kClosestFences, count_ / kMaxFences);
   fences_.resize((count_ + spacing - 1) / spacing);
   const size_t passed =
       std::partition_point(fences_.begin(), fences_.end(),
@@ -136,7 +136,7 @@ const CommonEntry* FrameTable::CommonAt(uint64_t offset) {
   if (!header || header->common || header->body.size() > CommonEntry::kLargest) return nullptr;
   std::optional<CommonEntry> common = CommonEntry::Parse(BodyOf(*header));
   if (!common) return nullptr;
-  if (commons_.size() >= kMostCommonEntries) commons_.clear();
+  if (commons_.size() >= kMaxCommonEntries) commons_.clear();
   return &(commons_[offset] = *std::move(common));
 }
 
@@ -166,6 +166,11 @@ AddressRange FrameTable::GapAround(FileAddress address) {
   const std::optional<FrameEntry> entry = ParseAt(before.offset);
   gap.start = entry ? entry->code.end : before.code_start + 1;
   return gap;
+}
+
+std::optional<FileAddress> FrameTable::LastStartUpTo(FileAddress address) {
+  const size_t count = CountUpTo(address);
+  return count == 0 ? std::nullopt : std::optional(FileAddress{ListingAt(count - 1).code_start});
 }
 
 size_t FrameTable::bytes_held() const {

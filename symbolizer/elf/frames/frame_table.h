@@ -24,6 +24,8 @@ class FrameTable {
   std::optional<FrameEntry> EntryAt(FileAddress address);
   // For an address that has no entry: the code between its neighbours.
   AddressRange GapAround(FileAddress address);
+  // The start of the last entry that begins at or before the address.
+  std::optional<FileAddress> LastStartUpTo(FileAddress address);
 
   // Whether any entry that was looked at made no sense.
   bool saw_damage() const { return saw_damage_; }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kBlockBytes = 16 * 1024;
 // 64 MiB. Past that it starts again.
-constexpr size_t kMostBlocks = 4096;
+constexpr size_t kMaxBlocks = 4096;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ Bytes SectionBlocks::Find(uint64_t offset, uint64_t size) {
   if (offset >= this->size()) return {};
   size = std::min(size, this->size() - offset);
   if (file_ == nullptr) return Bytes(contents_).subspan(offset, size);
-  if (blocks_.size() >= kMostBlocks) {
+  if (blocks_.size() >= kMaxBlocks) {
     blocks_.clear();
     latest_ = {};
   }

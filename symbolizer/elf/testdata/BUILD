@@ -2,10 +2,7 @@ load(":fixtures.bzl", "all_fixtures", "fixture", "split")
 
 package(
     default_testonly = True,
-    default_visibility = [
-        "//:symbolizer",
-        "//:tests",
-    ],
+    default_visibility = ["//visibility:public"],
 )
 
 LINKERS = [

@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kLeastRatio = 25;
 constexpr double kLeastRatioWithInlines = 40;
-constexpr double kMostOwnMegabytes = 64;
+constexpr double kMaxOwnMegabytes = 64;
 // The one workload that has debug information, and a function that is always inlined there.
 constexpr char kWithDebugInfo[] = "python3";
 constexpr char kInlinedFunction[] = "Py_DECREF";
@@ -157,7 +157,7 @@ void MeasureCosts(const BenchPlan& plan, BenchResults& results) {
     const Figures& of_workload = figures[name];
     results.Add({"The daemon's own memory, " + name, "under 64 MB",
                  absl::StrFormat("%.0f MB", of_workload.own_megabytes.Median()),
-                 of_workload.own_megabytes.Median() < kMostOwnMegabytes,
+                 of_workload.own_megabytes.Median() < kMaxOwnMegabytes,
                  absl::StrFormat("just after a fetch with lines: %.0f MB",
                                  of_workload.fetched_megabytes.Median())});
   }

@@ -11,8 +11,8 @@
 namespace profd::testing {
 namespace {
 
-constexpr double kMostPoints = 0.5;
-constexpr double kMostPingPongPercent = 10;
+constexpr double kMaxPoints = 0.5;
+constexpr double kMaxPingPongPercent = 10;
 
 class Runner {
  public:
@@ -73,7 +73,7 @@ void MeasureSlowdown(const BenchPlan& plan, BenchResults& results) {
   }
   results.Add(
       {"A busy loop's slowdown at 1 kHz", "within 0.5 points of a reader that only drains",
-       gap.Describe(" points", 2), gap.Median() <= kMostPoints,
+       gap.Describe(" points", 2), gap.Median() <= kMaxPoints,
        absl::StrFormat("profd: %.1f%%; the reader: %.1f%%", profd.Median(), drain.Median())});
 }
 
@@ -90,8 +90,7 @@ void MeasurePingPong(const BenchPlan& plan, BenchResults& results) {
     if (lap % 5 == 0) perf.Add(PercentOver(runner.LapUnder<PerfRun>(), after));
   }
   results.Add({"A pipe ping-pong's slowdown", "under 10%", profd.Describe("%"),
-               profd.Median() < kMostPingPongPercent,
-               "`perf record -p`: " + perf.Describe("%", 0)});
+               profd.Median() < kMaxPingPongPercent, "`perf record -p`: " + perf.Describe("%", 0)});
 }
 
 }  // namespace profd::testing

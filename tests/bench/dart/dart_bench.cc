@@ -12,7 +12,7 @@
 namespace profd::testing {
 namespace {
 
-constexpr double kMostPercent = 5;
+constexpr double kMaxPercent = 5;
 constexpr int kPairs = 21;
 
 // Rounds come in pairs, in alternating order, so that a noisy host affects both alike.
@@ -34,8 +34,8 @@ bool Compare(const char* label, const Argv& command) {
     slowdowns.Add(100 * ((pair % 2 == 0 ? first / second : second / first) - 1));
   }
   std::printf("%-12s slowed by %s, in median and quartiles; target %.0f%%\n", label,
-              slowdowns.Describe("%").c_str(), kMostPercent);
-  return slowdowns.Median() <= kMostPercent;
+              slowdowns.Describe("%").c_str(), kMaxPercent);
+  return slowdowns.Median() <= kMaxPercent;
 }
 
 bool Run() {

@@ -3,7 +3,7 @@ cc_binary(
     testonly = True,
     srcs = ["page_bench.cc"],
     deps = [
-        "//export:saved",
+        "//export/formats:saved",
         "//export/html:viewer_page",
         "//profile/testing:profile_maker",
         "//tests/views:browser",

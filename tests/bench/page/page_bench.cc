@@ -8,17 +8,17 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "export/formats/saved.h"
 #include "export/html/viewer_page.h"
-#include "export/saved.h"
 #include "profile/testing/profile_maker.h"
-#include "profile/view.h"
+#include "profile/view/view.h"
 #include "tests/views/browser.h"
 
 namespace profd::testing {
 namespace {
 
-constexpr double kMostDrawMs = 1000;
-constexpr double kMostZoomMs = 50;
+constexpr double kMaxDrawMs = 1000;
+constexpr double kMaxZoomMs = 50;
 constexpr int kNodes = 200'000;
 constexpr int kFunctions = 10'000;
 constexpr int kSamples = 100'000;
@@ -106,8 +106,8 @@ bool ReportZooms(const char* label, Browser& browser) {
     in.push_back(ms);
     out.push_back(TimeClick(browser, browser.PointIn("#reset-zoom", {0.5, 0.5})));
   }
-  const bool met = Report(label, in, kMostZoomMs);
-  return Report("  and back out", out, kMostZoomMs) && met;
+  const bool met = Report(label, in, kMaxZoomMs);
+  return Report("  and back out", out, kMaxZoomMs) && met;
 }
 
 bool Run(const v1::Profile& profile) {
@@ -134,7 +134,7 @@ bool Run(const v1::Profile& profile) {
     draws.push_back(std::stod(browser.Evaluate("drawn")));
     completions.push_back(std::stod(browser.Evaluate("complete")));
   }
-  bool met = Report("Open and draw", draws, kMostDrawMs);
+  bool met = Report("Open and draw", draws, kMaxDrawMs);
   Report("  with the callers", completions);
   met &= ReportZooms("Zoom in", browser);
   Report("Invert", {TimeClick(browser, browser.PointIn("#inverted + span", {0.5, 0.5}))});

@@ -5,9 +5,10 @@ cc_binary(
     srcs = ["replay_bench.cc"],
     data = ["//tests/programs:large_compile.cc"],
     deps = [
-        "//collector/perf:cpu_rings",
+        "//collector:live_host",
+        "//collector/perf/ring:cpu_rings",
         "//collector/proc:cpus",
-        "//daemon/targets:target_table",
+        "//engine/tracking:target_table",
         "//tests/bench/support:exit_status",
         "//tests/bench/support:readings",
         "//tests/support:subprocess",

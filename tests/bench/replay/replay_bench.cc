@@ -6,10 +6,11 @@
 #include <cstdio>
 #include <thread>
 
-#include "collector/perf/cpu_rings.h"
+#include "collector/live_host.h"
 #include "collector/perf/perf_event.h"
+#include "collector/perf/ring/cpu_rings.h"
 #include "collector/proc/cpus.h"
-#include "daemon/targets/target_table.h"
+#include "engine/tracking/target_table.h"
 #include "tests/bench/support/exit_status.h"
 #include "tests/bench/support/readings.h"
 #include "tests/support/subprocess.h"
@@ -30,7 +31,7 @@ constexpr uint64_t kSamples = 7000;
 // Its rings are filled once, and never give their room back.
 class Recording final : public Sampler {
  public:
-  absl::Status Attach(const ProcDir& process, pid_t /*root*/, bool /*follow_children*/) override {
+  absl::Status Attach(const Process& process, pid_t /*root*/, bool /*follow_children*/) override {
     ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
     ASSIGN_OR_RETURN(rings_, MapRings(cpus, kRingBytes));
     for (const CpuRing& ring : rings_) {
@@ -59,7 +60,7 @@ class Recording final : public Sampler {
     const auto deliver = [&](size_t, const Record& record) {
       if (record.type() == PERF_RECORD_SAMPLE) sink.OnSample(record.ToSample());
     };
-    MergeRings(all, until, deliver, [&] { sink.Settle(); });
+    MergeRings(all, until, deliver, [&] { sink.Flush(); });
   }
 
   void Detach(const ProcessFamily&) override {}
@@ -83,10 +84,10 @@ class Recording final : public Sampler {
 // Each sample's frames, in order.
 std::vector<uint64_t> StoredFrames(const Recorder& recorder) {
   std::vector<uint64_t> frames;
-  for (const auto& segment : recorder.store(SampleKind::kCpu).TakeSnapshot({})) {
+  for (const auto& segment : recorder.cpu_log().store.TakeSnapshot({})) {
     for (const StoredSample& sample : segment->samples) {
       for (uint32_t at = sample.stack; at != 0; at = segment->stacks.CallersOf(at))
-        frames.push_back(segment->stacks.LeafOf(at));
+        frames.push_back(segment->stacks.LeafOf(at).bits());
     }
   }
   return frames;
@@ -104,9 +105,10 @@ bool Compare() {
 
   Recording recording;
   // No segment of so small a buffer holds a stack from the round before.
-  Recorder recorder(size_t{16} << 20, /*depth=*/512, /*continue_stacks=*/false);
-  TargetTable targets(recording, recorder, LimitsFor(4096), /*may_inject=*/false);
-  targets.Add(compiler, /*held=*/false, /*follow_children=*/false).value();
+  Recorder recorder(LiveHost(), size_t{16} << 20, /*depth=*/512, /*continue_stacks=*/false);
+  TargetTable targets(LiveHost(), recording, recorder, /*may_inject=*/false);
+  targets.Add(std::make_shared<const ProcDir>(compiler), /*held=*/false, /*follow_children=*/false)
+      .value();
   if (const absl::Status status =
           recording.Attach(compiler, compiler.pid(), /*follow_children=*/false);
       !status.ok())
@@ -117,22 +119,22 @@ bool Compare() {
   kill(compiler.pid(), SIGSTOP);
 
   // Returns the samples a second.
-  const auto replay = [&](size_t lanes, int passes = kPassesPerRound) {
-    // So that the target stays within its share.
+  const auto replay = [&](size_t workers, int passes = kPassesPerRound) {
+    // So that the target stays within its quota.
     std::this_thread::sleep_for(passes * milliseconds(10));
-    recorder.SetLanes(lanes);
+    recorder.SetWorkers(workers);
     const uint64_t before = targets.offered();
     const MonoTime start = Now();
     for (int pass = 0; pass < passes; ++pass) targets.Drain(start);
     return (targets.offered() - before) / std::chrono::duration<double>(Now() - start).count();
   };
   std::array<std::vector<uint64_t>, 2> frames;
-  for (const size_t lanes : {1, 2}) {
+  for (const size_t workers : {1, 2}) {
     recorder.Clear(Now());
-    replay(lanes, 1);
-    frames[lanes - 1] = StoredFrames(recorder);
+    replay(workers, 1);
+    frames[workers - 1] = StoredFrames(recorder);
   }
-  const uint64_t samples = recorder.store(SampleKind::kCpu).stored();
+  const uint64_t samples = recorder.cpu_log().store.stored();
   std::array<Readings, 2> rates;
   Readings ratios;
   for (int round = 0; round < kRounds; ++round) {
@@ -142,7 +144,7 @@ bool Compare() {
     rates[1].Add(two);
     ratios.Add(two / one);
   }
-  if (targets.shares().drops().thinned > 0) throw std::runtime_error("samples were thinned");
+  if (targets.quotas().drops().thinned > 0) throw std::runtime_error("samples were thinned");
 
   std::printf("%lu samples of cc1plus, median of %d interleaved rounds\n", samples, kRounds);
   std::printf("One thread:  %s\n", rates[0].Describe(" a second", 0).c_str());

@@ -16,7 +16,7 @@
 namespace profd::testing {
 namespace {
 
-constexpr double kMostGrowth = 12;
+constexpr double kMaxGrowth = 12;
 
 struct Case {
   const char* name;
@@ -71,7 +71,7 @@ bool Compare(const Case& test, int rounds) {
   }
   const double cpu = whole.cpu_seconds.Median() / tenth.cpu_seconds.Median();
   const double memory = whole.megabytes.Median() / tenth.megabytes.Median();
-  const bool met = cpu <= kMostGrowth && memory <= kMostGrowth;
+  const bool met = cpu <= kMaxGrowth && memory <= kMaxGrowth;
   std::printf("| %s | %s | %.1f | %s | %.1f | %s |\n", test.name,
               whole.cpu_seconds.Describe(" s", 2).c_str(), cpu,
               whole.megabytes.Describe(" MB", 0).c_str(), memory, met ? "met" : "**missed**");

@@ -18,8 +18,8 @@ namespace {
 using std::chrono::seconds;
 
 constexpr int kIdleTargets = 200;
-constexpr double kMostCores = 0.01;
-constexpr double kMostMegabytes = 200;
+constexpr double kMaxCores = 0.01;
+constexpr double kMaxMegabytes = 200;
 // Two busy threads for an hour, at the service's period.
 constexpr uint64_t kSamplesPerHour = 2 * 100 * 3600;
 // What the allocator may move by.
@@ -86,7 +86,7 @@ bool Run(const std::string& buffer) {
   const Bench bench(buffer);
   bench.Cores(seconds(3));
   const double cores = bench.Cores(seconds(30));
-  std::printf("%.2f%% of a core (target %.0f%%), %.1f MB resident\n", 100 * cores, 100 * kMostCores,
+  std::printf("%.2f%% of a core (target %.0f%%), %.1f MB resident\n", 100 * cores, 100 * kMaxCores,
               bench.Megabytes());
   bench.Ctl({"set", "--period=100us"});
   // The buffer is bounded, not preallocated, so memory grows until it is full.
@@ -97,8 +97,8 @@ bool Run(const std::string& buffer) {
   const double growth = bench.Megabytes() - full;
   std::printf(
       "an hour with the buffer full adds %.1f MB, to %.1f MB (target: none, and under %.0f)\n",
-      growth, full + growth, kMostMegabytes);
-  return cores < kMostCores && growth < kFlatMegabytes && full + growth < kMostMegabytes;
+      growth, full + growth, kMaxMegabytes);
+  return cores < kMaxCores && growth < kFlatMegabytes && full + growth < kMaxMegabytes;
 }
 
 }  // namespace

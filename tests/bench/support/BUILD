@@ -26,5 +26,5 @@ unit(name = "readings")
 cc_binary(
     name = "code_mill",
     srcs = ["code_mill.cc"],
-    deps = ["//symbolizer/jit:jitdump_writer"],
+    deps = ["//symbolizer/jit/jitdump:jitdump_writer"],
 )

@@ -13,7 +13,7 @@
 #include <string>
 #include <thread>
 
-#include "symbolizer/jit/jitdump_writer.h"
+#include "symbolizer/jit/jitdump/jitdump_writer.h"
 
 namespace profd::testing {
 namespace {

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace profd::testing {
 namespace {

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "symbolizer/jit/jitdump_writer.h"
+#include "symbolizer/jit/jitdump/jitdump_writer.h"
 
 namespace {
 

@@ -12,7 +12,7 @@
 
 #include "agent/sdk/profd.h"
 #include "base/clock.h"
-#include "symbolizer/jit/jitdump_writer.h"
+#include "symbolizer/jit/jitdump/jitdump_writer.h"
 
 namespace {
 

@@ -1,13 +1,13 @@
-#include "collector/heap/hold/x86_64/borrowed_thread.h"
+#include "collector/heap/hold/borrowed_thread.h"
 
 #include <linux/rseq.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 
+#include "arch/x86_64/assembler.h"
 #include "collector/heap/refusal.h"
-#include "collector/heap/x86_64/assembler.h"
-#include "collector/ptrace/x86_64/stopped_thread.h"
+#include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
 namespace {

@@ -1,4 +1,4 @@
-#include "collector/heap/hold/x86_64/short_transfer.h"
+#include "collector/heap/hold/short_transfer.h"
 
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -9,8 +9,8 @@
 #include <climits>
 #include <cstring>
 
+#include "arch/x86_64/assembler.h"
 #include "collector/heap/hold/descriptor.h"
-#include "collector/heap/x86_64/assembler.h"
 
 namespace profd {
 namespace {

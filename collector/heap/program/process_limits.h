@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "base/status.h"
+#include "collector/heap/program/free_space.h"
+#include "collector/proc/proc_dir.h"
+
+namespace profd {
+
+// Of /proc/PID/stat, numbered as in proc(5).
+enum class StatField : uint8_t {
+  kFlags = 9,
+  kChildrensFaults = 11,
+  kStartOfStack = 28,
+  kStartOfBreak = 47
+};
+uint64_t ReadStatField(const ProcDir& process, StatField field, pid_t tid = 0);
+
+// The program break can still grow by `break_growth`.
+FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps,
+                      uint64_t break_growth);
+
+// Where the first thread's stack pointer can be, as far as can be told.
+AddressRange MainStackOf(const ProcDir& process, const std::vector<MapsEntry>& maps);
+
+// Refuses if the agent would take more than a quarter of what a limit leaves the process.
+absl::Status CheckRoomForAgent(const ProcDir& process, const std::vector<MapsEntry>& maps,
+                               uint64_t bytes, uint64_t mappings);
+
+// What the process has locked in memory.
+uint64_t LockedKibibytes(const ProcDir& process);
+
+}  // namespace profd

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include <cstdlib>
+#include <memory>
+
+namespace profd {
+
+// The programs and maps of a BPF object file that is built into profd.
+class BpfObject {
+ public:
+  BpfObject() = default;
+  // The result is empty if libbpf cannot parse the bytes.
+  BpfObject(const char* start, const char* end) {
+    // A refusal is normal without privilege, and libbpf would print its own advice.
+    if (getenv("PROFD_DEBUG_BPF") == nullptr) libbpf_set_print(nullptr);
+    object_.reset(bpf_object__open_mem(start, end - start, nullptr));
+  }
+
+  explicit operator bool() const { return object_ != nullptr; }
+
+  // Hands it to the kernel. If false, errno says why.
+  bool Load() { return object_ != nullptr && bpf_object__load(object_.get()) == 0; }
+
+  // Null if there is none. A map can be configured until Load.
+  bpf_map* Map(const char* name) const { return bpf_object__find_map_by_name(object_.get(), name); }
+  // These are negative until Load.
+  int MapFd(const char* name) const { return bpf_map__fd(Map(name)); }
+  int ProgramFd(const char* name) const {
+    return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
+  }
+
+ private:
+  std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_{nullptr, bpf_object__close};
+};
+
+}  // namespace profd

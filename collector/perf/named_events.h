@@ -1,0 +1,67 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <span>
+#include <string>
+#include <tuple>
+
+#include "collector/perf/double_detector.h"
+#include "collector/perf/ring/cpu_rings.h"
+#include "collector/sampler.h"
+
+namespace profd {
+
+// Samples perf events other than the clock, such as page faults. They write to a sampler's own
+// rings, so their samples come in order with the mappings, and lock no more memory.
+class NamedEvents {
+ public:
+  struct Lost {
+    uint64_t certain = 0;
+    // Before Linux 6.0 the kernel does not say whose records a ring has dropped.
+    uint64_t at_most = 0;
+  };
+
+  // These two are as in Sampler.
+  static absl::Status Check(const std::string& name);
+  absl::StatusOr<std::unique_ptr<EventStream>> Open(const Process& process,
+                                                    const EventRequest& request,
+                                                    const SamplerConfig& config,
+                                                    std::span<const CpuRing> rings);
+
+  // Delivers the record if one of these events wrote it, and returns whether one did.
+  bool Take(size_t ring, const Record& record) {
+    return !events_.empty() && record.type() != PERF_RECORD_LOST && TakeIfOwn(ring, record);
+  }
+  void NoteAnnouncedLoss(uint64_t records);
+  // To be called once all records from before `until` have been offered.
+  void FinishDrain(MonoTime until);
+
+  // It reads each event, which interrupts a CPU.
+  Lost CountLost() const;
+
+ private:
+  class Stream;
+  struct Event {
+    // Both are empty once it is closed. Its records may still be in a ring then.
+    ScopedFd fd;
+    const Stream* stream = nullptr;
+    MonoTime closed_at = MonoTime::max();
+  };
+
+  bool TakeIfOwn(size_t ring, const Record& record);
+  void Close(Event& event);
+
+  // By the kernel's id.
+  absl::flat_hash_map<uint64_t, Event> events_;
+  // By the event's name, the ring and the thread: at a context switch, a thread writes only one
+  // record for each event before another thread's come between.
+  absl::flat_hash_map<std::tuple<std::string_view, size_t, pid_t>, DoubleDetector> detectors_;
+  MonoTime detectors_since_;
+  bool has_closed_events_ = false;
+  bool kernel_counts_losses_ = true;
+  uint64_t lost_by_closed_events_ = 0;
+  uint64_t lost_by_anyone_ = 0;
+};
+
+}  // namespace profd

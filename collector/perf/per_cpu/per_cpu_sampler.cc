@@ -1,0 +1,285 @@
+#include "collector/perf/per_cpu/per_cpu_sampler.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <climits>
+
+#include "collector/perf/named_events.h"
+#include "collector/perf/per_cpu/cpu_events.h"
+#include "collector/perf/per_cpu/probe_channel.h"
+#include "collector/perf/per_cpu/short_copies.h"
+#include "collector/perf/per_cpu/target_filter.h"
+#include "collector/perf/sample_clock.h"
+#include "collector/proc/cpus.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kProcessRingBytes = 512 * 1024;
+constexpr size_t kLargestProcessRecord = PATH_MAX + 256;
+
+// Process records have rings of their own, so that a flood of samples cannot push out the mapping
+// that later samples need, and so that each loss is counted under its true cause.
+class PerCpuSampler final : public Sampler {
+ public:
+  PerCpuSampler(const SamplerConfig& config, TargetFilter filter, std::vector<CpuRing> sample_rings,
+                std::vector<CpuRing> process_rings)
+      : config_(config),
+        filter_(std::move(filter)),
+        samples_(std::move(sample_rings)),
+        processes_(std::move(process_rings)) {
+    ListReaders();
+  }
+
+  // Fails where the kernel would refuse the events, without sampling anything.
+  absl::Status Probe() const {
+    std::vector<CpuEvents::Opened> opened;
+    return samples_.Open(SamplingAttributes(config_, true), 0, filter_, opened);
+  }
+
+  absl::Status Attach(const Process& process, pid_t root, bool follow_children) override {
+    absl::Status status = roots_.empty() ? StartEvents() : absl::OkStatus();
+    if (status.ok()) status = filter_.Add(process.pid(), follow_children);
+    if (status.ok()) roots_.insert(root);
+    if (roots_.empty()) StopEvents();
+    return status;
+  }
+
+  void Detach(const ProcessFamily& family) override {
+    for (const Process* member : family.members) filter_.Remove(member->pid());
+    if (family.members.empty()) filter_.Remove(family.root);
+    roots_.erase(family.root);
+    if (roots_.empty()) StopEvents();
+  }
+
+  void Include(pid_t pid) override { filter_.Add(pid, /*follow_children=*/true).IgnoreError(); }
+  void Release(pid_t pid) override { filter_.Remove(pid); }
+
+  bool HaveCpusChanged() override { return filter_.CountHotplugSteps() != hotplug_steps_; }
+
+  absl::Status Reconfigure(const SamplerConfig& config,
+                           std::span<const ProcessFamily> /*families*/) override {
+    // A CPU that is still on its way takes a later step, and so brings this about again.
+    const uint64_t steps = filter_.CountHotplugSteps();
+    const bool cpus_changed = steps != hotplug_steps_;
+    if (cpus_changed) RETURN_IF_ERROR(FollowCpus());
+    if (!roots_.empty()) RETURN_IF_ERROR(StartClocks(config));
+    config_ = config;
+    hotplug_steps_ = steps;
+    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/cpus_changed);
+    if (cpus_changed) probes_.Reopen(samples_.rings(), filter_);
+    return absl::OkStatus();
+  }
+
+  std::optional<Duration> TakeCpuTimeAtExit(pid_t pid) override {
+    return filter_.TakeCpuTimeAtExit(pid);
+  }
+
+  absl::Status AddTickProbe(pid_t pid, const TickProbe& probe) override {
+    RETURN_IF_ERROR(probes_.Open(samples_.rings(), filter_));
+    return filter_.AddTickProbe(pid, probe);
+  }
+
+  void RemoveTickProbe(pid_t pid) override { filter_.RemoveTickProbe(pid); }
+
+  absl::Status CheckEvent(const std::string& name) override { return NamedEvents::Check(name); }
+
+  absl::StatusOr<std::unique_ptr<EventStream>> OpenEvent(const Process& process,
+                                                         const EventRequest& request) override {
+    return named_.Open(process, request, config_, samples_.rings());
+  }
+
+  void Drain(MonoTime until, EventSink& sink) override {
+    if (until > starters_end_) samples_.CloseTemporary();
+    bool missed = false;
+    for (CpuRing& ring : processes_.rings()) {
+      ring.reader.Refresh();
+      missed |= ring.reader.free_bytes() < kLargestProcessRecord;
+    }
+    // The filter's count gives away lost ticks, but not the lost samples of named events.
+    for (CpuRing& ring : samples_.rings()) {
+      ring.reader.Refresh();
+      saw_loss_ |= ring.reader.free_bytes() <= kLargestPerfStackCopy;
+    }
+    const auto deliver = [&](size_t ring, const Record& record) {
+      const bool of_samples = ring < samples_.rings().size();
+      if (of_samples && named_.Take(ring, record)) return;
+      switch (record.type()) {
+        case PERF_RECORD_SAMPLE:
+          if (!of_samples || probes_.Take(ring, record)) break;
+          DeliverSample(ring, record, sink);
+          break;
+        case PERF_RECORD_LOST:
+          (of_samples ? samples_ : processes_).NoteAnnouncedLoss(record.LostCount());
+          if (of_samples) named_.NoteAnnouncedLoss(record.LostCount());
+          missed |= !of_samples;
+          saw_loss_ = true;
+          probes_.Forget(ring);
+          break;
+        case PERF_RECORD_THROTTLE:
+          ++losses_.throttles;
+          break;
+        default:
+          record.DeliverProcessEvent(sink);
+      }
+    };
+    MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
+    named_.FinishDrain(until);
+    saw_loss_ |= missed;
+    if (missed) sink.OnEventsMissed();
+  }
+
+  std::vector<int> WakeDescriptors() const override {
+    std::vector<int> descriptors;
+    for (const CpuEvents* events : {&samples_, &processes_}) {
+      for (const CpuRing& ring : events->rings()) descriptors.push_back(ring.owner.get());
+    }
+    return descriptors;
+  }
+
+  std::optional<uint64_t> CountTaken() override {
+    return taken_ = samples_.counts_losses() ? filter_.CountKept() : std::nullopt;
+  }
+
+  // Each read of an event interrupts its CPU and waits for it, so there must be a sign of loss.
+  SamplerLosses Losses() override {
+    if (std::exchange(saw_loss_, false) || !taken_ || *taken_ > delivered_ + losses_.ring_full) {
+      const NamedEvents::Lost of_named = named_.CountLost();
+      losses_.event_samples = of_named.at_most;
+      losses_.ring_full = samples_.Lost(
+          {.samples = short_copies_.Lost(), .other_records = probes_.Lost() + of_named.certain});
+      losses_.process_records = processes_.Lost({});
+    }
+    return losses_;
+  }
+
+  SamplerInfo Info() const override {
+    return {.name = "perf",
+            .events = "per-cpu",
+            .samples_kernel = true,
+            .blind_spot =
+                "ticks that the host delivered late or never, as an emulator does, or "
+                "short bursts after timers with much slack, which "
+                "--events=per-thread samples better",
+            .ring_bytes = RingBytes(samples_.rings().front()),
+            .affordable_stack_copy = AffordableStackCopy(samples_.rings().front(), config_.period),
+            .advice = RingAdvice(samples_.rings().front())};
+  }
+
+ private:
+  void ListReaders() {
+    readers_.clear();
+    for (CpuEvents* events : {&samples_, &processes_}) {
+      for (CpuRing& ring : events->rings()) readers_.push_back(&ring.reader);
+    }
+  }
+
+  void DeliverSample(size_t ring, const Record& record, EventSink& sink) {
+    ++delivered_;
+    SampleEvent sample = record.ToSample(
+        short_copies_.Wrote(ring, record) ? Record::Period::kInRawData : Record::Period::kInField);
+    // The record has the period of just one of the clocks.
+    sample.period = sample.origin.time < clocks_started_ ? earlier_period_ : period_;
+    sink.OnSample(probes_.Complete(ring, sample));
+  }
+
+  absl::Status FollowCpus() {
+    absl::Status status = AddMissingRings(processes_.rings());
+    if (status.ok()) status = AddMissingRings(samples_.rings());
+    ListReaders();
+    RETURN_IF_ERROR(status);
+    if (roots_.empty()) return absl::OkStatus();
+    ++losses_.cpu_changes;
+    return StartProcessRecords();
+  }
+
+  absl::Status StartProcessRecords() {
+    perf_event_attr attributes = SilentAttributes();
+    AddProcessRecords(attributes);
+    std::vector<CpuEvents::Opened> opened;
+    for (size_t ring = 0; ring < processes_.rings().size(); ++ring) {
+      RETURN_IF_ERROR(processes_.Open(attributes, ring, filter_, opened));
+    }
+    processes_.CloseAll();
+    for (CpuEvents::Opened& event : opened) RETURN_IF_ERROR(processes_.Start(std::move(event)));
+    return absl::OkStatus();
+  }
+
+  absl::Status StartClocks(const SamplerConfig& config) {
+    std::vector<CpuEvents::Opened> clocks;
+    std::vector<CpuEvents::Opened> starters;
+    for (size_t ring = 0; ring < samples_.rings().size(); ++ring) {
+      perf_event_attr attributes = SamplingAttributes(config, true);
+      RETURN_IF_ERROR(samples_.Open(attributes, ring, filter_, starters));
+      for (const Duration period : CpuClockPeriods(config.period, random_)) {
+        attributes.sample_period = period.count();
+        RETURN_IF_ERROR(samples_.Open(attributes, ring, filter_, clocks));
+      }
+    }
+    samples_.CloseAll();
+    earlier_period_ = std::exchange(period_, config.period);
+    clocks_started_ = Now();
+    auto clock = clocks.begin();
+    for (CpuEvents::Opened& starter : starters) {
+      const size_t ring = starter.ring;
+      starters_end_ = Now() + StarterClockTime(period_);
+      filter_.LimitStarter(samples_.rings()[ring].cpu, period_, starters_end_);
+      RETURN_IF_ERROR(samples_.Start(std::move(starter), /*temporary=*/true));
+      for (; clock != clocks.end() && clock->ring <= ring; ++clock) {
+        RETURN_IF_ERROR(samples_.Start(std::move(*clock)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartEvents() {
+    RETURN_IF_ERROR(StartProcessRecords());
+    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/false);
+    return StartClocks(config_);
+  }
+
+  void StopEvents() {
+    samples_.CloseAll();
+    processes_.CloseAll();
+  }
+
+  SamplerConfig config_;
+  TargetFilter filter_;
+  // They have no events while nothing is attached.
+  CpuEvents samples_;
+  CpuEvents processes_;
+  ClockRandom random_{std::random_device()()};
+  // The mean periods of the clocks that run, and of those before them.
+  Duration period_{};
+  Duration earlier_period_{};
+  MonoTime clocks_started_;
+  MonoTime starters_end_;
+  uint64_t hotplug_steps_ = 0;
+  ProbeChannel probes_;
+  ShortCopies short_copies_;
+  NamedEvents named_;
+  // The sample rings first.
+  std::vector<PerfRingReader*> readers_;
+  absl::flat_hash_set<pid_t> roots_;
+  SamplerLosses losses_;
+  // As of the last CountTaken.
+  std::optional<uint64_t> taken_;
+  uint64_t delivered_ = 0;
+  bool saw_loss_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Sampler>> CreatePerCpuSampler(const SamplerConfig& config) {
+  ASSIGN_OR_RETURN(TargetFilter filter, TargetFilter::Load());
+  ASSIGN_OR_RETURN(const std::vector<int> cpus, OnlineCpus());
+  ASSIGN_OR_RETURN(auto process_rings, MapRings(cpus, kProcessRingBytes));
+  ASSIGN_OR_RETURN(auto sample_rings,
+                   MapRings(cpus, PreferredRingBytes(cpus.size(), config.period)));
+  auto sampler = std::make_unique<PerCpuSampler>(config, std::move(filter), std::move(sample_rings),
+                                                 std::move(process_rings));
+  RETURN_IF_ERROR(sampler->Probe());
+  return sampler;
+}
+
+}  // namespace profd

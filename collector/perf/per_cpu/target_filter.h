@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/io/scoped_fd.h"
+#include "base/io/scoped_mmap.h"
+#include "base/status.h"
+#include "collector/kernel/bpf_object.h"
+#include "collector/tick_probe.h"
+
+namespace profd {
+
+// The BPF program that confines host-wide events to a set of processes. The kernel adds their
+// children to the set and removes processes that exit. All of it goes when profd does.
+class TargetFilter {
+ public:
+  static absl::StatusOr<TargetFilter> Load();
+
+  // If false, errno says why.
+  bool ApplyTo(const ScopedFd& event) const;
+
+  absl::Status Add(pid_t pid, bool follow_children);
+  void Remove(pid_t pid);
+  // For a process that has exited. Empty if it is not known.
+  std::optional<Duration> TakeCpuTimeAtExit(pid_t pid);
+
+  // On that CPU, it drops the ticks that a clock of that period makes after `until`.
+  void LimitStarter(int cpu, Duration period, MonoTime until);
+  // It grows whenever a CPU goes online or offline, as all but one do in a suspend.
+  uint64_t CountHotplugSteps() const;
+
+  // How many samples it has let through.
+  std::optional<uint64_t> CountKept() const;
+
+  // From now on, a record of TickData precedes each sample of the process.
+  absl::Status AddTickProbe(pid_t pid, const TickProbe& probe);
+  void RemoveTickProbe(pid_t pid);
+  // The event that writes those records on a CPU. If false, errno says why.
+  bool SetOutput(int cpu, const ScopedFd& event);
+
+  // The same for samples whose stack fits in the short copy with that number.
+  bool SetShortCopy(size_t size, int cpu, const ScopedFd& event);
+  void RemoveShortCopy(size_t size, int cpu);
+
+ private:
+  TargetFilter() = default;
+
+  BpfObject object_;
+  std::vector<ScopedFd> tracepoints_;
+  int program_ = -1;
+  int targets_ = -1;
+  int exited_ = -1;
+  int starters_ = -1;
+  ScopedMmap hotplug_steps_;
+  int tick_probes_ = -1;
+  int outputs_ = -1;
+  int kept_ = -1;
+  std::vector<int> short_copies_;
+};
+
+}  // namespace profd

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "base/io/scoped_fd.h"
+#include "base/io/scoped_mmap.h"
+#include "base/status.h"
+#include "collector/perf/ring/ring.h"
+
+namespace profd {
+
+// One CPU's ring. A silent event on profd itself owns it, so it outlives the events that write to
+// it.
+struct CpuRing {
+  int cpu = 0;
+  ScopedFd owner;
+  ScopedMmap memory;
+  PerfRingReader reader;
+
+  // Makes a disabled event on the same CPU write here, and enables it. If false, errno says why.
+  bool Start(const ScopedFd& event) const;
+};
+
+// The size for each of the sample rings, when nothing limits locked memory. Wakeups cost more than
+// samples do, and a larger ring needs fewer.
+size_t PreferredRingBytes(size_t cpu_count, Duration period);
+
+// Maps a ring for each CPU, halving `preferred_bytes` until they fit the limit on locked memory.
+absl::StatusOr<std::vector<CpuRing>> MapRings(const std::vector<int>& cpus, size_t preferred_bytes);
+
+// The CPUs that are online and have no ring.
+std::vector<int> CpusWithoutRing(const std::vector<CpuRing>& rings);
+// Appends rings for those, of the same size as the first if they fit.
+absl::Status AddMissingRings(std::vector<CpuRing>& rings);
+
+size_t RingBytes(const CpuRing& ring);
+
+// The largest copy with which the ring still covers the time that profd may wait for a CPU.
+uint32_t AffordableStackCopy(const CpuRing& ring, Duration period);
+
+// A sentence for `profctl status` if the rings are so small that they cost samples, else none.
+std::vector<std::string> RingAdvice(const CpuRing& ring);
+
+}  // namespace profd

@@ -1,0 +1,45 @@
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "unit")
+
+package(default_visibility = ["//:daemon"])
+
+unit(
+    name = "rpc",
+    deps = [
+        ":rpc_service",
+        "//daemon:options",
+        "//daemon/access:handed_connections",
+        "//daemon/settings:address",
+        "//third_party:grpc_reflection",
+    ],
+)
+
+unit(
+    name = "rpc_service",
+    deps = [
+        "//daemon:api",
+        "//daemon:log",
+        "//daemon:trim_heap",
+        ":write_watchdog",
+        "//profile:chunks",
+        "//proto:service_grpc",
+    ],
+)
+
+unit(
+    name = "on_demand_rpc",
+    deps = [":rpc"],
+)
+
+unit(
+    name = "running_daemon",
+    copts = QUICK_TO_COMPILE,
+    deps = [
+        "//profile:validate",
+        "//proto:service_grpc",
+    ],
+)
+
+unit(
+    name = "write_watchdog",
+    deps = ["//base:base"],
+)

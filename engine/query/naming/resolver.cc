@@ -1,0 +1,268 @@
+#include "engine/query/naming/resolver.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "collector/proc/process_memory.h"
+
+namespace profd {
+namespace {
+
+constexpr uint64_t kPageBytes = 4096;
+
+static_assert(static_cast<int>(TargetFacts::TagSource::kSdk) == v1::TAG_SOURCE_SDK);
+static_assert(static_cast<int>(TargetFacts::TagSource::kVm) == v1::TAG_SOURCE_VM);
+static_assert(static_cast<int>(JitCode::Tier::kUnoptimized) == v1::Code::UNOPTIMIZED);
+static_assert(static_cast<int>(JitCode::Tier::kOptimized) == v1::Code::OPTIMIZED);
+static_assert(static_cast<int>(JitCode::Tier::kStub) == v1::Code::STUB);
+
+bool HasEnded(const TargetFacts& facts) {
+  return facts.state == TargetFacts::State::kExited ||
+         facts.state == TargetFacts::State::kReplacedByExec;
+}
+
+bool IsStillMapped(const std::vector<MapsEntry>& maps, const AddressSpace::Piece& piece) {
+  const auto entry = std::ranges::upper_bound(maps, piece.range.start, {},
+                                              [](const MapsEntry& it) { return it.range.end; });
+  return entry != maps.end() && entry->range.Overlaps(piece.range) &&
+         entry->path.starts_with('/') == piece.mapping->path.starts_with('/');
+}
+
+// Empty if it needs no correction.
+std::optional<AddressSpace> Corrected(const TargetView& target, std::span<const MapsEntry> maps,
+                                      const Memory& memory) {
+  const std::vector<AddressRange> stale =
+      FindStalePieces(target.space, maps, ProcessMemory(target.facts.pid, memory));
+  if (stale.empty()) return std::nullopt;
+  AddressSpace space = target.space;
+  for (const AddressRange range : stale) space.NoteStale(range.start);
+  return space;
+}
+
+void SetRange(v1::Code& code, AddressRange range) {
+  code.set_start(range.start);
+  code.set_end(range.end);
+}
+
+std::string ModuleName(const ResolvedAddress& resolved) {
+  return resolved.piece != nullptr ? ValidUtf8(BaseName(resolved.piece->mapping->path)) : "";
+}
+
+// For a marker or a managed frame, which has a region of one byte to itself.
+ResolvedAddress WithoutCode(StoredFrame frame, const TargetView& target) {
+  using Marker = StoredFrame::Marker;
+  const ManagedFrames* managed =
+      frame.kind() == StoredFrame::Kind::kManaged ? target.runtime.frames.get() : nullptr;
+  const SourceFrame source =
+      managed != nullptr
+          ? managed->Describe(frame)
+          : SourceFrame{.function = frame == Marker::kDropped     ? "[Dropped Samples]"
+                                    : frame == Marker::kUnsampled ? "[Unsampled]"
+                                                                  : "[No User Stack]"};
+  const uint64_t start =
+      managed != nullptr ? StoredFrame::Managed(frame.id(), 0).bits() : frame.bits();
+  const auto kind = managed != nullptr ? NamedRegion::Kind::kManaged : NamedRegion::Kind::kNative;
+  return {.region = NamedRegion{.kind = kind, .range = {start, start + 1}, .name = source.function},
+          .frames = {source},
+          .valid_until = MonoTime::max()};
+}
+
+v1::Code::Kind CodeKindOf(const ResolvedAddress& resolved) {
+  if (resolved.region->kind == NamedRegion::Kind::kReused) return v1::Code::REUSED;
+  if (resolved.is_managed()) return v1::Code::MANAGED;
+  return resolved.region->is_from_file ? v1::Code::NATIVE : v1::Code::COLLECTED;
+}
+
+v1::Function::Kind FunctionKindOf(v1::Code::Kind code, JitCode::Tier tier) {
+  if (tier == JitCode::Tier::kStub) return v1::Function::STUB;
+  if (code == v1::Code::MANAGED) return v1::Function::MANAGED;
+  return code == v1::Code::NATIVE ? v1::Function::NATIVE : v1::Function::UNKNOWN;
+}
+
+}  // namespace
+
+Resolver::Resolver(const Capture& capture, const Memory& memory, const v1::Shape& shape,
+                   ProfileBuilder& builder)
+    : kernel_frames_(*capture.kernel_frames),
+      memory_(memory),
+      brief_(shape.detail() != v1::Shape::FULL),
+      depth_(shape.no_inline() ? NameDepth::kSymbols : NameDepth::kSource),
+      builder_(builder) {
+  for (const TargetView& target : capture.targets) processes_[target.facts.key].target = &target;
+}
+
+std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
+  const auto found = processes_.find(key);
+  if (found == processes_.end()) return std::nullopt;
+  ProcessState& process = found->second;
+  if (process.index) return process.index;
+
+  const TargetView& target = *process.target;
+  v1::Process entry;
+  entry.set_pid(target.facts.pid);
+  entry.set_name(ValidUtf8(target.facts.name));
+  entry.set_command_line(ValidUtf8(target.facts.command_line));
+  entry.set_ended(HasEnded(target.facts));
+  entry.mutable_ancestors()->Add(target.facts.ancestors.begin(), target.facts.ancestors.end());
+  entry.set_unsampled_ns(std::max(target.facts.cpu_gap, Duration()).count());
+  entry.set_excess_ns(std::max(-target.facts.cpu_gap, Duration()).count());
+  entry.set_started_ns(ToNanos(target.started));
+  entry.set_tag_source(static_cast<v1::TagSource>(target.facts.tag_source));
+  if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
+  process.index = builder_.AddProcess(std::move(entry));
+  if (target.process != nullptr) {
+    const IoDeadline::Scope scope(deadlines_.With(target.facts));
+    if (auto maps = target.process->Maps(); maps.ok() && !maps->empty()) {
+      process.corrected_space = Corrected(target, *maps, memory_);
+      process.maps_now = *std::move(maps);
+    }
+  }
+  return process.index;
+}
+
+ResolvedFrame Resolver::ResolveFrame(ProcessKey key, StoredFrame stored, MonoTime time) {
+  ProcessState& process = processes_.at(key);
+  if (stored.is_in_kernel()) return {LocateInKernel(process, stored), "Kernel"};
+  const VirtualAddress address = stored.bits();
+  if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
+  const TargetView& target = *process.target;
+  const IoDeadline::Scope scope(deadlines_.With(target.facts));
+  const AddressSpace& space = process.corrected_space ? *process.corrected_space : target.space;
+  const ResolvedAddress resolved =
+      stored.kind() != StoredFrame::Kind::kUser
+          ? WithoutCode(stored, target)
+          : ResolveAddress(address, time, space, *target.code, target.runtime.kind, depth_);
+  v1::Code code = CodeIn(process, resolved.piece);
+  ResolvedFrame frame{.location = resolved.region
+                                      ? LocateNamed(address, resolved, std::move(code))
+                                      : LocateUnnamed(address, resolved, std::move(code)),
+                      .vm_tag = resolved.is_managed() ? tag::kManaged : tag::kNative,
+                      .valid_until = resolved.valid_until};
+  if (resolved.is_in_doubt) frame.location = builder_.WithoutCallers(frame.location);
+  if (resolved.is_managed() && (!resolved.region || resolved.region->name.empty())) {
+    inference_.NoteUnnamedCode(frame.location);
+    process.unnamed_code |= !resolved.region;
+  }
+  if (resolved.is_uniform) {
+    const AddressRange range = Intersection(resolved.region->range, resolved.piece->range);
+    process.uniform[range.end] = {range.start, frame};
+  }
+  return frame;
+}
+
+// Times only go forward, so an answer that has not run out still holds.
+std::optional<ResolvedFrame> Resolver::Recall(const ProcessState& process, VirtualAddress address,
+                                              MonoTime time) {
+  const auto region = process.uniform.upper_bound(address);
+  if (region == process.uniform.end() || address < region->second.start ||
+      time >= region->second.frame.valid_until) {
+    return std::nullopt;
+  }
+  ResolvedFrame frame = region->second.frame;
+  if (brief_) return frame;
+  v1::Location location = builder_.profile().locations(frame.location);
+  location.set_address(address);
+  frame.location = builder_.InternLocation(std::move(location));
+  return frame;
+}
+
+Inference Resolver::Infer(const SampleContext& context, uint32_t stack) {
+  const TargetView& target = *processes_.at(context.process).target;
+  if (target.runtime.kind == nullptr) return {};
+  return inference_.Infer(*target.runtime.kind, context, context.tid == target.facts.pid, stack);
+}
+
+v1::Code Resolver::CodeIn(const ProcessState& process, const AddressSpace::Piece* piece) {
+  v1::Code code;
+  code.set_process(*process.index);
+  code.set_dead(HasEnded(process.target->facts));
+  if (piece == nullptr) return code;
+  if (piece->lifetime.until != MonoTime::max() ||
+      (process.maps_now && !IsStillMapped(*process.maps_now, *piece))) {
+    code.set_dead(true);
+  }
+  if (!piece->mapping->path.empty()) code.set_mapping(MappingOf(process, *piece->mapping));
+  return code;
+}
+
+uint32_t Resolver::MappingOf(const ProcessState& process, const Mapping& mapping) {
+  const auto [known, is_new] = mappings_.try_emplace({*process.index, &mapping});
+  if (!is_new) return known->second;
+  v1::Mapping entry;
+  entry.set_process(*process.index);
+  entry.set_start(mapping.range.start);
+  entry.set_end(mapping.range.end);
+  entry.set_file_offset(mapping.file_offset);
+  entry.set_path(ValidUtf8(mapping.path));
+  if (mapping.module != nullptr) {
+    const ObjectFile& file = mapping.module->file();
+    entry.set_build_id(file.build_id());
+    const timespec modified{file.stamp().modified_seconds, file.stamp().modified_nanos};
+    if (mapping.inode != 0) entry.set_modified_unix_ns(ToDuration(modified).count());
+  }
+  return known->second = builder_.InternMapping(std::move(entry));
+}
+
+uint32_t Resolver::LocateNamed(VirtualAddress address, const ResolvedAddress& resolved,
+                               v1::Code code) {
+  const NamedRegion& region = *resolved.region;
+  const bool is_reused = region.kind == NamedRegion::Kind::kReused;
+  SetRange(code, region.range);
+  code.set_kind(CodeKindOf(resolved));
+  code.set_name(is_reused ? RangeName("Reused", region.range) : ValidUtf8(region.name));
+  if (resolved.is_managed()) code.set_tier(static_cast<v1::Code::Tier>(region.tier));
+  code.set_dead(code.dead() || region.dead);
+  code.set_invisible(region.invisible);
+
+  v1::Location location;
+  location.set_address(brief_ ? region.range.start : address);
+  for (const SourceFrame& source : resolved.frames) {
+    v1::Function function;
+    function.set_kind(FunctionKindOf(code.kind(), region.tier));
+    function.set_name(is_reused ? code.name() : ValidUtf8(source.function));
+    function.set_file(builder_.InternFile(ValidUtf8(source.function_file)));
+    function.set_line(source.function_line);
+    if (region.is_from_file && !resolved.is_managed()) function.set_module(ModuleName(resolved));
+    v1::SourceFrame& frame = *location.add_frames();
+    frame.set_function(builder_.InternFunction(std::move(function)));
+    code.set_function(frame.function());
+    if (brief_) continue;
+    frame.set_file(builder_.InternFile(ValidUtf8(source.file)));
+    frame.set_line(source.line);
+  }
+  location.set_code(builder_.InternCode(std::move(code), ToNanos(region.since)));
+  return builder_.InternLocation(std::move(location));
+}
+
+// Its addresses would undo the randomization that protects the kernel, so only the name is kept.
+uint32_t Resolver::LocateInKernel(const ProcessState& process, StoredFrame frame) {
+  std::string name;
+  if (frame.kind() == StoredFrame::Kind::kKernelName) {
+    name = KernelSymbols::PlainName(kernel_frames_.NameOf(frame));
+  } else {
+    if (!kernel_symbols_) kernel_symbols_.emplace();
+    name = kernel_symbols_->FunctionAt(frame.bits());
+  }
+  v1::Function function;
+  function.set_kind(v1::Function::NATIVE);
+  function.set_name(name.empty() ? "[Unnamed Kernel Code]" : ValidUtf8(name));
+  function.set_module("[kernel]");
+  v1::Code code = CodeIn(process, nullptr);
+  code.set_kind(v1::Code::NATIVE);
+  code.set_name(function.name());
+  code.set_function(builder_.InternFunction(std::move(function)));
+  v1::Location location;
+  location.add_frames()->set_function(code.function());
+  location.set_code(builder_.InternCode(std::move(code), /*lifetime=*/0));
+  return builder_.InternLocation(std::move(location));
+}
+
+uint32_t Resolver::LocateUnnamed(VirtualAddress address, const ResolvedAddress& resolved,
+                                 v1::Code code) {
+  const VirtualAddress page = address / kPageBytes * kPageBytes;
+  SetRange(code, resolved.piece != nullptr ? resolved.piece->range
+                                           : AddressRange{page, page + kPageBytes});
+  return builder_.InternUnnamedLocation(address, std::move(code), ModuleName(resolved));
+}
+
+}  // namespace profd

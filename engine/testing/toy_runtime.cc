@@ -1,0 +1,86 @@
+#include <array>
+
+#include "base/text.h"
+#include "engine/testing/scripted_host.h"
+#include "runtimes/runtime.h"
+
+namespace profd::testing {
+namespace {
+
+// An interpreter, which shows that a runtime needs nothing but the interfaces in runtimes/. Its
+// tick probe gives the number of the running function, and its memory has 8 bytes of name for each.
+
+class Names final : public ManagedFrames {
+ public:
+  SourceFrame Describe(StoredFrame frame) const override {
+    return {.function = by_id.at(frame.id()), .line = frame.offset()};
+  }
+
+  std::vector<std::string> by_id;
+};
+
+class Interpreter final : public RuntimeInstance {
+ public:
+  explicit Interpreter(ProgramAccess& program) : program_(program) {
+    program.sampler().AddTickProbe(program.pid(), {}).IgnoreError();
+  }
+
+  void OnEnd() override { program_.sampler().RemoveTickProbe(program_.pid()); }
+
+  bool Tag(const SampleEvent& /*sample*/, SampleContext& context) override {
+    context.user_tag = "Playing";
+    return true;
+  }
+
+  void AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames) override {
+    if (sample.probe == nullptr) return;
+    std::array<uint8_t, 9> name{};
+    program_.memory().Read(kMemoryStart + 8 * sample.probe->words[0], std::span(name).first(8));
+    const std::string text(reinterpret_cast<const char*>(name.data()));
+    std::vector<std::string>& known = names_.by_id;
+    const size_t id = std::ranges::find(known, text) - known.begin();
+    if (id == known.size()) known.push_back(text);
+    frames.front() = StoredFrame::Managed(id, /*offset=*/7);
+  }
+
+  std::shared_ptr<const ManagedFrames> SnapshotFrames() const override {
+    return std::make_shared<const Names>(names_);
+  }
+
+ private:
+  ProgramAccess& program_;
+  Names names_;
+};
+
+class Image final : public RuntimeImage {
+ public:
+  using RuntimeImage::RuntimeImage;
+
+  std::unique_ptr<RuntimeInstance> Attach(ProgramAccess& program) const override {
+    return std::make_unique<Interpreter>(program);
+  }
+};
+
+class Toy final : public Runtime {
+ public:
+  std::string_view name() const override { return "toy"; }
+  bool IsHostedBy(const ObjectFile& file) const override {
+    return BaseName(file.path()) == "libtoy.so";
+  }
+  std::unique_ptr<RuntimeImage> Probe(
+      const std::shared_ptr<const ObjectFile>& file) const override {
+    return IsHostedBy(*file) ? std::make_unique<Image>(this) : nullptr;
+  }
+  ManagedName ReadName(std::string_view published) const override {
+    return {.function = std::string(published)};
+  }
+  std::optional<VmTag> TagOf(const StackFrame& frame, const StackFrame* /*callee*/) const override {
+    return frame.kind == StackFrame::Kind::kManaged ? std::optional(VmTag{"Toy"}) : std::nullopt;
+  }
+  std::vector<std::string> Advise(const RuntimeEvidence& /*evidence*/) const override { return {}; }
+};
+
+PROFD_RUNTIME(Toy);
+
+}  // namespace
+}  // namespace profd::testing

@@ -1,0 +1,109 @@
+load("//tools:rules.bzl", "unit")
+
+package(default_visibility = [
+    "//:engine",
+    "//:tests",
+])
+
+unit(
+    name = "target",
+    deps = [
+        ":identity",
+        ":thread_table",
+        "//engine/accounting:cpu_audit",
+        "//engine/tracking/code:catch_up",
+        "//engine/tracking/mappings:mapping_tracker",
+        "//engine/tracking/runtime:runtime_link",
+        "//engine/tracking/runtime:sdk_link",
+    ],
+)
+
+unit(
+    name = "target_table",
+    deps = [
+        ":exit_watch",
+        ":refused_children",
+        ":repairs",
+        ":target_observer",
+        "//engine/record:recorder",
+    ],
+)
+
+unit(
+    name = "identity",
+    deps = [
+        "//collector:host",
+        "//engine:process_group",
+    ],
+)
+
+unit(
+    name = "exit_watch",
+    precompiled = False,
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "repairs",
+    deps = [
+        ":retry_schedule",
+        ":target",
+    ],
+)
+
+unit(
+    name = "retry_schedule",
+    deps = ["//base:base"],
+)
+
+unit(
+    name = "refused_children",
+    deps = [
+        "//engine/quota",
+        "//collector:sampler",
+    ],
+)
+
+unit(
+    name = "process_tree",
+    deps = [":target_table"],
+)
+
+unit(
+    name = "process_handle",
+    deps = [
+        "//collector:host",
+        "//collector/proc:process_access",
+    ],
+)
+
+unit(
+    name = "target_facts",
+    deps = ["//engine:process_group"],
+)
+
+unit(
+    name = "target_observer",
+    deps = [":target"],
+)
+
+unit(
+    name = "target_services",
+    deps = [
+        "//engine/quota",
+        "//engine/tracking/code:map_poller",
+        "//engine/tracking/mappings:exit_alarm",
+        "//engine/tracking/mappings:mapping_loader",
+    ],
+)
+
+unit(
+    name = "thread_table",
+    deps = [
+        ":process_handle",
+        ":target_facts",
+    ],
+)

@@ -1,0 +1,198 @@
+#include "engine/tracking/code/code_follower.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace profd {
+namespace {
+
+using std::chrono::milliseconds;
+
+// A sample at a reused address is named only if a read falls between it and the new line, so a map
+// that nothing watches is read often while it grows.
+constexpr Duration kWhileGrowing = milliseconds(10);
+constexpr Duration kWhileQuiet = milliseconds(50);
+constexpr Duration kLongestWhileWatched = milliseconds(1000);
+constexpr Duration kLongestWhileAbsent = milliseconds(4000);
+constexpr Duration kWhileStuck = milliseconds(250);
+constexpr Duration kQuietAfter = milliseconds(1000);
+constexpr Duration kIdleAfter = milliseconds(1500);
+
+// New code may run for a while before its line is written, and the watch has reported that.
+constexpr Duration kPublishingLag = milliseconds(10);
+
+// After its burst, a follower gets one part of the time in so many.
+constexpr int kPartsOfTime = 5;
+constexpr Duration kCostlyStep = milliseconds(2);
+// How long a step may be stalled: as a rule, and once a fetch has spent all its time.
+constexpr Duration kTimeout = milliseconds(250);
+constexpr Duration kLastTimeout = milliseconds(5);
+
+}  // namespace
+
+CodeFollower::CodeFollower(ProcessAccess access, MonoTime started,
+                           std::shared_ptr<CodeTimeline> timeline, Duration burst)
+    : io_key_(IoKey::OfProcess(access.process != nullptr ? access.process->pid() : 0)),
+      burst_(burst),
+
+      timeline_(std::move(timeline)),
+      jitdumps_(timeline_, started),
+      access_(std::move(access)),
+      perf_map_(timeline_, started) {}
+
+void CodeFollower::NoteExistingLines() {
+  const std::lock_guard lock(mutex_);
+  perf_map_.NoteExistingLines(access_);
+}
+
+void CodeFollower::NoteJitDump(const MapsEntry& entry, const ProcessAccess& access, bool is_old) {
+  if (!jitdumps_.Add(entry, access, is_old)) return;
+  NoteMayPublish();
+  NoteChange();
+}
+
+void CodeFollower::NoteQuietUntil(MonoTime time) {
+  MonoTime none = MonoTime::max();
+  quiet_until_.compare_exchange_strong(none, time);
+}
+
+void CodeFollower::NoteChange(MonoTime quiet_until) {
+  NoteQuietUntil(quiet_until);
+  urged_ = true;
+}
+
+void CodeFollower::Finish(bool program_ended) {
+  phase_ = program_ended ? Phase::kProgramEnded : Phase::kDetached;
+}
+
+Duration CodeFollower::StepLocked(Duration timeout, absl::FunctionRef<void()> work) {
+  IoDeadline deadline(io_key_, timeout);
+  const IoDeadline::Scope scope(deadline);
+  const Duration before = CpuTime();
+  work();
+  const Duration cost = CpuTime() - before + deadline.waited();
+  time_.Charge(cost, Now(), {.rate = 1.0 / kPartsOfTime, .savings = kPartsOfTime * burst_});
+  is_costly_ = is_behind_ || cost > kCostlyStep;
+  return cost;
+}
+
+void CodeFollower::ReadLocked(bool urgent) {
+  const Phase phase = phase_;
+  if (phase == Phase::kDone) return;
+  const MonoTime before = Now();
+  bool grew = jitdumps_.Read(access_, phase == Phase::kProgramEnded);
+  next_writer_step_ = MonoTime::max();
+  grew |= ReadPerfMapLocked(phase, urgent);
+  is_behind_ = jitdumps_.is_behind() || perf_map_.is_behind();
+  is_stuck_ = is_behind_ && !grew;
+  if (!is_behind_) caught_up_at_ = before;
+  timeline_->NoteUnreadSince(is_behind_ ? caught_up_at_ : MonoTime::max());
+  if (grew) last_growth_ = Now();
+  // What a program leaves behind gets one burst, and no share of the time after that.
+  const bool goes_on = is_behind_ && grew && rested_at() < before;
+  if (phase != Phase::kFollowing && !goes_on) CloseLocked();
+}
+
+bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
+  const MonoTime code_ran = code_ran_;
+  const bool may_ask = access_.proc_dir() != nullptr && phase == Phase::kFollowing;
+  if (const Runtime* runtime = runtime_; runtime != nullptr && may_ask && !writer_) {
+    writer_ = runtime->NewMapWriter();
+  }
+  if (writer_ && may_ask) {
+    const MonoTime next = writer_->Advance(access_, perf_map_, code_ran, urgent);
+    writer_refusal_ = writer_->refusal();
+    // A refusal is tried again only while the program is busy.
+    if (writer_refusal_.empty() || writer_->is_underway()) next_writer_step_ = next;
+  }
+  if (writer_ && writer_->is_writing() && phase == Phase::kFollowing) return false;
+  const MonoTime quiet_until = quiet_until_.exchange(MonoTime::max());
+  if (watches_perf_map_ && quiet_until != MonoTime::max()) {
+    perf_map_.NoteQuietUntil(quiet_until - kPublishingLag);
+  }
+  // A busy jitdump brings many steps, and not each need look for a map.
+  if (!perf_map_.file() && !jitdumps_.empty() && !urgent && phase == Phase::kFollowing &&
+      !writer_) {
+    if (Now() < next_map_search_) return false;
+    next_map_search_ = Now() + IntervalWhileAbsent();
+  }
+  return perf_map_.Read(access_, phase == Phase::kProgramEnded);
+}
+
+void CodeFollower::CloseLocked() {
+  perf_map_.Close();
+  jitdumps_.Close();
+  writer_.reset();
+  access_ = {};
+  phase_ = Phase::kDone;
+}
+
+void CodeFollower::Poll(absl::FunctionRef<bool(const TargetFile&)> watch) {
+  const std::lock_guard lock(mutex_);
+  urged_ = false;
+  StepLocked(kTimeout, [&] {
+    ReadLocked(/*urgent=*/false);
+    WatchLocked(watch);
+    next_poll_ = Now() + (is_stuck_ ? kWhileStuck : IntervalLocked());
+  });
+}
+
+// A file may have been written to just before its watch began, so each offer counts as a change.
+void CodeFollower::WatchLocked(absl::FunctionRef<bool(const TargetFile&)> watch) {
+  const TargetFile& map = perf_map_.file();
+  if (const ino_t inode = map.Info().st_ino; inode != std::exchange(offered_perf_map_, inode)) {
+    watches_perf_map_ = map && watch(map);
+    NoteChange();
+  }
+  if (jitdumps_.Watch(watch)) NoteChange();
+}
+
+// A runtime creates its file as it starts. A fetch looks for itself.
+Duration CodeFollower::IntervalWhileAbsent() const {
+  return std::clamp(Now() - created_, kWhileGrowing, kLongestWhileAbsent);
+}
+
+Duration CodeFollower::IntervalLocked() const {
+  if (!perf_map_.file() && !jitdumps_.has_open_file()) return IntervalWhileAbsent();
+  // A runtime writes in spells.
+  const Duration quiet = Now() - last_growth_;
+  if (jitdumps_.is_watched() && (watches_perf_map_ || !perf_map_.file())) {
+    return std::clamp(quiet / 2, kWhileQuiet, kLongestWhileWatched);
+  }
+  return quiet > kQuietAfter ? kWhileQuiet : kWhileGrowing;
+}
+
+MonoTime CodeFollower::due() const {
+  if (phase_ != Phase::kFollowing) return {};
+  if (urged_ || (is_behind_ && !is_stuck_)) return rested_at();
+  if (!may_publish_) return MonoTime::max();
+  const MonoTime next = next_poll_;
+  const bool is_busy = next - last_sample_.load(std::memory_order_relaxed) < kIdleAfter;
+  return std::max(rested_at(),
+                  std::min<MonoTime>(is_busy ? next : MonoTime::max(), next_writer_step_));
+}
+
+Duration CodeFollower::Hurry(Urgency& urgency, bool is_late) {
+  const std::lock_guard lock(mutex_);
+  urgency.need = Need::kNothing;
+  if (done() || (is_behind_ && rested_at() > Now())) return {};
+  // A request that is under way may have come too soon, so a second follows it.
+  const bool urgent = !urgency.asked_writer && !(writer_ && writer_->is_underway());
+  urgency.asked_writer |= urgent;
+  const Duration cost = StepLocked(is_late ? kLastTimeout : kTimeout, [&] { ReadLocked(urgent); });
+  if (!urgency.asked_writer || (is_behind_ && !is_stuck_)) urgency.need = Need::kAnotherStep;
+  if (writer_ && writer_->is_underway()) urgency.need = Need::kWriter;
+  return cost;
+}
+
+void CodeFollower::GiveUpOnWriter() {
+  const std::lock_guard lock(mutex_);
+  writer_refusal_ = "it has yet to answer";
+}
+
+CodeReport CodeFollower::Report() const {
+  const std::lock_guard lock(mutex_);
+  return {perf_map_.Report(), jitdumps_.Report(), writer_refusal_};
+}
+
+}  // namespace profd
