@@ -1,7 +1,6 @@
 // --kind=event, on a program that knows its own counts. The engine's tests have the rest.
 
 #include <gmock/gmock.h>
-#include <sched.h>
 
 #include "base/io/file.h"
 #include "tests/support/samplers.h"
@@ -52,20 +51,6 @@ TEST_P(NamedEventTest, AHardwareEventWorksOrSaysThatThereIsNoCounter) {
   const Outcome outcome = Try("instructions");
   EXPECT_THAT(outcome.status == 0 ? outcome.out : outcome.err,
               HasSubstr(outcome.status == 0 ? "instructions profile" : "no hardware counter"));
-}
-
-using EventFloodTest = ProfdTest;
-
-// On one CPU the period becomes about 50, and each thread ends with half of one unsampled.
-TEST_F(EventFloodTest, ManyThreadsGetAFixedPeriod) {
-  REQUIRE_ROOT();
-  cpu_set_t one{};
-  CPU_SET(sched_getcpu(), &one);
-  ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
-  RunAttached("faults", {"threads"}, {"--event=context-switches", "-o", "own.folded"});
-  const Folded switches = Fetch({"--event=context-switches"});
-  EXPECT_NEAR(switches.With("short_naps").total(), 90'000, 25'000) << switches;
-  EXPECT_THAT(Ctl({"fetch", "--event=context-switches"}), HasSubstr("gave too many samples"));
 }
 
 }  // namespace

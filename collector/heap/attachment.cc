@@ -32,8 +32,8 @@ Attachment::Attachment(const ProcDir& process, uint64_t interval,
       status_{.allocator = installer_->allocator()} {
   absl::StatusOr<std::unique_ptr<StackCopies>> copies =
       StackCopies::Start(process, installer_->agent(), SamplesDensely(interval));
-  if (copies.ok()) copies_ = *std::move(copies);
   status_.stack_refusal = ToStd(copies.status().message());
+  if (copies.ok()) copies_ = *std::move(copies);
 }
 
 Attachment::~Attachment() {

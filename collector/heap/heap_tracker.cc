@@ -296,7 +296,7 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
   const auto attached =
       UnlessStalled({}, [pid, options]() -> absl::StatusOr<std::shared_ptr<Tracker>> {
         ASSIGN_OR_RETURN(std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
-        const absl::Status status = tracker->AttachNow();
+        absl::Status status = tracker->AttachNow();
         if (!status.ok() && !absl::IsAborted(status)) return status;
         return tracker;
       });

@@ -51,6 +51,11 @@ unit(
 
 unit(
     name = "named_events",
+    test_deps = [
+        ":per_thread_sampler",
+        "//collector:live_host",
+    ],
+    test_tags = ["local"],
     deps = [
         ":double_detector",
         ":thread_events",

@@ -17,7 +17,7 @@ bool ReportsObjects(Target& target) {
 
 // The rest of a sentence that says that no target does.
 std::string HowToReport() {
-  return absl::StrCat(" reports its objects, ", example::kReportsObjects,
+  return absl::StrCat(", ", example::kReportsObjects,
                       ". For calls to malloc, use --kind=native-alloc");
 }
 
@@ -29,7 +29,8 @@ absl::StatusOr<Source::Lease> ObjectSource::Enable(const v1::FetchRequest& /*req
     if (watches_all_) return Lease();
     bool any = false;
     context_.targets.ForEach([&](Target& it) { any |= ReportsObjects(it) && scope.Takes(it); });
-    if (!any) return absl::FailedPreconditionError("no running target" + HowToReport());
+    if (!any)
+      return absl::FailedPreconditionError("no running target reports its objects" + HowToReport());
     scopes_.push_back(&scope);
     context_.targets.Update();
     const auto release = [this, &scope] {
@@ -136,7 +137,7 @@ absl::Status ObjectSource::Complete(const v1::FetchRequest& /*request*/, const S
   allocations.set_interval_bytes(capture.source_notes.empty() ? heaps_.control().interval() : 0);
   allocations.set_dropped(dropped_);
   capture.explain_empty = [any_reports](const Capture& /*empty*/) -> std::string {
-    if (!any_reports) return "No target" + HowToReport() + ".";
+    if (!any_reports) return "No target reports its objects" + HowToReport() + ".";
     return "No object was sampled in this window. They are watched only on request: for a fetch "
            "with --duration, or from now on with `profctl set --class-alloc=on`, which also takes "
            "a smaller --alloc-interval.";

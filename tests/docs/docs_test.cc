@@ -5,10 +5,12 @@
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 #include <re2/re2.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include <csignal>
 #include <map>
 #include <set>
-#include <thread>
 
 #include "base/io/file.h"
 #include "tests/docs/page.h"
@@ -233,13 +235,20 @@ TEST_F(CommandsTest, TheFirstStepsRunWithoutPrivilege) {
 }
 
 TEST_F(CommandsTest, ProfctlWaitsForADaemonThatIsJustStarting) {
-  // On a busy host it may give up first, so this tries again.
-  WaitUntil("a profctl that was started first to be answered", [&] {
-    Subprocess status(Profctl({"status"}));
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    const Subprocess daemon(Profd({"--sampler=ptrace"}));
-    return status.Wait().status == 0;
+  Subprocess status(Profctl({"status"}));
+  // It is held between two tries, so that it does not matter how long the daemon takes.
+  WaitUntil("profctl to sleep", [&] {
+    status.Signal(SIGSTOP);
+    siginfo_t stop{};
+    waitid(P_PID, status.pid(), &stop, WSTOPPED | WEXITED | WNOWAIT);
+    const std::string call = ReadFile("/proc/" + PidOf(status) + "/syscall").value_or("");
+    if (call.starts_with(std::to_string(SYS_clock_nanosleep) + " ")) return true;
+    status.Signal(SIGCONT);
+    return false;
   });
+  StartDaemon({"--sampler=ptrace"});
+  status.Signal(SIGCONT);
+  EXPECT_EQ(status.Wait().status, 0) << status.err();
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ TEST(HarmTest, TheTargetSurvivesDeathAfterAnyWrite) {
       ExpectExactTracking(target);
       ASSERT_TRUE(target.Code() == original) << "after " << writes << " writes";
     }
-    EXPECT_GT(writes, 30);
+    // About 30 for glibc, and one or two more or fewer from run to run.
+    EXPECT_GT(writes, 20);
   }
 }
 

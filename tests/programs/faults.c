@@ -1,7 +1,5 @@
 // Takes 120,000 page faults in one function and 40,000 in another, and then sleeps 200 times.
-// With an argument, 500 threads sleep 200 times each instead.
 
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,19 +24,8 @@ FRAME void naps(void) {
   for (int nap = 0; nap < 200; ++nap) usleep(2000);
 }
 
-FRAME void* short_naps(void* result) {
-  for (int nap = 0; nap < 200; ++nap) usleep(10000);
-  return result;
-}
-
-int main(int argc, char** argv) {
+int main(void) {
   AwaitGo();
-  if (argc > 1) {
-    pthread_t threads[500];
-    for (int i = 0; i < 500; ++i) pthread_create(&threads[i], NULL, short_naps, argv);
-    for (int i = 0; i < 500; ++i) pthread_join(threads[i], NULL);
-    return 0;
-  }
   many();
   few();
   naps();

@@ -26,6 +26,8 @@ class NodeTest : public RuntimeTest {
 
   void ExpectWholeChain(const Argv& command) {
     Profile(command);
+    // While a loop waits for its optimized code, up to 30 of its samples are truncated.
+    AwaitSamples(400);
     const Folded profile = FetchFresh(1000, {"--task=mutator"});
     EXPECT_GE(
         PercentWhole(profile, {"_start", "node::Start(*", "spin"}, {"outer", "middle", "leaf"}), 99)

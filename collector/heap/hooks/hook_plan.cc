@@ -214,7 +214,7 @@ absl::Status CannotHook(const EntryPoint& function, const absl::Status& why, Thr
 }  // namespace
 
 Edit Edit::Narrowed() const {
-  const auto same = [](auto first, auto last, auto other) {
+  const auto same = [](const auto& first, const auto& last, const auto& other) {
     return std::mismatch(first, last, other).first - first;
   };
   const auto start = same(bytes.begin(), bytes.end(), original.begin());

@@ -127,6 +127,7 @@ TEST(OneByteTest, JumpsWhereTheFollowingBytesLead) {
   // push %rbx; mov 0x11223344(%rip),%rax; call *%rax
   const std::vector<OneByteSite> sites = Code("53 488b0544332211 ffd0").OneByteSites();
   std::vector<std::string> jumps;
+  jumps.reserve(sites.size());
   for (const OneByteSite& each : sites) jumps.push_back(Hex(each.jump));
   // Those within one instruction come first.
   EXPECT_EQ(jumps, (std::vector<std::string>{"e98b054433", "e905443322", "e9488b0544"}));
