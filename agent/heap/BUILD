@@ -18,8 +18,9 @@ cc_library(
     deps = [":ring"],
 )
 
-# It runs inside targets, so it takes none of the build's flags, such as a sanitizer's. The limit on
-# each function's stack, with no red zone and no nested call, keeps the bound that entry.S states.
+# It runs inside targets, so it takes neither the flags nor the compiler of a sanitizer's build.
+# GCC's limit on each function's stack, with no red zone and no nested call, keeps the bound that
+# entry.S states.
 genrule(
     name = "agent_binary",
     srcs = [
@@ -29,7 +30,7 @@ genrule(
     ] + glob(["**/*.h"]),
     outs = ["agent.bin"],
     cmd = " ".join([
-        "$(CC) -I. -std=c++20 -Os -Wall -Wextra -Werror -Wstack-usage=80",
+        "gcc -I. -std=c++20 -Os -Wall -Wextra -Werror -Wstack-usage=80",
         "-nostdlib -ffreestanding -static -fPIC -fvisibility=hidden -fno-exceptions",
         "-fno-stack-protector -fcf-protection=none -fno-jump-tables -fno-strict-aliasing",
         "-mgeneral-regs-only -mno-red-zone -mpreferred-stack-boundary=3",
