@@ -22,6 +22,13 @@ void Release(const Tracee& tracee, const PtraceStop& stop) {
   tracee.Detach(stop.signal);
 }
 
+// Its state alone does not tell: a thread marks itself as asleep before it looks for a signal.
+bool HasWoken(const ProcDir& process, pid_t tid) {
+  const absl::StatusOr<std::optional<WaitPoint>> wait = ThreadFiles(process, tid).Wait();
+  const char state = process.ThreadStatus(tid).value_or(ProcStatus()).state;
+  return (wait.ok() && !*wait) || state == 'R' || state == 'D';
+}
+
 }  // namespace
 
 absl::Status PostponedFor(const SurveyedThread& look) {
@@ -43,15 +50,16 @@ HeldThreads::~HeldThreads() {
   };
   release_stopped(/*only_parents=*/true);
   release_stopped();
-  for (const auto& [tid, tracee] : parked_) {
-    const bool has_woken = survey_.process().ThreadStatus(tid).value_or(ProcStatus()).state == 'R';
-    const auto stop = tracee.AwaitStop(Now() + (has_woken ? kLongestWaitForStop : Duration()));
-    if (stop) Release(tracee, *stop);
-  }
   // The calls of those that were slow to stop need their repair too.
   for (int turn = 0; turn < 200 && !threads_.empty(); ++turn) {
     AwaitStops(milliseconds(5));
     release_stopped();
+  }
+  // Last, since a signal may wake them for as long as any other thread is traced.
+  for (const auto& [tid, tracee] : parked_) {
+    const auto stop = tracee.AwaitStop(
+        Now() + (HasWoken(survey_.process(), tid) ? kLongestWaitForStop : Duration()));
+    if (stop) Release(tracee, *stop);
   }
 }
 
@@ -81,7 +89,9 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   for (bool found = extent != Extent::kFirst; std::exchange(found, false);) {
     RETURN_IF_ERROR(HoldOthers(SurveyedThread::kResumes, /*parents=*/false, found));
     RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/false, found));
-    if (!found) RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/true, found));
+    if (found) continue;
+    if (needs_all_ && has_childless_sleeper_) return Unsettled();
+    RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/true, found));
   }
   if (extent == Extent::kAll && has_sleepers_) return Unsettled();
   return tracee;
@@ -136,7 +146,7 @@ void HeldThreads::Park(const SurveyedThread& look) {
 }
 
 absl::Status HeldThreads::HoldOthers(SurveyedThread::State worst, bool parents, bool& found) {
-  has_sleepers_ = false;
+  has_sleepers_ = has_childless_sleeper_ = false;
   for (const pid_t tid : survey_.process().Threads()) {
     if (threads_.contains(tid) || parked_.contains(tid)) continue;
     const std::optional<SurveyedThread> look = survey_.LookAt(tid);
@@ -146,6 +156,7 @@ absl::Status HeldThreads::HoldOthers(SurveyedThread::State worst, bool parents, 
         look->needs_restart_call && look->filters != 0 && (!needs_all_ || IsConfined(*look));
     if (look->state > worst || (look->had_child && !parents) || may_lose_timeout) {
       has_sleepers_ = true;
+      has_childless_sleeper_ |= !look->had_child;
       continue;
     }
     found = true;

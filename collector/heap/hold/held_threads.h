@@ -73,6 +73,8 @@ class HeldThreads {
   // In a wait, at whose end the kernel stops them.
   absl::btree_map<pid_t, Tracee> parked_;
   bool has_sleepers_ = false;
+  // One of those is no parent, and a SIGCHLD for a held parent would wake it.
+  bool has_childless_sleeper_ = false;
 };
 
 }  // namespace profd

@@ -129,6 +129,7 @@ std::optional<SurveyedThread> ThreadSurvey::LookAt(pid_t tid) {
     return look;
   }
   seen.had_child |= (*wait)->system_call == SYS_wait4 || (*wait)->system_call == SYS_waitid;
+  look.had_child = seen.had_child;
   // Job control has broken into a stopped thread's call already.
   const WaitKind kind = state[0] == 'T' ? WaitKind::kResumes : KindOfWait(**wait, [&](int file) {
     return Descriptor::Of(process_, file);
