@@ -18,13 +18,13 @@ unit(
         ":progress_bar",
         ":saved_view",
         ":source_file",
-        "//cli/client:attach",
         "//cli/doctor",
         "//cli/flags:command_line",
         "//cli/status:message_json",
         "//cli/status:stacks_text",
         "//cli/status:status_text",
         "//cli/top",
+        "//export/diff:diff_text",
         "//export/report:annotate",
         "//export/report:find_function",
     ],
@@ -34,7 +34,7 @@ unit(
     name = "saved_view",
     deps = [
         "//cli/flags:invocation",
-        "//export/diff:diff_text",
+        "//export/diff:comparison",
         "//profile/view",
     ],
 )

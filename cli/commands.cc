@@ -1,13 +1,15 @@
 #include "cli/commands.h"
 
+#include <absl/functional/function_ref.h>
+#include <absl/strings/str_cat.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/io/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/client/attach.h"
 #include "cli/client/client.h"
 #include "cli/doctor/doctor.h"
 #include "cli/flags/command_line.h"
@@ -18,6 +20,8 @@
 #include "cli/status/stacks_text.h"
 #include "cli/status/status_text.h"
 #include "cli/top/top.h"
+#include "export/diff/diff_text.h"
+#include "export/html/viewer_page.h"
 #include "export/report/annotate.h"
 #include "export/report/callers.h"
 #include "export/report/find_function.h"
@@ -58,11 +62,11 @@ absl::StatusOr<v1::Profile> GetProfile(const Invocation& invocation, Streams str
   if (!invocation.file.empty()) return ViewSaved(invocation.file, invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
   v1::FetchRequest request = invocation.fetch;
-  const TypedWindow& window = invocation.query.window;
+  const TypedWindow& window = invocation.flags.query.window;
   if (!invocation.daemon.address.empty() && (window.from || window.to)) {
     ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client->GetStatus());
     const Clocks clocks = Clocks::Of(status.now_ns(), status.wall_clock_offset_ns());
-    RETURN_IF_ERROR(SetWindow(window, clocks, invocation.query.dashes, request));
+    RETURN_IF_ERROR(SetWindow(window, clocks, invocation.flags.query.dashes, request));
   }
   return FetchWithProgress(*client, request, streams);
 }
@@ -71,7 +75,7 @@ absl::StatusOr<std::string> Render(const v1::Profile& profile, const Invocation&
                                    const ExportOptions& options) {
   if (invocation.is_export()) return Export(profile, invocation.format, options);
   ASSIGN_OR_RETURN(const std::vector<uint32_t> functions,
-                   FindFunction(profile, invocation.function));
+                   FindFunction(profile, invocation.flags.function.value_or("")));
   if (invocation.command == Command::kCallers) return ExportCallers(profile, functions, options);
   return ExportAnnotation(profile, functions, ReadSourceFile, options);
 }
@@ -113,11 +117,15 @@ absl::Status Diff(const Invocation& invocation, Streams streams) {
   const bool to_file = !invocation.output.empty();
   const ExportOptions options =
       to_file ? invocation.options : OptionsForTerminal(streams.out, invocation.options);
-  ASSIGN_OR_RETURN(const SavedDiff diff, DiffSaved(invocation, options));
-  RETURN_IF_ERROR(to_file ? WriteFileAtomically(invocation.output, diff.report)
-                          : Print(streams, diff.report));
+  ASSIGN_OR_RETURN(const Comparison comparison, CompareSaved(invocation));
+  const std::string report = invocation.format == Format::kHtml
+                                 ? ExportDiffHtml(comparison, options)
+                                 : ExportDiffText(comparison, options);
+  RETURN_IF_ERROR(to_file ? WriteFileAtomically(invocation.output, report)
+                          : Print(streams, report));
   if (to_file) Say(streams, "wrote " + Printable(invocation.output));
-  return diff.verdict;
+  // The report is wanted either way.
+  return invocation.fail_above ? CheckGrowth(comparison, *invocation.fail_above) : absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
@@ -129,18 +137,53 @@ absl::StatusOr<std::string> Status(Client& client, bool json, Streams streams) {
   return MessageToJson(status);
 }
 
-absl::Status AttachOrDetach(Client& client, const Invocation& invocation, Streams streams) {
-  ASSIGN_OR_RETURN(const Outcomes outcomes,
-                   invocation.command == Command::kAttach
-                       ? AttachAll(client, invocation.pids, invocation.no_children)
-                       : DetachAll(client, invocation.pids));
-  for (const std::string& advice : outcomes.advice) Say(streams, advice);
-  RETURN_IF_ERROR(Print(streams, outcomes.done));
-  // The last is the command's own error.
-  for (size_t i = 0; i + 1 < outcomes.failures.size(); ++i) {
-    Say(streams, std::string(outcomes.failures[i].message()));
+// Prints the line that `act` gives for each process. One that fails does not stop the others.
+absl::Status ForEachProcess(const std::vector<pid_t>& pids, Streams streams,
+                            absl::FunctionRef<absl::StatusOr<std::string>(pid_t)> act) {
+  std::string done;
+  std::vector<absl::Status> failures;
+  for (const pid_t pid : pids) {
+    const absl::StatusOr<std::string> line = act(pid);
+    done += line.value_or("");
+    if (!line.ok()) failures.push_back(line.status());
   }
-  return outcomes.failures.empty() ? absl::OkStatus() : outcomes.failures.back();
+  RETURN_IF_ERROR(Print(streams, done));
+  // The last is the command's own error.
+  for (size_t i = 0; i + 1 < failures.size(); ++i) Say(streams, std::string(failures[i].message()));
+  return failures.empty() ? absl::OkStatus() : failures.back();
+}
+
+absl::Status Attach(Client& client, const Invocation& invocation, Streams streams) {
+  return ForEachProcess(invocation.pids, streams, [&](pid_t pid) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const v1::AttachResponse response,
+                     client.Attach(pid, invocation.flags.query.no_children));
+    const v1::Target& target = response.target();
+    for (const std::string& advice : target.advice()) Say(streams, Printable(advice));
+    if (!target.heap().refusal().empty()) Say(streams, Printable(target.heap().refusal()));
+    const uint32_t descendants = response.descendants();
+    return absl::StrCat(response.already_attached() ? "Already attached to " : "Attached to ",
+                        Printable(target.name()), ", pid ", target.pid(),
+                        descendants == 0 ? "" : ", and " + CountOf(descendants, "descendant"),
+                        ".\n");
+  });
+}
+
+// A descendant that is listed beside its attached ancestor goes with that one.
+absl::Status Detach(Client& client, const std::vector<pid_t>& pids, Streams streams) {
+  std::vector<pid_t> roots = pids;
+  if (pids.size() > 1) {
+    ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
+    for (const v1::Target& target : status.targets()) {
+      if (target.state() == v1::Target::RUNNING && target.root_pid() != target.pid() &&
+          std::ranges::count(pids, target.root_pid()) > 0) {
+        std::erase(roots, target.pid());
+      }
+    }
+  }
+  return ForEachProcess(roots, streams, [&](pid_t pid) -> absl::StatusOr<std::string> {
+    RETURN_IF_ERROR(client.Detach(pid));
+    return absl::StrCat("Detached from pid ", pid, ". Its samples can still be fetched.\n");
+  });
 }
 
 absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation, Streams streams) {
@@ -150,7 +193,7 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
       *request.mutable_pids() = invocation.fetch.filter().pids();
       request.set_no_children(invocation.fetch.filter().no_children());
       ASSIGN_OR_RETURN(const v1::GetStacksResponse stacks, client.GetStacks(request));
-      if (invocation.json) return MessageToJson(stacks);
+      if (invocation.flags.json) return MessageToJson(stacks);
       return StacksText(stacks, OptionsForTerminal(streams.out));
     }
     case Command::kClear: {
@@ -164,7 +207,7 @@ absl::StatusOr<std::string> Control(Client& client, const Invocation& invocation
              ".\nAllocations: " + DescribeAllocationSettings(response.settings()) + ".\n";
     }
     default:
-      return Status(client, invocation.json, streams);
+      return Status(client, invocation.flags.json, streams);
   }
 }
 
@@ -186,9 +229,8 @@ absl::Status Run(const Invocation& invocation, Streams streams) {
     return RunTop(invocation.daemon, invocation.fetch, invocation.top, streams.out);
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(invocation.daemon));
-  if (invocation.command == Command::kAttach || invocation.command == Command::kDetach) {
-    return AttachOrDetach(*client, invocation, streams);
-  }
+  if (invocation.command == Command::kAttach) return Attach(*client, invocation, streams);
+  if (invocation.command == Command::kDetach) return Detach(*client, invocation.pids, streams);
   ASSIGN_OR_RETURN(const std::string result, Control(*client, invocation, streams));
   return Print(streams, result);
 }

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "export/diff/diff_text.h"
 #include "export/formats/saved.h"
-#include "export/html/viewer_page.h"
 #include "profile/sample_type.h"
 #include "profile/view/view.h"
 
@@ -15,7 +13,7 @@ namespace {
 // A file holds one kind, with one view or one event, which the flags can only confirm.
 absl::Status CheckHolds(const std::string& path, const v1::Header& header,
                         const Invocation& invocation) {
-  const Query& query = invocation.query;
+  const Query& query = invocation.flags.query;
   const v1::Allocations::View view = header.allocations().view();
   v1::Kind kind = header.kind();
   if (query.alloc && !IsAllocation(header)) kind = v1::KIND_NATIVE_ALLOC;
@@ -54,8 +52,9 @@ absl::StatusOr<v1::Profile> ViewSaved(const std::string& path, const Invocation&
   RETURN_IF_ERROR(CheckHolds(path, header, invocation));
   const uint64_t end = header.end_ns();
   v1::FetchRequest request = invocation.fetch;
-  RETURN_IF_ERROR(SetWindow(invocation.query.window, Clocks::Of(end, header.wall_clock_offset_ns()),
-                            invocation.query.dashes, request));
+  RETURN_IF_ERROR(SetWindow(invocation.flags.query.window,
+                            Clocks::Of(end, header.wall_clock_offset_ns()),
+                            invocation.flags.query.dashes, request));
   v1::Filter& filter = *request.mutable_filter();
   if (request.has_last_ns()) filter.set_from_ns(end - std::min(end, request.last_ns()));
   if (request.has_duration_ns()) filter.set_to_ns(filter.from_ns() + request.duration_ns());
@@ -64,16 +63,11 @@ absl::StatusOr<v1::Profile> ViewSaved(const std::string& path, const Invocation&
   return BuildView(std::move(base), filter, shape);
 }
 
-absl::StatusOr<SavedDiff> DiffSaved(const Invocation& invocation, const ExportOptions& options) {
-  const Invocation::Diff& diff = invocation.diff;
+absl::StatusOr<Comparison> CompareSaved(const Invocation& invocation) {
   ASSIGN_OR_RETURN(NamedProfile before, ReadSide(invocation.file, invocation));
-  ASSIGN_OR_RETURN(NamedProfile after, ReadSide(diff.after, invocation));
-  ASSIGN_OR_RETURN(const Comparison comparison,
-                   Compare(std::move(before), std::move(after),
-                           diff.absolute ? Scale::kAbsolute : Scale::kShare));
-  return SavedDiff{invocation.format == Format::kHtml ? ExportDiffHtml(comparison, options)
-                                                      : ExportDiffText(comparison, options),
-                   diff.fail_above ? CheckGrowth(comparison, *diff.fail_above) : absl::OkStatus()};
+  ASSIGN_OR_RETURN(NamedProfile after, ReadSide(invocation.flags.after.value_or(""), invocation));
+  return Compare(std::move(before), std::move(after),
+                 invocation.flags.absolute ? Scale::kAbsolute : Scale::kShare);
 }
 
 }  // namespace profd

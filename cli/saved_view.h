@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "cli/flags/invocation.h"
+#include "export/diff/comparison.h"
 
 namespace profd {
 
@@ -9,14 +10,7 @@ namespace profd {
 // without a date, is the end of the profile.
 absl::StatusOr<v1::Profile> ViewSaved(const std::string& path, const Invocation& invocation);
 
-struct SavedDiff {
-  // In the invocation's format.
-  std::string report;
-  // Of --fail-above. The report is wanted either way.
-  absl::Status verdict;
-};
-
 // Compares the invocation's two files, through the same window, filters and shape.
-absl::StatusOr<SavedDiff> DiffSaved(const Invocation& invocation, const ExportOptions& options);
+absl::StatusOr<Comparison> CompareSaved(const Invocation& invocation);
 
 }  // namespace profd

@@ -11,17 +11,10 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//third_party:archives",  # First, so that it overrules the shared libraries.
-        ":run",
-        "//runtimes",
-    ],
-)
-
-unit(
-    name = "run",
-    deps = [
         ":daemon",
         ":handover",
         ":one_shot",
+        "//runtimes",
     ],
 )
 
@@ -30,10 +23,9 @@ unit(
     deps = [
         ":final_profile",
         ":prepare_process",
-        "//daemon/rpc:running_daemon",
+        "//cli/client",
         "//collector:live_host",
         "//daemon/service:discovery",
-        "//daemon/settings:own_profile",
     ],
 )
 
@@ -42,7 +34,7 @@ unit(
     deps = [
         ":log",
         ":options",
-        "//daemon/rpc:running_daemon",
+        "//cli/client",
     ],
 )
 
@@ -57,14 +49,15 @@ unit(
         ":command",
         ":final_profile",
         ":listener",
-        "//daemon/rpc:on_demand_rpc",
         ":prepare_process",
         "//collector:live_host",
         "//daemon/http:http_server",
+        "//daemon/rpc",
         "//daemon/service:discovery",
-        "//daemon/service:profile_dir",
+        "//daemon/service:exporter",
         "//daemon/service:systemd",
         "//daemon/settings:load_options",
+        "//export/sinks:directory_sink",
     ],
 )
 
@@ -78,7 +71,10 @@ unit(
 
 unit(
     name = "options",
-    deps = ["//engine:options"],
+    deps = [
+        "//engine:options",
+        "//profile/query",
+    ],
 )
 
 unit(

@@ -18,7 +18,7 @@
 #include "daemon/prepare_process.h"
 #include "daemon/service/systemd.h"
 #include "daemon/settings/load_options.h"
-#include "daemon/settings/own_profile.h"
+#include "export/sinks/directory_sink.h"
 
 namespace profd {
 namespace {
@@ -34,6 +34,13 @@ v1::SetRequest Changes(const EngineOptions& from, const EngineOptions& to) {
   return request;
 }
 
+// Null without --profile-dir.
+absl::StatusOr<std::unique_ptr<Sink>> OpenProfileDir(const ProfileDirOptions& options) {
+  if (options.path.empty()) return nullptr;
+  RETURN_IF_ERROR(DirectorySink::Prepare(options.path));
+  return std::make_unique<DirectorySink>(options.path, options.max_bytes);
+}
+
 }  // namespace
 
 Daemon::Daemon(const Options& options, Command* command, std::unique_ptr<Listener> listener)
@@ -44,15 +51,15 @@ Daemon::Daemon(const Options& options, Command* command, std::unique_ptr<Listene
 
 absl::Status Daemon::Start(ScopedFd http_socket) {
   ASSIGN_OR_RETURN(engine_, Engine::Create(options_.engine, LiveHost()));
-  ASSIGN_OR_RETURN(own_profile_, OwnProfile(options_));
-  RETURN_IF_ERROR(engine_->KeepWatching(own_profile_));
+  RETURN_IF_ERROR(engine_->KeepWatching(options_.profile));
   api_ = std::make_unique<Api>(*engine_);
   RETURN_IF_ERROR(server_.emplace(*api_).Listen(options_.tls));
   if (http_socket || !options_.http.address.empty()) {
     ASSIGN_OR_RETURN(http_, HttpServer::Start(*api_, options_.http, std::move(http_socket)));
   }
-  RETURN_IF_ERROR(ProfileDir::Prepare(options_.profile_dir));
-  profile_dir_.emplace(*engine_).Configure(options_.profile_dir);
+  ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, OpenProfileDir(options_.profile_dir));
+  profile_dir_.emplace(*engine_, "profile-dir")
+      .SetSink(std::move(sink), options_.profile_dir.every);
   ASSIGN_OR_RETURN(const std::string doing, AttachTargets());
   Log("ready, " + doing + "; listening at " + DescribeAddresses());
   NotifyManager("READY=1");
@@ -181,7 +188,7 @@ void Daemon::Reload() {
 
 // All that can fail comes before any change.
 absl::Status Daemon::Apply(const Options& next) {
-  RETURN_IF_ERROR(ProfileDir::Prepare(next.profile_dir));
+  ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, OpenProfileDir(next.profile_dir));
   std::optional<HttpGate> gate;
   if (http_ != nullptr) {
     ASSIGN_OR_RETURN(gate, http_->GateFor(next.http));
@@ -196,18 +203,16 @@ absl::Status Daemon::Apply(const Options& next) {
   if (const absl::Status status = engine_->Set(heaps, {}).status(); !status.ok()) Log(status);
   if (gate) http_->set_gate(*std::move(gate));
   discovery_->Select(next.selectors);
-  profile_dir_->Configure(next.profile_dir);
+  profile_dir_->SetSink(std::move(sink), next.profile_dir.every);
   live_options_ = next;
   return absl::OkStatus();
 }
 
 absl::Status Daemon::WriteProfile(bool is_last) {
-  // stdout belongs to the command.
-  const FinalProfile output(options_.output, STDERR_FILENO);
-  ASSIGN_OR_RETURN(const v1::FetchRequest request, output.Shaped(own_profile_));
-  ASSIGN_OR_RETURN(v1::Profile profile, engine_->FetchStored(request));
+  ASSIGN_OR_RETURN(v1::Profile profile, engine_->FetchStored(options_.profile));
   if (is_last) NoteThatNoDaemonStays(*profile.mutable_header());
-  return output.Write(profile);
+  // stdout belongs to the command.
+  return WriteFinalProfile(profile, options_.output, STDERR_FILENO);
 }
 
 }  // namespace profd

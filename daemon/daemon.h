@@ -7,9 +7,9 @@
 #include "daemon/command.h"
 #include "daemon/http/http_server.h"
 #include "daemon/listener.h"
-#include "daemon/rpc/on_demand_rpc.h"
+#include "daemon/rpc/rpc.h"
 #include "daemon/service/discovery.h"
-#include "daemon/service/profile_dir.h"
+#include "daemon/service/exporter.h"
 
 namespace profd {
 
@@ -40,14 +40,13 @@ class Daemon {
   // As at the start, and as last reloaded.
   const Options options_;
   Options live_options_ = options_;
-  v1::FetchRequest own_profile_;
   Command* command_;
   ScopedFd signals_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Api> api_;
   std::optional<Discovery> discovery_;
-  std::optional<ProfileDir> profile_dir_;
-  std::optional<OnDemandRpc> server_;
+  std::optional<Exporter> profile_dir_;
+  std::optional<RpcServer> server_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Listener> listener_;
   bool wrote_ = false;

@@ -8,36 +8,29 @@
 #include "base/io/file.h"
 #include "base/units.h"
 #include "daemon/log.h"
+#include "export/formats/format.h"
 #include "export/report/summary.h"
 #include "export/report/text.h"
 #include "export/terminal.h"
 
 namespace profd {
 
-FinalProfile::FinalProfile(const std::string& path, int stream)
-    : path_(path == "-" ? "" : path), stream_(path == "-" ? STDOUT_FILENO : stream) {}
-
-absl::StatusOr<v1::FetchRequest> FinalProfile::Shaped(v1::FetchRequest request) const {
-  ASSIGN_OR_RETURN(const Format format, FormatForPath(path_));
-  FitShape(format, request.kind(), {}, *request.mutable_shape());
-  return request;
-}
-
-absl::Status FinalProfile::Write(const v1::Profile& profile) const {
-  ASSIGN_OR_RETURN(const Format format, FormatForPath(path_));
-  if (path_.empty()) {
+absl::Status WriteFinalProfile(const v1::Profile& profile, const std::string& path, int stream) {
+  ASSIGN_OR_RETURN(const Format format, FormatForPath(path));
+  if (path == "-") stream = STDOUT_FILENO;
+  if (path == "-" || path.empty()) {
     // On stderr it follows the log.
-    return WriteAll(stream_, (stream_ == STDERR_FILENO ? "\n" : "") +
-                                 Export(profile, format, OptionsForTerminal(stream_)));
+    return WriteAll(stream, (stream == STDERR_FILENO ? "\n" : "") +
+                                Export(profile, format, OptionsForTerminal(stream)));
   }
-  RETURN_IF_ERROR(WriteFileAtomically(path_, Export(profile, format, {})));
+  RETURN_IF_ERROR(WriteFileAtomically(path, Export(profile, format, {})));
   // A page is for a person, who may not need to open it. The other formats are for scripts.
   const bool with_digest = format == Format::kHtml;
   if (with_digest) {
     const std::string digest = ExportDigest(profile, OptionsForTerminal(STDERR_FILENO));
     WriteAll(STDERR_FILENO, "\n" + digest + "\n").IgnoreError();
   }
-  Log("wrote " + CountOf(profile.header().sample_count(), "sample") + " to " + path_);
+  Log("wrote " + CountOf(profile.header().sample_count(), "sample") + " to " + path);
   if (with_digest) return absl::OkStatus();
   const std::string losses =
       DescribeLosses(profile.header().losses(), profile.header().allocations());

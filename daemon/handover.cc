@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
+#include "cli/client/client.h"
 #include "daemon/log.h"
-#include "daemon/rpc/running_daemon.h"
 
 namespace profd {
 namespace {
@@ -43,8 +43,9 @@ std::set<std::string> UnmetFlags(const Options& options, const v1::GetStatusResp
 }  // namespace
 
 absl::StatusOr<int> HandOver(const Options& options) {
-  const RunningDaemon daemon(options.socket);
-  ASSIGN_OR_RETURN(const v1::GetStatusResponse running, daemon.Status());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> daemon,
+                   Client::Connect({.socket = options.socket}));
+  ASSIGN_OR_RETURN(const v1::GetStatusResponse running, daemon->GetStatus());
   if (const std::set<std::string> unmet = UnmetFlags(options, running); !unmet.empty()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "a daemon is already listening at ", options.socket,
@@ -54,7 +55,7 @@ absl::StatusOr<int> HandOver(const Options& options) {
   int status = 0;
   for (const pid_t pid : options.pids) {
     const absl::StatusOr<v1::AttachResponse> attached =
-        daemon.Attach(pid, !options.engine.sampler.follow_children);
+        daemon->Attach(pid, !options.engine.sampler.follow_children);
     if (attached.ok()) {
       const v1::Target& target = attached->target();
       Log(absl::StrCat("handed ", DescribeAttached(*attached), " to the daemon at ",

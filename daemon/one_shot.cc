@@ -8,13 +8,12 @@
 
 #include "base/io/unix_socket.h"
 #include "base/units.h"
+#include "cli/client/client.h"
 #include "collector/live_host.h"
 #include "daemon/final_profile.h"
 #include "daemon/log.h"
 #include "daemon/prepare_process.h"
-#include "daemon/rpc/running_daemon.h"
 #include "daemon/service/discovery.h"
-#include "daemon/settings/own_profile.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -32,14 +31,16 @@ class UntilSignalled final : public FetchObserver {
 };
 
 // A heap has one tracker at a time. So if a daemon tracks all of these, the profile is its to give.
-absl::StatusOr<std::optional<RunningDaemon>> FindTracker(const Options& options,
-                                                         const std::vector<pid_t>& pids) {
+// Returns its socket.
+absl::StatusOr<std::optional<std::string>> FindTracker(const Options& options,
+                                                       const std::vector<pid_t>& pids) {
   const bool names_interval =
       std::ranges::count(options.flags, "alloc-interval", &Assignment::name) > 0;
   for (const std::string& socket :
        options.socket == DefaultSocketPath() ? SocketSearchPaths() : std::vector{options.socket}) {
-    RunningDaemon daemon(socket);
-    const v1::GetStatusResponse status = daemon.Status().value_or(v1::GetStatusResponse());
+    const auto daemon = Client::Connect({.socket = socket, .wait_for_start = Duration()});
+    if (!daemon.ok()) continue;
+    const v1::GetStatusResponse status = (*daemon)->GetStatus().value_or(v1::GetStatusResponse());
     std::vector<uint64_t> intervals;
     for (const v1::Target& it : status.targets()) {
       const bool is_tracked =
@@ -56,7 +57,7 @@ absl::StatusOr<std::optional<RunningDaemon>> FindTracker(const Options& options,
           "the daemon at ", socket, " is tracking this heap, with a sample every ",
           FormatSize(interval), ". Leave out --alloc-interval to take the profile from there"));
     }
-    return daemon;
+    return socket;
   }
   return std::nullopt;
 }
@@ -72,10 +73,11 @@ class OneShot {
     engine_.DetachAll();
   }
 
-  absl::StatusOr<v1::Profile> Take(v1::FetchRequest request) {
+  absl::StatusOr<v1::Profile> Take() {
+    v1::FetchRequest request = options_.profile;
     RETURN_IF_ERROR(Attach());
     if (request.kind() == v1::KIND_NATIVE_ALLOC && options_.selectors.empty()) {
-      ASSIGN_OR_RETURN(const std::optional<RunningDaemon> tracker, FindTracker(options_, pids_));
+      ASSIGN_OR_RETURN(const std::optional<std::string> tracker, FindTracker(options_, pids_));
       if (tracker) return TakeFrom(*tracker, std::move(request));
     }
     RETURN_IF_ERROR(TurnOn(request));
@@ -122,8 +124,8 @@ class OneShot {
     return now;
   }
 
-  absl::StatusOr<v1::Profile> TakeFrom(const RunningDaemon& tracker, v1::FetchRequest request) {
-    Log("the daemon at " + tracker.socket() + " tracks this heap, so the profile comes from there");
+  absl::StatusOr<v1::Profile> TakeFrom(const std::string& socket, v1::FetchRequest request) {
+    Log("the daemon at " + socket + " tracks this heap, so the profile comes from there");
     v1::Filter& filter = *request.mutable_filter();
     filter.mutable_pids()->Add(pids_.begin(), pids_.end());
     filter.set_no_children(true);
@@ -131,7 +133,9 @@ class OneShot {
     RETURN_IF_ERROR(engine_.Wait(*options_.duration, observer_).status());
     filter.set_from_ns(ToNanos(start));
     filter.set_to_ns(ToNanos(std::min(Now(), start + *options_.duration)));
-    return tracker.Fetch(request);
+    // The daemon would have dropped a connection that was idle for the whole window.
+    ASSIGN_OR_RETURN(const std::unique_ptr<Client> tracker, Client::Connect({.socket = socket}));
+    return tracker->Fetch(request, [](const std::string& /*notice*/, Duration /*wait*/) {});
   }
 
   const Options& options_;
@@ -147,15 +151,12 @@ class OneShot {
 
 absl::Status ProfileOnce(const Options& options) {
   UntilSignalled observer;
-  const FinalProfile output(options.output, STDOUT_FILENO);
-  ASSIGN_OR_RETURN(const v1::FetchRequest kind, OwnProfile(options));
-  ASSIGN_OR_RETURN(const v1::FetchRequest request, output.Shaped(kind));
   EngineOptions cpu_only = options.engine;
   cpu_only.native_alloc = cpu_only.off_cpu = false;
   ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, Engine::Create(cpu_only, LiveHost()));
   // The targets are let go before a slow reader of the output can hold profd up.
-  ASSIGN_OR_RETURN(const v1::Profile profile, OneShot(options, *engine, observer).Take(request));
-  return output.Write(profile);
+  ASSIGN_OR_RETURN(const v1::Profile profile, OneShot(options, *engine, observer).Take());
+  return WriteFinalProfile(profile, options.output, STDOUT_FILENO);
 }
 
 }  // namespace profd

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "engine/options.h"
+#include "profile/query/query.h"
+#include "proto/service.pb.h"
 
 namespace profd {
 
@@ -62,8 +64,9 @@ struct Options {
   std::string socket;
   // Empty if no profile is to be written.
   std::string output;
-  // The values of --kind, --alloc and --event, for the profile that profd itself writes or prints.
-  std::optional<std::string> kind, alloc, event;
+  // The profile that profd itself writes or prints, and its --kind, --alloc and --event as typed.
+  v1::FetchRequest profile;
+  Query query;
   // If it is set, profd serves nothing, and exits after watching for this long.
   std::optional<Duration> duration;
   ProfileDirOptions profile_dir;

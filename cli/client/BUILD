@@ -5,14 +5,15 @@ package(default_visibility = ["//:cli"])
 unit(
     name = "client",
     copts = QUICK_TO_COMPILE,
+    visibility = [
+        "//:cli",
+        "//:daemon",
+    ],
     deps = [
-        ":endpoint",
         "//profile:validate",
         "//proto:service_grpc",
     ],
 )
-
-unit(name = "endpoint")
 
 unit(
     name = "fake_daemon",
@@ -23,9 +24,4 @@ unit(
         "//profile/view",
         "//proto:service_grpc",
     ],
-)
-
-unit(
-    name = "attach",
-    deps = [":client"],
 )

@@ -3,7 +3,7 @@
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
-#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/client_unary_call.h>
 #include <grpcpp/security/credentials.h>
 
 #include <atomic>
@@ -28,8 +28,7 @@ using Stub = v1::Profiler::Stub;
 constexpr Duration kLongestCall = std::chrono::minutes(1);
 constexpr Duration kLongestFetch = std::chrono::minutes(15);
 constexpr Duration kLongestWatch = std::chrono::years(3);
-// For `profd ... & profctl ...`, where the daemon has yet to listen.
-constexpr Duration kLongestStart = std::chrono::milliseconds(500);
+constexpr Duration kBetweenTries = std::chrono::milliseconds(10);
 
 void SetTimeout(Duration timeout, grpc::ClientContext& context) {
   context.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
@@ -132,18 +131,12 @@ class GrpcClient final : public Client {
   grpc::Status CheckHealth() {
     grpc::ClientContext context;
     SetTimeout(timeout_, context);
-    grpc::CompletionQueue queue;
+    const grpc::internal::RpcMethod method("/grpc.health.v1.Health/Check",
+                                           grpc::internal::RpcMethod::NORMAL_RPC);
     const grpc::Slice empty;
-    const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
-        &context, "/grpc.health.v1.Health/Check", grpc::ByteBuffer(&empty, 1), &queue);
     grpc::ByteBuffer response;
-    grpc::Status status;
-    call->StartCall();
-    call->Finish(&response, &status, this);
-    void* tag = nullptr;
-    bool ok = false;
-    queue.Next(&tag, &ok);
-    return status;
+    return grpc::internal::BlockingUnaryCall(channel_.get(), method, &context,
+                                             grpc::ByteBuffer(&empty, 1), &response);
   }
 
  private:
@@ -259,12 +252,12 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& daemon, 
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   if (!daemon.address.empty()) return ConnectOverTls(daemon, arguments, timeout);
-  for (const MonoTime deadline = Now() + kLongestStart;;) {
+  for (const MonoTime deadline = Now() + daemon.wait_for_start;;) {
     absl::StatusOr<std::unique_ptr<Client>> client = ConnectLocally(daemon, arguments, timeout);
     const bool is_absent =
         absl::IsNotFound(client.status()) || absl::IsUnavailable(client.status());
-    if (!is_absent || Now() > deadline) return client;
-    std::this_thread::sleep_for(kLongestStart / 50);
+    if (!is_absent || Now() >= deadline) return client;
+    std::this_thread::sleep_for(kBetweenTries);
   }
 }
 

@@ -8,10 +8,21 @@
 
 #include "base/clock.h"
 #include "base/status.h"
-#include "cli/client/endpoint.h"
 #include "proto/service.pb.h"
 
 namespace profd {
+
+// Where a daemon is. With nothing set, it is searched for in the usual places.
+struct Endpoint {
+  std::string socket;
+  // HOST:PORT, with the paths of the PEM files for mutual TLS.
+  std::string address;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  // For `profd ... & profctl ...`, where the daemon has yet to listen.
+  Duration wait_for_start = std::chrono::milliseconds(500);
+};
 
 // A connection to the daemon. A call may take as long as its work needs, but fails once the daemon
 // has left a health check unanswered for `timeout`. Every error is fit to show.

@@ -6,13 +6,7 @@ unit(
     name = "doctor",
     precompiled = False,
     deps = [
-        ":probes",
         "//export:page",
         "//proto:service",
     ],
-)
-
-unit(
-    name = "probes",
-    deps = ["//base"],
 )

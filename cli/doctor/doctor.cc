@@ -1,14 +1,20 @@
 #include "cli/doctor/doctor.h"
 
 #include <absl/strings/str_cat.h>
+#include <elf.h>
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <cstring>
 
+#include "base/io/file.h"
+#include "base/proc_text.h"
 #include "base/units.h"
-#include "cli/doctor/probes.h"
 #include "export/page.h"
 
 namespace profd {
@@ -16,6 +22,39 @@ namespace {
 
 constexpr uint64_t kComfortableLockedBytes = uint64_t{2} << 20;
 constexpr uint64_t kComfortableFiles = 4096;
+
+// The error number from opening a perf event on it, or 0. The event is never enabled.
+int EventError(pid_t pid, bool with_kernel) {
+  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE,
+                             .size = sizeof(attributes),
+                             .config = PERF_COUNT_SW_CPU_CLOCK,
+                             .disabled = 1,
+                             .exclude_kernel = !with_kernel};
+  const ScopedFd event(
+      syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  return event ? 0 : errno;
+}
+
+std::string ProcPath(pid_t pid, const char* entry) {
+  return absl::StrCat("/proc/", pid, "/", entry);
+}
+
+ScopedFd Open(pid_t pid, const char* entry, int mode = O_RDONLY) {
+  return ScopedFd(open(ProcPath(pid, entry).c_str(), mode | O_CLOEXEC));
+}
+
+bool Is32Bit(pid_t pid) {
+  std::array<char, EI_NIDENT> header{};
+  return read(Open(pid, "exe").get(), header.data(), EI_NIDENT) > 0 &&
+         header[EI_CLASS] == ELFCLASS32;
+}
+
+// These two take the text of /proc/PID/status.
+bool IsUnderSeccomp(const std::string& status) { return StatusNumber(status, "Seccomp") != 0; }
+
+bool HasMemory(const std::string& status) {
+  return StatusNumber(status, "VmSize") != 0 || StatusNumber(status, "Threads") > 1;
+}
 
 class Doctor {
  public:
@@ -43,18 +82,19 @@ class Doctor {
   // Returns whether this user can sample their own processes.
   bool CheckHost() {
     page_.Section("With a daemon of your own");
-    if (host_.own_event_error != 0) {
-      ExplainNoEvents();
+    if (const int error = EventError(0, /*with_kernel=*/false); error != 0) {
+      ExplainNoEvents(error);
       Lacks("limited", "Without perf, profd can sample by stopping one thread at a time",
             "profd --sampler=ptrace --pid " + pid_);
       return false;
     }
     Has("CPU profiles of your own processes");
-    Check(host_.Has(CAP_SYS_PTRACE), "Other users' processes", Sudo());
-    Check(host_.may_sample_kernel, "Time in the kernel", Sudo());
-    const bool has_bpf = host_.Has(CAP_SYS_ADMIN) || (host_.Has(CAP_BPF) && host_.Has(CAP_PERFMON));
+    Check(HasCapability(CAP_SYS_PTRACE), "Other users' processes", Sudo());
+    Check(EventError(0, /*with_kernel=*/true) == 0, "Time in the kernel", Sudo());
+    const bool has_bpf =
+        HasCapability(CAP_SYS_ADMIN) || (HasCapability(CAP_BPF) && HasCapability(CAP_PERFMON));
     const char* per_cpu = "Per-CPU events, which cost the target least and see short-lived threads";
-    if (host_.has_btf) {
+    if (access("/sys/kernel/btf/vmlinux", F_OK) == 0) {
       Check(has_bpf, per_cpu, Sudo());
     } else {
       Lacks("no", std::string(per_cpu) + ". They need a kernel with CONFIG_DEBUG_INFO_BTF", "");
@@ -65,32 +105,35 @@ class Doctor {
   }
 
   // Returns whether a daemon of this user's could sample it.
-  bool CheckProcess(const ProcessFacts& process) {
-    page_.Section("Process " + pid_ + " (" + process.name + ")");
-    if (!process.has_memory) {
+  bool CheckProcess(pid_t pid, const std::string& status) {
+    const std::string name = ReadFile(ProcPath(pid, "comm")).value_or("");
+    page_.Section("Process " + pid_ + " (" + name.substr(0, name.size() - 1) + ")");
+    if (!HasMemory(status)) {
       Lacks("no", "It is a kernel thread, or has exited", "");
       return false;
     }
-    const bool may_sample = process.event_error == 0 && process.may_read_maps;
+    const bool may_read_maps = static_cast<bool>(Open(pid, "maps"));
+    const bool may_sample = may_read_maps && EventError(pid, /*with_kernel=*/false) == 0;
     std::string why;
-    if (!process.may_read_maps) {
-      why = process.user != geteuid()
-                ? absl::StrCat(": it runs as user ", process.user)
-                : ": it is not dumpable, or has groups or capabilities that you lack";
+    if (!may_read_maps) {
+      const uint64_t user = StatusNumber(status, "Uid");
+      why = user != geteuid() ? absl::StrCat(": it runs as user ", user)
+                              : ": it is not dumpable, or has groups or capabilities that you lack";
     }
     Check(may_sample, "CPU profiles" + why, Sudo());
-    if (process.is_32_bit) {
+    const uint64_t tracer = StatusNumber(status, "TracerPid");
+    if (Is32Bit(pid)) {
       Lacks("no", "Stacks and heap tracking: it runs 32-bit code", "");
-    } else if (!process.may_write_memory) {
+    } else if (!Open(pid, "mem", O_RDWR)) {
       Lacks("no", "Heap tracking: you may not write to its memory", Sudo());
-    } else if (process.is_under_seccomp && process.tracer != 0) {
+    } else if (IsUnderSeccomp(status) && tracer != 0) {
       Lacks("no",
-            absl::StrCat("Heap tracking: its seccomp filter cannot be read while process ",
-                         process.tracer, " traces it. Detach that, or trust the filter with"),
+            absl::StrCat("Heap tracking: its seccomp filter cannot be read while process ", tracer,
+                         " traces it. Detach that, or trust the filter with"),
             "profd --pid " + pid_ + " --allow-seccomp");
     } else {
-      Check(!process.is_under_seccomp || MayReadFilters(),
-            process.is_under_seccomp
+      Check(!IsUnderSeccomp(status) || MayReadFilters(),
+            IsUnderSeccomp(status)
                 ? "Heap tracking, if its seccomp filter allows that and profd knows its allocator"
                 : "Heap tracking, if profd knows its allocator",
             Sudo());
@@ -119,30 +162,36 @@ class Doctor {
            "...";
   }
 
-  bool MayReadFilters() const { return host_.Has(CAP_SYS_ADMIN) && !host_.is_under_seccomp; }
+  bool HasCapability(int number) const {
+    return (StatusNumber(own_status_, "CapEff", 16) >> number & 1) != 0;
+  }
 
-  void ExplainNoEvents() {
-    if (host_.own_event_error == EACCES && host_.paranoia > 2) {
-      Lacks("no", absl::StrCat("CPU profiles: kernel.perf_event_paranoid is ", *host_.paranoia),
+  bool MayReadFilters() const {
+    return HasCapability(CAP_SYS_ADMIN) && !IsUnderSeccomp(own_status_);
+  }
+
+  void ExplainNoEvents(int error) {
+    const int paranoia = KernelSetting("perf_event_paranoid").value_or(0);
+    if (error == EACCES && paranoia > 2) {
+      Lacks("no", absl::StrCat("CPU profiles: kernel.perf_event_paranoid is ", paranoia),
             "sudo sysctl kernel.perf_event_paranoid=2");
-    } else if (host_.is_under_seccomp) {
+    } else if (IsUnderSeccomp(own_status_)) {
       Lacks("no", "CPU profiles: a seccomp filter forbids perf_event_open, as in most containers",
             "docker run --cap-add PERFMON --cap-add SYS_PTRACE ...");
     } else {
-      Lacks("no",
-            absl::StrCat("CPU profiles: perf_event_open fails with ",
-                         std::strerror(host_.own_event_error)),
+      Lacks("no", absl::StrCat("CPU profiles: perf_event_open fails with ", std::strerror(error)),
             Sudo());
     }
   }
 
   void CheckHeaps() {
     constexpr int kNobodyMayAttach = 3;
-    const std::string scope = absl::StrCat(": kernel.yama.ptrace_scope is ", host_.ptrace_scope);
+    const int ptrace_scope = YamaScope();
+    const std::string scope = absl::StrCat(": kernel.yama.ptrace_scope is ", ptrace_scope);
     const std::string heaps = "Heap tracking in a running process";
-    if (host_.ptrace_scope >= kNobodyMayAttach) {
+    if (ptrace_scope >= kNobodyMayAttach) {
       Lacks("no", heaps + scope + " until the next boot", "");
-    } else if (host_.ptrace_scope > 0 && !host_.Has(CAP_SYS_PTRACE)) {
+    } else if (ptrace_scope > 0 && !HasCapability(CAP_SYS_PTRACE)) {
       Lacks("no", heaps + scope, "sudo sysctl kernel.yama.ptrace_scope=0");
     } else {
       Has(heaps);
@@ -151,21 +200,24 @@ class Doctor {
   }
 
   void CheckLimits() {
+    rlimit locked{};
+    rlimit files{};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    getrlimit(RLIMIT_NOFILE, &files);
     const uint64_t wanted = kComfortableLockedBytes * sysconf(_SC_NPROCESSORS_ONLN);
-    if (host_.locked_memory_limit < wanted && !host_.Has(CAP_IPC_LOCK)) {
-      Lacks("limited",
-            "Rings are small, with " + FormatSize(host_.locked_memory_limit) + " of locked memory",
+    if (locked.rlim_cur < wanted && !HasCapability(CAP_IPC_LOCK)) {
+      Lacks("limited", "Rings are small, with " + FormatSize(locked.rlim_cur) + " of locked memory",
             absl::StrCat("sudo prlimit --pid $$ --memlock=", 2 * wanted));
     }
-    if (host_.open_files_limit < kComfortableFiles) {
+    if (files.rlim_max < kComfortableFiles) {
       Lacks("limited",
             absl::StrCat("Each thread takes a descriptor for each CPU, and you may have ",
-                         host_.open_files_limit),
+                         files.rlim_max),
             "sudo prlimit --pid $$ --nofile=524288");
     }
   }
 
-  const HostFacts host_ = HostFacts::Probe();
+  const std::string own_status_ = ReadFile("/proc/self/status").value_or("");
   const std::string pid_;
   Page page_;
 };
@@ -174,18 +226,17 @@ class Doctor {
 
 Diagnosis Diagnose(const absl::StatusOr<v1::GetStatusResponse>& daemon, pid_t pid,
                    const ExportOptions& options) {
-  const std::optional<ProcessFacts> process = ProcessFacts::Probe(pid);
-  if (pid > 0 && !process) {
+  const absl::StatusOr<std::string> status = ReadFile(ProcPath(pid, "status"));
+  if (pid > 0 && !status.ok()) {
     return {.verdict = absl::NotFoundError(absl::StrCat(
                 "no process has the id ", pid, ". Find the right one with `pgrep -a NAME`"))};
   }
   Doctor doctor(pid, options);
   bool by_daemon = doctor.CheckDaemon(daemon);
   bool by_oneself = doctor.CheckHost();
-  if (process) {
-    by_oneself = doctor.CheckProcess(*process);
-    by_daemon =
-        by_daemon && process->has_memory && (!daemon->restricted() || process->may_read_maps);
+  if (status.ok()) {
+    by_oneself = doctor.CheckProcess(pid, *status);
+    by_daemon = by_daemon && HasMemory(*status) && (!daemon->restricted() || Open(pid, "maps"));
   }
   Diagnosis diagnosis{std::move(doctor).Finish()};
   if (!by_daemon && !by_oneself) {

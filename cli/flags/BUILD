@@ -5,19 +5,14 @@ package(default_visibility = ["//:cli"])
 unit(
     name = "command_line",
     copts = QUICK_TO_COMPILE,
-    deps = [":flags"],
-)
-
-unit(
-    name = "flags",
-    precompiled = False,
     deps = [":invocation"],
 )
 
 unit(
     name = "invocation",
+    precompiled = False,
     deps = [
-        "//cli/client:endpoint",
+        "//cli/client",
         "//cli/top:top_options",
         "//export/formats:format",
         "//profile/query",

@@ -13,7 +13,6 @@
 #include "base/input/values.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "cli/flags/flags.h"
 #include "profile/near_matches.h"
 #include "profile/sample_type.h"
 

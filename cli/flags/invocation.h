@@ -4,12 +4,32 @@
 #include <string>
 #include <vector>
 
-#include "cli/client/endpoint.h"
+#include "cli/client/client.h"
 #include "cli/top/top_options.h"
 #include "export/formats/format.h"
 #include "profile/query/query.h"
 
 namespace profd {
+
+// The values on a command line, as they were typed.
+struct Flags {
+  using Value = std::optional<std::string>;
+  using Values = std::vector<std::string>;
+
+  Value socket, connect, tls_ca, tls_cert, tls_key, file;
+  Query query;
+  Value tags, tree, by, frames;
+  bool transitions = false;
+  bool show_invisible = false;
+  bool no_inline = false;
+  Value format, output, function;
+  Value interval, count, after, fail_above;
+  bool absolute = false;
+  bool json = false;
+  // The arguments of attach, detach and doctor.
+  Values pids;
+  Value period, depth, off_cpu, native_alloc, class_alloc, alloc_interval;
+};
 
 // A command line that has been checked. Each command reads only its own fields.
 struct Invocation {
@@ -30,37 +50,26 @@ struct Invocation {
     kDoctor,
   };
 
-  // `file` is the profile from before.
-  struct Diff {
-    std::string after;
-    bool absolute = false;
-    // In percent.
-    std::optional<double> fail_above;
-  };
-
   Command command = Command::kPrint;
   // What --help or --version prints.
   std::string text;
+  Flags flags;
   Endpoint daemon;
-  // A saved profile to read instead.
+  // A saved profile to read instead. For diff, the one from before.
   std::string file;
 
+  // Its window is by this machine's clocks.
   v1::FetchRequest fetch;
-  // As typed. It is in `fetch` too, but by this machine's clocks.
-  Query query;
   Format format = Format::kText;
   ExportOptions options;
   // Empty for stdout.
   std::string output;
-  std::string function;
   TopOptions top;
-  Diff diff;
+  // In percent.
+  std::optional<double> fail_above;
 
-  bool json = false;
   // For attach and detach. Doctor has at most one.
   std::vector<pid_t> pids;
-  // For attach.
-  bool no_children = false;
   v1::SetRequest set;
 
   // True of the commands that write a whole profile in some format.
@@ -70,5 +79,8 @@ struct Invocation {
     return is_export() || command == Command::kCallers || command == Command::kAnnotate;
   }
 };
+
+// Gives the values their meaning. An error names the flag, and what it takes.
+absl::StatusOr<Invocation> Interpret(Invocation::Command command, const Flags& flags);
 
 }  // namespace profd

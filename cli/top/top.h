@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "cli/client/endpoint.h"
+#include "cli/client/client.h"
 #include "cli/top/top_options.h"
 #include "proto/service.pb.h"
 

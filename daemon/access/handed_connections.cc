@@ -22,14 +22,18 @@ ino_t SocketAt(int fd) {
 
 absl::Status HandedConnections::Add(int fd, const Caller& caller) {
   const ClientId client = ClientId::Of(caller);
-  const bool checks_all = Now() - all_checked_ > kCheckAllEvery;
-  if (checks_all) all_checked_ = Now();
+  if (Now() - all_checked_ > kCheckAllEvery) ForgetClosed();
   std::erase_if(connections_, [&](const Connection& it) {
-    return (checks_all || ClientId::Of(it.caller) == client) && SocketAt(it.fd) != it.socket;
+    return ClientId::Of(it.caller) == client && SocketAt(it.fd) != it.socket;
   });
   ASSIGN_OR_RETURN(ClientQuota::Place place, quota_.Take(client));
   connections_.push_back({fd, SocketAt(fd), caller, std::move(place)});
   return {};
+}
+
+void HandedConnections::ForgetClosed() {
+  all_checked_ = Now();
+  std::erase_if(connections_, [](const Connection& it) { return SocketAt(it.fd) != it.socket; });
 }
 
 bool HandedConnections::MayHaveAny(const Caller& caller) const {

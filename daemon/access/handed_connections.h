@@ -16,6 +16,9 @@ class HandedConnections {
 
   // RESOURCE_EXHAUSTED at the limit.
   absl::Status Add(int fd, const Caller& caller);
+  void ForgetClosed();
+  // These two still count those that have closed, until they are forgotten.
+  bool empty() const { return connections_.empty(); }
   bool MayHaveAny(const Caller& caller) const;
   // Shuts down those that are open, so that no read or write waits on them.
   void BreakAll() const;

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/io/unix_socket.h"
 #include "collector/proc/namespaces.h"
 
 namespace profd {
@@ -89,18 +90,17 @@ std::optional<uid_t> UserOfOtherEnd(int connection) {
 }  // namespace
 
 std::optional<Caller> UnixPeer(int connection) {
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  if (IsAlwaysTrusted(peer.uid)) return Caller();
+  const std::optional<ucred> peer = PeerCredentials(connection);
+  if (!peer) return std::nullopt;
+  if (IsAlwaysTrusted(peer->uid)) return Caller();
   std::vector<gid_t> groups(kMaxGroups);
-  size = groups.size() * sizeof(gid_t);
+  socklen_t size = groups.size() * sizeof(gid_t);
   if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) size = 0;
   groups.resize(size / sizeof(gid_t));
-  const std::optional<Caller> caller = Classify({peer.uid, peer.gid}, std::move(groups));
+  const std::optional<Caller> caller = Classify({peer->uid, peer->gid}, std::move(groups));
   if (!caller || !caller->restricted()) return caller;
   // From inside a sandbox, a user could not trace their processes outside it.
-  const absl::StatusOr<ProcDir> process = ProcDir::Open(peer.pid);
+  const absl::StatusOr<ProcDir> process = ProcDir::Open(peer->pid);
   return process.ok() && IsInOurUserNamespace(*process) ? caller : std::nullopt;
 }
 

@@ -19,27 +19,7 @@ unit(
         "//daemon:api",
         "//daemon:log",
         "//daemon:trim_heap",
-        ":write_watchdog",
         "//profile:chunks",
         "//proto:service_grpc",
     ],
-)
-
-unit(
-    name = "on_demand_rpc",
-    deps = [":rpc"],
-)
-
-unit(
-    name = "running_daemon",
-    copts = QUICK_TO_COMPILE,
-    deps = [
-        "//profile:validate",
-        "//proto:service_grpc",
-    ],
-)
-
-unit(
-    name = "write_watchdog",
-    deps = ["//base:base"],
 )

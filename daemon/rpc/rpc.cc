@@ -14,8 +14,8 @@
 #include "base/io/file.h"
 #include "daemon/access/handed_connections.h"
 #include "daemon/rpc/rpc_service.h"
-#include "daemon/rpc/write_watchdog.h"
 #include "daemon/settings/address.h"
+#include "daemon/trim_heap.h"
 #include "proto/service.grpc.pb.h"
 
 namespace profd {
@@ -32,6 +32,9 @@ constexpr size_t kMaxIdleServers = 32;
 // Connections past the limit that are kept, this briefly, to be told so. Further ones are closed.
 constexpr ClientLimit kRefusedLimit = {"refused connections", 16, 256, 16, ""};
 constexpr auto kRefusedStay = std::chrono::seconds(3);
+constexpr Duration kBetweenChecks = std::chrono::seconds(2);
+// By then the library has nothing left to wait for.
+constexpr Duration kBeforeRelease = std::chrono::seconds(10);
 
 int Milliseconds(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
@@ -50,8 +53,8 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MutualTls(const TlsOpti
 // may have taken over by then. So each kind of caller gets a server of its own.
 class CallerServer {
  public:
-  CallerServer(Api& api, WriteWatchdog& watchdog, const Caller& caller, absl::Status refusal = {})
-      : service_(api, watchdog, caller, std::move(refusal)) {}
+  CallerServer(Api& api, const Caller& caller, absl::Status refusal = {})
+      : service_(api, caller, std::move(refusal)) {}
   ~CallerServer() { Stop(kShutdownGrace); }
 
   absl::Status Start(const TlsOptions& tls) {
@@ -116,11 +119,14 @@ class CallerServer {
   std::string tls_address_;
 };
 
-class Server final : public RpcServer {
+}  // namespace
+
+// The servers of all callers.
+class RpcServer::Pool {
  public:
-  explicit Server(Api& api) : api_(api), trusted_(api, watchdog_, {}) {}
+  explicit Pool(Api& api) : api_(api), trusted_(api, {}) {}
   // gRPC would wait for ever for a client that does not read.
-  ~Server() override {
+  ~Pool() {
     const std::future<void> stopped = std::async(std::launch::async, [this] {
       trusted_.Stop(kShutdownGrace);
       others_.clear();
@@ -132,7 +138,7 @@ class Server final : public RpcServer {
 
   absl::Status Start(const TlsOptions& tls) { return trusted_.Start(tls); }
 
-  void Serve(ScopedFd connection, const Caller& caller) override {
+  void Serve(ScopedFd connection, const Caller& caller) {
     const absl::Status refusal = served_.Add(connection.get(), caller);
     if (!refusal.ok() && !refused_.Add(connection.get(), caller).ok()) return;
     if (refusal.ok() && !caller.restricted()) return trusted_.Serve(std::move(connection));
@@ -141,14 +147,20 @@ class Server final : public RpcServer {
     });
     if (known != others_.end()) {
       others_.splice(others_.end(), others_, known);
-    } else if (!others_.emplace_back(api_, watchdog_, caller, refusal).Start({}).ok()) {
+    } else if (!others_.emplace_back(api_, caller, refusal).Start({}).ok()) {
       return others_.pop_back();
     }
     others_.back().Serve(std::move(connection));
     if (others_.size() > kMaxIdleServers) StopAnIdleServer();
   }
 
-  std::string tls_address() const override { return trusted_.tls_address(); }
+  void ForgetClosed() {
+    served_.ForgetClosed();
+    refused_.ForgetClosed();
+  }
+
+  bool may_have_clients() const { return !served_.empty() || !refused_.empty(); }
+  std::string tls_address() const { return trusted_.tls_address(); }
 
  private:
   void StopAnIdleServer() {
@@ -163,7 +175,6 @@ class Server final : public RpcServer {
   }
 
   Api& api_;
-  WriteWatchdog watchdog_{ClientTimeout()};
   HandedConnections served_{kConnectionLimit};
   HandedConnections refused_{kRefusedLimit};
   CallerServer trusted_;
@@ -171,9 +182,10 @@ class Server final : public RpcServer {
   std::list<CallerServer> others_;
 };
 
-}  // namespace
+RpcServer::RpcServer(Api& api) : api_(api) {}
+RpcServer::~RpcServer() = default;
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Api& api, const TlsOptions& tls) {
+absl::Status RpcServer::Start(const TlsOptions& tls) {
   grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -182,11 +194,50 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Api& api, const TlsO
     gpr_set_log_function([](gpr_log_func_args*) {});
     google::protobuf::SetLogHandler(nullptr);
   }
-  auto server = std::make_unique<Server>(api);
-  RETURN_IF_ERROR(server->Start(tls));
-  return server;
+  auto pool = std::make_unique<Pool>(api_);
+  RETURN_IF_ERROR(pool->Start(tls));
+  pool_ = std::move(pool);
+  return absl::OkStatus();
 }
 
-void RpcServer::ReleaseLibrary() { grpc_shutdown(); }
+absl::Status RpcServer::Listen(const TlsOptions& tls) {
+  return tls.address.empty() ? absl::OkStatus() : Start(tls);
+}
+
+std::string RpcServer::tls_address() const { return pool_ != nullptr ? pool_->tls_address() : ""; }
+
+absl::Status RpcServer::Serve(ScopedFd connection, const Caller& caller) {
+  if (pool_ == nullptr) {
+    ++unreleased_starts_;
+    RETURN_IF_ERROR(Start({}));
+    next_check_ = Now() + kBetweenChecks;
+  }
+  pool_->Serve(std::move(connection), caller);
+  return absl::OkStatus();
+}
+
+std::optional<Duration> RpcServer::Tend() {
+  if (unreleased_starts_ == 0) return std::nullopt;
+  if (const Duration left = next_check_ - Now(); left > Duration()) return left;
+  next_check_ = Now() + kBetweenChecks;
+  if (stopped_.valid() && stopped_.wait_for(Duration()) == std::future_status::timeout) {
+    return kBetweenChecks;
+  }
+  if (pool_ == nullptr) {
+    for (; unreleased_starts_ > 0; --unreleased_starts_) grpc_shutdown();
+    Engine::DropCaches();
+    TrimHeap();
+    return std::nullopt;
+  }
+  if (pool_->may_have_clients()) {
+    pool_->ForgetClosed();
+    return kBetweenChecks;
+  }
+  // If no thread can be had, it stops on this one.
+  stopped_ = std::async(std::launch::async | std::launch::deferred,
+                        [pool = std::move(pool_)]() mutable { pool.reset(); });
+  next_check_ = Now() + kBeforeRelease;
+  return kBeforeRelease;
+}
 
 }  // namespace profd

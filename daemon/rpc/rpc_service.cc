@@ -1,6 +1,7 @@
 #include "daemon/rpc/rpc_service.h"
 
 #include <absl/strings/numbers.h>
+#include <grpcpp/alarm.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -67,6 +68,33 @@ void Drop(const grpc::ServerContext& context) {
   context.TryCancel();
 }
 
+// Drops a client that leaves a write waiting, since that holds a thread and a profile.
+class WriteDeadline {
+ public:
+  explicit WriteDeadline(const grpc::ServerContext& context) {
+    const gpr_timespec timeout = gpr_time_from_nanos(ClientTimeout().count(), GPR_TIMESPAN);
+    alarm_.Set(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), timeout),
+               [&context, write = write_](bool expired) {
+                 const std::lock_guard lock(write->mutex);
+                 if (expired && write->is_pending) Drop(context);
+               });
+  }
+  ~WriteDeadline() {
+    const std::lock_guard lock(write_->mutex);
+    write_->is_pending = false;
+  }
+
+ private:
+  // The alarm may still call back after the write, and the call, have ended.
+  struct Write {
+    std::mutex mutex;
+    bool is_pending = true;
+  };
+
+  const std::shared_ptr<Write> write_ = std::make_shared<Write>();
+  grpc::Alarm alarm_;
+};
+
 // Whoever is at the other end of a call.
 class Client : public FetchObserver {
  public:
@@ -87,9 +115,8 @@ class Client : public FetchObserver {
 template <typename Response>
 class StreamClient final : public Client {
  public:
-  StreamClient(const grpc::ServerContext& context, grpc::ServerWriter<Response>& writer,
-               WriteWatchdog& watchdog)
-      : Client(context), writer_(writer), watchdog_(watchdog) {}
+  StreamClient(const grpc::ServerContext& context, grpc::ServerWriter<Response>& writer)
+      : Client(context), writer_(writer) {}
 
   bool only_forwards() const override { return true; }
 
@@ -103,7 +130,8 @@ class StreamClient final : public Client {
   }
 
   bool Write(const Response& response) {
-    return watchdog_.Guard([&] { return writer_.Write(response); }, [&] { Drop(context()); });
+    const WriteDeadline deadline(context());
+    return writer_.Write(response);
   }
 
   bool Send(const v1::Profile& profile) {
@@ -116,7 +144,6 @@ class StreamClient final : public Client {
 
  private:
   grpc::ServerWriter<Response>& writer_;
-  WriteWatchdog& watchdog_;
 };
 
 }  // namespace
@@ -125,7 +152,7 @@ grpc::Status RpcService::Fetch(grpc::ServerContext* context, const v1::FetchRequ
                                grpc::ServerWriter<v1::FetchResponse>* writer) {
   return Answer(*request, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const auto place, api_.fetches.Take(ClientId::Of(caller_)));
-    StreamClient client(*context, *writer, watchdog_);
+    StreamClient client(*context, *writer);
     ASSIGN_OR_RETURN(const v1::Profile profile, api_.engine.Fetch(*request, caller_, client));
     return client.Send(profile) ? absl::OkStatus() : absl::CancelledError();
   });
@@ -135,7 +162,7 @@ grpc::Status RpcService::Watch(grpc::ServerContext* context, const v1::WatchRequ
                                grpc::ServerWriter<v1::WatchResponse>* writer) {
   return Answer(*request, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const auto place, api_.watches.Take(ClientId::Of(caller_)));
-    StreamClient client(*context, *writer, watchdog_);
+    StreamClient client(*context, *writer);
     v1::WatchResponse end;
     end.set_complete(true);
     return api_.engine.Watch(*request, caller_, client, [&](const v1::Profile& profile) {

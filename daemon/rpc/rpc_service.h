@@ -5,7 +5,6 @@
 #include <atomic>
 
 #include "daemon/api.h"
-#include "daemon/rpc/write_watchdog.h"
 #include "proto/service.grpc.pb.h"
 
 namespace profd {
@@ -14,8 +13,8 @@ namespace profd {
 class RpcService final : public v1::Profiler::Service {
  public:
   // With a `refusal`, that is the answer to every call.
-  RpcService(Api& api, WriteWatchdog& watchdog, const Caller& caller, absl::Status refusal)
-      : api_(api), watchdog_(watchdog), caller_(caller), refusal_(std::move(refusal)) {}
+  RpcService(Api& api, const Caller& caller, absl::Status refusal)
+      : api_(api), caller_(caller), refusal_(std::move(refusal)) {}
 
   const Caller& caller() const { return caller_; }
   const absl::Status& refusal() const { return refusal_; }
@@ -43,7 +42,6 @@ class RpcService final : public v1::Profiler::Service {
                       absl::FunctionRef<absl::Status()> call);
 
   Api& api_;
-  WriteWatchdog& watchdog_;
   const Caller caller_;
   const absl::Status refusal_;
   std::atomic<int> calls_ = 0;

@@ -28,15 +28,6 @@ unit(
 )
 
 unit(
-    name = "profile_dir",
-    deps = [
-        ":exporter",
-        "//daemon:options",
-        "//export/sinks:directory_sink",
-    ],
-)
-
-unit(
     name = "exporter",
     deps = [
         "//daemon:log",

@@ -9,7 +9,6 @@ unit(
     name = "setting_table",
     deps = [
         ":address",
-        "//base/input:values",
         "//daemon/service:selector",
         "//export/formats:format",
     ],
@@ -41,15 +40,7 @@ unit(
 )
 
 unit(
-    name = "own_profile",
-    deps = [
-        "//daemon:options",
-        "//profile/query",
-    ],
-)
-
-unit(
     name = "idle_settings",
     copts = QUICK_TO_COMPILE,
-    deps = [":own_profile"],
+    deps = ["//daemon:options"],
 )

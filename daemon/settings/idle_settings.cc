@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "daemon/settings/own_profile.h"
 #include "profile/sample_type.h"
 
 namespace profd {
@@ -17,7 +16,8 @@ struct Rule {
   const char* why;
 };
 
-std::vector<Rule> RulesFor(const Options& options, v1::Kind kind) {
+std::vector<Rule> RulesFor(const Options& options) {
+  const v1::Kind kind = options.profile.kind();
   const bool once = options.duration.has_value();
   const bool has_profile = once || !options.command.empty() || !options.output.empty();
   // The service manager may hand over a socket for HTTP, and does not tell a --check of it.
@@ -61,10 +61,9 @@ absl::StatusOr<std::vector<std::string>> CheckForIdleSettings(const Options& opt
     if (!options.reads_filters || flag.name == "read-filters") continue;
     return absl::InvalidArgumentError("--read-filters takes no --" + flag.name + ". Leave it out");
   }
-  ASSIGN_OR_RETURN(const v1::FetchRequest profile, OwnProfile(options));
   std::vector<std::string> warnings;
   std::vector<std::string> named;
-  for (const Rule& rule : RulesFor(options, profile.kind())) {
+  for (const Rule& rule : RulesFor(options)) {
     for (const std::string& name : rule.idle) {
       if (!rule.holds || std::ranges::count(named, name) > 0) continue;
       named.push_back(name);

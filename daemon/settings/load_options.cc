@@ -15,8 +15,8 @@
 #include "daemon/settings/address.h"
 #include "daemon/settings/config_file.h"
 #include "daemon/settings/idle_settings.h"
-#include "daemon/settings/own_profile.h"
 #include "daemon/settings/setting_table.h"
+#include "export/formats/format.h"
 #include "profile/near_matches.h"
 #include "profile/weight.h"
 
@@ -118,6 +118,19 @@ absl::Status CheckWhole(const Options& options) {
   return absl::OkStatus();
 }
 
+// Its kind is what the query says, or else what --native-alloc or --off-cpu watches.
+absl::Status ChooseProfile(Options& options) {
+  v1::FetchRequest& profile = options.profile;
+  if (options.engine.off_cpu) profile.set_kind(v1::KIND_WALL);
+  if (options.engine.native_alloc) profile.set_kind(v1::KIND_NATIVE_ALLOC);
+  RETURN_IF_ERROR(ReadKind(options.query, profile));
+  options.engine.off_cpu |= HasWaits(profile.kind());
+  options.engine.native_alloc |= profile.kind() == v1::KIND_NATIVE_ALLOC;
+  ASSIGN_OR_RETURN(const Format format, FormatForPath(options.output));
+  FitShape(format, profile.kind(), {}, *profile.mutable_shape());
+  return CheckFitsKind(options.query, profile);
+}
+
 absl::StatusOr<Options> Compose(const std::vector<Assignment>& flags,
                                 const std::vector<std::string>& command) {
   Options first_look;
@@ -131,11 +144,9 @@ absl::StatusOr<Options> Compose(const std::vector<Assignment>& flags,
   RETURN_IF_ERROR(Apply(options.from_config, options));
   RETURN_IF_ERROR(Apply(flags, options));
   RETURN_IF_ERROR(CheckWhole(options));
+  RETURN_IF_ERROR(ChooseProfile(options));
   ASSIGN_OR_RETURN(const std::vector<std::string> warnings, CheckForIdleSettings(options));
   for (const std::string& warning : warnings) Warn(warning);
-  ASSIGN_OR_RETURN(const v1::FetchRequest profile, OwnProfile(options));
-  options.engine.off_cpu |= HasWaits(profile.kind());
-  options.engine.native_alloc |= profile.kind() == v1::KIND_NATIVE_ALLOC;
   return options;
 }
 

@@ -160,7 +160,7 @@ absl::Status SetAddress(const std::string& value, Options& options) {
 
 template <auto Member, const auto& Choices>
 absl::Status SetChoice(const std::string& value, Options& options) {
-  options.*Member = value;
+  options.query.*Member = value;
   return OneOf(value, Choices).status();
 }
 
@@ -214,12 +214,12 @@ constexpr auto kSettings = std::to_array<Setting>({
 
     {"duration", "TIME", SetDuration, Use::kFlagOnly,
      "Watch this long, print or write the profile, and exit"},
-    {"kind", "KIND", SetChoice<&Options::kind, kKindNames>, Use::kFlagOnly,
+    {"kind", "KIND", SetChoice<&Query::kind, kKindNames>, Use::kFlagOnly,
      "Of that profile: cpu, wall, off-cpu, native-alloc, class-alloc or event [cpu]"},
-    {"event", "NAME", SetChoice<&Options::event, kEventNames>, Use::kFlagOnly,
+    {"event", "NAME", SetChoice<&Query::event, kEventNames>, Use::kFlagOnly,
      "For --kind=event, which it implies: page-faults, context-switches,\ncycles, instructions, "
      "cache-misses or branch-misses"},
-    {"alloc", "WHICH", SetChoice<&Options::alloc, kViewNames>, Use::kFlagOnly,
+    {"alloc", "WHICH", SetChoice<&Query::alloc, kViewNames>, Use::kFlagOnly,
      "Of native allocations: live or total [live]"},
     {"output", "FILE", SetOutput, Use::kAtStart,
      "Write the profile to a file, whose extension picks the format"},

@@ -1,10 +1,9 @@
-#include "cli/flags/flags.h"
+#include "cli/flags/invocation.h"
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <absl/types/span.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "base/input/values.h"
@@ -42,13 +41,6 @@ absl::StatusOr<int> Choose(const char* flag, const Flags::Value& value,
 // Empty if it is not given.
 absl::StatusOr<std::string> ReadPath(const char* flag, const Flags::Value& value) {
   return value ? InFlag(flag, ParsePath(*value)) : std::string();
-}
-
-std::optional<int32_t> WholeNumber(const std::string& text) {
-  int32_t number = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) return std::nullopt;
-  return number;
 }
 
 // The window and the filters.
@@ -110,7 +102,7 @@ absl::Status ReadShape(const Flags& flags, Invocation& invocation) {
 }
 
 absl::Status ReadSource(const Flags& flags, Invocation& invocation) {
-  const Query& query = invocation.query = flags.query;
+  const Query& query = flags.query;
   RETURN_IF_ERROR(ReadKind(query, invocation.fetch));
   if (flags.file.value_or("").empty()) {
     if (!flags.file && invocation.command != Command::kShow) {
@@ -151,11 +143,8 @@ absl::StatusOr<Endpoint> ReadEndpoint(const Flags& flags) {
 
 absl::Status ReadQuery(const Flags& flags, Invocation& invocation) {
   RETURN_IF_ERROR(ReadSource(flags, invocation));
-  if (!invocation.is_export()) {
-    invocation.function = flags.function.value_or("");
-    if (invocation.function.empty()) {
-      return Usage("the name of a function is missing. `profctl fetch` lists the hottest");
-    }
+  if (!invocation.is_export() && flags.function.value_or("").empty()) {
+    return Usage("the name of a function is missing. `profctl fetch` lists the hottest");
   }
   RETURN_IF_ERROR(ReadSamples(flags, invocation));
   RETURN_IF_ERROR(ReadOutput(flags, invocation));
@@ -176,9 +165,10 @@ absl::Status ReadTop(Flags flags, Invocation& invocation) {
                    InFlag("--interval", ParseDuration(flags.interval.value_or("1s"))));
   if (invocation.top.interval < std::chrono::milliseconds(100))
     return Usage("--interval must be at least 100ms");
-  const int32_t count = WholeNumber(flags.count.value_or("0")).value_or(0);
-  if (flags.count && count <= 0) return Usage("--count takes a number of tables, such as 1");
-  invocation.top.count = count;
+  uint32_t& count = invocation.top.count;
+  if (flags.count && (!absl::SimpleAtoi(*flags.count, &count) || count == 0)) {
+    return Usage("--count takes a number of tables, such as 1");
+  }
 
   v1::FetchRequest& fetch = invocation.fetch;
   RETURN_IF_ERROR(ReadSource(flags, invocation));
@@ -193,8 +183,7 @@ absl::Status ReadTop(Flags flags, Invocation& invocation) {
 }
 
 absl::Status ReadDiff(const Flags& flags, Invocation& invocation) {
-  invocation.diff = {.after = flags.after.value_or(""), .absolute = flags.absolute};
-  if (invocation.diff.after.empty()) {
+  if (flags.after.value_or("").empty()) {
     return Usage("diff takes two saved profiles. Save each with `profctl fetch -o NAME.profd`");
   }
   if (flags.fail_above) {
@@ -203,7 +192,7 @@ absl::Status ReadDiff(const Flags& flags, Invocation& invocation) {
         !std::isfinite(percent) || percent < 0) {
       return Usage("--fail-above takes a percentage such as 5, not " + Quoted(*flags.fail_above));
     }
-    invocation.diff.fail_above = percent;
+    invocation.fail_above = percent;
   }
   RETURN_IF_ERROR(ReadSource(flags, invocation));
   RETURN_IF_ERROR(ReadSamples(flags, invocation));
@@ -233,7 +222,8 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
     request.set_period_ns(period.count());
   }
   if (flags.depth) {
-    const int32_t depth = WholeNumber(*flags.depth).value_or(0);
+    int32_t depth = 0;
+    if (!absl::SimpleAtoi(*flags.depth, &depth)) depth = 0;
     RETURN_IF_ERROR(InFlag("--depth", CheckDepth(depth)));
     request.set_depth(depth);
   }
@@ -253,7 +243,7 @@ absl::Status ReadSettings(const Flags& flags, v1::SetRequest& request) {
 }  // namespace
 
 absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
-  Invocation invocation{.command = command, .json = flags.json};
+  Invocation invocation{.command = command, .flags = flags};
   ASSIGN_OR_RETURN(invocation.daemon, ReadEndpoint(flags));
   for (const std::string& text : flags.pids) RETURN_IF_ERROR(AddPids(text, invocation.pids));
   if (command == Command::kDoctor && invocation.pids.size() > 1) {
@@ -269,7 +259,6 @@ absl::StatusOr<Invocation> Interpret(Command command, const Flags& flags) {
     if (flags.pids.empty()) {
       return Usage("the process id is missing. Give one, as in `profctl attach 1234`");
     }
-    invocation.no_children = flags.query.no_children;
   } else if (command == Command::kStacks) {
     RETURN_IF_ERROR(ReadFilters(flags.query, invocation.fetch));
   } else if (command == Command::kSet) {
