@@ -50,3 +50,11 @@ unit(
         "//proto:service",
     ],
 )
+
+unit(
+    name = "stack_table",
+    deps = [
+        "//proto:profile",
+        "//third_party:absl",
+    ],
+)

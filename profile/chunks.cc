@@ -1,9 +1,10 @@
 #include "profile/chunks.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/reflection.h>
 
 #include <algorithm>
-#include <span>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -14,29 +15,45 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::Reflection;
 using google::protobuf::UnknownField;
+using google::protobuf::UnknownFieldSet;
+using google::protobuf::io::CodedOutputStream;
 
-// The most that a field's number and a length take.
+// The most that a field's number and a length take, and the most that a number takes.
 constexpr size_t kFraming = 10;
-
-// The most that a value takes, whichever encoding its field has.
-size_t SizeOf(const std::string& value) { return value.size() + kFraming; }
-size_t SizeOf(double /*number*/) { return 2 * kFraming; }
+constexpr size_t kLongestNumber = 10;
 
 size_t SizeOf(const UnknownField& field) {
-  if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED) return SizeOf(field.length_delimited());
-  return 2 * kFraming + (field.type() == UnknownField::TYPE_GROUP
-                             ? field.group().SpaceUsedExcludingSelfLong()
-                             : 0);
+  if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED)
+    return kFraming + field.length_delimited().size();
+  const bool is_group = field.type() == UnknownField::TYPE_GROUP;
+  return kFraming + kLongestNumber + (is_group ? field.group().SpaceUsedExcludingSelfLong() : 0);
 }
-// Copies a message into parts by reflection, so that a new field needs no change here. A merge
-// appends lists and merges nested messages, so a part may end between any two values.
+
+std::vector<const FieldDescriptor*> FieldsOf(const Message& message) {
+  std::vector<const FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return fields;
+}
+
+// A profile is a header, tables, and messages of columns. This encodes them by reflection into the
+// unknown fields of the parts. A merge appends lists and merges nested messages, so a part may end
+// between any two values.
 class Splitter {
  public:
   Splitter(size_t max_bytes, absl::FunctionRef<bool(v1::Profile&&)> emit)
       : max_bytes_(max_bytes), emit_(emit) {}
 
   bool Split(const v1::Profile& profile) {
-    CopyFields(profile);
+    const Reflection& reflection = *v1::Profile::GetReflection();
+    CopyEncoded(reflection.GetUnknownFields(profile));
+    for (const FieldDescriptor* field : FieldsOf(profile)) {
+      nested_ = field->is_repeated() ? nullptr : field;
+      if (field->is_repeated()) {
+        CopyTable(profile, *field);
+      } else {
+        CopyNested(reflection.GetMessage(profile, field));
+      }
+    }
     Flush();
     return ok_;
   }
@@ -45,141 +62,90 @@ class Splitter {
   void Flush() {
     ok_ = ok_ && emit_(std::exchange(part_, {}));
     bytes_ = 0;
-    destination_ = nullptr;
   }
 
-  // Makes room for a value of the current field, and returns the message that takes it.
-  Message* Room(size_t bytes) {
-    const size_t framing = kFraming * (nesting_.size() + 1);
-    if (bytes_ > 0 && bytes_ + bytes + (destination_ == nullptr ? framing : 0) > max_bytes_)
-      Flush();
-    if (destination_ == nullptr) {
-      bytes_ += framing;
-      destination_ = &part_;
-      for (const FieldDescriptor* field : nesting_) {
-        destination_ = destination_->GetReflection()->MutableMessage(destination_, field);
-      }
-    }
+  // Makes room for a value, and returns the fields that take it.
+  UnknownFieldSet& Room(size_t bytes) {
+    // A nested message that goes on from the last part is framed again.
+    if (bytes_ > 0 && kFraming + bytes_ + bytes > max_bytes_) Flush();
     bytes_ += bytes;
-    return destination_;
+    Message* owner = &part_;
+    if (nested_ != nullptr) owner = v1::Profile::GetReflection()->MutableMessage(owner, nested_);
+    return *owner->GetReflection()->MutableUnknownFields(owner);
   }
 
-  void CopyFields(const Message& source) {
-    const Reflection& reflection = *source.GetReflection();
+  void Add(const FieldDescriptor& field, std::string value) {
+    UnknownFieldSet& fields = Room(kFraming + value.size());
+    *fields.AddLengthDelimited(field.number()) = std::move(value);
+  }
+
+  void CopyEncoded(const UnknownFieldSet& fields) {
+    for (int i = 0; i < fields.field_count() && ok_; ++i) {
+      Room(SizeOf(fields.field(i))).AddField(fields.field(i));
+    }
+  }
+
+  void CopyTable(const v1::Profile& profile, const FieldDescriptor& field) {
+    const Reflection& reflection = *v1::Profile::GetReflection();
+    const int size = reflection.FieldSize(profile, &field);
+    for (int i = 0; i < size && ok_; ++i) {
+      Add(field, field.type() == FieldDescriptor::TYPE_STRING
+                     ? reflection.GetRepeatedString(profile, &field, i)
+                     : reflection.GetRepeatedMessage(profile, &field, i).SerializeAsString());
+    }
+  }
+
+  void CopyNested(const Message& source) {
     // Even an empty message is present, and may hold fields of a later version.
-    destination_ = nullptr;
-    Room(0);
-    const auto& unknown = reflection.GetUnknownFields(source);
-    for (int i = 0; i < unknown.field_count() && ok_; ++i) {
-      const UnknownField& field = unknown.field(i);
-      reflection.MutableUnknownFields(Room(SizeOf(field)))->AddField(field);
+    Room(kFraming);
+    if (nested_->number() == v1::Profile::kHeaderFieldNumber) {
+      UnknownFieldSet fields;
+      fields.ParseFromString(source.SerializeAsString());
+      return CopyEncoded(fields);
     }
-
-    std::vector<const FieldDescriptor*> fields;
-    reflection.ListFields(source, &fields);
-    for (const FieldDescriptor* field : fields) {
-      destination_ = nullptr;
-      if (ok_) CopyField(source, *field);
-    }
+    CopyEncoded(source.GetReflection()->GetUnknownFields(source));
+    for (const FieldDescriptor* field : FieldsOf(source)) CopyColumn(source, *field);
   }
 
-  void CopyField(const Message& source, const FieldDescriptor& field) {
-    if (field.is_packed() && field.type() == FieldDescriptor::TYPE_UINT32) {
-      return CopyColumn<uint32_t>(source, field);
+  void CopyColumn(const Message& source, const FieldDescriptor& field) {
+    const Reflection& reflection = *source.GetReflection();
+    // GetRepeatedField's successor reads one value at a time, which takes ten times as long.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    switch (field.type()) {
+      case FieldDescriptor::TYPE_UINT32:
+        return Pack(field, reflection.GetRepeatedField<uint32_t>(source, &field));
+      case FieldDescriptor::TYPE_UINT64:
+        return Pack(field, reflection.GetRepeatedField<uint64_t>(source, &field));
+      case FieldDescriptor::TYPE_DOUBLE:
+        return Pack(field, reflection.GetRepeatedField<double>(source, &field));
+      case FieldDescriptor::TYPE_BOOL:
+        return Pack(field, reflection.GetRepeatedField<bool>(source, &field));
+      default:
+        return Pack(field, reflection.GetRepeatedFieldRef<int32_t>(source, &field));
     }
-    if (field.is_packed() && field.type() == FieldDescriptor::TYPE_UINT64) {
-      return CopyColumn<uint64_t>(source, field);
-    }
-#define PROFD_COPY(Type)                                                            \
-  CopyValues(source, field, &Reflection::Get##Type, &Reflection::GetRepeated##Type, \
-             &Reflection::Set##Type, &Reflection::Add##Type)
-    switch (field.cpp_type()) {
-      case FieldDescriptor::CPPTYPE_INT32:
-        return PROFD_COPY(Int32);
-      case FieldDescriptor::CPPTYPE_INT64:
-        return PROFD_COPY(Int64);
-      case FieldDescriptor::CPPTYPE_UINT32:
-        return PROFD_COPY(UInt32);
-      case FieldDescriptor::CPPTYPE_UINT64:
-        return PROFD_COPY(UInt64);
-      case FieldDescriptor::CPPTYPE_DOUBLE:
-        return PROFD_COPY(Double);
-      case FieldDescriptor::CPPTYPE_FLOAT:
-        return PROFD_COPY(Float);
-      case FieldDescriptor::CPPTYPE_BOOL:
-        return PROFD_COPY(Bool);
-      case FieldDescriptor::CPPTYPE_ENUM:
-        return PROFD_COPY(EnumValue);
-      case FieldDescriptor::CPPTYPE_STRING:
-        return PROFD_COPY(String);
-      case FieldDescriptor::CPPTYPE_MESSAGE:
-        return CopyMessages(source, field);
-    }
-#undef PROFD_COPY
+#pragma GCC diagnostic pop
   }
 
   // Columns are nearly all of a profile. This takes one pass, where a copy, its two measurements
   // and its serialization take five.
-  template <typename Value>
-  void CopyColumn(const Message& source, const FieldDescriptor& field) {
-    // This accessor's successor reads one value at a time, which takes ten times as long.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    const auto& values = source.GetReflection()->GetRepeatedField<Value>(source, &field);
-#pragma GCC diagnostic pop
-    std::span<const Value> column(values.data(), values.size());
-    while (!column.empty() && ok_) {
-      Message* destination = Room(kFraming);
-      bytes_ -= kFraming;
-      const size_t room = std::max(max_bytes_, bytes_ + kFraming) - bytes_;
-      std::string& packed = *destination->GetReflection()
-                                 ->MutableUnknownFields(destination)
-                                 ->AddLengthDelimited(field.number());
-      encoded_.resize(std::max(encoded_.size(), std::min(room, kFraming * column.size())));
-      uint8_t* end = encoded_.data();
-      const uint8_t* const last = end + (std::min(room, encoded_.size()) - kFraming);
-      auto next = column.begin();
-      while (next != column.end() && end <= last) {
-        end = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(*next++, end);
+  template <typename Column>
+  void Pack(const FieldDescriptor& field, const Column& column) {
+    // Pieces of at most a quarter of a part leave little of it unused.
+    const size_t rows = std::max<size_t>(max_bytes_ / 4 / kLongestNumber, 1);
+    const size_t size = column.size();
+    std::vector<uint8_t> piece(std::min(rows, size) * kLongestNumber);
+    for (size_t row = 0; row < size && ok_;) {
+      uint8_t* end = piece.data();
+      for (const size_t last = std::min(row + rows, size); row < last; ++row) {
+        const auto value = column.Get(row);
+        if constexpr (std::is_floating_point_v<decltype(value)>) {
+          end = CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(value), end);
+        } else {
+          end = CodedOutputStream::WriteVarint64ToArray(value, end);
+        }
       }
-      packed.assign(reinterpret_cast<const char*>(encoded_.data()), end - encoded_.data());
-      bytes_ += packed.size();
-      column = {next, column.end()};
-    }
-  }
-
-  template <typename Get, typename GetRepeated, typename Put>
-  void CopyValues(const Message& source, const FieldDescriptor& field, Get get,
-                  GetRepeated get_repeated, Put set, Put add) {
-    const Reflection& reflection = *source.GetReflection();
-    if (!field.is_repeated()) {
-      const auto value = (reflection.*get)(source, &field);
-      return (reflection.*set)(Room(SizeOf(value)), &field, value);
-    }
-    const int size = reflection.FieldSize(source, &field);
-    for (int i = 0; i < size && ok_; ++i) {
-      const auto value = (reflection.*get_repeated)(source, &field, i);
-      (reflection.*add)(Room(SizeOf(value)), &field, value);
-    }
-  }
-
-  void CopyMessages(const Message& source, const FieldDescriptor& field) {
-    const Reflection& reflection = *source.GetReflection();
-    if (!field.is_repeated()) {
-      nesting_.push_back(&field);
-      CopyFields(reflection.GetMessage(source, &field));
-      nesting_.pop_back();
-      return;
-    }
-    const int size = reflection.FieldSize(source, &field);
-    for (int i = 0; i < size && ok_; ++i) {
-      const Message& element = reflection.GetRepeatedMessage(source, &field, i);
-      const size_t bytes = element.ByteSizeLong();
-      Message* destination = Room(bytes + kFraming);
-      std::string& encoded =
-          *reflection.MutableUnknownFields(destination)->AddLengthDelimited(field.number());
-      encoded.resize(bytes);
-      element.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded.data()));
+      Add(field, std::string(reinterpret_cast<const char*>(piece.data()), end - piece.data()));
     }
   }
 
@@ -187,23 +153,13 @@ class Splitter {
   absl::FunctionRef<bool(v1::Profile&&)> emit_;
   bool ok_ = true;
   v1::Profile part_;
-  // At least the size of part_.
+  // With kFraming, at least the size of part_.
   size_t bytes_ = 0;
-  // The fields that lead from the profile to the message that is being copied.
-  std::vector<const FieldDescriptor*> nesting_;
-  // That message in part_, or null until the current field has a value there.
-  Message* destination_ = nullptr;
-  std::vector<uint8_t> encoded_;
+  // The field whose message is being copied, or null for the profile's own values.
+  const FieldDescriptor* nested_ = nullptr;
 };
 
 }  // namespace
-
-bool SplitProfile(const v1::Profile& profile, size_t max_bytes,
-                  absl::FunctionRef<bool(v1::Profile&&)> emit) {
-  return SplitProfileForWire(profile, max_bytes, [&](v1::Profile&& part) {
-    return part.ParseFromString(part.SerializeAsString()) && emit(std::move(part));
-  });
-}
 
 bool SplitProfileForWire(const v1::Profile& profile, size_t max_bytes,
                          absl::FunctionRef<bool(v1::Profile&&)> emit) {

@@ -28,7 +28,7 @@ class FakeDaemon::Server : public v1::Profiler::Service {
     absl::StatusOr<v1::Profile> view = BuildView(state_.base, request->filter(), request->shape());
     if (!view.ok()) return {grpc::NOT_FOUND, std::string(view.status().message())};
     state_.before_sending(*view);
-    SplitProfile(*view, 200, [&](v1::Profile&& part) {
+    SplitProfileForWire(*view, 200, [&](v1::Profile&& part) {
       v1::FetchResponse response;
       *response.mutable_part() = std::move(part);
       return writer->Write(response);

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "export/formats/writers.h"
-#include "export/frames/call_tree.h"
 #include "export/frames/frame_tree.h"
 #include "export/json_writer.h"
+#include "profile/stack_table.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -23,7 +23,7 @@ class Writer {
         tree_(BuildFrameTree(profile)),
         weight_per_micro_(IsTime(profile.header()) ? 1000 : 1),
         event_weight_(EventWeight()),
-        path_of_node_(tree_.nodes.size()) {}
+        path_of_node_(tree_.node_count()) {}
 
   std::string Write() && {
     json_.Object([&] {
@@ -66,11 +66,12 @@ class Writer {
 
   // One for each path of functions, whatever their lines and regions.
   void WriteFrames() {
-    CallTree functions;
-    for (uint32_t node = 1; node < tree_.nodes.size(); ++node) {
-      const uint32_t parent = path_of_node_[tree_.nodes[node].parent];
+    v1::Stacks paths;
+    StackTable functions(paths);
+    for (uint32_t node = 1; node < tree_.node_count(); ++node) {
+      const uint32_t parent = path_of_node_[tree_.ParentOf(node)];
       const uint32_t function = tree_.FrameAt(node).function;
-      path_of_node_[node] = functions.Child(parent, function);
+      path_of_node_[node] = functions.Push(parent, function);
       if (path_of_node_[node] < first_nodes_.size()) continue;
       first_nodes_.push_back(node);
       json_.Key(FrameId(node)).Object([&] {

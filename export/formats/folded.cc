@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "export/formats/writers.h"
-#include "export/frames/call_tree.h"
 #include "export/frames/table.h"
 #include "export/frames/trie_reader.h"
 #include "profile/weight.h"
@@ -59,13 +58,16 @@ Endings EndingsIn(const v1::Trie& trie) {
   return endings;
 }
 
+// From a parent and an entry of `first_alike` to the first such child.
+using ChildrenByText = absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t>;
+
 // The nodes that have the text of a sibling. Only below these can two paths read the same.
 absl::flat_hash_set<uint32_t> FindTwins(const v1::Trie& trie, const Labels& labels) {
   absl::flat_hash_set<uint32_t> twins;
-  absl::flat_hash_map<uint64_t, uint32_t> children;
+  ChildrenByText children;
   Descend(trie, [&](uint32_t node, uint32_t parent) {
     if (!labels.is_shared[trie.index(node)] || trie.child_count(parent) == 1) return node;
-    const uint64_t key = ChildKey(parent, labels.first_alike[trie.index(node)]);
+    const std::pair key(parent, labels.first_alike[trie.index(node)]);
     const uint32_t first = children.try_emplace(key, node).first->second;
     if (first != node) twins.insert({first, node});
     return node;
@@ -78,13 +80,13 @@ void MergeAlike(const v1::Trie& trie, const Labels& labels, Endings& endings) {
   const absl::flat_hash_set<uint32_t> twins = FindTwins(trie, labels);
   if (twins.empty()) return;
   constexpr uint32_t kMayRepeat = uint32_t{1} << 31;
-  absl::flat_hash_map<uint64_t, uint32_t> children;
+  ChildrenByText children;
   auto ending = endings.begin();
   Descend(trie, [&](uint32_t node, uint32_t parent) {
     const uint32_t index = trie.index(node);
     uint32_t first = node;
     if ((parent & kMayRepeat) != 0 || (labels.is_shared[index] && twins.contains(node))) {
-      const uint64_t key = ChildKey(parent, labels.first_alike[index]);
+      const std::pair key(parent, labels.first_alike[index]);
       first = children.try_emplace(key, node).first->second | kMayRepeat;
     }
     if (ending != endings.end() && ending->first == node) (ending++)->first = first & ~kMayRepeat;

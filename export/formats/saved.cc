@@ -73,7 +73,8 @@ void ExportSaved(const v1::Profile& profile, TextSink sink) {
   ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_checksumFlag, 1);
   sink(kMagic);
   PutNumber(kFormatVersion, sink);
-  SplitProfile(profile, kPartBytes, [&](v1::Profile&& part) {
+  SplitProfileForWire(profile, kPartBytes, [&](v1::Profile&& part) {
+    if (!part.ParseFromString(part.SerializeAsString())) return false;
     DropTicksAndTries(part);
     const std::string message = part.SerializeAsString();
     std::string frame(ZSTD_compressBound(message.size()), '\0');

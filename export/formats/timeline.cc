@@ -4,45 +4,40 @@
 
 #include "export/formats/json_header.h"
 #include "export/formats/writers.h"
-#include "export/frames/call_tree.h"
 #include "export/frames/trie_reader.h"
 #include "export/json_writer.h"
+#include "profile/stack_table.h"
 #include "profile/view/paths.h"
 #include "profile/weight.h"
 
 namespace profd {
 namespace {
 
-// The inclusive function trie with its rows as numbers, and the node at which each sample ends.
-struct Frames {
-  CallTree tree;
-  std::vector<uint32_t> node_of_sample;
-};
-
-Frames FramesOf(const v1::Profile& profile) {
+// Writes the rows of the inclusive function trie, and returns the one at which each sample ends.
+std::vector<uint32_t> WriteStackFrames(const v1::Profile& profile, JsonWriter& json) {
   const ShownStacks stacks(profile);
   const Paths paths = TracePaths(stacks, v1::Shape::INCLUSIVE_FUNCTION);
-  CallTree tree(paths.steps[0].index);
+  v1::Stacks rows;
+  StackTable table(rows);
   const v1::Trie& trie = profile.inclusive_function_trie();
-  Descend(trie, [&](uint32_t row, uint32_t parent) { return tree.Child(parent, trie.index(row)); });
+  Descend(trie, [&](uint32_t row, uint32_t parent) { return table.Push(parent, trie.index(row)); });
   std::vector<uint32_t> node_of_step(paths.steps.size());
   for (size_t i = 1; i < node_of_step.size(); ++i) {
-    node_of_step[i] = tree.Child(node_of_step[paths.steps[i].parent], paths.steps[i].index);
+    node_of_step[i] = table.Push(node_of_step[paths.steps[i].parent], paths.steps[i].index);
   }
-  std::vector<uint32_t> nodes(profile.samples().stack_size());
-  for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = node_of_step[paths.ends[stacks.GroupOf(i)]];
-  return {std::move(tree), std::move(nodes)};
-}
 
-void WriteStackFrames(const v1::Profile& profile, const CallTree& tree, JsonWriter& json) {
-  for (uint32_t node = 0; node < tree.size(); ++node) {
-    const v1::Function& function = profile.functions(tree[node].frame);
+  for (int node = 0; node <= rows.location_size(); ++node) {
+    const v1::Function& function =
+        profile.functions(node == 0 ? paths.steps[0].index : rows.location(node - 1));
     json.Key(std::to_string(node)).Object([&] {
       json.Key("category").String(JsonKind(function));
       json.Key("name").String(function.name());
-      if (node != 0) json.Key("parent").String(std::to_string(tree[node].parent));
+      if (node != 0) json.Key("parent").String(std::to_string(rows.callers(node - 1)));
     });
   }
+  std::vector<uint32_t> nodes(profile.samples().stack_size());
+  for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = node_of_step[paths.ends[stacks.GroupOf(i)]];
+  return nodes;
 }
 
 void WriteAllocation(const v1::Samples& samples, int sample, JsonWriter& json) {
@@ -83,12 +78,12 @@ void WriteEvents(const v1::Profile& profile, const std::vector<uint32_t>& nodes,
 }  // namespace
 
 std::string ExportTimeline(const v1::Profile& profile) {
-  const Frames frames = FramesOf(profile);
+  std::vector<uint32_t> nodes;
   JsonWriter json;
   json.Object([&] {
     WriteJsonHeader(profile, "_CpuProfileTimeline", json);
-    json.Key("stackFrames").Object([&] { WriteStackFrames(profile, frames.tree, json); });
-    json.Key("traceEvents").Array([&] { WriteEvents(profile, frames.node_of_sample, json); });
+    json.Key("stackFrames").Object([&] { nodes = WriteStackFrames(profile, json); });
+    json.Key("traceEvents").Array([&] { WriteEvents(profile, nodes, json); });
   });
   return std::move(json).Finish();
 }

@@ -22,9 +22,9 @@ unit(
     name = "frame_tree",
     deps = [
         ":allocator_frames",
-        ":call_tree",
         ":labels",
         ":measure",
+        "//profile:stack_table",
         "//profile/view:shown_stacks",
     ],
 )
@@ -58,9 +58,4 @@ unit(
 unit(
     name = "allocation_sites",
     deps = [":frame_tree"],
-)
-
-unit(
-    name = "call_tree",
-    deps = ["//third_party:absl"],
 )

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "export/frames/allocator_frames.h"
+#include "profile/stack_table.h"
 #include "profile/view/shown_stacks.h"
 
 namespace profd {
@@ -19,10 +20,11 @@ using FrameNumbers =
 class SideReader {
  public:
   SideReader(const v1::Profile& profile, const Labelling::OfProfile& labels, FrameTree& tree,
-             FrameNumbers& frame_numbers)
+             StackTable& nodes, FrameNumbers& frame_numbers)
       : profile_(profile),
         labels_(labels),
         tree_(tree),
+        nodes_(nodes),
         frame_numbers_(frame_numbers),
         stacks_(profile),
         first_file_(tree.files.size()),
@@ -34,7 +36,7 @@ class SideReader {
     for (size_t i = 0; i < allocators.size(); ++i) {
       if (allocators[i]) is_allocator_[labels.functions[i]] = true;
     }
-    for (std::vector<uint32_t>& nodes : node_of_stack_) nodes.resize(stacks_.size());
+    for (std::vector<uint32_t>& known : node_of_stack_) known.resize(stacks_.size());
   }
 
   void AddContexts(size_t side, bool with_ids) {
@@ -60,11 +62,11 @@ class SideReader {
   void AddSamples() {
     std::vector<uint32_t> leaves;
     for (const ShownStacks::Group& group : stacks_.groups()) leaves.push_back(AddPath(group));
-    absl::flat_hash_map<uint64_t, uint32_t> groups;
+    absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> groups;
     for (int i = 0; i < profile_.samples().context_size(); ++i) {
       const uint32_t leaf = leaves[stacks_.GroupOf(i)];
       const uint32_t context = first_context_ + profile_.samples().context(i);
-      const auto [group, added] = groups.try_emplace(ChildKey(leaf, context), tree_.groups.size());
+      const auto [group, added] = groups.try_emplace({leaf, context}, tree_.groups.size());
       if (added) tree_.groups.push_back({.leaf = leaf, .site = SiteOf(leaf), .context = context});
       tree_.groups[group->second].measure += MeasureOf(profile_, i);
       tree_.group_of_sample.push_back(group->second);
@@ -102,8 +104,7 @@ class SideReader {
 
   uint32_t AddPath(const ShownStacks::Group& group) {
     std::vector<uint32_t>& known = node_of_stack_[group.truncated ? 1 : 0];
-    if (group.truncated && known[0] == 0)
-      known[0] = tree_.nodes.Child(0, TagFrame(Tags::kTruncated));
+    if (group.truncated && known[0] == 0) known[0] = nodes_.Push(0, TagFrame(Tags::kTruncated));
     uint32_t stack = group.stack;
     for (; stack != 0 && known[stack] == 0; stack = stacks_.CallerOf(stack)) {
       unknown_.push_back(stack);
@@ -111,11 +112,11 @@ class SideReader {
     uint32_t node = known[stack];
     for (; !unknown_.empty(); unknown_.pop_back()) {
       for (const uint32_t frame : FramesOf(stacks_.LocationOf(unknown_.back()))) {
-        node = tree_.nodes.Child(node, frame);
+        node = nodes_.Push(node, frame);
       }
       known[unknown_.back()] = node;
     }
-    return group.exit_frame ? tree_.nodes.Child(node, TagFrame(*group.exit_frame)) : node;
+    return group.exit_frame ? nodes_.Push(node, TagFrame(*group.exit_frame)) : node;
   }
 
   uint32_t SiteOf(uint32_t leaf) const {
@@ -124,7 +125,7 @@ class SideReader {
     uint32_t nearest = 0;
     // In a truncated stack, this is the tag.
     uint32_t outermost = leaf;
-    for (uint32_t node = leaf; node != 0; node = tree_.nodes[node].parent) {
+    for (uint32_t node = leaf; node != 0; node = tree_.ParentOf(node)) {
       const uint32_t function = tree_.FrameAt(node).function;
       outermost = node;
       if (is_allocator_[function] || tree_.labels[function].is_tag()) continue;
@@ -138,6 +139,7 @@ class SideReader {
   const v1::Profile& profile_;
   const Labelling::OfProfile& labels_;
   FrameTree& tree_;
+  StackTable& nodes_;
   FrameNumbers& frame_numbers_;
   ShownStacks stacks_;
   uint32_t first_file_;
@@ -153,9 +155,10 @@ class SideReader {
 FrameTree Build(const std::vector<const v1::Profile*>& profiles) {
   Labelling labelling = LabelProfiles(profiles);
   FrameTree tree{.labels = std::move(labelling.labels)};
+  StackTable nodes(tree.nodes);
   FrameNumbers frame_numbers;
   for (size_t side = 0; side < profiles.size(); ++side) {
-    SideReader reader(*profiles[side], labelling.profiles[side], tree, frame_numbers);
+    SideReader reader(*profiles[side], labelling.profiles[side], tree, nodes, frame_numbers);
     reader.AddContexts(side, /*with_ids=*/profiles.size() == 1);
     reader.AddSamples();
   }

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "export/frames/call_tree.h"
 #include "export/frames/labels.h"
 #include "export/frames/measure.h"
 #include "export/options.h"
@@ -55,13 +54,16 @@ struct FrameTree {
     Measure measure;
   };
 
-  const Frame& FrameAt(uint32_t node) const { return frames[nodes[node].frame]; }
+  // Node 0 is the root, which has no frame and no parent.
+  uint32_t node_count() const { return nodes.callers_size() + 1; }
+  uint32_t ParentOf(uint32_t node) const { return nodes.callers(node - 1); }
+  const Frame& FrameAt(uint32_t node) const { return frames[nodes.location(node - 1)]; }
 
   std::vector<Label> labels;
   std::vector<std::string> files;
   std::vector<Frame> frames;
-  // Of indexes in `frames`. The root has no frame.
-  CallTree nodes;
+  // Its locations are indexes in `frames`.
+  v1::Stacks nodes;
   std::vector<Context> contexts;
   std::vector<Group> groups;
   // The samples of the second profile follow those of the first.

@@ -11,7 +11,7 @@ std::vector<LabelTotals> TotalsByLabel(const FrameTree& tree, ExportOptions::By 
   for (const FrameTree::Group& group : tree.groups) {
     const size_t side = tree.contexts[group.context].side;
     rows[tree.FrameAt(group.site).LabelBy(by)].self[side] += group.measure;
-    for (uint32_t node = group.site; node != 0; node = tree.nodes[node].parent) {
+    for (uint32_t node = group.site; node != 0; node = tree.ParentOf(node)) {
       const uint32_t label = tree.FrameAt(node).LabelBy(by);
       if (std::exchange(counted_for[label], &group) == &group) continue;
       rows[label].label = label;

@@ -97,9 +97,9 @@ class DataWriter {
   }
 
   void WriteNodes() {
-    Column("frame", tree_.nodes, &CallTree::Node::frame);
-    Column("back", std::views::iota(uint32_t{0}, tree_.nodes.size()),
-           [&](uint32_t node) { return node - tree_.nodes[node].parent; });
+    const auto nodes = std::views::iota(uint32_t{0}, tree_.node_count());
+    Column("frame", nodes, [&](uint32_t it) { return it == 0 ? 0 : tree_.nodes.location(it - 1); });
+    Column("back", nodes, [&](uint32_t it) { return it == 0 ? 0 : it - tree_.ParentOf(it); });
   }
 
   void WriteContexts() {

@@ -57,9 +57,9 @@ unit(
     name = "report_tree",
     deps = [
         "//export/frames:allocator_frames",
-        "//export/frames:call_tree",
         "//export/frames:table",
         "//export/frames:trie_reader",
+        "//profile:stack_table",
     ],
 )
 

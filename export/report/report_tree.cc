@@ -6,6 +6,7 @@
 
 #include "export/frames/allocator_frames.h"
 #include "export/frames/trie_reader.h"
+#include "profile/stack_table.h"
 
 namespace profd {
 namespace {
@@ -17,15 +18,17 @@ constexpr uint32_t kLongestCycle = 16;
 ReportTree::ReportTree(const Table& table, ExportOptions::Tree tree, uint64_t least_weight) {
   const v1::Trie& trie = table.trie(tree);
   nodes_.push_back({.self = trie.weight().empty() ? 0 : trie.weight(0)});
+  v1::Stacks paths;
+  StackTable numbers(paths);
   Descend(trie, [&](uint32_t row, uint32_t parent) {
     const uint32_t index = trie.index(row);
-    const uint32_t id = paths_.Child(parent, index);
+    const uint32_t id = numbers.Push(parent, index);
     if (id == nodes_.size()) {
+      nodes_.push_back({.index = index, .parent = parent});
       // Equal tags in a row are a VM tag and its exit frame, not a call.
       const uint32_t length = table.IsTag(index) ? 0 : CycleClosedBy(id);
-      nodes_.push_back({.index = index,
-                        .shown_as = Ancestor(id, length),
-                        .cycle = length == 0 ? kRoot : Ancestor(id, 2 * length - 1)});
+      nodes_[id].shown_as = Ancestor(id, length);
+      if (length != 0) nodes_[id].cycle = Ancestor(id, 2 * length - 1);
     }
     const Node& node = nodes_[id];
     nodes_[parent].self -= trie.weight(row);
@@ -43,7 +46,7 @@ void ReportTree::EndAtSites(const Table& table) {
   for (uint32_t id = nodes_.size(); id-- > 1;) {
     Node& node = nodes_[id];
     if (node.shown_as != id) continue;
-    const uint32_t parent = Ancestor(id, 1);
+    const uint32_t parent = node.parent;
     const uint32_t caller = nodes_[parent].index;
     const bool is_outermost =
         parent == kRoot || (table.IsTag(caller) && table.Name(caller) != "[Truncated]");
@@ -58,7 +61,7 @@ void ReportTree::EndAtSites(const Table& table) {
 }
 
 uint32_t ReportTree::Ancestor(uint32_t node, uint32_t levels) const {
-  for (; levels > 0; --levels) node = paths_[node].parent;
+  for (; levels > 0; --levels) node = nodes_[node].parent;
   return node;
 }
 
@@ -66,8 +69,8 @@ uint32_t ReportTree::Ancestor(uint32_t node, uint32_t levels) const {
 uint32_t ReportTree::CycleClosedBy(uint32_t node) const {
   std::array<uint32_t, 2 * kLongestCycle> recent{};
   uint32_t size = 0;
-  for (; node != kRoot && size < recent.size(); node = paths_[node].parent) {
-    recent[size++] = paths_[node].frame;
+  for (; node != kRoot && size < recent.size(); node = nodes_[node].parent) {
+    recent[size++] = nodes_[node].index;
   }
   for (uint32_t length = 1; 2 * length <= size; ++length) {
     if (recent[length] == recent[0] &&
@@ -87,7 +90,7 @@ void ReportTree::SumAndLink(uint64_t least_weight) {
       return std::pair(~nodes_[child].total, nodes_[child].index);
     });
     if (id == kRoot) break;
-    Node& parent = nodes_[Ancestor(id, 1)];
+    Node& parent = nodes_[node.parent];
     parent.total += node.total;
     if (node.total >= std::max<uint64_t>(least_weight, 1)) parent.children.push_back(id);
   }

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "export/frames/call_tree.h"
 #include "export/frames/table.h"
 #include "export/options.h"
 
@@ -18,6 +17,7 @@ class ReportTree {
   struct Node {
     // In the table.
     uint32_t index = 0;
+    uint32_t parent = 0;
     // A node that completes a cycle for the second time weighs nothing. It is shown as the one
     // that completed it first, and `cycle` is where that began. Otherwise: itself, and the root.
     uint32_t shown_as = 0;
@@ -44,8 +44,6 @@ class ReportTree {
   void EndAtSites(const Table& table);
   void SumAndLink(uint64_t least_weight);
 
-  CallTree paths_;
-  // By node of paths_.
   std::vector<Node> nodes_;
 };
 

@@ -33,20 +33,12 @@ unit(
 )
 
 unit(
-    name = "stack_table",
-    deps = [
-        "//proto:profile",
-        "//third_party:absl",
-    ],
-)
-
-unit(
     name = "assemble",
     test_deps = [":sample_store"],
     deps = [
         ":profile_builder",
         ":segment",
-        ":stack_table",
+        "//profile:stack_table",
     ],
 )
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "profile/store/stack_table.h"
+#include "profile/stack_table.h"
 
 namespace profd {
 namespace {

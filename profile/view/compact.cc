@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <tuple>
 #include <vector>
 
@@ -10,55 +12,37 @@
 namespace profd {
 namespace {
 
-// The entries of one list that stay, and their new indexes. Keep, then Apply, then look up.
-class Survivors {
- public:
-  explicit Survivors(int size) : new_index_(size, kDropped) {}
+// Drops the entries of `list` that nothing refers to. `references(visit)` calls `visit(index)` for
+// each reference to it, and stores the result. Given a `key` of an index, the rest are sorted by
+// it.
+template <typename List, typename References, typename Key = std::identity>
+void CompactThrough(List& list, References references, Key key = {}) {
+  constexpr uint32_t kDropped = UINT32_MAX;
+  std::vector<uint32_t> new_index(list.size(), kDropped);
+  references([&](uint32_t index) { return new_index[index] = index; });
+  std::vector<uint32_t> order(list.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto dropped =
+      std::ranges::stable_partition(order, [&](uint32_t it) { return new_index[it] != kDropped; });
+  if constexpr (!std::is_same_v<Key, std::identity>)
+    std::ranges::sort(order.begin(), dropped.begin(), {}, key);
 
-  void Keep(uint32_t index) { new_index_[index] = 0; }
-  bool Kept(uint32_t index) const { return new_index_[index] != kDropped; }
-  uint32_t operator[](uint32_t index) const { return new_index_[index]; }
-
-  std::vector<uint32_t> InOrder() const {
-    std::vector<uint32_t> order;
-    for (uint32_t index = 0; index < new_index_.size(); ++index) {
-      if (Kept(index)) order.push_back(index);
-    }
-    return order;
+  // Only the pointers to the entries move.
+  const std::vector<typename List::value_type*> entries(list.pointer_begin(), list.pointer_end());
+  for (uint32_t position = 0; position < order.size(); ++position) {
+    list.pointer_begin()[position] = entries[order[position]];
+    new_index[order[position]] = position;
   }
-
-  template <typename List>
-  void Apply(List& list, const std::vector<uint32_t>& order) {
-    // Only the pointers to the entries move. Those that are dropped end up last.
-    const std::vector<typename List::value_type*> entries(list.pointer_begin(), list.pointer_end());
-    auto next = list.pointer_begin();
-    for (const uint32_t index : order) {
-      new_index_[index] = next - list.pointer_begin();
-      *next++ = entries[index];
-    }
-    for (uint32_t index = 0; index < entries.size(); ++index) {
-      if (!Kept(index)) *next++ = entries[index];
-    }
-    list.DeleteSubrange(order.size(), entries.size() - order.size());
-  }
-
-  template <typename List>
-  void Apply(List& list) {
-    Apply(list, InOrder());
-  }
-
- private:
-  static constexpr uint32_t kDropped = UINT32_MAX;
-  std::vector<uint32_t> new_index_;
-};
+  list.DeleteSubrange(order.size() - dropped.size(), dropped.size());
+  references([&](uint32_t index) { return new_index[index]; });
+}
 
 // Compacts a list by its one column of references.
 template <typename List>
 void CompactBy(google::protobuf::RepeatedField<uint32_t>& references, List& list) {
-  Survivors survivors(list.size());
-  for (const uint32_t index : references) survivors.Keep(index);
-  survivors.Apply(list);
-  for (uint32_t& index : references) index = survivors[index];
+  CompactThrough(list, [&](auto visit) {
+    for (uint32_t& index : references) index = visit(index);
+  });
 }
 
 void CompactStacks(v1::Profile& profile) {
@@ -82,29 +66,13 @@ void CompactStacks(v1::Profile& profile) {
 }
 
 void CompactCodes(v1::Profile& profile) {
-  Survivors codes(profile.codes_size());
-  for (const v1::Location& location : profile.locations()) codes.Keep(location.code());
-  std::vector<uint32_t> order = codes.InOrder();
-  std::ranges::sort(order, {}, [&](uint32_t index) {
+  const auto references = [&](auto visit) {
+    for (auto& location : *profile.mutable_locations()) location.set_code(visit(location.code()));
+  };
+  CompactThrough(*profile.mutable_codes(), references, [&](uint32_t index) {
     const v1::Code& code = profile.codes(index);
     return std::tuple(code.dead(), code.process(), code.start(), index);
   });
-  codes.Apply(*profile.mutable_codes(), order);
-  for (v1::Location& location : *profile.mutable_locations()) {
-    location.set_code(codes[location.code()]);
-  }
-}
-
-// `references(visit)` calls `visit(index)` for each reference to `list`, and stores the result.
-template <typename List, typename References>
-void CompactThrough(List& list, References references) {
-  Survivors survivors(list.size());
-  references([&](uint32_t index) {
-    survivors.Keep(index);
-    return index;
-  });
-  survivors.Apply(list);
-  references([&](uint32_t index) { return survivors[index]; });
 }
 
 void CompactFunctions(v1::Profile& profile) {

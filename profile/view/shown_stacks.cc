@@ -1,6 +1,7 @@
 #include "profile/view/shown_stacks.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/match.h>
 
 #include <map>
 #include <tuple>
@@ -14,10 +15,13 @@ Tags::Marker KindOf(const v1::Code& code) {
   return code.tier() == v1::Code::OPTIMIZED ? Tags::kOptimizedCode : Tags::kUnoptimizedCode;
 }
 
-// Dart has a name of its own for the tag Managed.
-bool RunsManagedCode(const v1::Context& context) {
+// A runtime may call the tag Managed by its own name.
+bool RunsManagedCode(const v1::Profile& profile, const v1::Context& context) {
+  const std::string& tag = context.vm_tag();
+  const std::string& runtime =
+      profile.processes(profile.threads(context.thread()).process()).runtime();
   return context.vm_entry().empty() &&
-         (context.vm_tag() == "Managed" || context.vm_tag() == "Dart");
+         (tag == "Managed" || (!tag.empty() && absl::EqualsIgnoreCase(tag, runtime)));
 }
 
 std::vector<uint32_t> InOrder(const Tags::OfContext& tags, v1::Shape::TagOrder order) {
@@ -81,7 +85,7 @@ void ShownStacks::GroupSamples(const v1::Profile& profile, const Tags& tags) {
   const std::vector<uint32_t> lead_of_context = ListLeads(profile, tags);
   std::vector<bool> is_managed;
   for (const v1::Context& context : profile.contexts())
-    is_managed.push_back(RunsManagedCode(context));
+    is_managed.push_back(RunsManagedCode(profile, context));
   const v1::Samples& samples = profile.samples();
   absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, bool>, uint32_t> positions;
   for (int i = 0; i < samples.stack_size(); ++i) {

@@ -18,21 +18,12 @@
 namespace profd {
 namespace {
 
-struct TrieField {
-  v1::Shape::TrieKind kind;
-  v1::Trie* (v1::Profile::*trie)();
-  int number;
-};
-
-constexpr auto kTries = std::to_array<TrieField>({
-    {v1::Shape::INCLUSIVE_FUNCTION, &v1::Profile::mutable_inclusive_function_trie,
-     v1::Profile::kInclusiveFunctionTrieFieldNumber},
-    {v1::Shape::INCLUSIVE_CODE, &v1::Profile::mutable_inclusive_code_trie,
-     v1::Profile::kInclusiveCodeTrieFieldNumber},
-    {v1::Shape::EXCLUSIVE_FUNCTION, &v1::Profile::mutable_exclusive_function_trie,
-     v1::Profile::kExclusiveFunctionTrieFieldNumber},
-    {v1::Shape::EXCLUSIVE_CODE, &v1::Profile::mutable_exclusive_code_trie,
-     v1::Profile::kExclusiveCodeTrieFieldNumber},
+// The field of the profile that holds each kind of trie.
+constexpr auto kTries = std::to_array<std::pair<v1::Shape::TrieKind, int>>({
+    {v1::Shape::INCLUSIVE_FUNCTION, v1::Profile::kInclusiveFunctionTrieFieldNumber},
+    {v1::Shape::INCLUSIVE_CODE, v1::Profile::kInclusiveCodeTrieFieldNumber},
+    {v1::Shape::EXCLUSIVE_FUNCTION, v1::Profile::kExclusiveFunctionTrieFieldNumber},
+    {v1::Shape::EXCLUSIVE_CODE, v1::Profile::kExclusiveCodeTrieFieldNumber},
 });
 
 // A base may still have the type of the kind or the view that it was narrowed from.
@@ -91,15 +82,15 @@ void DropInlinedFrames(v1::Profile& profile) {
   }
 }
 
-void AddTrie(const TrieField& field, std::vector<std::string> pieces, TrieForm form,
-             v1::Profile& profile) {
+void AddTrie(int number, std::vector<std::string> pieces, TrieForm form, v1::Profile& profile) {
+  const google::protobuf::Reflection& reflection = *v1::Profile::GetReflection();
+  const auto* field = v1::Profile::GetDescriptor()->FindFieldByNumber(number);
   for (std::string& piece : pieces) {
     if (form == TrieForm::kColumns) {
-      (profile.*field.trie)()->MergeFromString(std::exchange(piece, {}));
-      continue;
+      reflection.MutableMessage(&profile, field)->MergeFromString(std::exchange(piece, {}));
+    } else {
+      *reflection.MutableUnknownFields(&profile)->AddLengthDelimited(number) = std::move(piece);
     }
-    auto& unknown = *v1::Profile::GetReflection()->MutableUnknownFields(&profile);
-    *unknown.AddLengthDelimited(field.number) = std::move(piece);
   }
 }
 
@@ -110,7 +101,7 @@ absl::Status BuildTicksAndTries(const ShownStacks& stacks, TrieForm form, v1::Pr
   std::array<std::vector<std::string>, kTries.size()> pieces;
   std::vector<std::future<absl::Status>> tries;
   for (size_t i = 0; i < kTries.size(); ++i) {
-    const v1::Shape::TrieKind kind = kTries[i].kind;
+    const v1::Shape::TrieKind kind = kTries[i].first;
     if (!shape.tries().empty() && std::ranges::count(shape.tries(), kind) == 0) continue;
     const bool may_fork = !IsInclusive(kind) && stacks.size() > kManyStacks;
     tries.push_back(std::async(
@@ -124,7 +115,7 @@ absl::Status BuildTicksAndTries(const ShownStacks& stacks, TrieForm form, v1::Pr
   if (shape.detail() != v1::Shape::TRIES_ONLY) CountTicks(stacks, profile);
   for (std::future<absl::Status>& trie : tries) RETURN_IF_ERROR(trie.get());
   for (size_t i = 0; i < kTries.size(); ++i)
-    AddTrie(kTries[i], std::move(pieces[i]), form, profile);
+    AddTrie(kTries[i].second, std::move(pieces[i]), form, profile);
   return {};
 }
 

@@ -449,8 +449,7 @@ TEST(Chunks, PartsAreBoundedAndMergeBackToTheWhole) {
     const size_t limit = 700 + 10 * seed;
     v1::Profile merged;
     size_t parts = 0;
-    const auto split = seed % 2 == 0 ? SplitProfile : SplitProfileForWire;
-    ASSERT_TRUE(split(whole, limit, [&](v1::Profile&& part) {
+    ASSERT_TRUE(SplitProfileForWire(whole, limit, [&](v1::Profile&& part) {
       EXPECT_LE(part.ByteSizeLong(), limit);
       ++parts;
       return merged.MergeFromString(part.SerializeAsString());
@@ -473,15 +472,32 @@ TEST(Chunks, EncodedTriesParseToTheSameProfile) {
   }
 }
 
+TEST(Chunks, KnowsEveryKindOfFieldThatAProfileHas) {
+  using Field = google::protobuf::FieldDescriptor;
+  const std::set<Field::Type> numbers = {Field::TYPE_UINT32, Field::TYPE_UINT64, Field::TYPE_DOUBLE,
+                                         Field::TYPE_BOOL, Field::TYPE_ENUM};
+  for (int i = 0; i < v1::Profile::GetDescriptor()->field_count(); ++i) {
+    const Field& field = *v1::Profile::GetDescriptor()->field(i);
+    if (field.is_repeated() && field.type() == Field::TYPE_STRING) continue;
+    ASSERT_EQ(field.type(), Field::TYPE_MESSAGE) << field.name();
+    if (field.is_repeated() || field.name() == "header") continue;
+    for (int j = 0; j < field.message_type()->field_count(); ++j) {
+      const Field& column = *field.message_type()->field(j);
+      EXPECT_TRUE(column.is_packed() && numbers.contains(column.type())) << column.full_name();
+    }
+  }
+}
+
 TEST(Chunks, StopsWhenTheReceiverDoes) {
   int parts = 0;
-  EXPECT_FALSE(SplitProfile(RandomProfile(1).base, 1, [&](v1::Profile&&) { return ++parts < 3; }));
+  EXPECT_FALSE(
+      SplitProfileForWire(RandomProfile(1).base, 1, [&](v1::Profile&&) { return ++parts < 3; }));
   EXPECT_EQ(parts, 3);
 }
 
 TEST(Chunks, AnEmptyProfileIsOnePart) {
   int parts = 0;
-  EXPECT_TRUE(SplitProfile({}, 1000, [&](v1::Profile&&) { return ++parts > 0; }));
+  EXPECT_TRUE(SplitProfileForWire({}, 1000, [&](v1::Profile&&) { return ++parts > 0; }));
   EXPECT_EQ(parts, 1);
 }
 

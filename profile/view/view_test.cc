@@ -127,6 +127,17 @@ TEST(View, AnExitFrameStandsInForADroppedLeaf) {
   for (const v1::Function& function : view.functions()) EXPECT_EQ(function.callees_size(), 0);
 }
 
+TEST(View, ARuntimeMayNameTheManagedTagAfterItself) {
+  v1::Shape shape = ShapeWith(v1::Shape::NONE);
+  shape.set_managed_only(true);
+  ProfileMaker maker;
+  maker.Define("helper", {.function = "helper", .kind = v1::Code::NATIVE})
+      .Add({.stack = {"helper", "f"}, .vm_tag = "Toy"});
+  EXPECT_EQ(Inclusive(maker.View(shape)), "Root 1 > f 1 > Toy 1");
+  maker.base().mutable_processes(0)->set_runtime("toy");
+  EXPECT_EQ(Inclusive(maker.View(shape)), "Root 1 > f 1");
+}
+
 TEST(View, InlinedFunctionsAreLeftOutOnRequest) {
   v1::Shape shape = ShapeWith(v1::Shape::NONE);
   shape.set_no_inline(true);

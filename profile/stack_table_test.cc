@@ -1,4 +1,4 @@
-#include "export/frames/call_tree.h"
+#include "profile/stack_table.h"
 
 #include <gtest/gtest.h>
 
@@ -8,22 +8,23 @@
 namespace profd {
 namespace {
 
-TEST(CallTree, GivesEachPathOneNumberInTheOrderOfArrival) {
+TEST(StackTable, GivesEachPathOneNumberInTheOrderOfArrival) {
   std::mt19937 random(1);
-  CallTree tree;
+  v1::Stacks stacks;
+  StackTable table(stacks);
   std::map<std::pair<uint32_t, uint32_t>, uint32_t> expected;
   for (int path = 0; path < 1000; ++path) {
     uint32_t node = 0;
     for (uint32_t depth = random() % 8; depth > 0; --depth) {
       const uint32_t frame = random() % 3;
       const uint32_t child = expected.try_emplace({node, frame}, expected.size() + 1).first->second;
-      ASSERT_EQ(tree.Child(node, frame), child);
-      ASSERT_EQ(tree[child].parent, node);
-      ASSERT_EQ(tree[child].frame, frame);
+      ASSERT_EQ(table.Push(node, frame), child);
+      ASSERT_EQ(stacks.callers(child - 1), node);
+      ASSERT_EQ(stacks.location(child - 1), frame);
       node = child;
     }
   }
-  EXPECT_EQ(tree.size(), expected.size() + 1);
+  EXPECT_EQ(stacks.callers_size(), expected.size());
 }
 
 }  // namespace

@@ -11,7 +11,9 @@
 
 namespace profd {
 
-// Adds to a profile's stacks frame by frame, each stack once.
+// Merges stacks into one tree, frame by frame, each stack once. They are numbered from 1 as they
+// are added, so what a user knows of each can be kept in a vector beside the tree. A location is
+// any number that the user picks.
 //
 // The new frames of a stack get consecutive numbers, so a row's first callee is usually the next
 // row. Only the others are hashed: one entry for each distinct stack at most, where a table of all
