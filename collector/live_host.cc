@@ -10,7 +10,6 @@
 #include "collector/perf/per_cpu/per_cpu_sampler.h"
 #include "collector/perf/per_thread_sampler.h"
 #include "collector/proc/cpu_clock.h"
-#include "collector/proc/cpus.h"
 #include "collector/ptrace/ptrace_sampler.h"
 
 namespace profd {
@@ -84,8 +83,8 @@ class LinuxHost final : public Host {
   }
 
   size_t CountAllowedCpus() const override {
-    const size_t count = AllowedCpus().size();
-    return count == 0 ? CPU_SETSIZE : count;
+    cpu_set_t allowed{};
+    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
   }
 
   size_t MaxDescriptors() const override { return sysconf(_SC_OPEN_MAX); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asm/perf_regs.h>
+#include <asm/unistd.h>
 #include <elf.h>
 #include <linux/audit.h>
 
@@ -25,6 +26,13 @@ inline constexpr std::array kSystemCallArguments = {kRdi, kRsi, kRdx, kR10, kR8,
 inline constexpr Register kSystemCallResult = kRax;
 // They carry an exception to its handler.
 inline constexpr std::array kExceptionRegisters = {kRax, kRdx};
+
+// The call that sets the thread pointer, and where the kernel's thread_struct keeps that.
+inline constexpr int64_t kSetThreadPointerCall = __NR_arch_prctl;
+inline constexpr char kThreadPointerMember[] = "fsbase";
+// Where a thread's id lies from the thread pointer: in every glibc, and in musl since 1.2.2.
+inline constexpr uint32_t kGlibcThreadIdOffset = 0x2d0;
+inline constexpr uint32_t kMuslThreadIdOffset = 0x30;
 
 // The registers in a ucontext_t, which start at this offset.
 inline constexpr uint64_t kSignalContextOffset = 40;

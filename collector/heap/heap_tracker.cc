@@ -39,11 +39,21 @@ void Accumulate(HeapCounters& sum, const HeapCounters& more) {
   sum.malformed += more.malformed;
 }
 
+}  // namespace
+
 // Follows a process from one program to the next, with an Attachment for each. The target can stall
 // any call on its memory or its files for good. So those are made only by threads that may be left
 // behind, and never under a lock that Drain or status takes.
-class Tracker final : public RetryTask {
+class HeapTracker::Tracker final : public RetryTask {
  public:
+  static absl::StatusOr<std::shared_ptr<Tracker>> Create(pid_t pid, const HeapOptions& options) {
+    if (options.interval == 0 || options.interval > uint64_t{1} << 36) {
+      return absl::InvalidArgumentError("the allocation interval must be between 1 and 64G");
+    }
+    ASSIGN_OR_RETURN(ProcDir process, ProcDir::Open(pid));
+    return std::make_shared<Tracker>(std::move(process), options);
+  }
+
   Tracker(ProcDir process, HeapOptions options)
       : process_(std::move(process)), options_(std::move(options)) {}
 
@@ -244,50 +254,6 @@ class Tracker final : public RetryTask {
   bool is_stopped_ = false;
 };
 
-// Keeps its callers from being stalled by a Tracker.
-class TrackerHandle final : public HeapTracker {
- public:
-  explicit TrackerHandle(std::shared_ptr<Tracker> tracker) : tracker_(std::move(tracker)) {}
-  TrackerHandle(const TrackerHandle&) = delete;
-  TrackerHandle& operator=(const TrackerHandle&) = delete;
-  ~TrackerHandle() override { Stop(); }
-
-  void Drain(MonoTime until, HeapSink& sink) override { tracker_->Drain(until, sink); }
-  void LendBreakpoints(bool lends) override { tracker_->LendBreakpoints(lends); }
-  void Refresh() override { KeepTrying(tracker_, /*at_once=*/true); }
-  HeapStatus status() const override { return tracker_->status(); }
-
-  // If the target stalls the thread, it is left behind, and takes the hooks out whenever it gets
-  // to.
-  void Stop() override {
-    std::call_once(stopped_, [this] {
-      std::packaged_task<void()> stop([tracker = tracker_] {
-        const DirectCalls direct;
-        tracker->Stop();
-      });
-      const std::future<void> finished = stop.get_future();
-      std::thread thread(std::move(stop));
-      finished.wait_for(kLongestStop) == std::future_status::ready ? thread.join()
-                                                                   : thread.detach();
-      tracker_->End(Phase::kStopped);
-    });
-  }
-
- private:
-  const std::shared_ptr<Tracker> tracker_;
-  std::once_flag stopped_;
-};
-
-absl::StatusOr<std::shared_ptr<Tracker>> NewTracker(pid_t pid, const HeapOptions& options) {
-  if (options.interval == 0 || options.interval > uint64_t{1} << 36) {
-    return absl::InvalidArgumentError("the allocation interval must be between 1 and 64G");
-  }
-  ASSIGN_OR_RETURN(ProcDir process, ProcDir::Open(pid));
-  return std::make_shared<Tracker>(std::move(process), options);
-}
-
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
                                                                 const HeapOptions& options) {
   IoDeadline deadline(IoKey::OfProcess(pid), kLongestStart);
@@ -295,7 +261,7 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
   // An attach that ends too late has no owner, and so undoes itself.
   const auto attached =
       UnlessStalled({}, [pid, options]() -> absl::StatusOr<std::shared_ptr<Tracker>> {
-        ASSIGN_OR_RETURN(std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
+        ASSIGN_OR_RETURN(std::shared_ptr<Tracker> tracker, Tracker::Create(pid, options));
         absl::Status status = tracker->AttachNow();
         if (!status.ok() && !absl::IsAborted(status)) return status;
         return tracker;
@@ -307,12 +273,12 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::Start(pid_t pid,
   RETURN_IF_ERROR(attached->status());
   const std::shared_ptr<Tracker>& tracker = **attached;
   if (!tracker->status().delay.empty()) KeepTrying(tracker, /*at_once=*/false);
-  return std::make_unique<TrackerHandle>(tracker);
+  return std::unique_ptr<HeapTracker>(new HeapTracker(tracker));
 }
 
 absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::StartAtLaunch(
     pid_t pid, const HeapOptions& options) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Tracker> tracker, NewTracker(pid, options));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Tracker> tracker, Tracker::Create(pid, options));
   RETURN_IF_ERROR(tracker->PrepareLaunch());
   std::promise<void> traced;
   const std::future<void> is_traced = traced.get_future();
@@ -322,7 +288,26 @@ absl::StatusOr<std::unique_ptr<HeapTracker>> HeapTracker::StartAtLaunch(
     KeepTrying(tracker, /*at_once=*/true);
   }).detach();
   is_traced.wait();
-  return std::make_unique<TrackerHandle>(tracker);
+  return std::unique_ptr<HeapTracker>(new HeapTracker(tracker));
+}
+
+void HeapTracker::Drain(MonoTime until, HeapSink& sink) { tracker_->Drain(until, sink); }
+void HeapTracker::LendBreakpoints(bool lends) { tracker_->LendBreakpoints(lends); }
+void HeapTracker::Refresh() { KeepTrying(tracker_, /*at_once=*/true); }
+HeapStatus HeapTracker::status() const { return tracker_->status(); }
+
+// If the target stalls the thread, it is left behind, and takes the hooks out whenever it gets to.
+void HeapTracker::Stop() {
+  std::call_once(stopped_, [this] {
+    std::packaged_task<void()> stop([tracker = tracker_] {
+      const DirectCalls direct;
+      tracker->Stop();
+    });
+    const std::future<void> finished = stop.get_future();
+    std::thread thread(std::move(stop));
+    finished.wait_for(kLongestStop) == std::future_status::ready ? thread.join() : thread.detach();
+    tracker_->End(Phase::kStopped);
+  });
 }
 
 }  // namespace profd

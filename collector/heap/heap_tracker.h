@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <mutex>
 
 #include "base/clock.h"
 #include "base/status.h"
@@ -29,26 +30,34 @@ class HeapTracker {
   static absl::StatusOr<std::unique_ptr<HeapTracker>> StartAtLaunch(pid_t pid,
                                                                     const HeapOptions& options);
 
-  // Stops.
-  virtual ~HeapTracker() = default;
+  ~HeapTracker() { Stop(); }
 
   // Delivers the events up to `until`, and waits for the target for a quarter of a second in all.
   // Call it every 10 to 20 ms, or every 100 while there are no events and the interval is not
   // small. Call it once more after Stop or the target's exit.
-  virtual void Drain(MonoTime until, HeapSink& sink) = 0;
+  void Drain(MonoTime until, HeapSink& sink);
 
   // A tracker has no thread, and does not watch the process. Call this when that may have made an
   // exec, or have exited. It does not wait.
-  virtual void Refresh() = 0;
+  void Refresh();
 
   // While they are lent to another use, stacks have one page at most. For the thread that drains.
-  virtual void LendBreakpoints(bool lends) = 0;
+  void LendBreakpoints(bool lends);
 
-  virtual HeapStatus status() const = 0;
+  HeapStatus status() const;
 
   // Restores the allocator's instructions. If the process stalls that for five seconds, this
   // returns, and they are restored whenever it can be done.
-  virtual void Stop() = 0;
+  void Stop();
+
+ private:
+  class Tracker;
+
+  explicit HeapTracker(std::shared_ptr<Tracker> tracker) : tracker_(std::move(tracker)) {}
+
+  // Shared with the threads that the target may stall.
+  const std::shared_ptr<Tracker> tracker_;
+  std::once_flag stopped_;
 };
 
 }  // namespace profd

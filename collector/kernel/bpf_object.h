@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
 #include <cstdlib>
@@ -30,6 +31,13 @@ class BpfObject {
   int ProgramFd(const char* name) const {
     return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
   }
+
+  // For a map whose keys are 32-bit numbers. If false, errno says why.
+  template <typename Value>
+  bool Set(const char* map, int32_t key, const Value& value) {
+    return bpf_map_update_elem(MapFd(map), &key, &value, BPF_ANY) == 0;
+  }
+  void Erase(const char* map, int32_t key) { bpf_map_delete_elem(MapFd(map), &key); }
 
  private:
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_{nullptr, bpf_object__close};

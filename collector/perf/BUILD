@@ -33,8 +33,7 @@ unit(
     ],
     test_tags = ["local"],
     deps = [
-        ":perf_event",
-        "//collector/perf/ring",
+        "//collector/perf/ring:cpu_rings",
         "//collector/proc:proc_dir",
     ],
 )
@@ -51,10 +50,7 @@ unit(
 
 unit(
     name = "named_events",
-    test_deps = [
-        ":per_thread_sampler",
-        "//collector:live_host",
-    ],
+    test_deps = ["//collector:live_host"],
     test_tags = ["local"],
     deps = [
         ":double_detector",

@@ -1,14 +1,12 @@
 #include "collector/perf/breakpoint_bursts.h"
 
-#include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/io/scoped_mmap.h"
 #include "collector/perf/perf_event.h"
-#include "collector/perf/ring/ring.h"
+#include "collector/perf/ring/cpu_rings.h"
 
 namespace profd {
 namespace {
@@ -48,8 +46,15 @@ class BreakpointBursts::Thread {
   static absl::StatusOr<std::unique_ptr<Thread>> Open(pid_t tid,
                                                       const std::vector<VirtualAddress>& addresses,
                                                       int hits_per_burst) {
-    auto thread = std::make_unique<Thread>(tid);
-    RETURN_IF_ERROR(thread->MapRing(hits_per_burst * kRingBytesPerHit));
+    ScopedFd owner = OpenPerfEvent(SilentAttributes(), tid, /*cpu=*/-1);
+    if (!owner) return Refusal(errno);
+    std::optional<CpuRing> ring =
+        MapRing(std::move(owner), /*cpu=*/-1, hits_per_burst * kRingBytesPerHit);
+    if (!ring) {
+      return absl::ResourceExhaustedError(
+          "the limit on locked memory leaves no room for its ring. Raise it with `ulimit -l`");
+    }
+    auto thread = std::make_unique<Thread>(tid, *std::move(ring));
     const int max_hits = hits_per_burst / static_cast<int>(addresses.size());
     for (const VirtualAddress address : addresses) {
       RETURN_IF_ERROR(thread->Reopen(thread->breakpoints_.emplace_back(address, max_hits)));
@@ -57,7 +62,7 @@ class BreakpointBursts::Thread {
     return thread;
   }
 
-  explicit Thread(pid_t tid) : tid_(tid) {}
+  Thread(pid_t tid, CpuRing ring) : tid_(tid), ring_(std::move(ring)) {}
 
   // On recent kernels, a breakpoint that has reached its limit never fires again. One that has been
   // hit could reach it at any moment, so it is replaced, and not topped up.
@@ -75,9 +80,9 @@ class BreakpointBursts::Thread {
     const MonoTime now = Now();
     MonoTime disarmed_at = now;
     const size_t first = hits.size();
-    for (reader_->Refresh(); reader_->Peek(); reader_->Pop()) {
-      if (reader_->Peek()->type() != PERF_RECORD_SAMPLE) continue;
-      const SampleEvent hit = reader_->Peek()->ToSample();
+    for (ring_.reader.Refresh(); ring_.reader.Peek(); ring_.reader.Pop()) {
+      if (ring_.reader.Peek()->type() != PERF_RECORD_SAMPLE) continue;
+      const SampleEvent hit = ring_.reader.Peek()->ToSample();
       const auto breakpoint = std::ranges::find(breakpoints_, hit.state.registers[kProgramCounter],
                                                 &Breakpoint::address);
       if (breakpoint == breakpoints_.end()) continue;
@@ -87,7 +92,7 @@ class BreakpointBursts::Thread {
       }
       if (++breakpoint->used >= breakpoint->max_hits) disarmed_at = std::min(disarmed_at, time);
     }
-    reader_->Release();
+    ring_.reader.Release();
     const double calls = std::chrono::duration<double>(now - armed_at_) /
                          std::max(disarmed_at - armed_at_, Duration(1));
     for (Hit& hit : std::span(hits).subspan(first)) hit.calls = calls;
@@ -103,33 +108,13 @@ class BreakpointBursts::Thread {
     ScopedFd event;
   };
 
-  absl::Status MapRing(size_t bytes) {
-    ring_owner_ = OpenPerfEvent(SilentAttributes(), tid_, /*cpu=*/-1);
-    if (!ring_owner_) return Refusal(errno);
-    const size_t page = sysconf(_SC_PAGESIZE);
-    memory_ = ScopedMmap(page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring_owner_.get());
-    if (!memory_) {
-      return absl::ResourceExhaustedError(
-          "the limit on locked memory leaves no room for its ring. Raise it with `ulimit -l`");
-    }
-    reader_.emplace(reinterpret_cast<perf_event_mmap_page*>(memory_.data()),
-                    Bytes(memory_.data() + page, bytes));
-    return absl::OkStatus();
-  }
-
   // It stays off until Arm.
   absl::Status Reopen(Breakpoint& breakpoint) {
     breakpoint.event.Reset();
-    perf_event_attr attributes = SamplingAttributes({.stack_copy_bytes = kStackCopyBytes}, false);
-    attributes.type = PERF_TYPE_BREAKPOINT;
-    attributes.config = 0;
-    attributes.bp_type = HW_BREAKPOINT_X;
-    attributes.bp_addr = breakpoint.address;
-    attributes.bp_len = sizeof(void*);
-    attributes.sample_period = 1;
-    breakpoint.event = OpenPerfEvent(attributes, tid_, /*cpu=*/-1);
+    breakpoint.event =
+        OpenPerfEvent(BreakpointAttributes(breakpoint.address, kStackCopyBytes), tid_, /*cpu=*/-1);
     if (!breakpoint.event ||
-        ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owner_.get()) != 0) {
+        ioctl(breakpoint.event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_.owner.get()) != 0) {
       return Refusal(errno);
     }
     breakpoint.used = 0;
@@ -138,10 +123,8 @@ class BreakpointBursts::Thread {
   }
 
   const pid_t tid_;
-  ScopedFd ring_owner_;
+  CpuRing ring_;
   std::vector<Breakpoint> breakpoints_;
-  ScopedMmap memory_;
-  std::optional<PerfRingReader> reader_;
   MonoTime armed_at_;
 };
 

@@ -19,8 +19,6 @@ namespace {
 
 // Each reads a file.
 constexpr auto kCpuCheckInterval = std::chrono::milliseconds(100);
-// No record is larger.
-constexpr size_t kLargestRecord = 64 * 1024;
 
 struct ThreadEvent {
   ScopedFd fd;
@@ -38,9 +36,7 @@ class PerThreadSampler final : public Sampler {
       : config_(config),
         clock_period_(ThreadClockPeriod(config.period, random_)),
         samples_kernel_(samples_kernel),
-        rings_(std::move(rings)) {
-    ListReaders();
-  }
+        rings_(std::move(rings)) {}
 
   absl::Status Attach(const Process& process, pid_t root, bool follow_children) override {
     // Half of the descriptors are left for the targets' files, and for clients.
@@ -76,7 +72,6 @@ class PerThreadSampler final : public Sampler {
                            std::span<const ProcessFamily> families) override {
     const size_t rings_before = rings_.size();
     RETURN_IF_ERROR(AddMissingRings(rings_));
-    ListReaders();
     lacks_events_ |= rings_.size() > rings_before;
     const Duration clock_period = ThreadClockPeriod(config.period, random_);
     EventsById opened;
@@ -113,10 +108,13 @@ class PerThreadSampler final : public Sampler {
 
   void Drain(MonoTime until, EventSink& sink) override {
     bool missed = false;
+    std::vector<PerfRingReader*> readers;
+    readers.reserve(rings_.size());
     for (CpuRing& ring : rings_) {
-      ring.reader.Refresh();
-      saw_loss_ |= ring.reader.free_bytes() <= kLargestRecord;
+      readers.push_back(&ring.reader);
+      saw_loss_ |= ring.IsNearlyFull();
     }
+    detectors_.resize(rings_.size());
     const auto deliver = [&](size_t ring, const Record& record) {
       if (record.type() == PERF_RECORD_LOST) {
         lost_as_announced_ += record.LostCount();
@@ -134,7 +132,7 @@ class PerThreadSampler final : public Sampler {
       if (record.type() == PERF_RECORD_THROTTLE) ++losses_.throttles;
       record.DeliverProcessEvent(sink);
     };
-    MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
+    MergeRings(readers, until, deliver, [&] { sink.Flush(); });
     named_.FinishDrain(until);
     if (missed) sink.OnEventsMissed();
   }
@@ -184,12 +182,6 @@ class PerThreadSampler final : public Sampler {
   }
 
  private:
-  void ListReaders() {
-    readers_.clear();
-    for (CpuRing& ring : rings_) readers_.push_back(&ring.reader);
-    detectors_.resize(rings_.size());
-  }
-
   // An event's lost records, and the part of its CPU time that no tick in a ring stands for.
   static EventTotals WithoutTicks(const ThreadEvent& event, EventTotals totals) {
     totals.cpu_time -= event.ticked;
@@ -246,7 +238,6 @@ class PerThreadSampler final : public Sampler {
   Duration clock_period_;
   bool samples_kernel_;
   std::vector<CpuRing> rings_;
-  std::vector<PerfRingReader*> readers_;
   std::vector<DoubleDetector> detectors_;
   NamedEvents named_;
   EventsById events_;

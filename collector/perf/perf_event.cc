@@ -1,5 +1,6 @@
 #include "collector/perf/perf_event.h"
 
+#include <linux/hw_breakpoint.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -40,6 +41,18 @@ perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kern
   for (const SampledRegister& sampled : kSampledRegisters) {
     attributes.sample_regs_user |= uint64_t{1} << sampled.perf_number;
   }
+  return attributes;
+}
+
+perf_event_attr BreakpointAttributes(VirtualAddress address, uint32_t stack_copy_bytes) {
+  perf_event_attr attributes =
+      SamplingAttributes({.stack_copy_bytes = stack_copy_bytes}, /*sample_kernel=*/false);
+  attributes.type = PERF_TYPE_BREAKPOINT;
+  attributes.config = 0;
+  attributes.bp_type = HW_BREAKPOINT_X;
+  attributes.bp_addr = address;
+  attributes.bp_len = sizeof(long);
+  attributes.sample_period = 1;
   return attributes;
 }
 

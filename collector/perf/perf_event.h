@@ -15,6 +15,8 @@ namespace profd {
 perf_event_attr SilentAttributes();
 // Samples CPU time, with the kernel's frames, the user-mode registers and a copy of the stack.
 perf_event_attr SamplingAttributes(const SamplerConfig& config, bool sample_kernel);
+// Takes such a sample, of user mode only, whenever the instruction at `address` is about to run.
+perf_event_attr BreakpointAttributes(VirtualAddress address, uint32_t stack_copy_bytes);
 // Carries the records that a BPF program writes.
 perf_event_attr BpfOutputAttributes();
 // Writes a sample when a BPF program says so, with its period as the raw data.

@@ -1,11 +1,10 @@
 #include "collector/perf/refusal.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/io/file.h"
+#include "base/proc_text.h"
 #include "base/units.h"
 
 namespace profd {
@@ -31,10 +30,8 @@ absl::Status NoDescriptors(const std::string& need) {
 
 absl::Status PerfRefusal(int error) {
   if (error == EMFILE || error == ENFILE) return NoDescriptors("sampling needs more descriptors");
-  int paranoia = 0;
-  const absl::StatusOr<std::string> setting = ReadFile("/proc/sys/kernel/perf_event_paranoid");
-  if (error == EACCES && setting.ok() && absl::SimpleAtoi(*setting, &paranoia) &&
-      paranoia > kParanoiaForOwnProcesses) {
+  const int paranoia = KernelSetting("perf_event_paranoid").value_or(0);
+  if (error == EACCES && paranoia > kParanoiaForOwnProcesses) {
     return absl::PermissionDeniedError(
         absl::StrCat("kernel.perf_event_paranoid is ", paranoia,
                      ", which forbids sampling without CAP_SYS_ADMIN. ",

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/io/file.h"
-
 namespace profd {
 namespace {
 
@@ -26,9 +24,7 @@ bool IsUnit(const std::string& name) {
 
 }  // namespace
 
-Cgroup Cgroup::Of(const ProcDir& process) {
-  return Parse(ReadFileAt(process.fd(), "cgroup").value_or(""));
-}
+Cgroup Cgroup::Of(const ProcDir& process) { return Parse(process.Read("cgroup")); }
 
 Cgroup Cgroup::Parse(std::string_view text) {
   Cgroup cgroup;

@@ -5,15 +5,15 @@
 
 namespace profd {
 
-// Both are false if the process has gone, or if profd may not look.
+// `theirs` is relative to the process's directory. These three are false if the process has gone,
+// or if profd may not look.
+bool IsSameFile(const ProcDir& process, const std::string& theirs, const std::string& ours);
 bool IsInOurPidNamespace(const ProcDir& process);
 bool IsInOurUserNamespace(const ProcDir& process);
 // Whether the user that profd knows as root is root to the process too.
 bool SharesOurRootUser(const ProcDir& process);
 
-// How far a time namespace puts the monotonic clock ahead of the host's: the process's, and
-// profd's.
+// How far a time namespace puts the process's monotonic clock ahead of the host's.
 Duration MonotonicOffsetOf(const ProcDir& process);
-Duration OwnMonotonicOffset();
 
 }  // namespace profd

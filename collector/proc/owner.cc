@@ -25,7 +25,7 @@ std::optional<uint32_t> SoleId(const std::string& field) {
 std::optional<Owner> OwnerOf(const ProcDir& process) {
   // The kernel escapes line breaks in the name, which comes first.
   const std::string path = process.LivePath("status");
-  const std::string status = ReadFileAt(process.fd(), path).value_or("");
+  const std::string status = process.Read(path);
   const std::optional<uid_t> user = SoleId(StatusField(status, "Uid"));
   const std::optional<gid_t> group = SoleId(StatusField(status, "Gid"));
   // The files of a process that is not dumpable belong to root.

@@ -85,10 +85,12 @@ absl::StatusOr<ProcDir> ProcDir::Open(pid_t id) {
   return ProcDir(status->process, std::move(fd));
 }
 
-std::optional<ProcDir> ProcDir::OpenIfProcess(pid_t pid) {
-  absl::StatusOr<ProcDir> dir = Open(pid);
-  if (!dir.ok() || dir->pid() != pid) return std::nullopt;
-  return *std::move(dir);
+std::string ProcDir::Read(const std::string& path) const {
+  return ReadFileAt(fd(), path).value_or("");
+}
+
+std::string ProcDir::ReadOfThread(pid_t tid, const std::string& entry) const {
+  return Read(TaskPath(tid, entry));
 }
 
 absl::StatusOr<std::string> ProcDir::ReadGuarded(const std::string& path, size_t max_bytes) const {
@@ -131,14 +133,14 @@ size_t ProcDir::ThreadCount() const {
 std::vector<pid_t> ProcDir::Children() const {
   std::vector<pid_t> children;
   for (const pid_t tid : Threads()) {
-    const std::string text = ReadFileAt(fd(), TaskPath(tid, "children")).value_or("");
+    const std::string text = ReadOfThread(tid, "children");
     for (const absl::string_view word : Words(text)) children.push_back(Number(word));
   }
   return children;
 }
 
 std::string ProcDir::ThreadName(pid_t tid) const {
-  std::string name = ReadFileAt(fd(), TaskPath(tid, "comm")).value_or("");
+  std::string name = ReadOfThread(tid, "comm");
   if (name.ends_with('\n')) name.pop_back();
   return name;
 }

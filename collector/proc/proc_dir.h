@@ -19,13 +19,13 @@ class ProcDir final : public Process {
  public:
   // `id` names a process or any of its threads. NOT_FOUND if there is none.
   static absl::StatusOr<ProcDir> Open(pid_t id);
-  // For an id that was a process's a while ago. Empty if it has gone, or if a thread has the id
-  // now.
-  static std::optional<ProcDir> OpenIfProcess(pid_t pid);
 
   pid_t pid() const override { return pid_; }
   int fd() const { return fd_->get(); }
 
+  // The text of an entry of the process, or of one of its threads. Empty if it cannot be read.
+  std::string Read(const std::string& path) const;
+  std::string ReadOfThread(pid_t tid, const std::string& entry) const;
   // For the entries whose read the process can stall: all that show its memory, and "stat".
   absl::StatusOr<std::string> ReadGuarded(const std::string& path,
                                           size_t max_bytes = size_t{1} << 20) const;

@@ -25,7 +25,7 @@ unit(
 unit(
     name = "process_changes",
     deps = [
-        "//collector:events",
+        ":event_queue",
         "//collector/threads:pace",
         "//collector/threads:thread_files",
     ],
@@ -34,7 +34,6 @@ unit(
 unit(
     name = "polled_process",
     deps = [
-        ":event_queue",
         ":process_changes",
         ":tracer",
         "//collector:sampler",

@@ -9,7 +9,7 @@ namespace profd {
 
 EventQueue::EventQueue() : wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
-void EventQueue::OnSamples(const SampleEvent& sample, int count) {
+void EventQueue::AddSamples(const SampleEvent& sample, int count) {
   const size_t bytes = sizeof(sample) + sample.state.stack.size();
   std::vector<uint8_t> stack(sample.state.stack.begin(), sample.state.stack.end());
   const std::lock_guard lock(mutex_);
@@ -26,30 +26,7 @@ void EventQueue::OnSamples(const SampleEvent& sample, int count) {
   if (bytes_ > kCapacityBytes / 8) eventfd_write(wake_.get(), 1);
 }
 
-void EventQueue::OnMapping(const EventOrigin& origin, const MapsEntry& mapping) {
-  AddUrgent(origin.time, [=](EventSink& sink) { sink.OnMapping(origin, mapping); });
-}
-
-void EventQueue::OnFork(const EventOrigin& parent, const EventOrigin& child) {
-  AddUrgent(child.time, [=](EventSink& sink) { sink.OnFork(parent, child); });
-}
-
-void EventQueue::OnExec(const EventOrigin& origin, std::string_view name) {
-  AddUrgent(origin.time, [=, text = std::string(name)](EventSink& it) { it.OnExec(origin, text); });
-}
-
-void EventQueue::OnThreadName(const EventOrigin& origin, std::string_view name) {
-  AddUrgent(origin.time,
-            [=, text = std::string(name)](EventSink& sink) { sink.OnThreadName(origin, text); });
-}
-
-void EventQueue::OnThreadExit(const EventOrigin& origin) {
-  AddUrgent(origin.time, [=](EventSink& sink) { sink.OnThreadExit(origin); });
-}
-
-void EventQueue::OnEventsMissed() { AddUrgent(Now(), &EventSink::OnEventsMissed); }
-
-void EventQueue::AddUrgent(MonoTime time, std::function<void(EventSink&)> deliver) {
+void EventQueue::Announce(MonoTime time, std::function<void(EventSink&)> deliver) {
   const std::lock_guard lock(mutex_);
   events_.push_back({time, 0, std::move(deliver)});
   eventfd_write(wake_.get(), 1);

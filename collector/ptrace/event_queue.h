@@ -11,22 +11,16 @@ namespace profd {
 
 // Carries events from the thread that finds them to the ingest thread, in bounded memory.
 // Thread-safe.
-class EventQueue final : public EventSink {
+class EventQueue {
  public:
   static constexpr size_t kCapacityBytes = size_t{32} << 20;
 
   EventQueue();
 
-  // As that many calls of OnSample.
-  void OnSamples(const SampleEvent& sample, int count);
-
-  void OnSample(const SampleEvent& sample) override { OnSamples(sample, 1); }
-  void OnMapping(const EventOrigin& origin, const MapsEntry& mapping) override;
-  void OnFork(const EventOrigin& parent, const EventOrigin& child) override;
-  void OnExec(const EventOrigin& origin, std::string_view name) override;
-  void OnThreadName(const EventOrigin& origin, std::string_view name) override;
-  void OnThreadExit(const EventOrigin& origin) override;
-  void OnEventsMissed() override;
+  // It is delivered `count` times, unless the queue is full.
+  void AddSamples(const SampleEvent& sample, int count);
+  // Events of processes are never dropped, and are passed on at once, while the files are there.
+  void Announce(MonoTime time, std::function<void(EventSink&)> deliver);
 
   // Passes on the events from before `until`.
   void Drain(MonoTime until, EventSink& sink);
@@ -40,9 +34,6 @@ class EventQueue final : public EventSink {
     size_t bytes = 0;
     std::function<void(EventSink&)> deliver;
   };
-
-  // Events of processes are never dropped, and are passed on at once, while the files are there.
-  void AddUrgent(MonoTime time, std::function<void(EventSink&)> deliver);
 
   const ScopedFd wake_;
   mutable std::mutex mutex_;

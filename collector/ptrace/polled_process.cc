@@ -19,6 +19,10 @@ constexpr auto kSparedTime = std::chrono::seconds(1);
 constexpr auto kSurveyInterval = milliseconds(5);
 constexpr auto kSurveyIntervalWhileIdle = milliseconds(100);
 
+void AnnounceExit(EventQueue& events, const EventOrigin& thread) {
+  events.Announce(thread.time, [=](EventSink& sink) { sink.OnThreadExit(thread); });
+}
+
 }  // namespace
 
 std::optional<bool> PolledProcess::Thread::CatchUp() {
@@ -29,8 +33,9 @@ std::optional<bool> PolledProcess::Thread::CatchUp() {
 }
 
 std::unique_ptr<PolledProcess> PolledProcess::Start(pid_t pid, pid_t parent, EventQueue& events) {
-  std::optional<ProcDir> dir = ProcDir::OpenIfProcess(pid);
-  if (!dir) return nullptr;
+  absl::StatusOr<ProcDir> dir = ProcDir::Open(pid);
+  // A thread may have the id by now.
+  if (!dir.ok() || dir->pid() != pid) return nullptr;
   std::unique_ptr<PolledProcess> process(new PolledProcess(*std::move(dir), events));
   const std::optional<ThreadStat> stat = process->first_thread_.Stat();
   if (!stat || process->dir_.HasExited()) return nullptr;
@@ -62,7 +67,7 @@ void PolledProcess::ListThreads(bool count_their_past) {
     listed.emplace(tid, std::move(thread));
   }
   for (const auto& [tid, thread] : threads_) {
-    if (tid != dir_.pid()) events_.OnThreadExit({dir_.pid(), tid, now});
+    if (tid != dir_.pid()) AnnounceExit(events_, {dir_.pid(), tid, now});
   }
   threads_ = std::move(listed);
 }
@@ -111,7 +116,7 @@ void PolledProcess::SampleThread(Thread& thread, Tracer& tracer, const SamplerCo
                      .in_kernel = copy->thread.call().has_value(),
                      .has_state = copy->thread.is_64_bit()};
   if (sample.has_state) sample.state = copy->state;
-  events_.OnSamples(sample, count);
+  events_.AddSamples(sample, count);
   thread.credit -= count * config.period;
 }
 
@@ -123,7 +128,9 @@ bool PolledProcess::NoticeChanges(Thread& thread, MonoTime time) {
     changes_.SuspectMappings();
   }
   if (std::exchange(thread.name, stat->name) != stat->name) {
-    events_.OnThreadName({dir_.pid(), thread.files.tid(), time}, stat->name);
+    const EventOrigin origin{dir_.pid(), thread.files.tid(), time};
+    events_.Announce(
+        time, [origin, name = stat->name](EventSink& sink) { sink.OnThreadName(origin, name); });
   }
   return true;
 }
@@ -149,7 +156,7 @@ void PolledProcess::SurveyNow() {
   }
   if ((!stat || stat->has_exited()) && dir_.HasExited()) {
     has_exited_ = true;
-    return events_.OnThreadExit({dir_.pid(), dir_.pid(), Now()});
+    return AnnounceExit(events_, {dir_.pid(), dir_.pid(), Now()});
   }
   subject_.confined = subject_.confined || dir_.Status().value_or(ProcStatus()).has_seccomp_filter;
 }

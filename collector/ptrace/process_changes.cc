@@ -27,7 +27,8 @@ void ProcessChanges::StartAttached(const ThreadStat& stat) {
 
 void ProcessChanges::StartForked(pid_t parent, const ThreadStat& stat) {
   const MonoTime now = Now();
-  sink_.OnFork({parent, parent, now}, {process_.pid(), process_.pid(), now});
+  const EventOrigin child{process_.pid(), process_.pid(), now};
+  events_.Announce(now, [=](EventSink& sink) { sink.OnFork({parent, parent, now}, child); });
   if (!stat.has_own_program) program_ = {stat.code_start, stat.stack_start};
   if (!NoticeExec(stat, now)) ReadMappings(now, /*announce=*/true);
 }
@@ -36,7 +37,9 @@ bool ProcessChanges::NoticeExec(const ThreadStat& stat, MonoTime time) {
   if (stat.code_start == 0) return true;
   const std::pair program(stat.code_start, stat.stack_start);
   if (std::exchange(program_, program) == program) return false;
-  sink_.OnExec({process_.pid(), process_.pid(), time}, stat.name);
+  const EventOrigin origin{process_.pid(), process_.pid(), time};
+  events_.Announce(time,
+                   [origin, name = stat.name](EventSink& sink) { sink.OnExec(origin, name); });
   mappings_.clear();
   ReadMappings(time, /*announce=*/true);
   return true;
@@ -55,7 +58,8 @@ void ProcessChanges::ReadMappings(MonoTime time, bool announce) {
   for (const MapsEntry& entry : entries) {
     const MapsEntry* known = EntryAt(mappings_, entry.range.start);
     if (announce && (known == nullptr || Identity(*known) != Identity(entry))) {
-      sink_.OnMapping({process_.pid(), process_.pid(), time}, entry);
+      const EventOrigin origin{process_.pid(), process_.pid(), time};
+      events_.Announce(time, [=](EventSink& sink) { sink.OnMapping(origin, entry); });
     }
   }
   mappings_ = std::move(entries);

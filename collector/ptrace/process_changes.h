@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "collector/events.h"
+#include "collector/ptrace/event_queue.h"
 #include "collector/threads/pace.h"
 #include "collector/threads/thread_files.h"
 
@@ -15,7 +15,7 @@ namespace profd {
 class ProcessChanges {
  public:
   // Both must outlive it.
-  ProcessChanges(const ProcDir& process, EventSink& sink) : process_(process), sink_(sink) {}
+  ProcessChanges(const ProcDir& process, EventQueue& events) : process_(process), events_(events) {}
 
   // Takes the process as it is, and announces nothing.
   void StartAttached(const ThreadStat& stat);
@@ -34,7 +34,7 @@ class ProcessChanges {
   void ReadMappings(MonoTime time, bool announce);
 
   const ProcDir& process_;
-  EventSink& sink_;
+  EventQueue& events_;
   std::pair<VirtualAddress, VirtualAddress> program_;
   // The executable ones, by address.
   std::vector<MapsEntry> mappings_;

@@ -31,10 +31,7 @@ unit(
 
 unit(
     name = "wake_clock",
-    test_deps = [
-        "//collector/proc:cpus",
-        "//tests/support:subprocess",
-    ],
+    test_deps = ["//tests/support:subprocess"],
     deps = [":thread_files"],
 )
 

@@ -11,7 +11,8 @@
 namespace profd {
 namespace {
 
-// PF_FORKNOEXEC, among the flags in `stat`.
+// PF_IO_WORKER and PF_FORKNOEXEC, among the flags in `stat`.
+constexpr uint64_t kIoWorker = 0x10;
 constexpr uint64_t kForkedWithoutExec = 0x40;
 
 // Words that are missing, or are no decimal or 0x number, give 0.
@@ -62,12 +63,15 @@ std::optional<SchedulerCounts> ThreadFiles::Counts() {
 
 std::optional<ThreadStat> ThreadFiles::Stat() {
   std::array<char, 1024> buffer;
-  const std::string_view text = Read("stat", stat_, buffer);
+  return ThreadStat::Parse(Read("stat", stat_, buffer));
+}
+
+std::optional<ThreadStat> ThreadStat::Parse(std::string_view text) {
   // The name, in parentheses, may hold anything.
   const size_t open = text.find('(');
   const size_t close = text.rfind(") ");
   if (close == std::string_view::npos || open > close || close + 2 == text.size()) return {};
-  const auto numbers = Numbers<26>(text.substr(close + 2));
+  const auto numbers = Numbers<45>(text.substr(close + 2));
   // As proc_pid_stat(5) numbers them.
   const auto field = [&](int number) { return static_cast<uint64_t>(numbers[number - 3]); };
   const Duration tick = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);
@@ -75,10 +79,13 @@ std::optional<ThreadStat> ThreadFiles::Stat() {
                     .state = text[close + 2],
                     .parent = static_cast<pid_t>(field(4)),
                     .has_own_program = (field(9) & kForkedWithoutExec) == 0,
+                    .is_io_worker = (field(9) & kIoWorker) != 0,
                     .page_faults = field(10) + field(12),
+                    .children_faults = field(11),
                     .children_time = Duration((field(16) + field(17)) * tick.count()),
                     .code_start = field(26),
-                    .stack_start = field(28)};
+                    .stack_start = field(28),
+                    .break_start = field(47)};
 }
 
 absl::StatusOr<std::optional<WaitPoint>> ThreadFiles::Wait() {

@@ -35,17 +35,24 @@ struct WaitPoint {
 
 // The parts of a thread's `stat` that profd uses.
 struct ThreadStat {
+  // Empty if it is malformed.
+  static std::optional<ThreadStat> Parse(std::string_view text);
+
   std::string name;
   char state = '?';
   pid_t parent = 0;
   // False between a fork and the first exec.
   bool has_own_program = false;
+  // One of io_uring's, which never runs the process's code.
+  bool is_io_worker = false;
   uint64_t page_faults = 0;
-  // The CPU time of the children that its process has waited for.
+  // Of the children that its process has waited for.
+  uint64_t children_faults = 0;
   Duration children_time{};
   // An exec changes these. The first is 0 until the exec is over.
   VirtualAddress code_start = 0;
   VirtualAddress stack_start = 0;
+  VirtualAddress break_start = 0;
 
   bool has_exited() const { return state == 'Z' || state == 'X'; }
 };

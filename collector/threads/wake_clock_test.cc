@@ -7,7 +7,6 @@
 
 #include <thread>
 
-#include "collector/proc/cpus.h"
 #include "tests/support/subprocess.h"
 
 namespace profd {
@@ -45,7 +44,9 @@ struct StarvedWake {
 
 // Wakes a thread of the lowest priority, and then keeps it from the CPU that the two share.
 void WakeAndStarve(StarvedWake& wake) {
-  ASSERT_TRUE(PinThread(pthread_self(), sched_getcpu()));
+  cpu_set_t only{};
+  CPU_SET(sched_getcpu(), &only);
+  ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
   const ScopedFd event(eventfd(0, EFD_CLOEXEC));
   const std::jthread sleeper([&] {
     const sched_param none{};

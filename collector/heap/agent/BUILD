@@ -18,8 +18,9 @@ unit(
     name = "agent_mapper",
     deps = [
         ":agent_memory",
-        "//collector/heap/program:process_limits",
         "//collector/heap/hold:borrowed_thread",
+        "//collector/heap/program:process_limits",
+        "//collector/proc:namespaces",
     ],
 )
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "base/proc_text.h"
 #include "collector/heap/program/process_limits.h"
 #include "collector/heap/refusal.h"
+#include "collector/proc/namespaces.h"
 
 namespace profd {
 namespace {
@@ -50,18 +50,10 @@ absl::Status Failure(const SystemCall& call, int64_t result) {
       "security policy keeps it from running code in a memfd");
 }
 
-bool IsSameFile(const ProcDir& process, const std::string& theirs, const std::string& ours) {
-  struct stat first{};
-  struct stat second{};
-  return fstatat(process.fd(), theirs.c_str(), &first, 0) == 0 &&
-         stat(ours.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
-}
-
 // Whether the process can open this path to one of profd's descriptors.
 bool CanOpen(const ProcDir& process, const std::string& path) {
   const std::string own = ReadFile("/proc/self/status").value_or("");
-  const std::string other = ReadFileAt(process.fd(), "status").value_or("");
+  const std::string other = process.Read("status");
   for (const char* key : {"Uid", "Gid", "CapEff"}) {
     if (StatusField(own, key) != StatusField(other, key)) return false;
   }

@@ -3,10 +3,8 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
-#include <linux/hw_breakpoint.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <atomic>
@@ -201,23 +199,16 @@ class BreakpointCopies final : public StackCopies {
 
   void Close() {
     // They are closed after the lock is released.
-    const std::vector<std::pair<uint64_t, ScopedFd>> events = std::exchange(events_, {});
+    const std::vector<StartedEvent> events = std::exchange(events_, {});
     const std::lock_guard lock(rings_->mutex());
     rings_->Pump();
-    for (const auto& [id, event] : events) rings_->Forget(id);
+    for (const StartedEvent& event : events) rings_->Forget(event.id);
   }
 
   perf_event_attr Attributes(agent::Trap trap) const {
     const uint32_t bytes = trap == agent::kDeepTrap ? kLargestPerfStackCopy : agent::kTrapUnitBytes;
-    perf_event_attr attributes =
-        SamplingAttributes({.stack_copy_bytes = bytes}, /*sample_kernel=*/false);
-    attributes.type = PERF_TYPE_BREAKPOINT;
-    attributes.config = 0;
-    attributes.bp_type = HW_BREAKPOINT_X;
-    attributes.bp_addr =
-        agent_ + ByteReader(agent::AgentImage()).Read<agent::ImageHeader>().traps[trap];
-    attributes.bp_len = sizeof(long);
-    attributes.sample_period = 1;
+    const auto header = ByteReader(agent::AgentImage()).Read<agent::ImageHeader>();
+    perf_event_attr attributes = BreakpointAttributes(agent_ + header.traps[trap], bytes);
     attributes.inherit = 1;
     attributes.inherit_thread = 1;
     // However the window's copies are spread over the rings, one of them wakes the reader.
@@ -230,16 +221,13 @@ class BreakpointCopies final : public StackCopies {
   int OpenOnThread(pid_t tid) {
     for (const agent::Trap trap : {agent::kShallowTrap, agent::kDeepTrap}) {
       for (const CpuRing& ring : rings_->rings()) {
-        ScopedFd event = OpenPerfEvent(Attributes(trap), tid, ring.cpu);
-        uint64_t id = 0;
-        if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0 || !ring.Start(event)) {
-          return errno;
-        }
+        std::optional<StartedEvent> event = ring.Open(Attributes(trap), tid);
+        if (!event) return errno;
         const std::lock_guard lock(rings_->mutex());
         // The sampler may take half of the descriptors, and files and clients need some too.
         if (std::cmp_greater(rings_->events(), sysconf(_SC_OPEN_MAX) / 4)) return EMFILE;
-        rings_->Route(id, inbox_);
-        events_.emplace_back(id, std::move(event));
+        rings_->Route(event->id, inbox_);
+        events_.push_back(*std::move(event));
       }
     }
     return 0;
@@ -249,7 +237,7 @@ class BreakpointCopies final : public StackCopies {
   const VirtualAddress agent_;
   const std::shared_ptr<Rings> rings_;
   const uint64_t window_;
-  std::vector<std::pair<uint64_t, ScopedFd>> events_;
+  std::vector<StartedEvent> events_;
   Inbox inbox_;
   bool lends_ = false;
   absl::Status refusal_;

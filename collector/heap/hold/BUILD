@@ -1,6 +1,6 @@
 # Stopping a process's threads so that it does not notice, and having one of them work for profd.
 
-load("//tools:rules.bzl", "unit")
+load("//tools:rules.bzl", "cc_test", "unit")
 
 package(default_visibility = ["//:collector"])
 
@@ -16,13 +16,28 @@ unit(
     deps = ["//collector/proc:proc_dir"],
 )
 
-unit(
-    name = "thread_survey",
+cc_library(
+    name = "wait_kind",
+    srcs = select({"//arch:x86_64": ["x86_64/wait_kind.cc"]}),
+    hdrs = ["wait_kind.h"],
     deps = [
         ":descriptor",
-        "//collector/heap/program:process_limits",
         "//collector/ptrace:stopped_thread",
     ],
+)
+
+cc_test(
+    name = "wait_kind_test",
+    srcs = select({"//arch:x86_64": ["x86_64/wait_kind_test.cc"]}),
+    deps = [
+        ":wait_kind",
+        "//third_party:gtest",
+    ],
+)
+
+unit(
+    name = "thread_survey",
+    deps = [":wait_kind"],
 )
 
 unit(
@@ -67,7 +82,8 @@ unit(
     name = "launch_tracer",
     deps = [
         ":tracee",
+        ":wait_kind",
         "//arch:machine",
-        "//collector/ptrace:stopped_thread",
+        "//collector/heap/program:target_memory",
     ],
 )

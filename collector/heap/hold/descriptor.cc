@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "base/io/file.h"
 #include "base/io/target_file.h"
 #include "base/proc_text.h"
 
@@ -42,8 +41,7 @@ Descriptor Descriptor::Of(const ProcDir& process, int descriptor) {
       openat(process.fd(), process.LivePath("fd/" + number).c_str(), O_PATH | O_CLOEXEC));
   const struct stat info = CachedInfo(handle.get());
   if (!S_ISSOCK(info.st_mode) && !S_ISFIFO(info.st_mode) && !S_ISCHR(info.st_mode)) return {};
-  const std::string details =
-      ReadFileAt(process.fd(), process.LivePath("fdinfo/" + number)).value_or("");
+  const std::string details = process.Read(process.LivePath("fdinfo/" + number));
   const bool blocks = (StatusNumber(details, "flags", 8) & O_NONBLOCK) == 0;
   if (!S_ISSOCK(info.st_mode)) {
     const bool is_endless = S_ISCHR(info.st_mode) && major(info.st_rdev) == kMemoryDevices;

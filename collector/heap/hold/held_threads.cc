@@ -86,12 +86,14 @@ absl::StatusOr<Tracee> HeldThreads::Hold(pid_t first, Extent extent) {
   // stopped and the first to be let go, so that its SIGCHLD finds no other thread to wake.
   const SurveyedThread::State worst =
       needs_all_ ? SurveyedThread::kJustBlocked : SurveyedThread::kRunning;
-  for (bool found = extent != Extent::kFirst; std::exchange(found, false);) {
-    RETURN_IF_ERROR(HoldOthers(SurveyedThread::kResumes, /*parents=*/false, found));
-    RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/false, found));
-    if (found) continue;
-    if (needs_all_ && has_childless_sleeper_) return Unsettled();
-    RETURN_IF_ERROR(HoldOthers(worst, /*parents=*/true, found));
+  for (bool found = extent != Extent::kFirst; found;) {
+    ASSIGN_OR_RETURN(const Pass resuming, HoldOthers(SurveyedThread::kResumes, /*parents=*/false));
+    ASSIGN_OR_RETURN(const Pass others, HoldOthers(worst, /*parents=*/false));
+    if (resuming.held_any || others.held_any) continue;
+    if (needs_all_ && others.left_childless) return Unsettled();
+    ASSIGN_OR_RETURN(const Pass parents, HoldOthers(worst, /*parents=*/true));
+    found = parents.held_any;
+    has_sleepers_ = parents.left_any;
   }
   if (extent == Extent::kAll && has_sleepers_) return Unsettled();
   return tracee;
@@ -145,8 +147,9 @@ void HeldThreads::Park(const SurveyedThread& look) {
   parked_.emplace(look.tid, tracee);
 }
 
-absl::Status HeldThreads::HoldOthers(SurveyedThread::State worst, bool parents, bool& found) {
-  has_sleepers_ = has_childless_sleeper_ = false;
+absl::StatusOr<HeldThreads::Pass> HeldThreads::HoldOthers(SurveyedThread::State worst,
+                                                          bool parents) {
+  Pass pass;
   for (const pid_t tid : survey_.process().Threads()) {
     if (threads_.contains(tid) || parked_.contains(tid)) continue;
     const std::optional<SurveyedThread> look = survey_.LookAt(tid);
@@ -155,14 +158,15 @@ absl::Status HeldThreads::HoldOthers(SurveyedThread::State worst, bool parents, 
     const bool may_lose_timeout =
         look->needs_restart_call && look->filters != 0 && (!needs_all_ || IsConfined(*look));
     if (look->state > worst || (look->had_child && !parents) || may_lose_timeout) {
-      has_sleepers_ = true;
-      has_childless_sleeper_ |= !look->had_child;
+      pass.left_any = true;
+      pass.left_childless |= !look->had_child;
       continue;
     }
-    found = true;
+    pass.held_any = true;
     if (!Interrupt(*look).ok() && survey_.LookAt(tid)) return Unsettled();
   }
-  return AwaitStops(kLongestWaitForStop) ? absl::OkStatus() : Unsettled();
+  if (!AwaitStops(kLongestWaitForStop)) return Unsettled();
+  return pass;
 }
 
 bool HeldThreads::IsConfined(const SurveyedThread& look) const {

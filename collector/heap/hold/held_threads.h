@@ -55,9 +55,17 @@ class HeldThreads {
     VirtualAddress pc = 0;
   };
 
+  // What one pass over the threads has come to.
+  struct Pass {
+    bool held_any = false;
+    bool left_any = false;
+    // One that was left alone is no parent, and a SIGCHLD for a held parent would wake it.
+    bool left_childless = false;
+  };
+
   absl::Status ParkSleepers(pid_t first);
   void Park(const SurveyedThread& look);
-  absl::Status HoldOthers(SurveyedThread::State worst, bool parents, bool& found);
+  absl::StatusOr<Pass> HoldOthers(SurveyedThread::State worst, bool parents);
   bool IsConfined(const SurveyedThread& look) const;
   absl::Status Interrupt(const SurveyedThread& look);
   // False if one is still on its way.
@@ -73,8 +81,6 @@ class HeldThreads {
   // In a wait, at whose end the kernel stops them.
   absl::btree_map<pid_t, Tracee> parked_;
   bool has_sleepers_ = false;
-  // One of those is no parent, and a SIGCHLD for a held parent would wake it.
-  bool has_childless_sleeper_ = false;
 };
 
 }  // namespace profd

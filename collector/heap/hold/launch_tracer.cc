@@ -8,12 +8,12 @@
 #include <sys/xattr.h>
 
 #include <algorithm>
-#include <bit>
-#include <climits>
 
 #include "arch/machine.h"
 #include "base/io/file.h"
 #include "base/proc_text.h"
+#include "collector/heap/hold/wait_kind.h"
+#include "collector/heap/program/target_memory.h"
 #include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
@@ -27,38 +27,22 @@ constexpr int kMaxLoaderCalls = 50000;
 // For a program that has no child to wait for.
 constexpr Duration kLongestTrace = std::chrono::seconds(1);
 
-std::string ReadPath(pid_t tid, VirtualAddress address) {
-  std::string path;
-  for (VirtualAddress at = address & ~uint64_t{7}; path.size() < PATH_MAX; at += sizeof(long)) {
-    const long word = ptrace(PTRACE_PEEKDATA, tid, at, nullptr);
-    path.append(reinterpret_cast<const char*>(&word), sizeof(word));
-    if (path.find('\0', address % 8) != std::string::npos) break;
-  }
-  return path.c_str() + address % 8;
-}
-
-template <typename T>
-T Peek(pid_t tid, VirtualAddress address) {
-  std::array<long, sizeof(T) / sizeof(long)> words{};
-  for (long& word : words)
-    word = ptrace(PTRACE_PEEKDATA, tid, std::exchange(address, address + sizeof(word)), nullptr);
-  return std::bit_cast<T>(words);
-}
-
 // For a call that has succeeded. Empty unless it installed a filter.
-std::vector<sock_filter> FilterInstalledBy(pid_t tid, const WaitPoint& call) {
+std::vector<sock_filter> FilterInstalledBy(const ProcDir& process, const WaitPoint& call) {
   const auto [number, arguments, sp, pc] = call;
   const bool installs = number == SYS_seccomp
                             ? arguments[0] == SECCOMP_SET_MODE_FILTER
                             : number == SYS_prctl && arguments[0] == PR_SET_SECCOMP &&
                                   arguments[1] == SECCOMP_MODE_FILTER;
   if (!installs) return {};
-  const auto program = Peek<sock_fprog>(tid, arguments[2]);
-  std::vector<sock_filter> filter;
-  for (int i = 0; i < std::min<int>(program.len, BPF_MAXINSNS); ++i) {
-    filter.push_back(Peek<sock_filter>(
-        tid, reinterpret_cast<VirtualAddress>(program.filter) + i * sizeof(sock_filter)));
-  }
+  const absl::StatusOr<TargetMemory> memory = TargetMemory::Open(process);
+  const auto program = memory.ok() ? memory->Read<sock_fprog>(arguments[2]) : std::nullopt;
+  if (!program) return {};
+  const auto start = reinterpret_cast<VirtualAddress>(program->filter);
+  const std::vector<uint8_t> bytes =
+      memory->ReadBytes({start, start + program->len * sizeof(sock_filter)});
+  std::vector<sock_filter> filter(bytes.size() / sizeof(sock_filter));
+  std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(filter.data()));
   return filter;
 }
 
@@ -67,7 +51,8 @@ bool WouldLosePrivilege(const ProcDir& process, const WaitPoint& call) {
   const std::string own = ReadFile("/proc/self/status").value_or("");
   if ((StatusNumber(own, "CapEff", 16) >> CAP_SYS_PTRACE & 1) != 0) return false;
   if (call.system_call == SYS_execveat) return true;
-  const std::string name = ReadPath(process.pid(), call.arguments[0]);
+  const absl::StatusOr<TargetMemory> memory = TargetMemory::Open(process);
+  const std::string name = memory.ok() ? memory->ReadPath(call.arguments[0]) : "";
   const std::string path =
       PathOfDescriptor(process.fd()) + (name.starts_with('/') ? "/root" : "/cwd/") + name;
   struct stat info{};
@@ -84,15 +69,6 @@ bool NeedsNoTracer(const ProcDir& process, const WaitPoint& call) {
   return call.system_call == SYS_ptrace ||
          (call.system_call == SYS_prctl && call.arguments[0] == PR_SET_PTRACER) ||
          (IsExec(call) && WouldLosePrivilege(process, call));
-}
-
-// Signals that a thread ignores wake it while it is traced. These calls do not survive that, and
-// setsockopt makes others like them.
-bool MindsIgnoredSignals(const WaitPoint& call) {
-  constexpr int64_t kCalls[] = {SYS_epoll_wait, SYS_epoll_pwait,     SYS_epoll_pwait2,
-                                SYS_semop,      SYS_rt_sigtimedwait, SYS_semtimedop,
-                                SYS_setsockopt, SYS_io_getevents,    SYS_io_uring_enter};
-  return std::ranges::count(kCalls, call.system_call) > 0 || CanBeCutShort(call);
 }
 
 // Letting go of a thread that is stopped at the entry of a wait would break that wait. Resuming it
@@ -161,13 +137,13 @@ class LaunchTracer {
 
   bool OnExit(const WaitPoint& call, int64_t result) {
     if (std::vector<sock_filter> filter =
-            result >= 0 ? FilterInstalledBy(tracee_.tid(), call) : std::vector<sock_filter>();
+            result >= 0 ? FilterInstalledBy(process_, call) : std::vector<sock_filter>();
         !filter.empty()) {
       parked_.filters.push_back(std::move(filter));
     }
     const bool is_new_program = IsExec(call) && result == 0;
     if (is_new_program) Enter(Stage::kLoading);
-    if (stage_ == Stage::kLoading && call.system_call == SYS_arch_prctl && result == 0) {
+    if (stage_ == Stage::kLoading && call.system_call == kSetThreadPointerCall && result == 0) {
       Enter(Stage::kHasThreadPointer);
     }
     if (process_.ThreadCount() > 1) return false;

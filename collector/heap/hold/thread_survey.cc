@@ -1,15 +1,10 @@
 #include "collector/heap/hold/thread_survey.h"
 
-#include <linux/futex.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <csignal>
 
-#include "base/io/file.h"
 #include "base/proc_text.h"
-#include "collector/heap/program/process_limits.h"
+#include "collector/heap/hold/wait_kind.h"
 #include "collector/ptrace/stopped_thread.h"
 
 namespace profd {
@@ -17,80 +12,12 @@ namespace {
 
 using std::chrono::milliseconds;
 
-std::string ReadOfThread(const ProcDir& process, pid_t tid, const std::string& name) {
-  return ReadFileAt(process.fd(), "task/" + std::to_string(tid) + "/" + name).value_or("");
-}
-
-// A transfer that is done in part can be finished by a stub, but a signal or a cancellation finds
-// the thread in the wrong place meanwhile. So that is only for one that is making progress.
-WaitKind KindOfRead(const WaitPoint& wait, const Descriptor& file) {
-  const uint64_t flags = wait.system_call == SYS_recvmsg    ? wait.arguments[2]
-                         : wait.system_call == SYS_recvfrom ? wait.arguments[3]
-                                                            : 0;
-  return !file.has_limit && (flags & MSG_WAITALL) == 0 ? WaitKind::kResumes : WaitKind::kStartsOver;
-}
-
-// It never runs the process's code.
 bool IsKernelWorker(const ProcDir& process, pid_t tid, const std::string& status) {
-  constexpr uint64_t kIoWorker = 0x10;
   return status.starts_with("Name:\tiou-") &&
-         (ReadStatField(process, StatField::kFlags, tid) & kIoWorker) != 0;
+         ThreadFiles(process, tid).Stat().value_or(ThreadStat()).is_io_worker;
 }
 
 }  // namespace
-
-WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> file) {
-  const std::array<uint64_t, 6>& arguments = wait.arguments;
-  const auto resumes = [](bool has_relative_timeout) {
-    return has_relative_timeout ? WaitKind::kResumesThroughRestartCall : WaitKind::kResumes;
-  };
-  const auto fails = [](bool has_timeout) {
-    return has_timeout ? WaitKind::kStartsOver : WaitKind::kRepairable;
-  };
-  switch (wait.system_call) {
-    case SYS_futex:
-      return resumes((arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && arguments[3] != 0);
-    case SYS_nanosleep:
-      return resumes(true);
-    case SYS_clock_nanosleep:
-      return resumes((arguments[1] & TIMER_ABSTIME) == 0);
-    case SYS_poll:
-      return resumes(static_cast<int>(arguments[2]) >= 0);
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_wait4:
-    case SYS_waitid:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_restart_syscall:
-    case SYS_flock:
-    case SYS_fcntl:
-    case SYS_msgrcv:
-    case SYS_mq_timedreceive:
-    case SYS_futex_waitv:
-      return WaitKind::kResumes;
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-      return fails(static_cast<int>(arguments[3]) >= 0);
-    case SYS_epoll_pwait2:
-    case SYS_semtimedop:
-      return fails(arguments[3] != 0);
-    case SYS_rt_sigtimedwait:
-      return fails(arguments[2] != 0);
-    case SYS_semop:
-      return fails(false);
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_accept:
-    case SYS_accept4:
-      return KindOfRead(wait, file(static_cast<int>(arguments[0])));
-    default:
-      return WaitKind::kStartsOver;
-  }
-}
 
 ThreadSurvey::ThreadSurvey(ProcDir process) : process_(std::move(process)) {
   clock_getcpuclockid(process_.pid(), &cpu_clock_);
@@ -99,7 +26,7 @@ ThreadSurvey::ThreadSurvey(ProcDir process) : process_(std::move(process)) {
 
 std::optional<SurveyedThread> ThreadSurvey::LookAt(pid_t tid) {
   const MonoTime now = Now();
-  const std::string status = ReadOfThread(process_, tid, "status");
+  const std::string status = process_.ReadOfThread(tid, "status");
   const std::string state = StatusField(status, "State");
   if (state.empty() || state[0] == 'Z' || state[0] == 'X' || IsKernelWorker(process_, tid, status))
     return std::nullopt;
@@ -156,7 +83,7 @@ std::vector<SurveyedThread> ThreadSurvey::LookAtAll() {
   if (minds_children_ && start - since_ < std::chrono::seconds(1)) {
     for (SurveyedThread& look : looks) {
       Seen& seen = seen_[look.tid];
-      seen.had_child = seen.had_child || !ReadOfThread(process_, look.tid, "children").empty();
+      seen.had_child = seen.had_child || !process_.ReadOfThread(look.tid, "children").empty();
       look.may_fork = seen.had_child || !seen.is_asleep;
     }
   }
@@ -175,9 +102,9 @@ bool ThreadSurvey::CouldBeWokenByChild(const std::vector<SurveyedThread>& looks)
   const auto running = std::ranges::count(looks, SurveyedThread::kRunning, &SurveyedThread::state);
   const auto resuming = std::ranges::count(looks, SurveyedThread::kResumes, &SurveyedThread::state);
   if (looks.size() < 2 || (running < 2 && running + resuming == std::ssize(looks))) return false;
-  const std::string status = ReadFileAt(process_.fd(), "status").value_or("");
+  const std::string status = process_.Read("status");
   return (StatusNumber(status, "SigCgt", 16) >> (SIGCHLD - 1) & 1) == 0 &&
-         (ReadStatField(process_, StatField::kChildrensFaults) != 0 ||
+         (ThreadStat::Parse(process_.Read("stat")).value_or(ThreadStat()).children_faults != 0 ||
           !process_.Children().empty());
 }
 

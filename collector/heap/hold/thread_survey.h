@@ -7,25 +7,10 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "collector/heap/hold/descriptor.h"
 #include "collector/proc/proc_dir.h"
 #include "collector/threads/thread_files.h"
 
 namespace profd {
-
-// What a ptrace stop does to a wait.
-enum class WaitKind : uint8_t {
-  // The kernel resumes it by itself.
-  kResumes,
-  // The same, but only restart_syscall knows how much of its timeout is left.
-  kResumesThroughRestartCall,
-  // It fails with EINTR, and profd can put that right.
-  kRepairable,
-  // It can only start over with its whole timeout, or ends with part of its work done.
-  kStartsOver,
-};
-
-WaitKind KindOfWait(const WaitPoint& wait, absl::FunctionRef<Descriptor(int)> file);
 
 struct SurveyedThread {
   // From the best thread to stop to the worst.

@@ -87,7 +87,6 @@ std::optional<std::vector<Hook>> HooksOf(const Manifest& manifest,
     const std::optional<Edit> patch = function.EditFor(hook.patch);
     if (!patch || hook.prologue_size > function.bytes.size()) return std::nullopt;
     hooks.push_back({function.entry_point->name,
-                     function.entry_point->role,
                      function.entry(),
                      hook.original,
                      *patch,

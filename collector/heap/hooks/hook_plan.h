@@ -34,7 +34,6 @@ struct Edit {
 
 struct Hook {
   std::string name;
-  agent::Role role = agent::Role::kMalloc;
   VirtualAddress entry = 0;
   // Runs the function unhooked.
   VirtualAddress original = 0;

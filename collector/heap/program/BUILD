@@ -56,7 +56,7 @@ unit(
     deps = [
         ":free_space",
         "//collector/heap:refusal",
-        "//collector/proc:proc_dir",
+        "//collector/threads:thread_files",
     ],
 )
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "arch/machine.h"
 #include "collector/heap/program/allocator_functions.h"
 #include "collector/heap/refusal.h"
 
@@ -189,12 +190,11 @@ bool IsGlibc(const LoadedModule& module) { return HasAny(module, kGlibcMarks); }
 bool IsMuslLoader(const LoadedModule& module) { return module.Has(kMuslLoaderMark); }
 
 uint32_t ThreadIdOffset(const LoadedModule& libc) {
-  // glibc has had it there since its first x86-64 release, and musl since 1.2.2.
-  if (IsGlibc(libc)) return 0x2d0;
+  if (IsGlibc(libc)) return kGlibcThreadIdOffset;
   const bool is_recent_musl = IsMuslLoader(libc)
                                   ? libc.Has(kMuslVersionMark)
                                   : libc.Has(kStaticMuslMark) && libc.Has(kMuslMalloc);
-  return is_recent_musl ? 0x30 : 0;
+  return is_recent_musl ? kMuslThreadIdOffset : 0;
 }
 
 absl::StatusOr<Allocator> IdentifyAllocator(const LoadedModule& module) {

@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 
-#include "base/io/file.h"
 #include "base/text.h"
 #include "collector/heap/program/allocators.h"
 #include "collector/heap/refusal.h"
@@ -19,20 +18,6 @@ namespace {
 constexpr int kMaxModules = 4096;
 
 VirtualAddress AddressOf(const void* pointer) { return reinterpret_cast<VirtualAddress>(pointer); }
-
-// The last part of the path at `address`.
-std::string ReadFileName(const TargetMemory& memory, VirtualAddress address) {
-  constexpr uint64_t kPiece = 256;
-  std::string path;
-  while (path.size() < PATH_MAX) {
-    const VirtualAddress at = address + path.size();
-    const std::vector<uint8_t> piece = memory.ReadBytes({at, (at | (kPiece - 1)) + 1});
-    const auto end = std::ranges::find(piece, 0);
-    path.append(piece.begin(), end);
-    if (piece.empty() || end != piece.end()) break;
-  }
-  return std::string(BaseName(path));
-}
 
 struct DynamicSection {
   // Offsets in `strings`.
@@ -134,7 +119,7 @@ class Dependencies {
     if (!is_needed && !is_known_to_be) return false;
     for (const VirtualAddress address : std::exchange(unconfirmed_, {})) {
       if (++names_read_ > kMaxNames) break;
-      std::string name = ReadFileName(memory_, address);
+      std::string name(BaseName(memory_.ReadPath(address)));
       if (!provided_.contains(name)) missing_.insert(std::move(name));
     }
     return true;
@@ -146,7 +131,7 @@ class Dependencies {
   static constexpr size_t kMaxNames = 1 << 16;
 
   bool Provide(VirtualAddress name) {
-    return missing_.erase(*provided_.insert(ReadFileName(memory_, name)).first) != 0;
+    return missing_.erase(*provided_.emplace(BaseName(memory_.ReadPath(name))).first) != 0;
   }
 
   const TargetMemory& memory_;

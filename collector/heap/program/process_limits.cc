@@ -6,12 +6,17 @@
 #include "base/proc_text.h"
 #include "base/units.h"
 #include "collector/heap/refusal.h"
+#include "collector/threads/thread_files.h"
 
 namespace profd {
 namespace {
 
 uint64_t ReadStatus(const ProcDir& process, const std::string& key) {
-  return StatusNumber(ReadFileAt(process.fd(), process.LivePath("status")).value_or(""), key);
+  return StatusNumber(process.Read(process.LivePath("status")), key);
+}
+
+ThreadStat ReadStat(const ProcDir& process) {
+  return ThreadStat::Parse(process.Read(process.LivePath("stat"))).value_or(ThreadStat());
 }
 
 uint64_t NumberOrEndless(const char* text) {
@@ -21,7 +26,7 @@ uint64_t NumberOrEndless(const char* text) {
 }
 
 uint64_t SoftLimit(const ProcDir& process, const std::string& name) {
-  const std::string limits = ReadFileAt(process.fd(), "limits").value_or("");
+  const std::string limits = process.Read("limits");
   const size_t line = limits.find(name);
   return line == std::string::npos ? UINT64_MAX : NumberOrEndless(&limits[line + name.size()]);
 }
@@ -32,20 +37,9 @@ bool LeavesRoom(uint64_t limit, uint64_t used, uint64_t wanted) {
 
 }  // namespace
 
-uint64_t ReadStatField(const ProcDir& process, StatField field, pid_t tid) {
-  const std::string path =
-      tid != 0 ? "task/" + std::to_string(tid) + "/stat" : process.LivePath("stat");
-  const std::string stat = ReadFileAt(process.fd(), path).value_or("");
-  size_t at = stat.rfind(')');
-  for (int before = 2; before < static_cast<int>(field) && at != std::string::npos; ++before) {
-    at = stat.find(' ', at + 1);
-  }
-  return at == std::string::npos ? 0 : std::strtoull(&stat[at], nullptr, 10);
-}
-
 FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps,
                       uint64_t break_growth) {
-  const VirtualAddress start = ReadStatField(process, StatField::kStartOfBreak);
+  const VirtualAddress start = ReadStat(process).break_start;
   VirtualAddress end = start;
   for (const MapsEntry& entry : maps) end = entry.path == "[heap]" ? entry.range.end : end;
   return {maps, {start, end + break_growth}, SoftLimit(process, "Max stack size")};
@@ -54,7 +48,7 @@ FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps
 // Above the first stack pointer lie only the arguments and the environment.
 AddressRange MainStackOf(const ProcDir& process, const std::vector<MapsEntry>& maps) {
   constexpr uint64_t kGrowth = 64 << 20;
-  const VirtualAddress top = ReadStatField(process, StatField::kStartOfStack);
+  const VirtualAddress top = ReadStat(process).stack_start;
   const auto stack = std::ranges::find_if(maps, [&](auto& e) { return e.range.Contains(top); });
   if (stack == maps.end() || stack == maps.begin()) return {};
   return {std::max(stack[-1].range.end, stack->range.start - kGrowth), top + 16};

@@ -8,15 +8,6 @@
 
 namespace profd {
 
-// Of /proc/PID/stat, numbered as in proc(5).
-enum class StatField : uint8_t {
-  kFlags = 9,
-  kChildrensFaults = 11,
-  kStartOfStack = 28,
-  kStartOfBreak = 47
-};
-uint64_t ReadStatField(const ProcDir& process, StatField field, pid_t tid = 0);
-
 // The program break can still grow by `break_growth`.
 FreeSpace FreeSpaceOf(const ProcDir& process, const std::vector<MapsEntry>& maps,
                       uint64_t break_growth);

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
+#include <climits>
+
 #include "collector/heap/refusal.h"
 
 namespace profd {
@@ -43,6 +46,19 @@ std::vector<uint8_t> TargetMemory::ReadBytes(AddressRange range) const {
   if (pread(fd_->get(), bytes.data(), bytes.size(), range.start) != std::ssize(bytes))
     bytes.clear();
   return bytes;
+}
+
+std::string TargetMemory::ReadPath(VirtualAddress address) const {
+  constexpr uint64_t kPiece = 256;
+  std::string path;
+  while (path.size() < PATH_MAX) {
+    const VirtualAddress at = address + path.size();
+    const std::vector<uint8_t> piece = ReadBytes({at, (at | (kPiece - 1)) + 1});
+    const auto end = std::ranges::find(piece, 0);
+    path.append(piece.begin(), end);
+    if (piece.empty() || end != piece.end()) break;
+  }
+  return path;
 }
 
 absl::Status TargetMemory::Write(VirtualAddress address, Bytes bytes) const {

@@ -42,6 +42,9 @@ class TargetMemory {
     return bytes.empty() ? std::nullopt : std::optional(ByteReader(bytes).Read<T>());
   }
 
+  // As far as it can be read.
+  std::string ReadPath(VirtualAddress address) const;
+
   // Writes to read-only pages too.
   absl::Status Write(VirtualAddress address, Bytes bytes) const;
 

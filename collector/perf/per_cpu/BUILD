@@ -25,10 +25,9 @@ unit(
     name = "per_cpu_sampler",
     deps = [
         ":cpu_events",
-        "//collector/perf:named_events",
         ":probe_channel",
+        "//collector/perf:named_events",
         "//collector/perf:sample_clock",
-        ":short_copies",
     ],
 )
 
@@ -42,32 +41,25 @@ unit(
 
 unit(
     name = "probe_channel",
-    deps = [
-        ":bpf_output",
-        ":target_filter",
-    ],
+    deps = [":bpf_outputs"],
 )
 
 unit(
-    name = "bpf_output",
-    deps = ["//collector/perf/ring:cpu_rings"],
+    name = "bpf_outputs",
+    deps = [
+        ":target_filter",
+        "//collector/perf/ring:cpu_rings",
+    ],
 )
 
 unit(name = "filter_settings")
-
-unit(
-    name = "short_copies",
-    deps = [
-        ":bpf_output",
-        ":target_filter",
-    ],
-)
 
 unit(
     name = "target_filter",
     deps = [
         ":filter_settings",
         ":target_filter_program",
+        "//arch:machine",
         "//collector:tick_probe",
         "//collector/kernel:bpf_object",
         "//collector/kernel:kernel_types",

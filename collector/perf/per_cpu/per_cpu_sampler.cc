@@ -6,8 +6,8 @@
 
 #include "collector/perf/named_events.h"
 #include "collector/perf/per_cpu/cpu_events.h"
+#include "collector/perf/per_cpu/filter_settings.h"
 #include "collector/perf/per_cpu/probe_channel.h"
-#include "collector/perf/per_cpu/short_copies.h"
 #include "collector/perf/per_cpu/target_filter.h"
 #include "collector/perf/sample_clock.h"
 #include "collector/proc/cpus.h"
@@ -27,9 +27,7 @@ class PerCpuSampler final : public Sampler {
       : config_(config),
         filter_(std::move(filter)),
         samples_(std::move(sample_rings)),
-        processes_(std::move(process_rings)) {
-    ListReaders();
-  }
+        processes_(std::move(process_rings)) {}
 
   // Fails where the kernel would refuse the events, without sampling anything.
   absl::Status Probe() const {
@@ -66,8 +64,11 @@ class PerCpuSampler final : public Sampler {
     if (!roots_.empty()) RETURN_IF_ERROR(StartClocks(config));
     config_ = config;
     hotplug_steps_ = steps;
-    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/cpus_changed);
-    if (cpus_changed) probes_.Reopen(samples_.rings(), filter_);
+    OfferShortCopies(/*reopen=*/cpus_changed);
+    if (cpus_changed && probes_.is_open()) {
+      // A sample without its probe's data counts as a lost tag.
+      probes_.Open(samples_.rings(), filter_, /*reopen=*/true).IgnoreError();
+    }
     return absl::OkStatus();
   }
 
@@ -76,7 +77,7 @@ class PerCpuSampler final : public Sampler {
   }
 
   absl::Status AddTickProbe(pid_t pid, const TickProbe& probe) override {
-    RETURN_IF_ERROR(probes_.Open(samples_.rings(), filter_));
+    RETURN_IF_ERROR(probes_.Open(samples_.rings(), filter_, /*reopen=*/false));
     return filter_.AddTickProbe(pid, probe);
   }
 
@@ -92,14 +93,16 @@ class PerCpuSampler final : public Sampler {
   void Drain(MonoTime until, EventSink& sink) override {
     if (until > starters_end_) samples_.CloseTemporary();
     bool missed = false;
-    for (CpuRing& ring : processes_.rings()) {
-      ring.reader.Refresh();
-      missed |= ring.reader.free_bytes() < kLargestProcessRecord;
-    }
+    std::vector<PerfRingReader*> readers;
+    readers.reserve(samples_.rings().size() + processes_.rings().size());
     // The filter's count gives away lost ticks, but not the lost samples of named events.
     for (CpuRing& ring : samples_.rings()) {
-      ring.reader.Refresh();
-      saw_loss_ |= ring.reader.free_bytes() <= kLargestPerfStackCopy;
+      readers.push_back(&ring.reader);
+      saw_loss_ |= ring.IsNearlyFull();
+    }
+    for (CpuRing& ring : processes_.rings()) {
+      readers.push_back(&ring.reader);
+      missed |= ring.IsNearlyFull(kLargestProcessRecord);
     }
     const auto deliver = [&](size_t ring, const Record& record) {
       const bool of_samples = ring < samples_.rings().size();
@@ -123,7 +126,7 @@ class PerCpuSampler final : public Sampler {
           record.DeliverProcessEvent(sink);
       }
     };
-    MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
+    MergeRings(readers, until, deliver, [&] { sink.Flush(); });
     named_.FinishDrain(until);
     saw_loss_ |= missed;
     if (missed) sink.OnEventsMissed();
@@ -146,8 +149,9 @@ class PerCpuSampler final : public Sampler {
     if (std::exchange(saw_loss_, false) || !taken_ || *taken_ > delivered_ + losses_.ring_full) {
       const NamedEvents::Lost of_named = named_.CountLost();
       losses_.event_samples = of_named.at_most;
-      losses_.ring_full = samples_.Lost(
-          {.samples = short_copies_.Lost(), .other_records = probes_.Lost() + of_named.certain});
+      CpuEvents::OtherLosses others{.other_records = probes_.Lost() + of_named.certain};
+      for (const BpfOutputs& outputs : short_copies_) others.samples += outputs.Lost();
+      losses_.ring_full = samples_.Lost(others);
       losses_.process_records = processes_.Lost({});
     }
     return losses_;
@@ -167,27 +171,37 @@ class PerCpuSampler final : public Sampler {
   }
 
  private:
-  void ListReaders() {
-    readers_.clear();
-    for (CpuEvents* events : {&samples_, &processes_}) {
-      for (CpuRing& ring : events->rings()) readers_.push_back(&ring.reader);
+  // Offers the BPF program the copies that are shorter than the configured one. Where the kernel
+  // refuses one, its samples are written at full size.
+  void OfferShortCopies(bool reopen) {
+    for (size_t size = 0; size < kShortCopies; ++size) {
+      SamplerConfig shorter = config_;
+      shorter.stack_copy_bytes = kShortestCopy << size;
+      if (shorter.stack_copy_bytes < config_.stack_copy_bytes) {
+        short_copies_[size]
+            .Open(BpfSampleAttributes(shorter), samples_.rings(), filter_, reopen)
+            .IgnoreError();
+      } else {
+        short_copies_[size].Close(samples_.rings(), filter_);
+      }
     }
   }
 
   void DeliverSample(size_t ring, const Record& record, EventSink& sink) {
     ++delivered_;
-    SampleEvent sample = record.ToSample(
-        short_copies_.Wrote(ring, record) ? Record::Period::kInRawData : Record::Period::kInField);
+    const bool is_short = std::ranges::any_of(
+        short_copies_, [&](const BpfOutputs& it) { return it.Wrote(ring, record); });
+    SampleEvent sample =
+        record.ToSample(is_short ? Record::Period::kInRawData : Record::Period::kInField);
     // The record has the period of just one of the clocks.
     sample.period = sample.origin.time < clocks_started_ ? earlier_period_ : period_;
-    sink.OnSample(probes_.Complete(ring, sample));
+    sample.probe = probes_.Claim(ring, sample.origin.tid);
+    sink.OnSample(sample);
   }
 
   absl::Status FollowCpus() {
-    absl::Status status = AddMissingRings(processes_.rings());
-    if (status.ok()) status = AddMissingRings(samples_.rings());
-    ListReaders();
-    RETURN_IF_ERROR(status);
+    RETURN_IF_ERROR(AddMissingRings(processes_.rings()));
+    RETURN_IF_ERROR(AddMissingRings(samples_.rings()));
     if (roots_.empty()) return absl::OkStatus();
     ++losses_.cpu_changes;
     return StartProcessRecords();
@@ -234,7 +248,7 @@ class PerCpuSampler final : public Sampler {
 
   absl::Status StartEvents() {
     RETURN_IF_ERROR(StartProcessRecords());
-    short_copies_.Configure(config_, samples_.rings(), filter_, /*reopen=*/false);
+    OfferShortCopies(/*reopen=*/false);
     return StartClocks(config_);
   }
 
@@ -256,10 +270,11 @@ class PerCpuSampler final : public Sampler {
   MonoTime starters_end_;
   uint64_t hotplug_steps_ = 0;
   ProbeChannel probes_;
-  ShortCopies short_copies_;
+  // For samples whose stacks are short. Most are, so a ring holds several times as many, and wakes
+  // the daemon that much less often.
+  std::array<BpfOutputs, kShortCopies> short_copies_ = {
+      BpfOutputs("short_copies_0"), BpfOutputs("short_copies_1"), BpfOutputs("short_copies_2")};
   NamedEvents named_;
-  // The sample rings first.
-  std::vector<PerfRingReader*> readers_;
   absl::flat_hash_set<pid_t> roots_;
   SamplerLosses losses_;
   // As of the last CountTaken.

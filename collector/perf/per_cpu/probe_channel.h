@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "collector/perf/per_cpu/bpf_output.h"
-#include "collector/perf/per_cpu/target_filter.h"
+#include "collector/perf/per_cpu/bpf_outputs.h"
+#include "collector/perf/perf_event.h"
 
 namespace profd {
 
@@ -11,32 +11,42 @@ namespace profd {
 // written, and writes to the same ring, so the two are neighbours there.
 class ProbeChannel {
  public:
-  // Does nothing if it is open already.
-  absl::Status Open(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
-  // If it is open, gives every CPU a new event.
-  void Reopen(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
+  // As BpfOutputs::Open.
+  absl::Status Open(const std::vector<CpuRing>& rings, TargetFilter& filter, bool reopen) {
+    waiting_.resize(rings.size());
+    return outputs_.Open(BpfOutputAttributes(), rings, filter, reopen);
+  }
+  bool is_open() const { return !waiting_.empty(); }
 
   // Whether a PERF_RECORD_SAMPLE holds a probe's data, and so is no sample.
-  bool Take(size_t ring, const Record& record);
-  // Adds its probe's data, if it has any. That lasts until the next Take.
-  SampleEvent Complete(size_t ring, SampleEvent sample);
-  // The ring has dropped records.
-  void Forget(size_t ring);
+  bool Take(size_t ring, const Record& record) {
+    if (!outputs_.Wrote(ring, record)) return false;
+    waiting_[ring] = {record.origin().tid, ByteReader(record.RawData()).Read<TickData>()};
+    return true;
+  }
 
-  uint64_t Lost() const;
+  // The data for the ring's next sample, which is of that thread, or null. It lasts until the next
+  // Take.
+  const TickData* Claim(size_t ring, pid_t tid) {
+    const bool has_data = ring < waiting_.size() && std::exchange(waiting_[ring].tid, 0) == tid;
+    return has_data ? &waiting_[ring].data : nullptr;
+  }
+
+  // The ring has dropped records.
+  void Forget(size_t ring) { Claim(ring, 0); }
+
+  uint64_t Lost() const { return outputs_.Lost(); }
 
  private:
-  struct Output {
-    BpfOutput writer;
+  struct Waiting {
     // The thread whose data waits for its sample, or 0.
     pid_t tid = 0;
     TickData data{};
   };
 
-  absl::Status OpenAll(const std::vector<CpuRing>& sample_rings, TargetFilter& filter);
-
-  std::vector<Output> outputs_;
-  bool is_open_ = false;
+  BpfOutputs outputs_{"outputs"};
+  // By ring.
+  std::vector<Waiting> waiting_;
 };
 
 }  // namespace profd

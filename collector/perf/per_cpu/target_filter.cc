@@ -10,6 +10,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "arch/machine.h"
 #include "collector/kernel/kernel_types.h"
 #include "collector/perf/per_cpu/filter_settings.h"
 
@@ -43,7 +44,8 @@ absl::StatusOr<FilterSettings> SettingsFor() {
       .task_leader = offset("task_struct", "group_leader"),
       .task_pid = offset("task_struct", "thread_pid"),
       .task_signal = offset("task_struct", "signal"),
-      .task_thread_pointer = offset("task_struct", "thread") + offset("thread_struct", "fsbase"),
+      .task_thread_pointer =
+          offset("task_struct", "thread") + offset("thread_struct", kThreadPointerMember),
       .task_cpu_time = offset("task_struct", "se") + offset("sched_entity", "sum_exec_runtime"),
       .task_thread_node = offset("task_struct", "thread_node"),
       .signal_live_threads = offset("signal_struct", "live"),
@@ -95,42 +97,32 @@ absl::StatusOr<TargetFilter> TargetFilter::Load() {
     if (!link) return LoadError(errno);
     filter.tracepoints_.push_back(std::move(link));
   }
-  filter.program_ = object.ProgramFd("KeepSample");
-  filter.targets_ = object.MapFd("targets");
-  filter.exited_ = object.MapFd("exited");
-  filter.starters_ = object.MapFd("starters");
   filter.hotplug_steps_ = ScopedMmap(sizeof(uint64_t), PROT_READ, MAP_SHARED, object.MapFd(".bss"));
   if (!filter.hotplug_steps_) return LoadError(errno);
-  filter.tick_probes_ = object.MapFd("tick_probes");
-  filter.outputs_ = object.MapFd("outputs");
-  filter.kept_ = object.MapFd("kept");
-  for (size_t size = 0; size < kShortCopies; ++size) {
-    filter.short_copies_.push_back(object.MapFd(("short_copies_" + std::to_string(size)).c_str()));
-  }
   return filter;
 }
 
 bool TargetFilter::ApplyTo(const ScopedFd& event) const {
-  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_) == 0;
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.ProgramFd("KeepSample")) == 0;
 }
 
 absl::Status TargetFilter::Add(pid_t pid, bool follow_children) {
   const uint8_t follow = follow_children;
-  if (bpf_map_update_elem(targets_, &pid, &follow, BPF_ANY) == 0) return absl::OkStatus();
+  if (object_.Set("targets", pid, follow)) return absl::OkStatus();
   return ErrnoError("cannot add process " + std::to_string(pid) + " to the BPF filter");
 }
 
-void TargetFilter::Remove(pid_t pid) { bpf_map_delete_elem(targets_, &pid); }
+void TargetFilter::Remove(pid_t pid) { object_.Erase("targets", pid); }
 
 std::optional<Duration> TargetFilter::TakeCpuTimeAtExit(pid_t pid) {
   uint64_t nanos = 0;
-  if (bpf_map_lookup_elem(exited_, &pid, &nanos) == 0) bpf_map_delete_elem(exited_, &pid);
+  if (bpf_map_lookup_elem(object_.MapFd("exited"), &pid, &nanos) == 0) object_.Erase("exited", pid);
   return nanos != 0 ? std::optional(Duration(nanos)) : std::nullopt;
 }
 
 void TargetFilter::LimitStarter(int cpu, Duration period, MonoTime until) {
   const StarterClock starter{static_cast<uint64_t>(period.count()), ToNanos(until)};
-  bpf_map_update_elem(starters_, &cpu, &starter, BPF_ANY);
+  object_.Set("starters", cpu, starter);
 }
 
 uint64_t TargetFilter::CountHotplugSteps() const {
@@ -141,30 +133,24 @@ uint64_t TargetFilter::CountHotplugSteps() const {
 std::optional<uint64_t> TargetFilter::CountKept() const {
   std::vector<uint64_t> by_cpu(std::max(libbpf_num_possible_cpus(), 0));
   const uint32_t only_key = 0;
-  if (by_cpu.empty() || bpf_map_lookup_elem(kept_, &only_key, by_cpu.data()) != 0)
+  if (by_cpu.empty() || bpf_map_lookup_elem(object_.MapFd("kept"), &only_key, by_cpu.data()) != 0)
     return std::nullopt;
   return std::reduce(by_cpu.begin(), by_cpu.end());
 }
 
 absl::Status TargetFilter::AddTickProbe(pid_t pid, const TickProbe& probe) {
-  if (bpf_map_update_elem(tick_probes_, &pid, &probe, BPF_ANY) == 0) return absl::OkStatus();
+  if (object_.Set("tick_probes", pid, probe)) return absl::OkStatus();
   return ErrnoError("the BPF program cannot take another process");
 }
 
-void TargetFilter::RemoveTickProbe(pid_t pid) { bpf_map_delete_elem(tick_probes_, &pid); }
+void TargetFilter::RemoveTickProbe(pid_t pid) { object_.Erase("tick_probes", pid); }
 
-bool TargetFilter::SetOutput(int cpu, const ScopedFd& event) {
-  const int fd = event.get();
-  return bpf_map_update_elem(outputs_, &cpu, &fd, BPF_ANY) == 0;
+bool TargetFilter::SetOutput(const std::string& map, int cpu, const ScopedFd& event) {
+  return object_.Set(map.c_str(), cpu, event.get());
 }
 
-bool TargetFilter::SetShortCopy(size_t size, int cpu, const ScopedFd& event) {
-  const int fd = event.get();
-  return bpf_map_update_elem(short_copies_[size], &cpu, &fd, BPF_ANY) == 0;
-}
-
-void TargetFilter::RemoveShortCopy(size_t size, int cpu) {
-  bpf_map_delete_elem(short_copies_[size], &cpu);
+void TargetFilter::RemoveOutput(const std::string& map, int cpu) {
+  object_.Erase(map.c_str(), cpu);
 }
 
 }  // namespace profd

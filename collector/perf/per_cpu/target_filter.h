@@ -39,27 +39,18 @@ class TargetFilter {
   // From now on, a record of TickData precedes each sample of the process.
   absl::Status AddTickProbe(pid_t pid, const TickProbe& probe);
   void RemoveTickProbe(pid_t pid);
-  // The event that writes those records on a CPU. If false, errno says why.
-  bool SetOutput(int cpu, const ScopedFd& event);
 
-  // The same for samples whose stack fits in the short copy with that number.
-  bool SetShortCopy(size_t size, int cpu, const ScopedFd& event);
-  void RemoveShortCopy(size_t size, int cpu);
+  // The event through which it writes on a CPU, in one of its maps of such events. If false, errno
+  // says why.
+  bool SetOutput(const std::string& map, int cpu, const ScopedFd& event);
+  void RemoveOutput(const std::string& map, int cpu);
 
  private:
   TargetFilter() = default;
 
   BpfObject object_;
   std::vector<ScopedFd> tracepoints_;
-  int program_ = -1;
-  int targets_ = -1;
-  int exited_ = -1;
-  int starters_ = -1;
   ScopedMmap hotplug_steps_;
-  int tick_probes_ = -1;
-  int outputs_ = -1;
-  int kept_ = -1;
-  std::vector<int> short_copies_;
 };
 
 }  // namespace profd

@@ -36,12 +36,10 @@ absl::StatusOr<std::vector<CpuRing>> TryMapRings(const std::vector<int>& cpus, s
   for (const int cpu : cpus) {
     ScopedFd owner = OpenPerfEvent(attributes, getpid(), cpu);
     if (!owner) return PerfRefusal(errno);
-    ScopedMmap memory(PageBytes() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get());
-    if (!memory && (errno == EPERM || errno == ENOMEM)) return std::vector<CpuRing>();
-    if (!memory) return ErrnoError("cannot map a perf ring");
-    const PerfRingReader reader(reinterpret_cast<perf_event_mmap_page*>(memory.data()),
-                                Bytes(memory.data() + PageBytes(), bytes));
-    rings.push_back({cpu, std::move(owner), std::move(memory), reader});
+    std::optional<CpuRing> ring = MapRing(std::move(owner), cpu, bytes);
+    if (!ring && (errno == EPERM || errno == ENOMEM)) return std::vector<CpuRing>();
+    if (!ring) return ErrnoError("cannot map a perf ring");
+    rings.push_back(*std::move(ring));
   }
   return rings;
 }
@@ -51,6 +49,27 @@ absl::StatusOr<std::vector<CpuRing>> TryMapRings(const std::vector<int>& cpus, s
 bool CpuRing::Start(const ScopedFd& event) const {
   return ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner.get()) == 0 &&
          ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
+}
+
+std::optional<StartedEvent> CpuRing::Open(const perf_event_attr& attributes, pid_t tid) const {
+  StartedEvent event{OpenPerfEvent(attributes, tid, cpu)};
+  if (!event.fd || ioctl(event.fd.get(), PERF_EVENT_IOC_ID, &event.id) != 0 || !Start(event.fd)) {
+    return std::nullopt;
+  }
+  return event;
+}
+
+bool CpuRing::IsNearlyFull(size_t largest_record) {
+  reader.Refresh();
+  return reader.free_bytes() <= largest_record;
+}
+
+std::optional<CpuRing> MapRing(ScopedFd owner, int cpu, size_t bytes) {
+  ScopedMmap memory(PageBytes() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get());
+  if (!memory) return std::nullopt;
+  const PerfRingReader reader(reinterpret_cast<perf_event_mmap_page*>(memory.data()),
+                              Bytes(memory.data() + PageBytes(), bytes));
+  return CpuRing{cpu, std::move(owner), std::move(memory), reader};
 }
 
 size_t PreferredRingBytes(size_t cpu_count, Duration period) {

@@ -1,4 +1,4 @@
-#include "collector/heap/hold/thread_survey.h"
+#include "collector/heap/hold/wait_kind.h"
 
 #include <gtest/gtest.h>
 #include <linux/futex.h>
