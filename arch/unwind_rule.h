@@ -7,6 +7,12 @@
 
 namespace profd {
 
+// A stack slot's size, and the multiple of it at which the stack pointer stands before a call.
+inline constexpr int64_t kStackWord = 8;
+inline constexpr int64_t kStackAlignment = 16;
+// Where a call leaves its return address, from the caller's stack pointer.
+inline constexpr int64_t kReturnAddressOffset = -kStackWord;
+
 // How to step from one instruction's frame to its caller's. CFA is the caller's stack pointer.
 struct Rule {
   enum class Kind : uint8_t {
@@ -51,6 +57,11 @@ inline constexpr Rule kFramePointerStep = [] {
   rule.saved[kSavedFramePointer] = -2;
   return rule;
 }();
+
+// For code that has pushed this many words since it was called, and has not set a frame pointer.
+constexpr Rule AfterPushing(int32_t words, Rule::Kind kind) {
+  return {.kind = kind, .offset = static_cast<int32_t>(kStackWord * (words + 1))};
+}
 
 // Where in its function a frame stands.
 enum class FrameSite : uint8_t {

@@ -50,6 +50,13 @@ struct InstructionSummary {
     return adds && !second.has_index ? std::optional(second.value) : std::nullopt;
   }
 
+  // N, if it adds N to the register that it writes, which is `name`.
+  std::optional<int64_t> AddsTo(ZydisRegister name) const {
+    const std::optional<int64_t> amount = second.immediate();
+    if (amount && mnemonic == ZYDIS_MNEMONIC_ADD) return amount;
+    if (amount && mnemonic == ZYDIS_MNEMONIC_SUB) return -*amount;
+    return CopiesFrom(name);
+  }
   bool LoadsFrom(ZydisRegister base) const {
     return mnemonic == ZYDIS_MNEMONIC_MOV && second.IsMemoryAt(base);
   }

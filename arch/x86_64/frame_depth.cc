@@ -14,19 +14,16 @@ namespace profd {
 namespace {
 
 constexpr uint64_t kLongestFunction = 128 * 1024;
-constexpr int64_t kWord = 8;
 
 // Empty if the instruction moves the stack pointer by an amount that only shows at run time.
 std::optional<int64_t> DepthAfter(const InstructionSummary& instruction, int64_t depth) {
   const ZydisMnemonic mnemonic = instruction.mnemonic;
-  if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) return depth + kWord;
-  if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) return depth - kWord;
+  if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ)
+    return depth + kStackWord;
+  if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) return depth - kStackWord;
   if (!instruction.Writes(ZYDIS_REGISTER_RSP)) return depth;
   if (const auto offset = instruction.CopiesFrom(ZYDIS_REGISTER_RBP)) return -*offset;
-  if (const auto offset = instruction.CopiesFrom(ZYDIS_REGISTER_RSP)) return depth - *offset;
-  const std::optional<int64_t> amount = instruction.second.immediate();
-  if (amount && mnemonic == ZYDIS_MNEMONIC_SUB) return depth + *amount;
-  if (amount && mnemonic == ZYDIS_MNEMONIC_ADD) return depth - *amount;
+  if (const auto change = instruction.AddsTo(ZYDIS_REGISTER_RSP)) return depth - *change;
   return std::nullopt;
 }
 
@@ -39,7 +36,7 @@ struct Place {
 };
 
 // A frame is a multiple of 16 bytes whenever it calls.
-bool IsAligned(const Place& place) { return place.depth % 16 == kWord; }
+bool IsAligned(const Place& place) { return place.depth % kStackAlignment == kStackWord; }
 
 // Moves past the instruction. False if no such function could run it there.
 bool Advance(const InstructionSummary& instruction, Place& place) {
@@ -101,11 +98,12 @@ std::optional<Rule> RuleFromPrologue(const MemoryReader& code, uint64_t pc) {
   for (const uint32_t start :
        starts | std::views::drop(1) | std::views::reverse | std::views::take(kMaxGuesses)) {
     const std::optional<Place> place = FindWay(decoder, {first + start, pc + kReach}, pc, budget);
-    if (!place || !IsAligned(*place) || !std::in_range<int32_t>(place->depth + kWord)) continue;
+    if (!place || !IsAligned(*place) || !std::in_range<int32_t>(place->depth + kStackWord))
+      continue;
     Rule rule{.kind = Rule::Kind::kScannedIfPlausible,
-              .offset = static_cast<int32_t>(place->depth + kWord)};
+              .offset = static_cast<int32_t>(place->depth + kStackWord)};
     if (place->saved_fp != 0) {
-      rule.saved[kSavedFramePointer] = static_cast<int8_t>(-place->saved_fp / kWord - 1);
+      rule.saved[kSavedFramePointer] = static_cast<int8_t>(-place->saved_fp / kStackWord - 1);
     }
     return rule;
   }

@@ -19,7 +19,6 @@ using Origin = ValueTracker::Origin;
 constexpr int kMaxInstructions = 300;
 // A call that builds the frame is one of a function's first instructions.
 constexpr int kMaxBeforePrologueCall = 3;
-constexpr int64_t kWord = 8;
 constexpr Rule kFramed = kFramePointerStep;
 
 // One way through the code. Offsets count from the stack pointer at the start of the scan.
@@ -77,7 +76,7 @@ class Scanner {
         return Branch(instruction, path);
       case ZYDIS_CATEGORY_PUSH:
         path.pushed_fp |= instruction.first.Is(ZYDIS_REGISTER_RBP);
-        path.sp -= kWord;
+        path.sp -= kStackWord;
         path.values.Push(path.sp, instruction.first.general);
         return true;
       case ZYDIS_CATEGORY_POP:
@@ -86,7 +85,7 @@ class Scanner {
           path.saved_fp = path.sp;
         }
         path.values.Set(instruction.first.general, path.values.At(path.sp));
-        path.sp += kWord;
+        path.sp += kStackWord;
         return true;
       default:
         return ExecuteOther(instruction, path);
@@ -100,8 +99,8 @@ class Scanner {
       return false;
     }
     if (mnemonic == ZYDIS_MNEMONIC_LEAVE) return Conclude(kFramed);
-    if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ) path.sp -= kWord;
-    if (mnemonic == ZYDIS_MNEMONIC_POPFQ) path.sp += kWord;
+    if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ) path.sp -= kStackWord;
+    if (mnemonic == ZYDIS_MNEMONIC_POPFQ) path.sp += kStackWord;
     if (instruction.Writes(ZYDIS_REGISTER_RSP)) return MoveStackPointer(instruction, path);
     path.pushed_fp |= mnemonic == ZYDIS_MNEMONIC_MOV && instruction.second.Is(ZYDIS_REGISTER_RBP) &&
                       instruction.first.IsMemoryAt(ZYDIS_REGISTER_RSP);
@@ -111,7 +110,7 @@ class Scanner {
       if (path.passed_call) return false;
       *offset += AddedToFramePointerAt(path.pc);
       if (!path.pushed_fp) path.saved_fp = path.sp + *offset;
-      return Conclude(ReturnAddressAt(path.sp + *offset + kWord, path, Rule::Kind::kScanned));
+      return Conclude(ReturnAddressAt(path.sp + *offset + kStackWord, path, Rule::Kind::kScanned));
     }
     const bool unlinks_frame =
         instruction.LoadsFrom(ZYDIS_REGISTER_RBP) && instruction.second.value == 0;
@@ -125,7 +124,7 @@ class Scanner {
     if (!distance || path.passed_call || executed_ > kMaxBeforePrologueCall) return false;
     const Rule callee = Scanner(code_, FrameSite::kInterrupted, kMaxBeforePrologueCall + 1)
                             .Run(path.pc + *distance, {});
-    return callee == Rule{.kind = Rule::Kind::kScanned, .offset = 2 * kWord};
+    return callee == AfterPushing(1, Rule::Kind::kScanned);
   }
 
   bool MoveStackPointer(const InstructionSummary& instruction, Path& path) {
@@ -133,11 +132,7 @@ class Scanner {
     if (instruction.CopiesFrom(ZYDIS_REGISTER_RBP) || instruction.LoadsFrom(ZYDIS_REGISTER_RBP)) {
       return Conclude(kFramed);
     }
-    std::optional<int64_t> change = instruction.CopiesFrom(ZYDIS_REGISTER_RSP);
-    if (const std::optional<int64_t> amount = instruction.second.immediate()) {
-      if (instruction.mnemonic == ZYDIS_MNEMONIC_ADD) change = amount;
-      if (instruction.mnemonic == ZYDIS_MNEMONIC_SUB) change = -*amount;
-    }
+    const std::optional<int64_t> change = instruction.AddsTo(ZYDIS_REGISTER_RSP);
     path.sp += change.value_or(0);
     if (!change) path.values.LoseStack();
     return true;
@@ -190,10 +185,10 @@ class Scanner {
     if (there.base == kFramePointer && there.offset == kFramed.offset) return kFramed;
     if (there.base != kStackPointer) return std::nullopt;
     const int64_t cfa = path.sp + there.offset;
-    const int64_t slot = cfa + kWord * there.saved[kSavedFramePointer];
+    const int64_t slot = cfa + kStackWord * there.saved[kSavedFramePointer];
     // A slot that the path has yet to fill is below the stack pointer.
     if (!path.saved_fp && slot != cfa && slot >= 0) path.saved_fp = slot;
-    return ReturnAddressAt(cfa - kWord, path, Rule::Kind::kScanned);
+    return ReturnAddressAt(cfa - kStackWord, path, Rule::Kind::kScanned);
   }
 
   // Empty if the path has lost track of that word.
@@ -203,11 +198,11 @@ class Scanner {
       return Rule{.kind = Rule::Kind::kInRegister, .base = static_cast<Register>(origin.place)};
     }
     if (origin.kind != Origin::Kind::kStack) return std::nullopt;
-    const int64_t cfa = origin.place + kWord;
-    const int64_t fp_slot = path.saved_fp ? (*path.saved_fp - cfa) / kWord : 0;
+    const int64_t cfa = origin.place + kStackWord;
+    const int64_t fp_slot = path.saved_fp ? (*path.saved_fp - cfa) / kStackWord : 0;
     // A frame is a multiple of 16 bytes whenever it calls.
     if (!std::in_range<int32_t>(cfa) || !std::in_range<int8_t>(fp_slot) ||
-        (site_ == FrameSite::kAfterCall && cfa % 16 != 0)) {
+        (site_ == FrameSite::kAfterCall && cfa % kStackAlignment != 0)) {
       return std::nullopt;
     }
     Rule rule{.kind = path.passed_call ? Rule::Kind::kScannedIfPlausible : kind,

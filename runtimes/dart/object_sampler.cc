@@ -60,8 +60,8 @@ absl::Status StubSampler::Start(const ProcDir& process) {
   }
   const std::optional<AddressRange> probe = FindStub("AllocationProbePoint");
   if (snapshot_.module != nullptr && probe &&
-      CallsProbePoint(BytesAt(snapshot_.module->file(), addresses.back() - snapshot_.address_bias,
-                              FindStub(kWatchedStubs.back())->size()))) {
+      CallsProbePoint(snapshot_.module->file().BytesAt({addresses.back() - snapshot_.address_bias},
+                                                       FindStub(kWatchedStubs.back())->size()))) {
     site_ = AllocationSite::kProbePoint;
     addresses = {probe->start};
   }

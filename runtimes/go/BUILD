@@ -14,7 +14,10 @@ cc_library(
 
 unit(
     name = "go_functions",
-    deps = [":table_finder"],
+    deps = [
+        ":table_finder",
+        "//symbolizer/elf/parsing:leb128",
+    ],
 )
 
 unit(

@@ -28,8 +28,8 @@ std::optional<Rule> GoRuleAt(const GoFunctions& functions, FileAddress address, 
     const bool is_first = std::ranges::count(kStackSwitchers, function->name) > 0;
     return Rule{.kind = is_first ? Rule::Kind::kOutermost : Rule::Kind::kFramePointerInCopy};
   }
-  Rule rule{.kind = Rule::Kind::kOffset, .offset = *size + 8};
-  if (after_call && *size > 0) rule.saved[kSavedFramePointer] = -2;
+  Rule rule{.kind = Rule::Kind::kOffset, .offset = static_cast<int32_t>(*size + kStackWord)};
+  if (after_call && *size > 0) rule.saved = kFramePointerStep.saved;
   return rule;
 }
 

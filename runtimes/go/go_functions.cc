@@ -1,11 +1,10 @@
 #include "runtimes/go/go_functions.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
-#include "base/byte_reader.h"
+#include "symbolizer/elf/parsing/leb128.h"
 
 namespace profd {
 namespace {
@@ -33,23 +32,7 @@ constexpr uint8_t kWritesStackPointer = 2;
 
 constexpr uint64_t kLongestValueTable = 4096;
 
-uint32_t ReadVarint(ByteReader& reader) {
-  uint32_t value = 0;
-  for (int shift = 0; shift < 32; shift += 7) {
-    const auto byte = reader.Read<uint8_t>();
-    value |= static_cast<uint32_t>(byte & 0x7f) << shift;
-    if (byte < 0x80) break;
-  }
-  return value;
-}
-
 }  // namespace
-
-template <typename T>
-T GoFunctions::Read(uint64_t offset) const {
-  std::array<uint8_t, sizeof(T)> bytes{};
-  return file_->Read(section_, offset, bytes).ok() ? ByteReader(bytes).Read<T>() : T{};
-}
 
 std::optional<GoFunctions> GoFunctions::Open(std::shared_ptr<const ObjectFile> file) {
   std::optional<GoTable> table = FindGoTable(*file);
@@ -60,7 +43,7 @@ std::optional<GoFunctions> GoFunctions::Open(std::shared_ptr<const ObjectFile> f
 std::optional<GoFunction> GoFunctions::At(FileAddress address) const {
   const uint64_t offset = address.value - header_.text_start;
   const auto entry = [&](uint64_t index) {
-    return Read<IndexEntry>(header_.functions + index * sizeof(IndexEntry));
+    return file_->ReadValue<IndexEntry>(section_, header_.functions + index * sizeof(IndexEntry));
   };
   uint64_t first = 0;
   for (uint64_t end = header_.function_count; end - first > 1;) {
@@ -71,9 +54,10 @@ std::optional<GoFunction> GoFunctions::At(FileAddress address) const {
   const AddressRange range{header_.text_start + found.start,
                            header_.text_start + entry(first + 1).start};
   const uint64_t at = header_.functions + found.record;
-  const auto record = Read<FunctionRecord>(at);
+  const auto record = file_->ReadValue<FunctionRecord>(section_, at);
   if (!range.Contains(address.value) || record.start != found.start) return std::nullopt;
-  const auto flags = Read<uint8_t>(
+  const auto flags = file_->ReadValue<uint8_t>(
+      section_,
       at + (header_.magic == GoTableHeader::kMagicSince118 ? kFlagsSince118 : kFlagsSince120));
   return GoFunction{.range = range,
                     .name = file_->ReadString(section_, header_.names + record.name).value_or(""),
@@ -92,10 +76,10 @@ std::optional<int32_t> GoFunctions::FrameSizeAt(const GoFunction& function,
   ByteReader reader(table);
   int64_t size = -1;
   for (uint64_t pc = function.range.start; pc <= address.value;) {
-    const int64_t change = ReadVarint(reader);
+    const int64_t change = ReadLeb128<uint32_t>(reader);
     if (!reader.ok() || (change == 0 && pc != function.range.start)) return std::nullopt;
     size += change % 2 == 0 ? change / 2 : -(change + 1) / 2;
-    pc += uint64_t{ReadVarint(reader)} * header_.instruction_unit;
+    pc += uint64_t{ReadLeb128<uint32_t>(reader)} * header_.instruction_unit;
   }
   if (size < 0 || size > INT32_MAX / 2) return std::nullopt;
   return static_cast<int32_t>(size);

@@ -36,10 +36,6 @@ class GoFunctions {
   GoFunctions(std::shared_ptr<const ObjectFile> file, GoTable table)
       : file_(std::move(file)), section_(std::move(table.section)), header_(table.header) {}
 
-  // Zero outside the section.
-  template <typename T>
-  T Read(uint64_t offset) const;
-
   std::shared_ptr<const ObjectFile> file_;
   Section section_;
   GoTableHeader header_;

@@ -15,12 +15,6 @@ namespace {
 // In runtime.moduledata, which starts with the address of the table: its field `text`.
 constexpr uint64_t kTextInModule = 22 * sizeof(uint64_t);
 
-template <typename T>
-T ReadAt(const ObjectFile& file, const Section& section, uint64_t offset) {
-  std::array<uint8_t, sizeof(T)> bytes{};
-  return file.Read(section, offset, bytes).ok() ? ByteReader(bytes).Read<T>() : T{};
-}
-
 bool IsData(const Section& section) {
   return section.header.sh_type == SHT_PROGBITS &&
          (section.header.sh_addr != 0 || section.name == ".rodata");
@@ -81,7 +75,7 @@ class Finder {
   }
 
   std::optional<GoTable> TableAt(Section section, uint64_t offset) const {
-    const auto header = ReadAt<GoTableHeader>(file_, section, offset);
+    const auto header = file_.ReadValue<GoTableHeader>(section, offset);
     section.header.sh_addr += offset;
     section.header.sh_offset += offset;
     section.header.sh_size -= offset;
@@ -110,12 +104,8 @@ class Finder {
 
   // lld leaves a pointer empty if a relocation will fill it. 0 if there is neither.
   uint64_t PointerAt(uint64_t address) {
-    for (const Section& section : file_.sections()) {
-      if (!IsData(section) || !section.addresses().Contains(address)) continue;
-      const auto value = ReadAt<uint64_t>(file_, section, address - section.header.sh_addr);
-      if (value != 0) return value;
-      break;
-    }
+    const auto value = ByteReader(file_.BytesAt({address}, sizeof(uint64_t))).Read<uint64_t>();
+    if (value != 0) return value;
     return FindRelocation([&](const Elf64_Rela& it) { return it.r_offset == address; }).r_addend;
   }
 

@@ -226,7 +226,6 @@ TEST_F(LimitsTest, TheLargestFileGivesWayAndIsReadAgainWhenItIsNeeded) {
   EXPECT_GT(pool_->bytes(), 240'000);
   small.RegionAt(kCode);
   EXPECT_LT(pool_->bytes(), 100'000);
-  EXPECT_TRUE(large.has_symbol_table());
   EXPECT_EQ(large.RegionAt(kCode).value().name, "f");
   EXPECT_THAT(large.problems(), IsEmpty());
 

@@ -5,21 +5,14 @@
 #include "symbolizer/elf/debug_files/compression.h"
 
 namespace profd {
-namespace {
-
-bool HasSymbolTable(const std::shared_ptr<const ObjectFile>& file) {
-  return file && file->FindSectionOfType(SHT_SYMTAB) != nullptr;
-}
-
-}  // namespace
 
 NameTables::NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files,
-                       ByteLimits byte_limits, CpuBudget& time, Problems& problems)
+                       ParseBudget symbol_budget, ParseBudget dwarf_budget, Problems& problems)
     : file_(std::move(file)),
       files_(std::move(files)),
       problems_(problems),
-      symbol_budget_(byte_limits.symbol_bytes, time),
-      dwarf_budget_(byte_limits.dwarf_bytes, time) {
+      symbol_budget_(symbol_budget),
+      dwarf_budget_(dwarf_budget) {
   if (file_->headers().has_too_many_sections) {
     problems_.Add(absl::StrCat(file_->path(), " has over ", ElfHeaders::kMaxSections,
                                " sections, so only its exported functions have names"));
@@ -27,7 +20,8 @@ NameTables::NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files,
 }
 
 StrippedSymbols NameTables::FindStrippedSymbols() {
-  if (HasSymbolTable(files_.split)) return {.complete = files_.split};
+  if (files_.split && files_.split->FindSectionOfType(SHT_SYMTAB) != nullptr)
+    return {.complete = files_.split};
   const auto packed = OpenMiniDebugInfo(*file_);
   if (!problems_.Check(packed.status()) || *packed == nullptr) return {};
   return {.unexported = symbol_budget_.Take((*packed)->stamp().size) ? *packed : nullptr};
@@ -56,10 +50,6 @@ std::vector<SourceFrame> NameTables::FramesAt(uint64_t address) {
   debug_info_.reset();
   ReportLimit(dwarf_budget_, "the DWARF of ", "some lines and inlined functions are not shown");
   return {};
-}
-
-bool NameTables::has_symbol_table() const {
-  return HasSymbolTable(file_) || stripped_.complete || HasSymbolTable(stripped_.unexported);
 }
 
 std::string_view NameTables::SymbolAt(uint64_t address) {

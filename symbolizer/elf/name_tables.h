@@ -14,20 +14,13 @@ namespace profd {
 // memory or the time, it is dropped and the symbols remain.
 class NameTables {
  public:
-  struct ByteLimits {
-    uint64_t symbol_bytes = 0;
-    uint64_t dwarf_bytes = 0;
-  };
-
-  // The last two must outlive it. This and all questions belong inside a Scope of `time`.
-  NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, ByteLimits byte_limits,
-             CpuBudget& time, Problems& problems);
+  // `problems` must outlive it. This and all questions belong inside a Scope of the budgets' time.
+  NameTables(std::shared_ptr<const ObjectFile> file, DebugFiles files, ParseBudget symbol_budget,
+             ParseBudget dwarf_budget, Problems& problems);
 
   std::optional<NativeRegion> RegionAt(uint64_t address);
   std::vector<SourceFrame> FramesAt(uint64_t address);
 
-  // Whether more than the exported functions have names.
-  bool has_symbol_table() const;
   bool holds_dwarf() const { return debug_info_ != nullptr; }
   // Whether anything was left out for want of memory.
   bool ran_out_of_memory() const {
@@ -48,8 +41,7 @@ class NameTables {
   Problems& problems_;
   ParseBudget symbol_budget_;
   ParseBudget dwarf_budget_;
-  const StrippedSymbols stripped_ = FindStrippedSymbols();
-  RegionFinder regions_{file_, stripped_, symbol_budget_, problems_};
+  RegionFinder regions_{file_, FindStrippedSymbols(), symbol_budget_, problems_};
   bool has_opened_dwarf_ = false;
   std::unique_ptr<DebugInfo> debug_info_;
 };

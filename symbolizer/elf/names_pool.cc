@@ -13,7 +13,7 @@ void NamesPool::Report(Member& member, uint64_t bytes) {
   for (auto next = largest_first_.begin();
        bytes_ > limits_.total_bytes && next != largest_first_.end();) {
     Member* const holder = (next++)->second;
-    if (holder->TryEvict()) SetLocked(holder, 0);
+    if (holder->TryEvict(Member::Eviction::kForRoom)) SetLocked(holder, 0);
   }
 }
 
@@ -22,7 +22,7 @@ void NamesPool::Rest() {
   const std::lock_guard lock(mutex_);
   for (auto next = largest_first_.begin(); next != largest_first_.end();) {
     const auto [bytes, holder] = *next++;
-    if (bytes <= kQuickToRead && holder->TryDropDwarf()) SetLocked(holder, 0);
+    if (bytes <= kQuickToRead && holder->TryEvict(Member::Eviction::kAtRest)) SetLocked(holder, 0);
   }
 }
 

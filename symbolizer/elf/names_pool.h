@@ -27,10 +27,14 @@ class NamesPool {
  public:
   class Member {
    public:
+    enum class Eviction {
+      kForRoom,
+      // Only if it holds DWARF, and with no effect on how much it may read later.
+      kAtRest,
+    };
+
     // Drops all that it holds, unless it is in use. Called on any thread.
-    virtual bool TryEvict() = 0;
-    // The same, but only if it holds DWARF, and with no effect on how much it may read later.
-    virtual bool TryDropDwarf() = 0;
+    virtual bool TryEvict(Eviction reason) = 0;
 
    protected:
     ~Member() = default;

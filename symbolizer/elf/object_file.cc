@@ -156,6 +156,24 @@ absl::StatusOr<std::vector<uint8_t>> ObjectFile::Read(const Section& section) co
   return bytes;
 }
 
+std::vector<uint8_t> ObjectFile::ReadIfSmall(const Section* section, uint64_t max_bytes) const {
+  if (section == nullptr || section->header.sh_size > max_bytes) return {};
+  return Read(*section).value_or(std::vector<uint8_t>());
+}
+
+std::vector<uint8_t> ObjectFile::BytesAt(FileAddress address, uint64_t size) const {
+  for (const Section& section : sections()) {
+    if ((section.header.sh_flags & SHF_ALLOC) == 0 || !HasContents(section) ||
+        !section.addresses().Contains(address.value)) {
+      continue;
+    }
+    std::vector<uint8_t> bytes(std::min(size, section.addresses().end - address.value));
+    if (!Read(section, address.value - section.header.sh_addr, bytes).ok()) break;
+    return bytes;
+  }
+  return {};
+}
+
 absl::StatusOr<std::string> ObjectFile::ReadString(const Section& table, uint64_t offset) const {
   const uint64_t available = table.header.sh_size - std::min(offset, table.header.sh_size);
   std::string text;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <memory>
 #include <optional>
 #include <span>
@@ -60,6 +62,16 @@ class ObjectFile {
   // These return the bytes as they are stored, and fail as above.
   absl::Status Read(const Section& section, uint64_t offset, std::span<uint8_t> into) const;
   absl::StatusOr<std::vector<uint8_t>> Read(const Section& section) const;
+
+  // These give nothing, or zeros, where those would fail. `section` may be null.
+  std::vector<uint8_t> ReadIfSmall(const Section* section, uint64_t max_bytes) const;
+  template <typename T>
+  T ReadValue(const Section& section, uint64_t offset) const {
+    std::array<uint8_t, sizeof(T)> bytes{};
+    return Read(section, offset, bytes).ok() ? std::bit_cast<T>(bytes) : T{};
+  }
+  // Up to `size` bytes, fewer where their section ends.
+  std::vector<uint8_t> BytesAt(FileAddress address, uint64_t size) const;
   // Calls `visit` with each entry of a table, such as each Elf64_Sym. It holds only a few at a
   // time.
   template <typename Entry, typename Visit>

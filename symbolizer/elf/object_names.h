@@ -5,25 +5,26 @@
 #include <string>
 #include <vector>
 
-#include "base/address.h"
-#include "symbolizer/elf/debug_files/debuginfod_client.h"
+#include "base/io/io_deadline.h"
+#include "symbolizer/elf/debug_files/debug_file_finder.h"
 #include "symbolizer/elf/dwarf/source_frame.h"
-#include "symbolizer/elf/object_file.h"
+#include "symbolizer/elf/names_pool.h"
+#include "symbolizer/elf/parsing/parse_budget.h"
 #include "symbolizer/elf/symbols/native_region.h"
 
 namespace profd {
 
-class NamesPool;
+class NameTables;
 
 // Names the addresses of one ELF file, from all that can be found for it. It reads nothing until it
 // is asked, and keeps within NamingLimits whatever the file holds. For one thread at a time, which
 // is also what libdw asks of each handle.
-class ObjectNames {
+class ObjectNames final : private NamesPool::Member {
  public:
-  // Without `debuginfod`, nothing is downloaded. Without `pool`, it joins that of the process.
+  // Without `debuginfod`, nothing is downloaded.
   explicit ObjectNames(const std::shared_ptr<const ObjectFile>& file,
                        std::shared_ptr<DebuginfodClient> debuginfod = nullptr,
-                       std::shared_ptr<NamesPool> pool = nullptr);
+                       std::shared_ptr<NamesPool> pool = NamesPool::OfProcess());
   ~ObjectNames();
 
   // Empty if the address holds no code, or damage or a limit keeps it from being read.
@@ -42,18 +43,39 @@ class ObjectNames {
   // not yet, but downloads nothing and reads no names.
   std::vector<std::shared_ptr<const ObjectFile>> OpenDebugFiles();
 
-  // Whether more than the exported functions have names, and whether there is DWARF. Both are false
-  // until an address has been asked about.
-  bool has_symbol_table() const;
-  bool has_debug_info() const;
+  // False until an address has been asked about.
+  bool has_debug_info() const { return files_ && files_->dwarf; }
 
   // A sentence for each file or section that was found and could not be used.
-  const std::vector<std::string>& problems() const;
+  std::vector<std::string> problems() const;
 
  private:
-  class State;
+  bool TryEvict(Eviction reason) override;
+  template <typename Work>
+  auto WithinLimits(Work work);
+  NameTables& TablesLocked();
+  bool RefreshLocked();
 
-  std::unique_ptr<State> state_;
+  const std::shared_ptr<const ObjectFile> file_;
+  const std::shared_ptr<NamesPool> pool_;
+  const NamingLimits& limits_ = pool_->limits();
+  DebugFileFinder finder_;
+  // Empty until the first question.
+  std::optional<DebugFiles> files_;
+  // A file that has once used this up gets no more.
+  CpuBudget time_{limits_.cpu_time};
+  IoDeadline deadline_;
+  // From the latest search only, so that what has been put right is no longer reported.
+  Problems search_problems_;
+  Problems table_problems_;
+
+  // Guards what an eviction touches, which is all that follows.
+  std::mutex mutex_;
+  std::unique_ptr<NameTables> tables_;
+  uint64_t reported_bytes_ = 0;
+  // These last until the next refresh.
+  bool was_evicted_ = false;
+  uint64_t max_bytes_ = UINT64_MAX;
 };
 
 }  // namespace profd

@@ -91,6 +91,7 @@ class SectionBuilder {
     for (const Elf64_Phdr& segment : segments_) {
       const uint64_t offset = header.sh_addr - segment.p_vaddr;
       if (segment.p_type != PT_LOAD || offset >= segment.p_filesz) continue;
+      header.sh_flags |= SHF_ALLOC;
       header.sh_offset = segment.p_offset + offset;
       if (header.sh_size == 0) header.sh_size = segment.p_filesz - offset;
       sections_.push_back({name, header});

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 
 #include "base/text.h"
-#include "symbolizer/elf/parsing/lexical_path.h"
 #include "symbolizer/elf/symbols/demangle.h"
 #include "tests/support/scratch.h"
 #include "tests/support/subprocess.h"
@@ -28,7 +28,9 @@ SourceFrame ParseFrame(const std::string& function, std::string place) {
   place.resize(place.rfind(':'));
   const size_t colon = place.rfind(':');
   return {.function = function,
-          .file = place.starts_with("??") ? "" : JoinLexically("", place.substr(0, colon)),
+          .file = place.starts_with("??")
+                      ? ""
+                      : std::filesystem::path(place.substr(0, colon)).lexically_normal().string(),
           .line = static_cast<uint32_t>(std::stoul(place.substr(colon + 1)))};
 }
 

@@ -68,8 +68,6 @@ class CodeQuota {
   // Gives back all that it holds. `evict` is not called after this.
   void Release();
 
-  CodeMemory& memory() const { return memory_; }
-
   bool HasRoomFor(size_t bytes) const {
     return memory_.used_bytes_ + bytes <= memory_.limits_.bytes_in_all;
   }

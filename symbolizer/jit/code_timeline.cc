@@ -5,8 +5,6 @@
 #include <span>
 #include <thread>
 
-#include "symbolizer/jit/code_memory.h"
-
 namespace profd {
 namespace {
 
@@ -69,21 +67,17 @@ class CodeTimeline::YieldingLock {
   uint64_t steps_ = 0;
 };
 
-CodeTimeline::CodeTimeline() : CodeTimeline(CodeMemory::Common()) {}
-
-CodeTimeline::CodeTimeline(CodeMemory& memory) : quota_(QuotaIn(memory)) {}
-
 CodeTimeline::CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at)
-    : parent_(parent->ancestors_ < kMaxAncestors ? parent : nullptr),
+    : memory_(parent->memory_),
+      parent_(parent->ancestors_ < kMaxAncestors ? parent : nullptr),
       forked_at_(forked_at),
-      ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0),
-      quota_(QuotaIn(parent->memory())) {}
+      ancestors_(parent_ != nullptr ? parent_->ancestors_ + 1 : 0) {}
 
 CodeTimeline::CodeTimeline(CodeTimeline* whole)
-    : whole_(whole),
+    : memory_(whole->memory_),
+      whole_(whole),
       parent_(whole->parent_),
-      forked_at_(whole->forked_at_),
-      quota_(QuotaIn(whole->memory())) {}
+      forked_at_(whole->forked_at_) {}
 
 std::shared_ptr<CodeTimeline> CodeTimeline::AddSource(const std::shared_ptr<CodeTimeline>& whole,
                                                       Source source) {
@@ -97,7 +91,7 @@ std::shared_ptr<CodeTimeline> CodeTimeline::AddSource(const std::shared_ptr<Code
 }
 
 CodeTimeline::~CodeTimeline() {
-  quota_->Release();
+  quota_.Release();
   if (live_.size() + dead_.size() <= kMaxFreedInPlace) return;
   try {
     std::thread([live = std::move(live_), dead = std::move(dead_),
@@ -108,14 +102,6 @@ CodeTimeline::~CodeTimeline() {
     return;
   }
 }
-
-std::unique_ptr<CodeQuota> CodeTimeline::QuotaIn(CodeMemory& memory) {
-  return std::make_unique<CodeQuota>(memory, [this](CodeQuota::Scope scope) {
-    return Evict(scope == CodeQuota::Scope::kLiveToo);
-  });
-}
-
-CodeMemory& CodeTimeline::memory() const { return quota_->memory(); }
 
 bool CodeTimeline::Load(JitCode code, Moment when) {
   if (!IsPossible(code.range)) return false;
@@ -129,18 +115,18 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   }
 
   bool fits = std::max(code.name.size(), code.file.size()) <= kLongestName;
-  if (fits && !quota_->HasRoomFor(kRegionBytes + bytes)) {
-    lock.Without([&] { fits = quota_->MakeRoomFor(kRegionBytes + bytes); });
+  if (fits && !quota_.HasRoomFor(kRegionBytes + bytes)) {
+    lock.Without([&] { fits = quota_.MakeRoomFor(kRegionBytes + bytes); });
   }
   const bool had_predecessor = Close(lock, code.range, when) || has_unknown_live_code_;
-  const CodeLimits& limits = memory().limits();
+  const CodeLimits& limits = memory_.limits();
   if (!fits || live_.size() >= limits.live_regions || live_bytes_ + bytes > limits.live_bytes) {
     ++dropped_;
     NoteUnknownCodeLocked(when.earliest);
     return false;
   }
   live_bytes_ += bytes;
-  quota_->Add(kRegionBytes + bytes);
+  quota_.Add(kRegionBytes + bytes);
   if (code.details != nullptr && !code.details->eh_frame.empty()) {
     (whole_ != nullptr ? whole_ : this)->has_unwind_tables_ = true;
   }
@@ -199,7 +185,7 @@ CodeTimeline::Entry CodeTimeline::TakeLiveLocked(LiveCode::iterator live) {
   live_.erase(live);
   const size_t bytes = BytesOf(*entry.code);
   live_bytes_ -= bytes;
-  quota_->Remove(kRegionBytes + bytes);
+  quota_.Remove(kRegionBytes + bytes);
   return entry;
 }
 
@@ -208,17 +194,17 @@ void CodeTimeline::AddDeadLocked(Entry entry, Moment when) {
   entry.unloaded = when;
   const size_t bytes = BytesOf(*entry.code);
   dead_bytes_ += bytes;
-  quota_->Add(kRegionBytes + bytes);
+  quota_.Add(kRegionBytes + bytes);
   const Entry& dead = dead_.emplace_back(std::move(entry));
   ForEachBlock(dead.code->range, [&](uint64_t key) {
     Block& block = dead_by_block_[key];
-    if (block.size() == memory().limits().dead_regions_per_block) ++crowded_blocks_;
+    if (block.size() == memory_.limits().dead_regions_per_block) ++crowded_blocks_;
     block.regions.push_back({dead.code->range, &dead});
   });
 }
 
 void CodeTimeline::TrimDead(YieldingLock& lock) {
-  const CodeLimits& limits = memory().limits();
+  const CodeLimits& limits = memory_.limits();
   while (dead_.size() > limits.dead_regions || dead_bytes_ > limits.dead_bytes ||
          crowded_blocks_ > 0) {
     ForgetOldestLocked();
@@ -244,7 +230,7 @@ void CodeTimeline::ForgetOldestLocked() {
     const auto found = dead_by_block_.find(key);
     Block& block = found->second;
     ++block.first;
-    if (block.size() == memory().limits().dead_regions_per_block) --crowded_blocks_;
+    if (block.size() == memory_.limits().dead_regions_per_block) --crowded_blocks_;
     if (block.size() == 0) return dead_by_block_.erase(found);
     if (block.first < block.size()) return;
     block = {.regions = {block.regions.end() - block.size(), block.regions.end()}};
@@ -256,7 +242,7 @@ void CodeTimeline::ForgetOldestLocked() {
   forgotten_until_ = std::max(forgotten_until_, oldest.unloaded.latest);
   const size_t bytes = BytesOf(*oldest.code);
   dead_bytes_ -= bytes;
-  quota_->Remove(kRegionBytes + bytes);
+  quota_.Remove(kRegionBytes + bytes);
   dead_.pop_front();
   // A table keeps its size by itself, which no quota counts.
   if (dead_by_block_.capacity() > 16 * (dead_by_block_.size() + 16)) dead_by_block_.rehash(0);
@@ -267,13 +253,13 @@ void CodeTimeline::NoteUnknownCodeLocked(MonoTime since) {
   inherits_until_ = std::min(inherits_until_, since);
 }
 
-bool CodeTimeline::Evict(bool live_too) {
+bool CodeTimeline::Evict(CodeQuota::Scope scope) {
   const std::lock_guard lock(mutex_);
   if (!dead_.empty()) {
     for (int step = 0; step < kStepsPerYield && !dead_.empty(); ++step) ForgetOldestLocked();
     return true;
   }
-  if (!live_too || live_.empty()) return false;
+  if (scope == CodeQuota::Scope::kDeadOnly || live_.empty()) return false;
   for (size_t left = std::min<size_t>(kStepsPerYield, live_.size() / 8 + 1); left > 0; --left) {
     NoteUnknownCodeLocked(TakeLiveLocked(live_.begin()).loaded.earliest);
     ++dropped_;

@@ -14,13 +14,11 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "symbolizer/jit/code_claim.h"
+#include "symbolizer/jit/code_memory.h"
 #include "symbolizer/jit/fair_mutex.h"
 #include "symbolizer/jit/jit_code.h"
 
 namespace profd {
-
-class CodeMemory;
-class CodeQuota;
 
 // Which code owned an address at a given time. A new owner closes the lifetime of whatever it
 // overlaps, so old samples keep their names. Past the limits of its CodeMemory it drops code, whose
@@ -38,10 +36,8 @@ class CodeTimeline {
 
   static bool IsPossible(AddressRange code) { return !code.empty() && code.size() <= kLargestCode; }
 
-  // Uses CodeMemory::Common().
-  CodeTimeline();
   // `memory` must outlive it.
-  explicit CodeTimeline(CodeMemory& memory);
+  explicit CodeTimeline(CodeMemory& memory = CodeMemory::Common()) : memory_(memory) {}
   // For a forked process, which keeps the code that its parent had at the time.
   CodeTimeline(const std::shared_ptr<const CodeTimeline>& parent, MonoTime forked_at);
   CodeTimeline(const CodeTimeline&) = delete;
@@ -87,7 +83,7 @@ class CodeTimeline {
   bool empty() const { return size() == 0 && (parent_ == nullptr || parent_->empty()); }
   // Regions that were refused, or forgotten while samples may still need them.
   uint64_t dropped() const;
-  CodeMemory& memory() const;
+  CodeMemory& memory() const { return memory_; }
 
  private:
   struct Entry {
@@ -133,13 +129,13 @@ class CodeTimeline {
   void AddDeadLocked(Entry entry, Moment when);
   void ForgetOldestLocked();
   void NoteUnknownCodeLocked(MonoTime since);
-  bool Evict(bool live_too);
-  std::unique_ptr<CodeQuota> QuotaIn(CodeMemory& memory);
+  bool Evict(CodeQuota::Scope scope);
   Neighbours NeighboursLocked(VirtualAddress address, MonoTime time) const;
   Ownership InheritedOwner(VirtualAddress address) const;
   // By this timeline's own entries alone.
   CodeClaim ClaimAt(VirtualAddress address, MonoTime time, Ownership inherited) const;
 
+  CodeMemory& memory_;
   // Null unless this is a file's timeline.
   CodeTimeline* const whole_ = nullptr;
   const std::shared_ptr<const CodeTimeline> parent_;
@@ -173,7 +169,7 @@ class CodeTimeline {
   size_t live_bytes_ = 0;
   size_t dead_bytes_ = 0;
   // Last, since other threads reach the above through it.
-  const std::unique_ptr<CodeQuota> quota_;
+  CodeQuota quota_{memory_, [this](CodeQuota::Scope scope) { return Evict(scope); }};
 };
 
 }  // namespace profd

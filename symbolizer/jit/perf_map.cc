@@ -80,7 +80,7 @@ void PerfMapReader::StartAgain() {
   tail_.clear();
   checksum_ = 0;
   unfinished_line_.clear();
-  line_too_long_ = line_broken_ = false;
+  line_broken_ = false;
   previous_version_ = listed_until_;
   last_growth_ = Now();
 }
@@ -145,19 +145,19 @@ void PerfMapReader::TakeBlock(const std::string& block, CodeTimeline& timeline, 
 void PerfMapReader::Consume(std::string_view text, CodeTimeline& timeline, Moment when) {
   while (!text.empty()) {
     const size_t newline = text.find('\n');
-    const std::string_view part = text.substr(0, newline);
-    line_too_long_ |= unfinished_line_.size() + part.size() > kLongestLine;
-    unfinished_line_ += part.substr(0, kLongestLine - unfinished_line_.size());
+    unfinished_line_ +=
+        text.substr(0, std::min(newline, kLongestLine + 1 - unfinished_line_.size()));
     if (newline == std::string_view::npos) return;
     LoadLine(unfinished_line_, timeline, when);
     unfinished_line_.clear();
-    line_too_long_ = line_broken_ = false;
+    line_broken_ = false;
     text.remove_prefix(newline + 1);
   }
 }
 
 void PerfMapReader::LoadLine(std::string_view line, CodeTimeline& timeline, Moment when) {
-  if (!line_too_long_ && !line_broken_ && Trim(line).empty()) return;
+  const bool is_too_long = line.size() > kLongestLine;
+  if (!is_too_long && !line_broken_ && Trim(line).empty()) return;
   ++lines_;
   std::optional<JitCode> code = line_broken_ ? std::nullopt : ParsePerfMapLine(line);
   // Runtimes do publish empty regions.
@@ -167,7 +167,7 @@ void PerfMapReader::LoadLine(std::string_view line, CodeTimeline& timeline, Mome
     return;
   }
   // The timeline drops it, and still ends whatever it replaces.
-  if (line_too_long_) code->name.resize(CodeTimeline::kLongestName + 1);
+  if (is_too_long) code->name.resize(CodeTimeline::kLongestName + 1);
   timeline.Load(*std::move(code), when);
 }
 

@@ -68,9 +68,9 @@ class PerfMapReader {
   // While a new version of the file is being written: `listed_until_` of the one before.
   std::optional<MonoTime> previous_version_;
   bool known_rewritten_ = false;
+  // Cut off just past the longest that is allowed.
   std::string unfinished_line_;
-  // Whether that lacks its end, or its start.
-  bool line_too_long_ = false;
+  // Whether that lacks its start.
   bool line_broken_ = false;
   uint64_t old_bytes_ = 0;
   // The last time at which every byte of the file belonged to a line that had been loaded.

@@ -10,7 +10,6 @@ namespace profd {
 namespace {
 
 constexpr size_t kMaxAddresses = 14'000;
-constexpr uint64_t kWord = sizeof(VirtualAddress);
 
 bool IsGenerated(CodeLayout& layout, VirtualAddress address) {
   const std::optional<CodeSpan> span = layout.SpanAt(address);
@@ -20,13 +19,13 @@ bool IsGenerated(CodeLayout& layout, VirtualAddress address) {
 // Where the return address is in a prologue or an epilogue. 0 if that is outside the copy.
 VirtualAddress WordAboveFrame(const Frame& leaf) {
   const std::optional<uint64_t> top = leaf.Load(leaf.sp());
-  return (top == leaf.Get(kFramePointer) ? leaf.Load(leaf.sp() + kWord) : top).value_or(0);
+  return (top == leaf.Get(kFramePointer) ? leaf.Load(leaf.sp() + kStackWord) : top).value_or(0);
 }
 
 // What precedes it cannot be read at the start of a mapping, or once the process has gone.
 bool MayFollowCall(const MemoryReader& memory, VirtualAddress address) {
-  std::array<uint8_t, kWord> before{};
-  return FollowsCall(memory, address) || memory.Read(address - kWord, before) < kWord;
+  std::array<uint8_t, kStackWord> before{};
+  return FollowsCall(memory, address) || memory.Read(address - kStackWord, before) < kStackWord;
 }
 
 // If `on_top` were the leaf's return address, the frame would be that of the function which holds
@@ -66,7 +65,7 @@ bool LeafCheck::JumpsWithinFrame(const GeneratedCode& code, VirtualAddress pc) {
   if (known) return *known;
   const Ownership owner = code.published->RecordedOwnerAt(pc, code.time);
   if (owner.kind != Ownership::Kind::kOwned) return false;
-  const Rule guess{.kind = Rule::Kind::kScannedIfPlausible, .offset = kWord};
+  const Rule guess = AfterPushing(0, Rule::Kind::kScannedIfPlausible);
   // The function's start comes second, since reading it takes another call into the process.
   known = ScanForRule(code.memory, pc, FrameSite::kInterrupted) == guess &&
           HasFrameAt(code.memory, owner.code->range.start, pc);
@@ -81,7 +80,7 @@ bool LeafCheck::IsCallerSound(const Subject& walk) {
   if (!IsGenerated(walk.layout, pc)) return true;
   const VirtualAddress on_top = WordAboveFrame(leaf);
   const bool is_framed =
-      leaf.Load(walk.state.registers[kFramePointer] + kWord) == walk.return_address;
+      leaf.Load(walk.state.registers[kFramePointer] + kStackWord) == walk.return_address;
   if (on_top == walk.return_address) return is_framed || !JumpsWithinFrame(walk.code, pc);
   if (!walk.layout.SpanAt(on_top - 1)) return is_framed || !WasReplaced(walk.code, pc);
   // The record of a replacement may have yet to be read.
@@ -95,7 +94,7 @@ bool LeafCheck::IsCallerSound(const Subject& walk) {
 std::optional<VirtualAddress> LeafCheck::SkippedReturnAddress(const Subject& walk) {
   const Frame leaf(walk.state);
   const VirtualAddress top = leaf.Load(leaf.sp()).value_or(0);
-  const bool is_second = leaf.Load(leaf.sp() + kWord) == walk.return_address;
+  const bool is_second = leaf.Load(leaf.sp() + kStackWord) == walk.return_address;
   if (is_second && top != walk.return_address && IsGenerated(walk.layout, top - 1)) {
     return FollowsCall(walk.code.memory, top) ? std::optional(top) : std::nullopt;
   }

@@ -40,6 +40,10 @@ class Frame {
     return value;
   }
 
+  std::optional<uint64_t> ReturnAddressAt(VirtualAddress cfa) const {
+    return Load(cfa + kReturnAddressOffset);
+  }
+
   void Set(Register name, uint64_t value) {
     values_[name] = value;
     known_ |= Bit(name);

@@ -27,14 +27,6 @@ uint64_t NextInstruction(uint64_t looked_up, FrameSite site) {
   return looked_up + (site == FrameSite::kAfterCall ? 1 : 0);
 }
 
-size_t BytesOf(const GeneralRule& rule) {
-  size_t operations = rule.cfa.capacity();
-  for (const GeneralRule::RegisterRule& each : rule.registers)
-    operations += each.expression.capacity();
-  return sizeof(rule) + rule.registers.capacity() * sizeof(GeneralRule::RegisterRule) +
-         operations * sizeof(Expression::value_type);
-}
-
 }  // namespace
 
 bool UnwindTable::FollowsCallAt(uint64_t file_offset) {
@@ -97,8 +89,8 @@ Cfi& UnwindTable::Tables() {
 // A planted address follows padding, or the end of another function. So the code is read only where
 // the tables are silent, or give a frame that no call could be made from.
 bool UnwindTable::IsPlanted(const Rule& rule, uint64_t return_offset) {
-  const bool is_odd =
-      rule.kind == Rule::Kind::kOffset && rule.base == kStackPointer && rule.offset % 16 != 0;
+  const bool is_odd = rule.kind == Rule::Kind::kOffset && rule.base == kStackPointer &&
+                      rule.offset % kStackAlignment != 0;
   return (rule.kind == Rule::Kind::kNone || is_odd) && !FollowsCallAt(return_offset) &&
          !ReturnsFromSignal(FileReader(*file_), return_offset);
 }
@@ -158,7 +150,7 @@ Rule UnwindTable::Decode(FileAddress address, FrameSite site, uint64_t address_t
 }
 
 Rule UnwindTable::Keep(GeneralRule rule) {
-  general_rule_bytes_ += BytesOf(rule);
+  general_rule_bytes_ += rule.bytes();
   general_rules_.push_back(std::move(rule));
   return {.kind = Rule::Kind::kGeneral, .offset = static_cast<int32_t>(general_rules_.size() - 1)};
 }

@@ -80,7 +80,7 @@ class Unwinder::Walker {
     bool lost_registers = false;
     while (true) {
       if (const auto last = in_plain_steps ? TakePlainSteps(depth, frames) : std::nullopt) {
-        is_certain = last != PlainStep::Kind::kAssumed && frame_.sp() % 16 == 0;
+        is_certain = last != PlainStep::Kind::kAssumed && frame_.sp() % kStackAlignment == 0;
         lost_registers = true;
       }
       const Rule rule = RuleAt(frames.back());
@@ -99,12 +99,12 @@ class Unwinder::Walker {
       passed_signal |= site_ == FrameSite::kInterrupted;
 
       const VirtualAddress caller = frame_.pc() - (site_ == FrameSite::kAfterCall ? 1 : 0);
-      is_certain = rule.kind == Rule::Kind::kOffset && frame_.sp() % 16 == 0;
+      is_certain = rule.kind == Rule::Kind::kOffset && frame_.sp() % kStackAlignment == 0;
       if (!Enter(caller)) {
         // A null return address ends a fiber's stack. But a leaf in assembly may push a zero that
         // its table does not mention, and one that throws puts a handler in its caller's place.
         const bool is_first =
-            frame_.pc() == 0 && is_certain && (after_call || rule.offset > 8) &&
+            frame_.pc() == 0 && is_certain && (after_call || rule.offset > kStackWord) &&
             (frames.size() == 1 || passed_signal || IsReturnAddress(frames[1] + 1));
         return is_first ? WalkEnd::kComplete : WalkEnd::kBadFrame;
       }
@@ -128,13 +128,13 @@ class Unwinder::Walker {
       if (step.kind != PlainStep::Kind::kFromStackPointer) {
         if (step.kind == PlainStep::Kind::kOther) break;
         base = (fp_slot != 0 ? frame_.Load(fp_slot) : frame_.Get(kFramePointer)).value_or(1);
-        if (base % 8 != 0 || base - sp > kLargestFrame) break;
+        if (base % kStackWord != 0 || base - sp > kLargestFrame) break;
       }
       const VirtualAddress cfa = base + step.offset;
-      const VirtualAddress caller = frame_.Load(cfa - 8).value_or(0) - 1;
+      const VirtualAddress caller = frame_.ReturnAddressAt(cfa).value_or(0) - 1;
       if (cfa <= sp || !Enter(caller)) break;
       // Without a branch, which could not be predicted.
-      const VirtualAddress slot = cfa + 8 * step.saved_frame_pointer;
+      const VirtualAddress slot = cfa + kStackWord * step.saved_frame_pointer;
       fp_slot ^= (fp_slot ^ slot) & -static_cast<uint64_t>(step.saved_frame_pointer != 0) &
                  -static_cast<uint64_t>(slot >= sp);
       frames.push_back(caller);
@@ -203,13 +203,10 @@ class Unwinder::Walker {
   Rule RuleInHeapHook(VirtualAddress pc) {
     if (site_ == FrameSite::kAfterCall) return kFramePointerStep;
     const Rule rule = generated_rules_.RuleInHook(generated_, pc, [&](VirtualAddress target) {
-      const std::optional<CodeSpan> span = layout_.SpanAt(target);
-      if (!span || span->table == nullptr) return Rule{};
-      return span->table->RuleAt({target - span->address_bias}, FrameSite::kInterrupted,
-                                 span->address_bias - span->offset_bias);
+      return RuleInFileAt(target, FrameSite::kInterrupted);
     });
     const bool is_guess = rule.kind == Rule::Kind::kScannedIfPlausible;
-    if (is_guess && !IsReturnAddress(frame_.Load(frame_.sp() + rule.offset - 8))) return {};
+    if (is_guess && !IsReturnAddress(frame_.ReturnAddressAt(frame_.sp() + rule.offset))) return {};
     return rule.kind == Rule::Kind::kInRegister ? Rule{} : rule;
   }
 
@@ -221,33 +218,33 @@ class Unwinder::Walker {
     if (!depth) return;
     const VirtualAddress fp = frame_.sp() + *depth;
     // Beyond the copy, the step itself will fail.
-    const std::optional<uint64_t> return_address = frame_.Load(fp + rule.offset - 8);
+    const std::optional<uint64_t> return_address = frame_.ReturnAddressAt(fp + rule.offset);
     if (!return_address || IsReturnAddress(return_address) || StartsFiber(*return_address))
       frame_.Set(kFramePointer, fp);
   }
 
   bool StartsFiber(VirtualAddress return_address) {
-    const std::optional<CodeSpan> span = layout_.SpanAt(return_address - 1);
-    if (!span || span->table == nullptr) return false;
-    return span->table
-               ->RuleAt({return_address - 1 - span->address_bias}, FrameSite::kAfterCall,
-                        span->address_bias - span->offset_bias)
-               .kind == Rule::Kind::kPlanted;
+    return RuleInFileAt(return_address - 1, FrameSite::kAfterCall).kind == Rule::Kind::kPlanted;
+  }
+
+  // For any address. Of kind kNone outside files.
+  Rule RuleInFileAt(VirtualAddress address, FrameSite site) {
+    const std::optional<CodeSpan> span = layout_.SpanAt(address);
+    if (!span || span->table == nullptr) return {};
+    return span->table->RuleAt({address - span->address_bias}, site,
+                               span->address_bias - span->offset_bias);
   }
 
   // Its instructions are gone, but it began by building a frame. Elsewhere the frame stands unless
   // a return address is on top of the stack, and only at the last instruction is that one surely
   // not a leftover.
   Rule RuleForReplacedCode(VirtualAddress pc, AddressRange code) {
-    const auto above = [](int32_t offset) {
-      return Rule{.kind = Rule::Kind::kScanned, .offset = offset};
-    };
-    if (pc == code.start) return above(8);
+    if (pc == code.start) return AfterPushing(0, Rule::Kind::kScanned);
     const std::optional<uint64_t> top = frame_.Load(frame_.sp());
     if (pc - code.start < kLongestPrologue && top && top == frame_.Get(kFramePointer))
-      return above(16);
+      return AfterPushing(1, Rule::Kind::kScanned);
     if (!top || !layout_.SpanAt(*top - 1)) return kFramePointerStep;
-    return pc + 1 == code.end ? above(8) : Rule{};
+    return pc + 1 == code.end ? AfterPushing(0, Rule::Kind::kScanned) : Rule{};
   }
 
   std::optional<WalkEnd> Step(const Rule& rule) {
@@ -260,7 +257,7 @@ class Unwinder::Walker {
       case Rule::Kind::kGeneral: {
         if (limit_.IsReached()) return WalkEnd::kNoRule;
         const GeneralRule& general = span_.table->General(rule);
-        if (general.is_signal_frame) site_ = FrameSite::kInterrupted;
+        if (general.is_signal_frame()) site_ = FrameSite::kInterrupted;
         return general.Step(frame_);
       }
       case Rule::Kind::kInRegister:
@@ -268,7 +265,7 @@ class Unwinder::Walker {
         frame_.Return(*frame_.Get(rule.base), frame_.sp(), Frame::Bit(kFramePointer));
         return std::nullopt;
       case Rule::Kind::kScannedIfPlausible:
-        if (!IsReturnAddress(frame_.Load(frame_.sp() + rule.offset - 8))) {
+        if (!IsReturnAddress(frame_.ReturnAddressAt(frame_.sp() + rule.offset))) {
           return StepByFramePointer();
         }
         [[fallthrough]];
@@ -277,7 +274,9 @@ class Unwinder::Walker {
       case Rule::Kind::kFramePointer:
         return StepByFramePointer();
       case Rule::Kind::kFramePointerInCopy:
-        if (!frame_.Load(frame_.Get(kFramePointer).value_or(0) + 8)) return WalkEnd::kNoRule;
+        if (!frame_.ReturnAddressAt(frame_.Get(kFramePointer).value_or(0) +
+                                    kFramePointerStep.offset))
+          return WalkEnd::kNoRule;
         return StepByFramePointer();
       default:
         return WalkEnd::kNoRule;
@@ -291,12 +290,12 @@ class Unwinder::Walker {
     const VirtualAddress cfa = *base + rule.offset;
     if (cfa <= frame_.sp()) return WalkEnd::kBadFrame;
     // The kernel's copy also ends early at a page that the thread has yet to touch.
-    const std::optional<uint64_t> return_address = frame_.Load(cfa - 8);
+    const std::optional<uint64_t> return_address = frame_.ReturnAddressAt(cfa);
     if (!return_address) {
       return cfa - frame_.sp() <= kLargestFrame ? WalkEnd::kCopyLimit : WalkEnd::kBadFrame;
     }
     for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
-      if (rule.saved[i] != 0) frame_.SetSavedAt(kCalleeSaved[i], cfa + 8 * rule.saved[i]);
+      if (rule.saved[i] != 0) frame_.SetSavedAt(kCalleeSaved[i], cfa + kStackWord * rule.saved[i]);
     }
     frame_.Return(*return_address, cfa, kept);
     return std::nullopt;
@@ -305,7 +304,7 @@ class Unwinder::Walker {
   // A null frame pointer ends a chain by convention, but code without one may hold any value there.
   std::optional<WalkEnd> StepByFramePointer() {
     const std::optional<uint64_t> fp = frame_.Get(kFramePointer);
-    if (!fp || *fp % 8 != 0 || *fp - frame_.sp() > kLargestFrame) return WalkEnd::kNoRule;
+    if (!fp || *fp % kStackWord != 0 || *fp - frame_.sp() > kLargestFrame) return WalkEnd::kNoRule;
     const std::optional<WalkEnd> end = StepByOffset(kFramePointerStep, Frame::Bit(kFramePointer));
     return end == WalkEnd::kCopyLimit && !state_.stack_cut ? WalkEnd::kNoRule : end;
   }

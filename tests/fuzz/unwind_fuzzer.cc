@@ -40,7 +40,7 @@ std::vector<std::string> ExpressionSeeds() {
 }
 
 bool FuzzExpression(std::string_view input) {
-  const Expression expression = ParseExpression(AsBytes(TakePiece(input)));
+  const Bytes expression = AsBytes(TakePiece(input));
   const std::string_view registers = TakePiece(input);
   const Frame frame(StateOf(registers, TakePiece(input)));
   const Evaluation result = Evaluate(expression, frame, kStack + 16);

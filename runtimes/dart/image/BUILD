@@ -31,7 +31,7 @@ cc_library(
     name = "allocation",
     srcs = select({"//arch:x86_64": ["x86_64/allocation.cc"]}),
     hdrs = ["allocation.h"],
-    deps = ["//base"],
+    deps = ["//arch:frame_code"],
 )
 
 unit(

@@ -38,9 +38,8 @@ constexpr std::array<Event, 7> kEvents = {{
 struct Contents {
   Contents(const ObjectFile& file, std::string_view name) {
     const Section* section = file.FindSection(name);
-    if (section == nullptr || section->header.sh_size > kLargestSection) return;
-    bytes = file.Read(*section).value_or(std::vector<uint8_t>());
-    range = {section->header.sh_addr, section->header.sh_addr + bytes.size()};
+    bytes = file.ReadIfSmall(section, kLargestSection);
+    if (!bytes.empty()) range = {section->header.sh_addr, section->header.sh_addr + bytes.size()};
   }
 
   // Empty unless a name such as "File_Open" is there.

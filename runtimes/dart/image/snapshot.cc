@@ -16,10 +16,8 @@ struct Trailer {
 constexpr uint64_t kTrailerMagic = 0xf6f6dcdc;
 
 bool HasDynamicName(const ObjectFile& file, std::string_view name, uint64_t largest_table) {
-  const Section* names = file.FindSection(".dynstr");
-  if (names == nullptr || names->header.sh_size > largest_table) return false;
-  const absl::StatusOr<std::vector<uint8_t>> bytes = file.Read(*names);
-  return bytes.ok() && !std::ranges::search(*bytes, std::string(name) + '\0').empty();
+  const std::vector<uint8_t> names = file.ReadIfSmall(file.FindSection(".dynstr"), largest_table);
+  return !std::ranges::search(names, std::string(name) + '\0').empty();
 }
 
 }  // namespace
@@ -43,18 +41,6 @@ std::shared_ptr<const ObjectFile> OpenAppendedSnapshot(const ObjectFile& file) {
   }
   const auto snapshot = file.OpenEmbedded(trailer.snapshot_offset);
   return snapshot.ok() && IsSnapshot(**snapshot) ? *snapshot : nullptr;
-}
-
-std::vector<uint8_t> BytesAt(const ObjectFile& file, uint64_t address, uint64_t size) {
-  for (const Section& section : file.sections()) {
-    if ((section.header.sh_flags & SHF_ALLOC) == 0 || section.header.sh_type == SHT_NOBITS ||
-        !section.addresses().Contains(address)) {
-      continue;
-    }
-    std::vector<uint8_t> bytes(std::min(size, section.addresses().end - address));
-    if (file.Read(section, address - section.header.sh_addr, bytes).ok()) return bytes;
-  }
-  return {};
 }
 
 }  // namespace profd::dart

@@ -21,7 +21,4 @@ bool IsSnapshot(const ObjectFile& file);
 // The snapshot that `dart compile exe` appends to the runtime. Null if there is none.
 std::shared_ptr<const ObjectFile> OpenAppendedSnapshot(const ObjectFile& file);
 
-// Up to `size` bytes at an address of the file, fewer where their section ends.
-std::vector<uint8_t> BytesAt(const ObjectFile& file, uint64_t address, uint64_t size);
-
 }  // namespace profd::dart

@@ -8,12 +8,6 @@ namespace {
 
 constexpr size_t kLongestName = 4096;
 
-std::vector<uint8_t> ReadIfSmall(const ObjectFile& file, const Section& section,
-                                 uint64_t max_bytes) {
-  if (section.header.sh_size > max_bytes) return {};
-  return file.Read(section).value_or(std::vector<uint8_t>());
-}
-
 }  // namespace
 
 absl::StatusOr<SymbolList> SymbolList::ParseSymFile(Bytes bytes) {
@@ -35,9 +29,9 @@ absl::StatusOr<SymbolList> SymbolList::ParseSymFile(Bytes bytes) {
 SymbolList SymbolList::FromTable(const ObjectFile& file, uint32_t type, uint64_t max_bytes) {
   const Section* table = file.FindSectionOfType(type);
   if (table == nullptr || table->header.sh_link >= file.sections().size()) return {};
-  const std::vector<uint8_t> symbols = ReadIfSmall(file, *table, max_bytes);
+  const std::vector<uint8_t> symbols = file.ReadIfSmall(table, max_bytes);
   const std::vector<uint8_t> names =
-      ReadIfSmall(file, file.sections()[table->header.sh_link], max_bytes);
+      file.ReadIfSmall(&file.sections()[table->header.sh_link], max_bytes);
   std::vector<Entry> entries;
   for (ByteReader reader(symbols); reader.remaining() >= sizeof(Elf64_Sym);) {
     const auto symbol = reader.Read<Elf64_Sym>();

@@ -21,7 +21,7 @@ std::vector<uint8_t> CodeOf(const ObjectFile& file, const SymbolList& symbols,
                             std::string_view name) {
   const std::optional<SymbolList::Symbol> symbol = symbols.Named(name);
   if (!symbol) return {};
-  return BytesAt(file, symbol->range.start, std::min(symbol->range.size(), kLargestCode));
+  return file.BytesAt({symbol->range.start}, std::min(symbol->range.size(), kLargestCode));
 }
 
 absl::Status Unfamiliar(std::string_view what) {

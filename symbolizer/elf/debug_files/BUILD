@@ -45,7 +45,6 @@ unit(
         ":debug_links",
         ":debuginfod_client",
         ":linked_file",
-        "//symbolizer/elf/parsing:lexical_path",
         "//symbolizer/elf/parsing:problems",
     ],
 )

@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "base/io/file.h"
 #include "symbolizer/elf/debug_files/compression.h"
 #include "symbolizer/elf/debug_files/linked_file.h"
-#include "symbolizer/elf/parsing/lexical_path.h"
 
 namespace profd {
 namespace {
@@ -74,7 +75,8 @@ std::shared_ptr<const ObjectFile> DebugFileFinder::FindSupplement(const ObjectFi
   const auto read_link = ReadSupplementLink(dwarf);
   if (!problems.Check(read_link.status()) || !*read_link) return nullptr;
   const SupplementLink& link = **read_link;
-  const std::string path = JoinLexically(DirectoryOf(dwarf), link.path);
+  const std::string path =
+      (std::filesystem::path(DirectoryOf(dwarf)) / link.path).lexically_normal();
   std::vector<Place> places;
   if (const std::shared_ptr<const ScopedFd> root = file_->root()) {
     places = {{root, path}, {root, PathByBuildId(link.id)}};

@@ -34,7 +34,7 @@ class DebugFileTest : public ::testing::Test {
   void ExpectIgnored(ObjectNames& names, const std::string& reason) {
     EXPECT_EQ(ChainsAt(names, addresses_), std::vector<Chain>(addresses_.size()));
     EXPECT_TRUE(names.RegionAt({addresses_.back()})->name.starts_with("shop+0x"));
-    EXPECT_FALSE(names.has_symbol_table() || names.has_debug_info());
+    EXPECT_FALSE(names.has_debug_info());
     ASSERT_EQ(names.problems().size(), 1);
     EXPECT_NE(names.problems()[0].find(reason), std::string::npos) << names.problems()[0];
   }
@@ -57,7 +57,7 @@ TEST_F(DebugFileTest, IsFoundInEachUsualPlaceInsideTheRoot) {
     const std::string installed = Install("split.debug", place);
     const auto names = Open("split");
     EXPECT_TRUE(IsComplete(*names)) << place;
-    EXPECT_TRUE(names->has_symbol_table() && names->has_debug_info());
+    EXPECT_TRUE(names->has_debug_info());
     EXPECT_TRUE(names->problems().empty());
     unlink(installed.c_str());
   }

@@ -27,32 +27,23 @@ bool IsCxx(uint64_t language) {
 
 const FunctionTable::Function& FunctionTable::OfInlinedCall(const Dwarf_Die& call) {
   const std::optional<Dwarf_Die> origin = reader_.Follow(call, DW_AT_abstract_origin);
-  if (!origin) return unknown_;
-  const auto [entry, is_new] = functions_.try_emplace(origin->addr);
-  if (is_new) {
-    const Declaration declaration = Declaration::Of(reader_, *origin);
-    entry->second = Locate(declaration);
-    entry->second.name = NameOf(declaration, call);
-    reader_.budget().Take(kBytesPerFunction + entry->second.name.size());
-  }
-  return entry->second;
+  return origin ? Of(*origin, call, /*needs_name=*/true) : unknown_;
 }
 
-const FunctionTable::Function& FunctionTable::OfDefinition(const Dwarf_Die& function,
-                                                           bool needs_name) {
-  const auto [entry, is_new] = functions_.try_emplace(function.addr);
-  if (is_new) entry->second = Locate(Declaration::Of(reader_, function));
-  if (needs_name && entry->second.name.empty()) {
-    entry->second.name = NameOf(Declaration::Of(reader_, function), function);
-    reader_.budget().Take(entry->second.name.size());
+const FunctionTable::Function& FunctionTable::Of(const Dwarf_Die& die, const Dwarf_Die& user,
+                                                 bool needs_name) {
+  const auto [entry, is_new] = functions_.try_emplace(die.addr);
+  Function& function = entry->second;
+  if (!is_new && (!needs_name || function.is_named)) return function;
+  const Declaration declaration = Declaration::Of(reader_, die);
+  if (declaration.file_owner) {
+    function.file = units_.PathOf(*declaration.file_owner, declaration.file_index);
+    function.line = declaration.line;
   }
-  return entry->second;
-}
-
-FunctionTable::Function FunctionTable::Locate(const Declaration& declaration) {
-  if (!declaration.file_owner) return {};
-  return {.file = units_.PathOf(*declaration.file_owner, declaration.file_index),
-          .line = declaration.line};
+  if (needs_name) function.name = NameOf(declaration, user);
+  function.is_named = needs_name;
+  reader_.budget().Take(kBytesPerFunction + function.name.size());
+  return function;
 }
 
 std::string FunctionTable::NameOf(const Declaration& declaration, const Dwarf_Die& user) {

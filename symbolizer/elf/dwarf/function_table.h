@@ -21,6 +21,8 @@ class FunctionTable {
     std::string name;
     std::string_view file;
     uint32_t line = 0;
+    // Whether `name` has been looked for.
+    bool is_named = false;
   };
 
   // The references must outlive the table.
@@ -29,13 +31,15 @@ class FunctionTable {
 
   const Function& OfInlinedCall(const Dwarf_Die& call);
   // `function` has code of its own. Its name is spelled only if `needs_name`.
-  const Function& OfDefinition(const Dwarf_Die& function, bool needs_name);
+  const Function& OfDefinition(const Dwarf_Die& function, bool needs_name) {
+    return Of(function, function, needs_name);
+  }
 
  private:
   // From the root of each declaration to the entry of its code.
   using Copies = std::unordered_map<void*, uint64_t>;
 
-  Function Locate(const Declaration& declaration);
+  const Function& Of(const Dwarf_Die& die, const Dwarf_Die& user, bool needs_name);
   std::string NameOf(const Declaration& declaration, const Dwarf_Die& user);
   std::string_view SymbolOfCopy(const Declaration& declaration, const Dwarf_Die& user);
   Copies FindCopies(const Dwarf_Die& user);

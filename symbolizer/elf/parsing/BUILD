@@ -6,10 +6,12 @@ package(default_visibility = ["//:symbolizer"])
 
 unit(
     name = "leb128",
+    visibility = [
+        "//:runtimes",
+        "//:symbolizer",
+    ],
     deps = ["//base"],
 )
-
-unit(name = "lexical_path")
 
 unit(
     name = "parse_budget",

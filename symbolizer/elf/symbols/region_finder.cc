@@ -17,26 +17,6 @@ constexpr size_t kNodeBytes = 48;
 constexpr uint64_t kStretchBytes = 256 << 10;
 constexpr uint64_t kLongestUnsizedFunction = 16 << 10;
 
-const Section* CodeSectionAt(const ObjectFile& file, uint64_t address) {
-  for (const Section& section : file.sections()) {
-    if (section.is_code() && section.addresses().Contains(address)) return &section;
-  }
-  return nullptr;
-}
-
-// Empty unless it can all be read.
-std::vector<uint8_t> ReadCode(const ObjectFile& file, AddressRange range) {
-  const Section* section = CodeSectionAt(file, range.start);
-  if (section == nullptr || range.empty()) return {};
-  std::vector<uint8_t> code(range.size());
-  if (!file.Read(*section, range.start - section->header.sh_addr, code).ok()) code.clear();
-  return code;
-}
-
-std::optional<uint64_t> JumpTargetOf(const ObjectFile& file, AddressRange function) {
-  return TrampolineTarget(ReadCode(file, function), function.start);
-}
-
 }  // namespace
 
 RegionFinder::RegionFinder(std::shared_ptr<const ObjectFile> file, const StrippedSymbols& stripped,
@@ -122,8 +102,10 @@ std::optional<NativeRegion> RegionFinder::FindUnsized(uint64_t address) {
 
 // musl has no unwind entries, and its functions in assembly have no size.
 std::optional<NativeRegion> RegionFinder::FindByInstructions(uint64_t address, AddressRange gap) {
-  const Section* section = CodeSectionAt(*file_, address);
-  if (section == nullptr || !budget_.MayGoOn()) return std::nullopt;
+  const auto section = std::ranges::find_if(file_->sections(), [&](const Section& it) {
+    return it.is_code() && it.addresses().Contains(address);
+  });
+  if (section == file_->sections().end() || !budget_.MayGoOn()) return std::nullopt;
   gap = Intersection(gap, section->addresses());
   for (SymbolTable& table : tables_) {
     gap = Intersection(gap, Intersection(table.GapAround(address), table.BetweenStarts(address)));
@@ -132,9 +114,9 @@ std::optional<NativeRegion> RegionFinder::FindByInstructions(uint64_t address, A
   for (SymbolTable& table : tables_) {
     const std::optional<Symbol> label = table.StartingAt(gap.start);
     if (!label || !label->range.empty()) continue;
-    const AddressRange most{gap.start, gap.start + std::min(gap.size(), kLongestUnsizedFunction)};
-    const AddressRange function{gap.start,
-                                gap.start + CertainFunctionLength(ReadCode(*file_, most))};
+    const std::vector<uint8_t> code =
+        file_->BytesAt({gap.start}, std::min(gap.size(), kLongestUnsizedFunction));
+    const AddressRange function{gap.start, gap.start + CertainFunctionLength(code)};
     if (function.Contains(address)) return RegionOf(*label, function);
     gap.start = function.end;
     break;
@@ -147,7 +129,7 @@ std::optional<NativeRegion> RegionFinder::GuessFunction(uint64_t address, Addres
   const AddressRange stretch{first, first + std::min(gap.end - first, kStretchBytes)};
   auto known = likely_starts_.find(stretch);
   if (known == likely_starts_.end()) {
-    const std::vector<uint8_t> code = ReadCode(*file_, stretch);
+    const std::vector<uint8_t> code = file_->BytesAt({first}, stretch.size());
     std::vector<uint32_t> starts = LikelyFunctionStarts(code);
     if (code.empty() || !budget_.Take(kNodeBytes + starts.capacity() * sizeof(uint32_t))) {
       return std::nullopt;
@@ -175,8 +157,10 @@ std::optional<Symbol> RegionFinder::SoleTrampolineTo(uint64_t address) {
   if (tables_.empty()) return std::nullopt;
   SymbolTable& table = tables_.front();
   std::vector<AddressRange> trampolines = table.SmallFunctions(kMaxTrampolineSize);
-  std::erase_if(trampolines,
-                [&](AddressRange function) { return JumpTargetOf(*file_, function) != address; });
+  std::erase_if(trampolines, [&](AddressRange function) {
+    return TrampolineTarget(file_->BytesAt({function.start}, function.size()), function.start) !=
+           address;
+  });
   return trampolines.size() == 1 ? table.StartingAt(trampolines.front().start) : std::nullopt;
 }
 

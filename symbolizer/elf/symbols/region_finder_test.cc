@@ -39,7 +39,6 @@ TEST_F(LibraryTest, ASymbolGivesItsNameAndBounds) {
   EXPECT_EQ(region.name, "hot_static");
   EXPECT_EQ(region.range, range);
   EXPECT_FALSE(region.is_stub);
-  EXPECT_TRUE(names.has_symbol_table());
 }
 
 TEST_F(LibraryTest, AStrippedFunctionIsNeverNamedAfterTheExportBeforeIt) {
@@ -52,7 +51,6 @@ TEST_F(LibraryTest, AStrippedFunctionIsNeverNamedAfterTheExportBeforeIt) {
     EXPECT_EQ(NameAt(names, hot.start + 5), "libx.so+" + Hex(hot.start));
     EXPECT_EQ(names.RegionAt({hot.start})->range, hot);
     EXPECT_FALSE(names.RegionAt({hot.start})->has_symbol);
-    EXPECT_FALSE(names.has_symbol_table());
     EXPECT_TRUE(names.problems().empty());
   }
 }

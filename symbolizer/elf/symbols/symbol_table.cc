@@ -56,7 +56,10 @@ absl::Status SymbolTable::Load() {
   }
   const size_t count = header.sh_size / sizeof(Elf64_Sym);
   if (!budget_.Take(count * sizeof(Entry))) return absl::OkStatus();
-  const std::vector<uint8_t> version_bytes = ReadVersions(count);
+  const Section* version_table =
+      header.sh_type == SHT_DYNSYM ? file_->FindSectionOfType(SHT_GNU_versym) : nullptr;
+  const std::vector<uint8_t> version_bytes =
+      file_->ReadIfSmall(version_table, count * sizeof(uint16_t));
   ByteReader versions(version_bytes);
   code_ = CodeOf(*file_);
   std::vector<Entry> entries;
@@ -74,14 +77,6 @@ absl::Status SymbolTable::Load() {
   RadixSort(entries, [](const Entry& entry) { return entry.start; });
   entries_ = std::move(entries);
   return absl::OkStatus();
-}
-
-std::vector<uint8_t> SymbolTable::ReadVersions(size_t count) const {
-  const Section* versions = file_->FindSectionOfType(SHT_GNU_versym);
-  if (section_.header.sh_type != SHT_DYNSYM || versions == nullptr) return {};
-  std::vector<uint8_t> bytes(std::min(count * sizeof(uint16_t), versions->header.sh_size));
-  if (!file_->Read(*versions, 0, bytes).ok()) bytes.clear();
-  return bytes;
 }
 
 SymbolTable::Entries SymbolTable::entries() {
@@ -108,9 +103,8 @@ absl::StatusOr<std::string> SymbolTable::NameOf(const Entry& entry) {
   constexpr uint64_t kLargestKept = uint64_t{4} << 20;
   constexpr size_t kLongestKept = 4096;
   const Section& table = file_->sections()[section_.header.sh_link];
-  const uint64_t size = table.header.sh_size;
-  if (++names_read_ == kFewestReads + size / kBytesPerRead && size <= kLargestKept) {
-    names_ = file_->Read(table).value_or(std::vector<uint8_t>());
+  if (++names_read_ == kFewestReads + table.header.sh_size / kBytesPerRead) {
+    names_ = file_->ReadIfSmall(&table, kLargestKept);
   }
   if (entry.name_offset < names_.size()) {
     const auto* name = reinterpret_cast<const char*>(&names_[entry.name_offset]);

@@ -70,7 +70,6 @@ class SymbolTable {
   using Entries = std::span<const Entry>;
 
   absl::Status Load();
-  std::vector<uint8_t> ReadVersions(size_t count) const;
   Entries entries();
   // The entries that start at or before the address, and the rest.
   std::pair<Entries, Entries> SplitAt(uint64_t address);

@@ -94,7 +94,7 @@ bool JitDumpReader::TakeHeader() {
   ByteReader reader(AsBytes(buffer_));
   const auto header = reader.Read<jitdump::FileHeader>();
   if (!reader.ok()) return false;
-  refusal_ = std::string(jitdump::CheckHeader(header).message());
+  refusal_ = jitdump::RefusalOf(header);
   if (!refusal_.empty() || buffer_.size() < header.size) return false;
   header_ = header;
   next_ = header.size;

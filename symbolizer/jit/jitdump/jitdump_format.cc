@@ -113,15 +113,15 @@ std::optional<std::vector<SourceEntry>> ReadEntries(const ByteReader& reader, ui
 
 }  // namespace
 
-absl::Status CheckHeader(const FileHeader& header) {
+std::string_view RefusalOf(const FileHeader& header) {
   if (header.magic != kMagic || header.size < sizeof(FileHeader) ||
       header.size > kLargestUnknownRecord) {
-    return absl::InvalidArgumentError("does not start as a jitdump does");
+    return "does not start as a jitdump does";
   }
   if (header.machine != kElfMachine && header.machine != EM_NONE) {
-    return absl::InvalidArgumentError("is for another kind of machine");
+    return "is for another kind of machine";
   }
-  return absl::OkStatus();
+  return "";
 }
 
 Verdict JudgeRecord(Bytes bytes) {

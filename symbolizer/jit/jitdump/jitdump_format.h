@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "base/byte_reader.h"
-#include "base/status.h"
 #include "symbolizer/jit/code_timeline.h"
 
 // The layout of a jitdump, as in the kernel's tools/perf/Documentation/jitdump-specification.txt.
@@ -72,7 +71,8 @@ struct UnwindInfo {
   uint64_t mapped_size;
 };
 
-absl::Status CheckHeader(const FileHeader& header);
+// Why the file cannot be used, as the end of a sentence on it. Empty if it can.
+std::string_view RefusalOf(const FileHeader& header);
 
 enum class Verdict { kWhole, kUnfinished, kDamaged };
 

@@ -11,7 +11,6 @@ unit(
     name = "cfi",
     test_deps = ["//third_party:dw"],
     deps = [
-        ":frame_program",
         ":general_rule",
         "//symbolizer/elf/frames:frame_table",
     ],
@@ -34,6 +33,7 @@ unit(
     name = "general_rule",
     deps = [
         ":expression",
+        ":frame_program",
         "//arch:machine",
     ],
 )

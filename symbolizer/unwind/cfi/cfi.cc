@@ -1,12 +1,9 @@
 #include "symbolizer/unwind/cfi/cfi.h"
 
-#include <dwarf.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "arch/machine.h"
-#include "symbolizer/unwind/cfi/frame_program.h"
 
 namespace profd {
 namespace {
@@ -14,15 +11,13 @@ namespace {
 using Kind = FrameRow::Kind;
 using Place = FrameRow::Place;
 
-// An undefined register is taken to be so too: only a thread's first frame has any.
-bool IsUnchanged(const Place& place) { return place.kind <= Kind::kSameValue; }
-
 std::optional<Rule> ToOffsetRule(const FrameRow& row) {
   const Place& return_address = row.registers[kProgramCounter];
   // longjmp and setcontext give the stack pointer a rule of its own.
   if (row.cfa.kind != Kind::kRegister || static_cast<uint64_t>(row.cfa.number) >= kRegisterCount ||
       !std::in_range<int32_t>(row.cfa_offset) || return_address.kind != Kind::kOffset ||
-      return_address.number != -8 || !IsUnchanged(row.registers[kStackPointer])) {
+      return_address.number != kReturnAddressOffset ||
+      !row.registers[kStackPointer].is_unchanged()) {
     return std::nullopt;
   }
   Rule rule{.kind = Rule::Kind::kOffset,
@@ -30,38 +25,11 @@ std::optional<Rule> ToOffsetRule(const FrameRow& row) {
             .offset = static_cast<int32_t>(row.cfa_offset)};
   for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
     const Place& place = row.registers[kCalleeSaved[i]];
-    if (IsUnchanged(place)) continue;
+    if (place.is_unchanged()) continue;
     const int64_t slot = place.kind == Kind::kOffset ? place.number : 0;
-    if (slot == 0 || slot % 8 != 0 || !std::in_range<int8_t>(slot / 8)) return std::nullopt;
-    rule.saved[i] = static_cast<int8_t>(slot / 8);
-  }
-  return rule;
-}
-
-GeneralRule::RegisterRule ToRegisterRule(Register name, const Place& place) {
-  const bool is_address = place.kind == Kind::kOffset || place.kind == Kind::kExpression;
-  if (place.kind >= Kind::kExpression) {
-    Expression expression = ParseExpression(place.expression());
-    // It starts with the CFA on its stack.
-    expression.insert(expression.begin(), {DW_OP_call_frame_cfa});
-    return {name, is_address, std::move(expression)};
-  }
-  const auto number = static_cast<uint64_t>(place.number);
-  if (place.kind == Kind::kRegister) return {name, is_address, {{DW_OP_bregx, number}}};
-  return {name, is_address, {{DW_OP_call_frame_cfa}, {DW_OP_plus_uconst, number}}};
-}
-
-GeneralRule ToGeneralRule(const FrameRow& row, bool is_signal_frame) {
-  GeneralRule rule{.is_signal_frame = is_signal_frame};
-  if (row.cfa.kind == Kind::kRegister) {
-    rule.cfa = {{DW_OP_bregx, static_cast<uint64_t>(row.cfa.number),
-                 static_cast<uint64_t>(row.cfa_offset)}};
-  } else {
-    rule.cfa = ParseExpression(row.cfa.expression());
-  }
-  for (size_t name = 0; name < kRegisterCount; ++name) {
-    if (IsUnchanged(row.registers[name])) continue;
-    rule.registers.push_back(ToRegisterRule(static_cast<Register>(name), row.registers[name]));
+    if (slot == 0 || slot % kStackWord != 0 || !std::in_range<int8_t>(slot / kStackWord))
+      return std::nullopt;
+    rule.saved[i] = static_cast<int8_t>(slot / kStackWord);
   }
   return rule;
 }
@@ -87,14 +55,14 @@ std::variant<Rule, GeneralRule> Cfi::RowAt(FileAddress address, bool* may_enter_
   if (may_enter_handler != nullptr) {
     const auto is_saved = [&](Register name) { return row.registers[name].kind == Kind::kOffset; };
     *may_enter_handler = std::ranges::all_of(kExceptionRegisters, is_saved) &&
-                         IsUnchanged(row.registers[kCallArguments[1]]);
+                         row.registers[kCallArguments[1]].is_unchanged();
   }
   const Place& return_address = row.registers[kProgramCounter];
   if (return_address.kind == Kind::kUndefined) return Rule{.kind = Rule::Kind::kOutermost};
-  if (IsUnchanged(return_address)) return Rule{};
+  if (return_address.is_unchanged()) return Rule{};
   const bool is_signal_frame = entry->common->is_signal_frame;
   if (const std::optional<Rule> rule = ToOffsetRule(row); rule && !is_signal_frame) return *rule;
-  return ToGeneralRule(row, is_signal_frame);
+  return GeneralRule(row, is_signal_frame);
 }
 
 // Only the prologue has a row in which just the frame pointer is pushed.
@@ -107,10 +75,9 @@ std::optional<FileAddress> Cfi::WhereFramePointerIsSet(FileAddress address) {
         rule && rule->offset == kFramePointerStep.offset && rule->saved == kFramePointerStep.saved;
     found = has_pushed_it ? std::optional(end) : std::nullopt;
   };
-  const absl::FunctionRef<void(const FrameRow&, FileAddress)> on_row_end = note_row;
   const std::optional<FrameEntry> entry = EntryAt(address);
   FrameRow row;
-  return entry && RunFrameProgram(*entry, address, row, &on_row_end) ? found : std::nullopt;
+  return entry && RunFrameProgram(*entry, address, row, note_row) ? found : std::nullopt;
 }
 
 }  // namespace profd

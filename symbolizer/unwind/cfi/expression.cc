@@ -12,37 +12,27 @@ namespace {
 
 constexpr int kMaxSteps = 256;
 
-// The first operand, if the operation has one.
-uint64_t ReadOperand(uint8_t code, ByteReader& reader) {
-  if (code >= DW_OP_breg0 && code <= DW_OP_breg31) return ReadSleb128(reader);
+// For the operations from DW_OP_const1u to DW_OP_consts.
+uint64_t ReadConstant(uint8_t code, ByteReader& reader) {
   switch (code) {
     case DW_OP_const1u:
-    case DW_OP_pick:
-    case DW_OP_deref_size:
       return reader.Read<uint8_t>();
     case DW_OP_const1s:
       return static_cast<int64_t>(reader.Read<int8_t>());
     case DW_OP_const2u:
       return reader.Read<uint16_t>();
     case DW_OP_const2s:
-    case DW_OP_skip:
-    case DW_OP_bra:
       return reader.Read<int16_t>();
     case DW_OP_const4u:
       return reader.Read<uint32_t>();
     case DW_OP_const4s:
       return reader.Read<int32_t>();
-    case DW_OP_const8u:
-    case DW_OP_const8s:
-      return reader.Read<uint64_t>();
     case DW_OP_constu:
-    case DW_OP_plus_uconst:
-    case DW_OP_bregx:
       return ReadUleb128(reader);
     case DW_OP_consts:
       return ReadSleb128(reader);
     default:
-      return 0;
+      return reader.Read<uint64_t>();
   }
 }
 
@@ -91,47 +81,41 @@ std::optional<uint64_t> Binary(uint8_t code, uint64_t left, uint64_t right) {
   }
 }
 
-// Any fault clears `ok_`, and the operation then goes on with zeros.
+// Any fault clears `ok_`, or the reader's own flag, and the operation then goes on with zeros.
 class Machine {
  public:
-  Machine(const Frame& frame, std::optional<uint64_t> cfa) : frame_(frame), cfa_(cfa) {}
+  Machine(Bytes expression, const Frame& frame, std::optional<uint64_t> cfa)
+      : expression_(expression), reader_(expression), frame_(frame), cfa_(cfa) {}
 
-  Evaluation Run(std::span<const Operation> expression) {
-    auto next = expression.begin();
-    for (int steps = 0; ok_ && next != expression.end(); ++steps) {
-      const Operation& operation = *next++;
+  Evaluation Run() {
+    if (cfa_) Push(*cfa_);
+    for (int steps = 0; ok_ && reader_.remaining() > 0; ++steps) {
       if (steps == kMaxSteps) return {};
-      if (operation.code != DW_OP_skip && operation.code != DW_OP_bra) {
-        Apply(operation);
-      } else if (operation.code == DW_OP_skip || Pop() != 0) {
-        // The distance counts from the end of this three-byte operation.
-        const uint64_t target = operation.position + 3 + static_cast<int16_t>(operation.first);
-        next = std::ranges::lower_bound(expression, target, {}, &Operation::position);
-      }
+      Apply(reader_.Read<uint8_t>());
     }
     const uint64_t result = Pop();
-    return {ok_ ? std::optional(result) : std::nullopt, left_the_copy_};
+    return {ok_ && reader_.ok() ? std::optional(result) : std::nullopt, left_the_copy_};
   }
 
  private:
-  void Apply(const Operation& operation) {
-    const uint8_t code = operation.code;
+  void Apply(uint8_t code) {
     if (code >= DW_OP_lit0 && code <= DW_OP_lit31) return Push(code - DW_OP_lit0);
-    if (code >= DW_OP_const1u && code <= DW_OP_consts) return Push(operation.first);
-    if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
-      return Push(Require(frame_.Get(code - DW_OP_breg0)) + operation.first);
-    }
+    if (code >= DW_OP_const1u && code <= DW_OP_consts) return Push(ReadConstant(code, reader_));
+    if (code >= DW_OP_breg0 && code <= DW_OP_breg31) return PushRegister(code - DW_OP_breg0);
     switch (code) {
       case DW_OP_bregx:
-        return Push(Require(frame_.Get(operation.first)) + operation.second);
+        return PushRegister(ReadUleb128(reader_));
       case DW_OP_call_frame_cfa:
         return Push(Require(cfa_));
+      case DW_OP_skip:
+      case DW_OP_bra:
+        return Branch(code == DW_OP_skip || Pop() != 0);
       case DW_OP_plus_uconst:
-        return Push(Pop() + operation.first);
+        return Push(Pop() + ReadUleb128(reader_));
       case DW_OP_deref:
         return Push(Load(sizeof(uint64_t)));
       case DW_OP_deref_size:
-        return Push(Load(operation.first));
+        return Push(Load(reader_.Read<uint8_t>()));
       case DW_OP_neg:
         return Push(-Pop());
       case DW_OP_not:
@@ -141,7 +125,7 @@ class Machine {
       case DW_OP_over:
         return Push(Pick(1));
       case DW_OP_pick:
-        return Push(Pick(operation.first));
+        return Push(Pick(reader_.Read<uint8_t>()));
       case DW_OP_drop:
         Pop();
         return;
@@ -155,6 +139,16 @@ class Machine {
         const uint64_t right = Pop();
         return Push(Require(Binary(code, Pop(), right)));
     }
+  }
+
+  void PushRegister(uint64_t name) { Push(Require(frame_.Get(name)) + ReadSleb128(reader_)); }
+
+  void Branch(bool is_taken) {
+    const auto distance = reader_.Read<int16_t>();
+    if (!is_taken || !reader_.ok()) return;
+    const size_t target = expression_.size() - reader_.remaining() + distance;
+    reader_ = ByteReader(expression_);
+    reader_.Take(target);
   }
 
   uint64_t Require(std::optional<uint64_t> value) {
@@ -191,6 +185,8 @@ class Machine {
     if (ok_) std::rotate(end - count, end - 1, end);
   }
 
+  Bytes expression_;
+  ByteReader reader_;
   const Frame& frame_;
   std::optional<uint64_t> cfa_;
   std::array<uint64_t, 32> stack_{};
@@ -201,22 +197,8 @@ class Machine {
 
 }  // namespace
 
-Expression ParseExpression(Bytes bytes) {
-  Expression expression;
-  ByteReader reader(bytes);
-  while (reader.remaining() > 0) {
-    Operation operation{.position = 1 + bytes.size() - reader.remaining()};
-    operation.code = reader.Read<uint8_t>();
-    operation.first = ReadOperand(operation.code, reader);
-    if (operation.code == DW_OP_bregx) operation.second = ReadSleb128(reader);
-    expression.push_back(operation);
-  }
-  return reader.ok() ? expression : Expression{{DW_OP_hi_user}};
-}
-
-Evaluation Evaluate(std::span<const Operation> expression, const Frame& frame,
-                    std::optional<uint64_t> cfa) {
-  return Machine(frame, cfa).Run(expression);
+Evaluation Evaluate(Bytes expression, const Frame& frame, std::optional<uint64_t> cfa) {
+  return Machine(expression, frame, cfa).Run();
 }
 
 }  // namespace profd

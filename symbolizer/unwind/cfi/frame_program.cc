@@ -22,14 +22,13 @@ class Program {
   Program(const FrameEntry& entry, FrameRow& row)
       : common_(*entry.common), location_(entry.code.start), row_(row) {}
 
-  template <typename OnRowEnd>
-  bool Run(Bytes instructions, FileAddress until, OnRowEnd on_row_end) {
+  bool Run(Bytes instructions, FileAddress until, const RowVisitor& on_row_end) {
     for (reader_ = ByteReader(instructions); ok_ && reader_.remaining() > 0;) {
       const uint64_t advance = Execute(reader_.Read<uint8_t>()) * common_.code_alignment;
       if (advance == 0) continue;
       if (advance > until.value - location_) break;
       location_ += advance;
-      on_row_end(row_, FileAddress{location_});
+      if (on_row_end) on_row_end(row_, FileAddress{location_});
     }
     return ok_ && reader_.ok();
   }
@@ -50,7 +49,7 @@ class Program {
       case DW_CFA_advance_loc4:
         return reader_.Read<uint32_t>();
       case DW_CFA_def_cfa_offset:
-        SetCfaOffset(static_cast<int64_t>(Unsigned()));
+        row_.cfa_offset = static_cast<int64_t>(Unsigned());
         break;
       case DW_CFA_offset:
         Set(operand, {.kind = Kind::kOffset, .number = Scaled(Unsigned())});
@@ -82,11 +81,11 @@ class Program {
       case DW_CFA_def_cfa_sf:
       case DW_CFA_def_cfa_register:
         row_.cfa = {.kind = Kind::kRegister, .number = static_cast<int64_t>(Unsigned())};
-        if (code == DW_CFA_def_cfa) SetCfaOffset(static_cast<int64_t>(Unsigned()));
-        if (code == DW_CFA_def_cfa_sf) SetCfaOffset(Scaled(Signed()));
+        if (code == DW_CFA_def_cfa) row_.cfa_offset = static_cast<int64_t>(Unsigned());
+        if (code == DW_CFA_def_cfa_sf) row_.cfa_offset = Scaled(Signed());
         return true;
       case DW_CFA_def_cfa_offset_sf:
-        SetCfaOffset(Scaled(Signed()));
+        row_.cfa_offset = Scaled(Signed());
         return true;
       case DW_CFA_def_cfa_expression:
         row_.cfa = ReadExpression(Kind::kValueExpression);
@@ -142,8 +141,6 @@ class Program {
             .expression_start = bytes.data()};
   }
 
-  void SetCfaOffset(int64_t offset) { row_.cfa_offset = offset; }
-
   // No walk needs the vector registers, which come after those that are sampled.
   void Set(uint64_t name, const Place& place) {
     if (name < kRegisterCount) row_.registers[name] = place;
@@ -165,15 +162,11 @@ class Program {
 }  // namespace
 
 bool RunFrameProgram(const FrameEntry& entry, FileAddress address, FrameRow& row,
-                     const absl::FunctionRef<void(const FrameRow&, FileAddress)>* on_row_end) {
-  const auto report = [&](const FrameRow& ended, FileAddress end) {
-    if (on_row_end != nullptr) (*on_row_end)(ended, end);
-  };
-  row = {};
+                     const RowVisitor& on_row_end) {
   Program program(entry, row);
-  if (!program.Run(entry.common->instructions, address, report)) return false;
+  if (!program.Run(entry.common->instructions, address, on_row_end)) return false;
   program.KeepAsInitial();
-  return program.Run(entry.instructions, address, report);
+  return program.Run(entry.instructions, address, on_row_end);
 }
 
 }  // namespace profd

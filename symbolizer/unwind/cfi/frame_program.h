@@ -1,8 +1,7 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <array>
+#include <functional>
 
 #include "arch/registers.h"
 #include "symbolizer/elf/frames/frame_entry.h"
@@ -33,6 +32,8 @@ struct FrameRow {
       const uint8_t* expression_start;
     };
 
+    // An undefined register is taken to be so too: only a thread's first frame has any.
+    bool is_unchanged() const { return kind <= Kind::kSameValue; }
     Bytes expression() const { return {expression_start, expression_size}; }
   };
 
@@ -42,11 +43,12 @@ struct FrameRow {
   std::array<Place, kRegisterCount> registers;
 };
 
+// Gets a row, with the address at which it ends.
+using RowVisitor = std::function<void(const FrameRow&, FileAddress)>;
+
 // Runs an entry's untrusted instructions up to the row that holds `address`, and leaves that in
-// `row`. `on_row_end` may be null; it gets each earlier row, with the address at which it ends.
-// False if they make no sense.
-bool RunFrameProgram(
-    const FrameEntry& entry, FileAddress address, FrameRow& row,
-    const absl::FunctionRef<void(const FrameRow&, FileAddress)>* on_row_end = nullptr);
+// `row`, which starts empty. `on_row_end` gets each earlier row. False if they make no sense.
+bool RunFrameProgram(const FrameEntry& entry, FileAddress address, FrameRow& row,
+                     const RowVisitor& on_row_end = nullptr);
 
 }  // namespace profd

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "arch/frame_code.h"
+
 namespace profd::dart {
 namespace {
 
@@ -17,10 +19,6 @@ constexpr uint64_t kEntryPointField = 7;
 struct LoadHeader {
   uint16_t opcode;
   uint32_t header;
-};
-struct DirectCall {
-  uint8_t opcode;
-  int32_t distance;
 };
 #pragma pack(pop)
 
@@ -52,10 +50,9 @@ uint64_t FixedSize(const MemoryReader& memory, VirtualAddress start) {
 // code calls it directly, and JIT code through the Code object in r12.
 std::string ClassOfInstance(const Registers& registers, VirtualAddress return_address,
                             const MemoryReader& memory, CodeNamer name_at) {
-  const auto call = ReadAt<DirectCall>(memory, return_address - sizeof(DirectCall));
-  const VirtualAddress stub = call.opcode == 0xe8
-                                  ? return_address + call.distance
-                                  : ReadAt<uint64_t>(memory, registers[kR12] + kEntryPointField);
+  const std::optional<VirtualAddress> called = DirectCallTarget(memory, return_address);
+  const VirtualAddress stub =
+      called ? *called : ReadAt<uint64_t>(memory, registers[kR12] + kEntryPointField);
   const auto load = ReadAt<LoadHeader>(memory, stub);
   if (load.opcode != 0xb841 || load.header != registers[kR8]) return "";
   const std::string name = name_at(stub);

@@ -2,8 +2,9 @@
 
 #include <dwarf.h>
 
+#include <filesystem>
+
 #include "symbolizer/elf/parsing/leb128.h"
-#include "symbolizer/elf/parsing/lexical_path.h"
 
 namespace profd {
 namespace {
@@ -13,89 +14,68 @@ constexpr uint64_t kMaxPreambleSize = 24;
 constexpr uint64_t kMaxFiles = 1 << 20;
 constexpr size_t kLongestPath = 4096;
 
-// Reads DWARF 5's self-describing lists of directories and files.
-class EntryListReader {
- public:
-  EntryListReader(DwarfImage& image, ByteReader& reader, bool is_64_bit)
-      : image_(image), reader_(reader), is_64_bit_(is_64_bit) {}
-
-  std::optional<std::vector<LineHeader::File>> ReadList() {
-    std::vector<std::pair<uint64_t, uint64_t>> columns(reader_.Read<uint8_t>());
-    for (auto& [content, form] : columns) {
-      content = ReadUleb128(reader_);
-      form = ReadUleb128(reader_);
-    }
-    const uint64_t count = ReadUleb128(reader_);
-    if (count > std::min(kMaxFiles, reader_.remaining())) return std::nullopt;
-    std::vector<LineHeader::File> entries(count);
-    for (LineHeader::File& entry : entries) {
-      for (const auto& [content, form] : columns) {
-        const std::optional<Value> value = ReadValue(form);
-        if (!value || !reader_.ok() || !image_.budget().MayGoOn()) return std::nullopt;
-        if (content == DW_LNCT_path) entry.name = value->text;
-        if (content == DW_LNCT_directory_index) entry.directory = value->number;
-      }
-    }
-    return entries;
-  }
-
- private:
-  struct Value {
-    uint64_t number = 0;
-    std::string_view text;
-  };
-
-  std::optional<Value> ReadValue(uint64_t form) {
-    switch (form) {
-      case DW_FORM_string:
-        return Value{.text = reader_.ReadString()};
-      case DW_FORM_line_strp:
-        return ReadStringIn(DwarfSection::kLineStr);
-      case DW_FORM_strp:
-        return ReadStringIn(DwarfSection::kStr);
-      case DW_FORM_udata:
-        return Value{ReadUleb128(reader_)};
-      case DW_FORM_data1:
-        return Value{reader_.Read<uint8_t>()};
-      case DW_FORM_data2:
-        return Value{reader_.Read<uint16_t>()};
-      case DW_FORM_data4:
-        return Value{reader_.Read<uint32_t>()};
-      case DW_FORM_data8:
-        return Value{reader_.Read<uint64_t>()};
-      case DW_FORM_data16:
-      case DW_FORM_block:
-        reader_.Take(form == DW_FORM_block ? ReadUleb128(reader_) : 16);
-        return Value{};
-      default:
-        return std::nullopt;
-    }
-  }
-
-  Value ReadStringIn(DwarfSection section) {
-    return {.text = image_.LoadString(section, ReadOffset(reader_, is_64_bit_))};
-  }
-
-  DwarfImage& image_;
-  ByteReader& reader_;
-  bool is_64_bit_;
+// One field of a directory or a file.
+struct Field {
+  uint64_t number = 0;
+  std::string_view text;
 };
 
-bool ReadLists(EntryListReader lists, LineHeader& header) {
-  const auto directories = lists.ReadList();
-  auto files = lists.ReadList();
-  if (!directories || !files) return false;
-  for (const LineHeader::File& entry : *directories) header.directories.push_back(entry.name);
-  header.files = *std::move(files);
+std::optional<Field> ReadField(uint64_t form, DwarfImage& image, ByteReader& reader,
+                               bool is_64_bit) {
+  switch (form) {
+    case DW_FORM_string:
+      return Field{.text = reader.ReadString()};
+    case DW_FORM_line_strp:
+      return Field{.text = image.LoadString(DwarfSection::kLineStr, ReadOffset(reader, is_64_bit))};
+    case DW_FORM_strp:
+      return Field{.text = image.LoadString(DwarfSection::kStr, ReadOffset(reader, is_64_bit))};
+    case DW_FORM_udata:
+      return Field{ReadUleb128(reader)};
+    case DW_FORM_data1:
+      return Field{reader.Read<uint8_t>()};
+    case DW_FORM_data2:
+      return Field{reader.Read<uint16_t>()};
+    case DW_FORM_data4:
+      return Field{reader.Read<uint32_t>()};
+    case DW_FORM_data8:
+      return Field{reader.Read<uint64_t>()};
+    case DW_FORM_data16:
+    case DW_FORM_block:
+      reader.Take(form == DW_FORM_block ? ReadUleb128(reader) : 16);
+      return Field{};
+    default:
+      return std::nullopt;
+  }
+}
+
+// From DWARF 5 on, each list describes its own fields.
+bool ReadList(DwarfImage& image, ByteReader& reader, bool is_64_bit,
+              std::vector<LineHeader::Entry>& entries) {
+  std::vector<std::pair<uint64_t, uint64_t>> columns(reader.Read<uint8_t>());
+  for (auto& [content, form] : columns) {
+    content = ReadUleb128(reader);
+    form = ReadUleb128(reader);
+  }
+  const uint64_t count = ReadUleb128(reader);
+  if (count > std::min(kMaxFiles, reader.remaining())) return false;
+  entries.resize(count);
+  for (LineHeader::Entry& entry : entries) {
+    for (const auto& [content, form] : columns) {
+      const std::optional<Field> field = ReadField(form, image, reader, is_64_bit);
+      if (!field || !reader.ok() || !image.budget().MayGoOn()) return false;
+      if (content == DW_LNCT_path) entry.name = field->text;
+      if (content == DW_LNCT_directory_index) entry.directory = field->number;
+    }
+  }
   return true;
 }
 
 // Before DWARF 5, both lists count from 1 and end with an empty name.
 bool ReadOldLists(ByteReader& reader, std::string_view compilation_directory, LineHeader& header) {
-  header.directories = {compilation_directory};
+  header.directories = {{compilation_directory}};
   for (auto name = reader.ReadString(); !name.empty(); name = reader.ReadString()) {
     if (header.directories.size() == kMaxFiles) return false;
-    header.directories.push_back(name);
+    header.directories.push_back({name});
   }
   header.files.resize(1);
   for (auto name = reader.ReadString(); !name.empty(); name = reader.ReadString()) {
@@ -134,10 +114,11 @@ std::optional<LineHeader> LineHeader::Read(DwarfImage& image, uint64_t offset,
   header.line_range = reader.Read<uint8_t>();
   header.operand_counts = reader.Take(size_t{reader.Read<uint8_t>()} - 1);
   const bool has_lists = version < 5 ? ReadOldLists(reader, compilation_directory, header)
-                                     : ReadLists({image, reader, is_64_bit}, header);
+                                     : ReadList(image, reader, is_64_bit, header.directories) &&
+                                           ReadList(image, reader, is_64_bit, header.files);
   const size_t entries = header.directories.capacity() + header.files.capacity();
   if (!has_lists || !reader.ok() || header.line_range == 0 ||
-      !image.budget().Take(entries * sizeof(File))) {
+      !image.budget().Take(entries * sizeof(Entry))) {
     return std::nullopt;
   }
   return header;
@@ -147,10 +128,18 @@ std::string LineHeader::PathOf(uint64_t file_index) const {
   if (file_index >= files.size() || files[file_index].name.empty()) return "";
   const auto& [name, directory] = files[file_index];
   const bool has_directory = directory < directories.size();
-  const std::string_view root = has_directory ? directories[0] : "";
-  const std::string_view inner = has_directory && directory != 0 ? directories[directory] : "";
+  const std::string_view root = has_directory ? directories[0].name : "";
+  const std::string_view inner = has_directory && directory != 0 ? directories[directory].name : "";
   if (std::max({root.size(), inner.size(), name.size()}) > kLongestPath) return "";
-  return JoinLexically(JoinLexically(root, inner), name);
+  std::string path(name);
+  for (const std::string_view outer : {inner, root}) {
+    if (!path.starts_with('/') && !outer.empty())
+      path = std::string(outer).append("/").append(path);
+  }
+  // The file system is not asked, so one file gets one spelling on every machine.
+  const bool is_normal =
+      path.find("./") == std::string::npos && path.find("//") == std::string::npos;
+  return is_normal ? path : std::filesystem::path(path).lexically_normal().string();
 }
 
 }  // namespace profd

@@ -10,7 +10,8 @@ namespace profd {
 
 // The header of one unit's line table, of DWARF 2 to 5. Its views point into the image.
 struct LineHeader {
-  struct File {
+  // A directory or a file.
+  struct Entry {
     std::string_view name;
     uint64_t directory = 0;
   };
@@ -29,9 +30,9 @@ struct LineHeader {
   // For each standard opcode, from 1 up.
   Bytes operand_counts;
   // The first is the compilation directory, which the others may be relative to.
-  std::vector<std::string_view> directories;
+  std::vector<Entry> directories;
   // Indexed as the table and the DIEs do it.
-  std::vector<File> files;
+  std::vector<Entry> files;
   // As offsets in .debug_line.
   AddressRange program;
 };
