@@ -34,8 +34,10 @@ struct SamplerLosses {
   // Samples of events that had been closed, or that doubled others.
   uint64_t discarded = 0;
   uint64_t cpu_changes = 0;
-  // Of named events, which full rings dropped. They are not among the others.
+  // Of named events: what full rings dropped, and the kernel's pauses. They are not among the
+  // others.
   uint64_t event_samples = 0;
+  uint64_t event_throttles = 0;
 
   bool operator==(const SamplerLosses&) const = default;
 };

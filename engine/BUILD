@@ -32,7 +32,6 @@ unit(
     deps = [
         ":attacher",
         "//engine/query:capturer",
-        "//engine/query:status_report",
         "//engine/sources:event_source",
         "//engine/sources:object_source",
         "//engine/sources/waits:wait_source",
@@ -47,6 +46,8 @@ unit(
 unit(
     name = "attacher",
     deps = [
+        ":options",
+        "//engine/query:status_report",
         "//engine/sources/cpu:cpu_source",
         "//engine/tracking:process_tree",
     ],

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "collector/perf/refusal.h"
+#include "engine/query/status_report.h"
 #include "engine/tracking/process_tree.h"
 
 namespace profd {
@@ -46,21 +47,25 @@ absl::Status Attacher::CheckMayAttach(const Process& process, const Caller& call
       theirs, " of your processes are attached. Detach one with `profctl detach PID`"));
 }
 
-absl::StatusOr<Attacher::Attached> Attacher::Attach(const v1::AttachRequest& request,
+absl::StatusOr<v1::AttachResponse> Attacher::Attach(const v1::AttachRequest& request,
                                                     AttachMode mode, const Caller& caller) {
-  cpu_.control().FollowCpus();
+  cpu_.FollowCpus();
   const pid_t id = request.pid();
   const absl::StatusOr<std::shared_ptr<const Process>> opened = host_.Open(id);
   if (!opened.ok()) return caller.restricted() ? NotYours(id) : opened.status();
   const Process& process = **opened;
   const pid_t pid = process.pid();
   RETURN_IF_ERROR(CheckMayAttach(process, caller));
-  const bool follow_children = cpu_.control().config().follow_children && !request.no_children();
+  const bool follow_children = cpu_.config().follow_children && !request.no_children();
+  v1::AttachResponse response;
   if (Target* known = targets_.Find(pid)) {
-    if (mode != AttachMode::kPicked) return Attached{known->facts(), true};
-    RETURN_IF_ERROR(CheckFollowsAsAsked(known->facts(), follow_children));
-    known->facts().is_picked = true;
-    return Attached{known->facts(), true};
+    if (mode == AttachMode::kPicked) {
+      RETURN_IF_ERROR(CheckFollowsAsAsked(known->facts(), follow_children));
+      known->facts().is_picked = true;
+    }
+    *response.mutable_target() = DescribeTarget(known->facts());
+    response.set_already_attached(true);
+    return response;
   }
   RETURN_IF_ERROR(CheckIsProgram(process));
   if (roots_.size() >= std::min(kMaxAttached, targets_.quotas().limit(Resource::kProcesses).all)) {
@@ -79,16 +84,14 @@ absl::StatusOr<Attacher::Attached> Attacher::Attach(const v1::AttachRequest& req
     return target.status();
   }
   roots_.insert(pid);
-  Attached attached{(*target)->facts()};
+  *response.mutable_target() = DescribeTarget((*target)->facts());
   if (follow_children && !held) {
-    attached.descendants = AttachDescendants(pid, targets_, sampler_, [&](const Process& child) {
-      const bool is_theirs = !caller.restricted() || caller.Reaches(host_.OwnerOf(child));
-      return is_theirs ? absl::OkStatus() : NotYours(child.pid());
-    });
-    if (const Target* root = targets_.Find(pid)) attached.facts = root->facts();
+    response.set_descendants(AttachDescendants(pid, targets_, sampler_, caller));
+    if (const Target* root = targets_.Find(pid))
+      *response.mutable_target() = DescribeTarget(root->facts());
   }
   last_attach_ = host_.clock().Now();
-  return attached;
+  return response;
 }
 
 absl::Status Attacher::Detach(pid_t pid) {

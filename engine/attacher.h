@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "engine/caller.h"
+#include "engine/options.h"
 #include "engine/sources/cpu/cpu_source.h"
 
 namespace profd {
@@ -11,17 +12,11 @@ namespace profd {
 // ingest thread.
 class Attacher {
  public:
-  struct Attached {
-    TargetFacts facts;
-    bool already = false;
-    uint32_t descendants = 0;
-  };
-
   Attacher(const SourceContext& context, CpuSource& cpu)
       : targets_(context.targets), sampler_(context.sampler), cpu_(cpu), host_(targets_.host()) {}
 
-  absl::StatusOr<Attached> Attach(const v1::AttachRequest& request, AttachMode mode,
-                                  const Caller& caller);
+  absl::StatusOr<v1::AttachResponse> Attach(const v1::AttachRequest& request, AttachMode mode,
+                                            const Caller& caller);
   absl::Status Detach(pid_t pid);
   void DetachAll();
   // Lets go of the families that have no member left.

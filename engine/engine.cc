@@ -43,12 +43,9 @@ Engine::~Engine() = default;
 
 absl::StatusOr<v1::AttachResponse> Engine::Attach(const v1::AttachRequest& request,
                                                   const Caller& caller, AttachMode mode) {
-  ASSIGN_OR_RETURN(const Attacher::Attached attached,
+  ASSIGN_OR_RETURN(v1::AttachResponse response,
                    Call([&] { return ingest_->attacher().Attach(request, mode, caller); }));
-  v1::AttachResponse response;
-  v1::Target& target = *response.mutable_target() = DescribeTarget(attached.facts);
-  response.set_already_attached(attached.already);
-  response.set_descendants(attached.descendants);
+  v1::Target& target = *response.mutable_target();
   if (mode == AttachMode::kLaunched) {
     RETURN_IF_ERROR(ingest_->heaps().OnLaunch(target.pid()));
   } else if (const absl::Status hooked = ingest_->heaps().OnAttach(target.pid(), caller);

@@ -70,7 +70,7 @@ std::vector<int> Ingest::WakeDescriptors() const {
 
 std::optional<Duration> Ingest::Tick() {
   targets_.exit_alarm().Silence();
-  cpu_.control().FollowCpus();
+  cpu_.FollowCpus();
   Update();
   MonoTime next = MonoTime::max();
   for (Source* source : sources_) {

@@ -99,7 +99,7 @@ class NamedEvents::Stream final : public EventStream {
     for (const uint64_t id : ids_) {
       const auto event = owner_.events_.find(id);
       if (event == owner_.events_.end() || !event->second.fd) continue;
-      count += ReadTotals(event->second.fd).cpu_time.count();
+      count += ReadTotals(event->second.fd).count;
     }
     return count;
   }
@@ -141,6 +141,7 @@ absl::StatusOr<std::unique_ptr<EventStream>> NamedEvents::Open(const Process& pr
 bool NamedEvents::TakeIfOwn(size_t ring, const Record& record) {
   const auto event = events_.find(record.event_id());
   if (event == events_.end()) return false;
+  if (record.type() == PERF_RECORD_THROTTLE) ++throttles_;
   if (event->second.stream == nullptr || record.type() != PERF_RECORD_SAMPLE) return true;
   const EventRequest& request = event->second.stream->request();
   const pid_t tid = record.origin().tid;

@@ -39,6 +39,8 @@ class NamedEvents {
 
   // It reads each event, which interrupts a CPU.
   Lost CountLost() const;
+  // A paused event may stop counting too, so its count does not show what a pause has cost.
+  uint64_t throttles() const { return throttles_; }
 
  private:
   class Stream;
@@ -62,6 +64,7 @@ class NamedEvents {
   bool kernel_counts_losses_ = true;
   uint64_t lost_by_closed_events_ = 0;
   uint64_t lost_by_anyone_ = 0;
+  uint64_t throttles_ = 0;
 };
 
 }  // namespace profd

@@ -88,7 +88,7 @@ class PerThreadSampler final : public Sampler {
     }
     replaced_at_ = Now();
     for (auto& [id, event] : events_) Retire(event);
-    for (auto& [id, event] : opened) event.reported = ReadTotals(event.fd).cpu_time;
+    for (auto& [id, event] : opened) event.reported = ReadTotals(event.fd).cpu_time();
     replaced_.clear();
     for (const auto& [id, event] : events_) replaced_.emplace(id, event.thinner);
     replaced_period_ = config_.period;
@@ -136,6 +136,7 @@ class PerThreadSampler final : public Sampler {
     };
     MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
     named_.FinishDrain(until);
+    losses_.event_throttles = named_.throttles();
     if (missed) sink.OnEventsMissed();
   }
 
@@ -158,7 +159,7 @@ class PerThreadSampler final : public Sampler {
     const uint64_t lost =
         std::max(totals.lost_records + of_named.certain, lost_as_announced_) - of_named.certain;
     const uint64_t newly_lost = lost - std::min(lost, lost_ticks_ + losses_.process_records);
-    const Duration uncovered = std::max(totals.cpu_time - lost_time_, Duration());
+    const Duration uncovered = std::max(totals.cpu_time() - lost_time_, Duration());
     const int64_t ticks = std::min<int64_t>(newly_lost, uncovered / clock_period_);
     lost_ticks_ += ticks;
     lost_time_ += ticks * clock_period_;
@@ -192,14 +193,14 @@ class PerThreadSampler final : public Sampler {
 
   // An event's lost records, and the part of its CPU time that no tick in a ring stands for.
   static EventTotals WithoutTicks(const ThreadEvent& event, EventTotals totals) {
-    totals.cpu_time -= event.ticked;
+    totals.count -= event.ticked.count();
     return totals;
   }
 
   void Report(ThreadEvent& event, const EventTotals& totals) {
     std::optional<Duration>& whole = family_times_[event.root].whole;
-    whole = whole.value_or(Duration()) + totals.cpu_time - event.reported;
-    event.reported = totals.cpu_time;
+    whole = whole.value_or(Duration()) + totals.cpu_time() - event.reported;
+    event.reported = totals.cpu_time();
   }
 
   void Retire(ThreadEvent& event) {
@@ -218,7 +219,7 @@ class PerThreadSampler final : public Sampler {
       event->second.ticked += sample.period;
       if (sample.origin.time >= replaced_at_) return deliver(event->second.thinner, config_.period);
     } else if (const auto old = replaced_.find(record.event_id()); old != replaced_.end()) {
-      retired_.cpu_time -= sample.period;
+      retired_.count -= sample.period.count();
       if (sample.origin.time < replaced_at_) return deliver(old->second, replaced_period_);
     }
     ++losses_.discarded;

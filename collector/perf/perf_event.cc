@@ -82,7 +82,7 @@ ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu) {
 EventTotals ReadTotals(const ScopedFd& event) {
   std::array<uint64_t, 2> values{};
   if (read(event.get(), values.data(), sizeof(values)) < 0) return {};
-  return {Duration(values[0]), values[1]};
+  return {static_cast<int64_t>(values[0]), values[1]};
 }
 
 bool CountsLostRecords(const ScopedFd& event) {

@@ -30,13 +30,14 @@ ScopedFd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu);
 
 // An event's totals, those of its inherited copies included.
 struct EventTotals {
-  // For an event other than the clock, its ticks are the number of events.
-  Duration cpu_time{};
+  // The number of events. The clock counts nanoseconds of CPU time.
+  int64_t count = 0;
   // Always 0 before Linux 6.0.
   uint64_t lost_records = 0;
 
+  Duration cpu_time() const { return Duration(count); }
   EventTotals& operator+=(const EventTotals& other) {
-    cpu_time += other.cpu_time;
+    count += other.count;
     lost_records += other.lost_records;
     return *this;
   }

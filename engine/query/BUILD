@@ -15,7 +15,6 @@ unit(
     deps = [
         "//engine/record:kernel_frames",
         "//engine/tracking:target",
-        "//proto:profile",
     ],
 )
 

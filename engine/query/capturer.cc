@@ -26,10 +26,8 @@ absl::StatusOr<Capture> TakeCapture(const SourceContext& context, Source& source
     known_pids.insert(known_pids.end(), facts.ancestors.begin(), facts.ancestors.end());
     target.RefreshTitle();
     selection.targets.push_back(&target);
-    TargetFacts::TagSource& tags = capture.targets.emplace_back(target.View()).facts.tag_source;
-    if (!plan.has_vm_tags && tags == TargetFacts::TagSource::kVm) {
-      tags = TargetFacts::TagSource::kStack;
-    }
+    v1::TagSource& tags = capture.targets.emplace_back(target.View()).facts.tag_source;
+    if (!plan.has_vm_tags && tags == v1::TAG_SOURCE_VM) tags = v1::TAG_SOURCE_STACK;
     const GroupKey group = facts.group->key;
     coverage.Add(facts,
                  plan.store != nullptr ? plan.store->HistoryOf(group) : SampleStore::History(),

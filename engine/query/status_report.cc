@@ -55,7 +55,7 @@ v1::Target DescribeTarget(const TargetFacts& facts) {
 
   target.set_complete_stacks(facts.complete_stacks);
   target.set_continued_stacks(facts.continued_stacks);
-  target.set_tag_source(static_cast<v1::TagSource>(facts.tag_source));
+  target.set_tag_source(facts.tag_source);
   v1::Series& series = *target.mutable_series();
   series.set_pid(facts.group->pid);
   series.set_service(facts.group->service);

@@ -18,27 +18,23 @@ constexpr auto kOpeningSlice = std::chrono::milliseconds(10);
 // A note tells of events without a sample if they are more than this part of all.
 constexpr uint64_t kNegligiblePart = 10;
 
+absl::Status CannotSample(const std::string& name, const absl::Status& refusal) {
+  if (refusal.ok()) return {};
+  return {refusal.code(), absl::StrCat("cannot sample ", name, ": ", refusal.message())};
+}
+
 }  // namespace
 
 // The events that were opened on one process.
-class EventSource::Stream {
- public:
-  Stream(std::shared_ptr<Group> group, std::unique_ptr<QuotaLease> descriptors,
-         std::unique_ptr<EventStream> events)
-      : group_(std::move(group)),
-        descriptors_(std::move(descriptors)),
-        events_(std::move(events)) {}
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { group_->counted_by_closed_streams += Count(); }
+struct EventSource::Stream {
+  explicit Stream(std::shared_ptr<Group> of) : group(std::move(of)) {}
+  ~Stream() {
+    if (events != nullptr) group->counted_by_closed_streams += events->Count();
+  }
 
-  const Group& group() const { return *group_; }
-  uint64_t Count() const { return events_->Count(); }
-
- private:
-  const std::shared_ptr<Group> group_;
-  const std::unique_ptr<QuotaLease> descriptors_;
-  const std::unique_ptr<EventStream> events_;
+  const std::shared_ptr<Group> group;
+  QuotaLease descriptors{group->quota.lock(), Resource::kPerfEvents};
+  std::unique_ptr<EventStream> events;
 };
 
 absl::StatusOr<Source::Lease> EventSource::Enable(const v1::FetchRequest& /*request*/,
@@ -64,9 +60,7 @@ absl::Status EventSource::KeepOn(const v1::FetchRequest& /*request*/) {
 }
 
 absl::Status EventSource::Add(const Scope& scope) {
-  if (const absl::Status refusal = context_.sampler.CheckEvent(name_); !refusal.ok()) {
-    return {refusal.code(), absl::StrCat("cannot sample ", name_, ": ", refusal.message())};
-  }
+  RETURN_IF_ERROR(CannotSample(name_, context_.sampler.CheckEvent(name_)));
   scopes_.push_back(&scope);
   Flush();
   context_.targets.ForEach([&](Target& target) {
@@ -101,8 +95,7 @@ absl::Status EventSource::CheckAnyIsWatched(const Scope& scope) {
     const auto refused = group->second->refusals.find(target.facts().pid);
     if (refused != group->second->refusals.end()) refusal.Update(refused->second);
   });
-  if (any_watched || refusal.ok()) return {};
-  return {refusal.code(), absl::StrCat("cannot sample ", name_, ": ", refusal.message())};
+  return any_watched ? absl::OkStatus() : CannotSample(name_, refusal);
 }
 
 // A process that is no longer wanted goes on being sampled if its events serve one that is.
@@ -136,10 +129,10 @@ bool EventSource::Open(Target& target) {
     group = std::make_shared<Group>(Group{
         .quota = target.quota(), .rate = SampleRate(context_.targets.host().CountAllowedCpus())});
   }
-  auto descriptors = std::make_unique<QuotaLease>(target.quota(), Resource::kPerfEvents);
+  const auto stream = std::make_shared<Stream>(group);
   const auto reserve = [&](size_t count) {
     const bool has_room = target.quota()->HasRoom(Resource::kPerfEvents, count);
-    if (has_room) descriptors->Set(count);
+    if (has_room) stream->descriptors.Set(count);
     return has_room;
   };
   absl::StatusOr<std::unique_ptr<EventStream>> events = context_.sampler.OpenEvent(
@@ -153,11 +146,11 @@ bool EventSource::Open(Target& target) {
     return false;
   }
   group->refusals.erase(target.facts().pid);
-  misses_kernel_ = !(*events)->counts_kernel();
+  stream->events = *std::move(events);
+  misses_kernel_ = !stream->events->counts_kernel();
   Watched& watched = watched_[target.facts().key];
-  watched.streams.push_back(
-      std::make_shared<Stream>(group, std::move(descriptors), *std::move(events)));
-  group->streams.push_back(watched.streams.back());
+  watched.streams.push_back(stream);
+  group->streams.push_back(stream);
   watched.since = context_.Now();
   watched.owner = context_.targets.host().OwnerOf(*process);
   log_.watched.Begin(target.facts().key, watched.since);
@@ -165,20 +158,23 @@ bool EventSource::Open(Target& target) {
 }
 
 Duration EventSource::Poll() {
+  absl::flat_hash_set<const Group*> flooding;
   for (const auto& [quota, group] : groups_) {
     const uint64_t needed = group->rate.TakeNeededPeriod();
-    if (needed > group->period) SlowDown(*group, needed);
+    if (needed <= group->period) continue;
+    group->period = needed;
+    flooding.insert(group.get());
   }
+  if (!flooding.empty()) Reopen(flooding);
   return OpenSome() ? Duration::max() : Duration();
 }
 
 // The kernel does not pass a new period on to inherited events, so all are opened anew.
-void EventSource::SlowDown(Group& group, uint64_t period) {
-  group.period = period;
-  const auto is_of_group = [&](const auto& stream) { return &stream->group() == &group; };
+void EventSource::Reopen(const absl::flat_hash_set<const Group*>& groups) {
+  const auto is_theirs = [&](const auto& stream) { return groups.contains(stream->group.get()); };
   context_.targets.ForEach([&](Target& target) {
     const auto watched = watched_.find(target.facts().key);
-    if (watched == watched_.end() || std::ranges::none_of(watched->second.streams, is_of_group))
+    if (watched == watched_.end() || std::ranges::none_of(watched->second.streams, is_theirs))
       return;
     watched_.erase(watched);
     unopened_.push_back(target.facts().pid);
@@ -242,8 +238,10 @@ void EventSource::KeepHouse(MonoTime now) {
   for (const auto& [quota, group] : groups_) {
     std::erase_if(group->streams, std::mem_fn(&std::weak_ptr<Stream>::expired));
   }
+  const SamplerLosses lost = context_.sampler.Losses();
   v1::Losses totals;
-  totals.set_ring_full(context_.sampler.Losses().event_samples);
+  totals.set_ring_full(lost.event_samples);
+  totals.set_throttles(lost.event_throttles);
   losses_.Record(now, totals);
 }
 
@@ -261,7 +259,7 @@ void EventSource::AddNotes(const Group& group, pid_t pid, Capture& capture) cons
   }
   uint64_t counted = group.counted_by_closed_streams;
   for (const std::weak_ptr<Stream>& each : group.streams) {
-    if (const std::shared_ptr<Stream> stream = each.lock()) counted += stream->Count();
+    if (const std::shared_ptr<Stream> stream = each.lock()) counted += stream->events->Count();
   }
   if (group.sampled + counted / kNegligiblePart >= counted) return;
   capture.notes.push_back(absl::StrCat(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <deque>
 #include <map>
@@ -38,7 +39,7 @@ class EventSource final : public Source, private TargetObserver {
                         Capture& capture) override;
 
  private:
-  class Stream;
+  struct Stream;
 
   // What is known of one process group since its events were last turned on.
   struct Group {
@@ -72,7 +73,7 @@ class EventSource final : public Source, private TargetObserver {
   // It fails if the scope has running targets, and none is sampled.
   absl::Status CheckAnyIsWatched(const Scope& scope);
   bool Open(Target& target);
-  void SlowDown(Group& group, uint64_t period);
+  void Reopen(const absl::flat_hash_set<const Group*>& groups);
   void Record(Group& group, const SampleEvent& sample, uint64_t count);
   void AddNotes(const Group& group, pid_t pid, Capture& capture) const;
 

@@ -74,6 +74,19 @@ TEST(EventSourceTest, LostSamplesAreCounted) {
   EXPECT_EQ(world.Fetch().header().losses().ring_full(), 0);
 }
 
+TEST(EventSourceTest, TheKernelsPausesAreCounted) {
+  World world;
+  const pid_t pid = world.StartAttached("red");
+  world.clock().DuringNextSleep([&] {
+    world.Event(pid, "page-faults", {1}, 40);
+    world.Change([](Kernel& kernel) { kernel.losses.event_throttles += 2; });
+  });
+  const v1::Profile profile = world.Fetch(PageFaults());
+  EXPECT_EQ(profile.header().losses().throttles(), 2);
+  EXPECT_THAT(NotesOf(profile), HasSubstr("The kernel paused sampling"));
+  EXPECT_EQ(world.Fetch().header().losses().throttles(), 0);
+}
+
 TEST(EventSourceTest, ARefusalIsAnErrorAndNoEmptyProfile) {
   World world;
   world.StartAttached("red");

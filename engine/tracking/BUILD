@@ -22,7 +22,6 @@ unit(
     name = "target_table",
     deps = [
         ":exit_watch",
-        ":refused_children",
         ":repairs",
         ":target_observer",
         "//engine/record:recorder",
@@ -40,36 +39,20 @@ unit(
 unit(
     name = "exit_watch",
     precompiled = False,
-    deps = [
-        ":retry_schedule",
-        ":target",
-    ],
+    deps = [":target"],
 )
 
 unit(
     name = "repairs",
-    deps = [
-        ":retry_schedule",
-        ":target",
-    ],
-)
-
-unit(
-    name = "retry_schedule",
-    deps = ["//base:base"],
-)
-
-unit(
-    name = "refused_children",
-    deps = [
-        "//engine/quota",
-        "//collector:sampler",
-    ],
+    deps = [":target"],
 )
 
 unit(
     name = "process_tree",
-    deps = [":target_table"],
+    deps = [
+        ":target_table",
+        "//engine:caller",
+    ],
 )
 
 unit(
@@ -82,7 +65,10 @@ unit(
 
 unit(
     name = "target_facts",
-    deps = ["//engine:process_group"],
+    deps = [
+        "//engine:process_group",
+        "//proto:profile",
+    ],
 )
 
 unit(

@@ -7,29 +7,27 @@
 namespace profd {
 
 void ExitWatch::NoteLeaderless(pid_t pid, MonoTime since) {
-  leaderless_since_[pid] = since;
-  checks_.Urge(pid, clock_.Now());
+  leaderless_[pid] = {.since = since, .last_exit = clock_.Now()};
 }
 
 void ExitWatch::NoteThreadExit(pid_t pid) {
-  if (leaderless_since_.contains(pid)) checks_.Urge(pid, clock_.Now());
-}
-
-void ExitWatch::Remove(pid_t pid) {
-  leaderless_since_.erase(pid);
-  checks_.Remove(pid);
+  if (const auto it = leaderless_.find(pid); it != leaderless_.end())
+    NoteLeaderless(pid, it->second.since);
 }
 
 std::vector<pid_t> ExitWatch::Exited(const TargetsByPid& running) {
   std::vector<pid_t> exited;
-  for (const pid_t pid : checks_.Due(clock_.Now())) {
+  const MonoTime now = clock_.Now();
+  for (auto& [pid, state] : leaderless_) {
+    if (now < state.next_look) continue;
+    state.next_look =
+        now + std::min<Duration>((now - state.last_exit) / 4, std::chrono::seconds(1));
     Target& target = *running.at(pid);
     const ChargeScope charge(target.quota(), Work::kEvents);
-    checks_.Postpone(pid, clock_.Now());
     const Process* process = target.OpenProcess();
     if (process == nullptr || process->HasExited()) {
       exited.push_back(pid);
-    } else if (clock_.Now() - kSettlingTime > leaderless_since_.at(pid) &&
+    } else if (now - kSettlingTime > state.since &&
                process->Status().value_or(ProcStatus()).has_memory) {
       target.facts().Advise(
           "It is no longer sampled: the kernel removes per-thread events from a program that is "
@@ -40,9 +38,9 @@ std::vector<pid_t> ExitWatch::Exited(const TargetsByPid& running) {
 }
 
 std::optional<MonoTime> ExitWatch::ExitTime(pid_t pid) const {
-  const auto since = leaderless_since_.find(pid);
-  if (since == leaderless_since_.end()) return std::nullopt;
-  return std::min(since->second, clock_.Now());
+  const auto found = leaderless_.find(pid);
+  if (found == leaderless_.end()) return std::nullopt;
+  return std::min(found->second.since, clock_.Now());
 }
 
 }  // namespace profd

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "engine/tracking/retry_schedule.h"
 #include "engine/tracking/target.h"
 
 namespace profd {
@@ -24,7 +23,7 @@ class ExitWatch {
   // Another of its threads has, which may have been the last.
   void NoteThreadExit(pid_t pid);
   // To be called when the target ends.
-  void Remove(pid_t pid);
+  void Remove(pid_t pid) { leaderless_.erase(pid); }
 
   // Looks at the leaderless processes that are due.
   std::vector<pid_t> Exited(const TargetsByPid& running);
@@ -32,10 +31,15 @@ class ExitWatch {
   std::optional<MonoTime> ExitTime(pid_t pid) const;
 
  private:
+  struct Leaderless {
+    MonoTime since;
+    // The longer ago one of its threads last exited, the less often it is looked at.
+    MonoTime last_exit;
+    MonoTime next_look;
+  };
+
   const Clock& clock_;
-  // Both list the same processes.
-  absl::flat_hash_map<pid_t, MonoTime> leaderless_since_;
-  RetrySchedule checks_{{}, std::chrono::seconds(1)};
+  absl::flat_hash_map<pid_t, Leaderless> leaderless_;
 };
 
 }  // namespace profd

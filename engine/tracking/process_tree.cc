@@ -14,9 +14,8 @@ constexpr int kMaxListings = 4;
 
 class TreeWalk {
  public:
-  TreeWalk(pid_t root, TargetTable& targets, Sampler& sampler,
-           absl::FunctionRef<absl::Status(const Process&)> may_take)
-      : root_(root), targets_(targets), sampler_(sampler), may_take_(may_take), parents_{root} {}
+  TreeWalk(pid_t root, TargetTable& targets, Sampler& sampler, const Caller& caller)
+      : root_(root), targets_(targets), sampler_(sampler), caller_(caller), parents_{root} {}
 
   uint32_t Run() {
     for (; !parents_.empty(); parents_.pop_front()) {
@@ -99,7 +98,8 @@ class TreeWalk {
   }
 
   absl::Status Attach(const std::shared_ptr<const Process>& process, const Target& parent) {
-    RETURN_IF_ERROR(may_take_(*process));
+    if (caller_.restricted() && !caller_.Reaches(targets_.host().OwnerOf(*process)))
+      return NotYours(process->pid());
     if (!parent.quota()->HasRoom(Resource::kProcesses)) {
       parent.quota()->Note(Excess::kProcesses);
       return absl::ResourceExhaustedError("there are too many processes");
@@ -113,7 +113,7 @@ class TreeWalk {
   const pid_t root_;
   TargetTable& targets_;
   Sampler& sampler_;
-  const absl::FunctionRef<absl::Status(const Process&)> may_take_;
+  const Caller& caller_;
   std::deque<pid_t> parents_;
   absl::flat_hash_set<pid_t> seen_;
   uint32_t attached_ = 0;
@@ -124,8 +124,8 @@ class TreeWalk {
 }  // namespace
 
 uint32_t AttachDescendants(pid_t root, TargetTable& targets, Sampler& sampler,
-                           absl::FunctionRef<absl::Status(const Process&)> may_take) {
-  return TreeWalk(root, targets, sampler, may_take).Run();
+                           const Caller& caller) {
+  return TreeWalk(root, targets, sampler, caller).Run();
 }
 
 }  // namespace profd

@@ -11,33 +11,28 @@ constexpr auto kPausePerTarget = std::chrono::milliseconds(5);
 
 }  // namespace
 
-void Repairs::Remove(pid_t pid) {
-  schedule_.Remove(pid);
-  unchecked_.erase(pid);
-}
-
 void Repairs::UrgeAll(const TargetsByPid& running, MonoTime now) {
   missed_events_ = false;
   next_full_repair_ = now + kPauseBetweenFullRepairs + running.size() * kPausePerTarget;
-  for (const auto& [pid, target] : running) {
-    unchecked_.insert(pid);
-    schedule_.Urge(pid, now);
-  }
+  for (const auto& [pid, target] : running) pending_[pid] = {now, now, /*awaits_recheck=*/true};
 }
 
 bool Repairs::Run(const TargetsByPid& running, Recheck recheck) {
   const MonoTime start = clock_.Now();
   if (missed_events_ && start >= next_full_repair_) UrgeAll(running, start);
   const Duration worked = clock_.TimeWorked(start);
-  for (const pid_t pid : schedule_.Due(start)) {
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    const auto entry = next++;
+    Repair& repair = entry->second;
+    if (repair.due > start) continue;
     const MonoTime now = clock_.Now();
     if (clock_.TimeWorked(now) - worked > kLongestRepairs) return true;
-    Target& target = *running.at(pid);
-    schedule_.Postpone(pid, now);
+    Target& target = *running.at(entry->first);
+    repair.due = now + std::clamp((now - repair.since) / 4, kShortestPause, kLongestPause);
     if (target.quota()->IsOverBudget(now)) continue;
     const bool was_read = target.RereadMappings().ok();
-    if (!target.mappings().needs_repair()) schedule_.Remove(pid);
-    if (unchecked_.erase(pid) > 0) recheck(target, was_read);
+    if (std::exchange(repair.awaits_recheck, false)) recheck(target, was_read);
+    if (!target.mappings().needs_repair()) pending_.erase(entry);
   }
   return missed_events_;
 }

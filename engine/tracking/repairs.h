@@ -1,9 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
-#include "engine/tracking/retry_schedule.h"
 #include "engine/tracking/target.h"
 
 namespace profd {
@@ -19,24 +18,34 @@ class Repairs {
   explicit Repairs(const Clock& clock) : clock_(clock) {}
 
   void NoteMissedEvents() { missed_events_ = true; }
-  // For a target that needs repair.
-  void Add(pid_t pid, MonoTime now) { schedule_.Add(pid, now); }
+  // For a target that needs repair. One that is listed already keeps its turn.
+  void Add(pid_t pid, MonoTime now) {
+    pending_.try_emplace(pid, Repair{now, now + kShortestPause});
+  }
   // To be called when the target ends.
-  void Remove(pid_t pid);
+  void Remove(pid_t pid) { pending_.erase(pid); }
 
   // Makes the repairs that are due, for some milliseconds at most. Returns whether it has put off
   // any that are urgent.
   bool Run(const TargetsByPid& running, Recheck recheck);
 
  private:
+  // The longer one has been needed, the less often it is tried.
+  static constexpr Duration kShortestPause = std::chrono::milliseconds(100);
+  static constexpr Duration kLongestPause = std::chrono::minutes(1);
+
+  struct Repair {
+    MonoTime since;
+    MonoTime due;
+    bool awaits_recheck = false;
+  };
+
   void UrgeAll(const TargetsByPid& running, MonoTime now);
 
   WorkClock clock_;
-  RetrySchedule schedule_{std::chrono::milliseconds(100), std::chrono::minutes(1)};
+  absl::flat_hash_map<pid_t, Repair> pending_;
   bool missed_events_ = false;
   MonoTime next_full_repair_;
-  // Those that await their Recheck.
-  absl::flat_hash_set<pid_t> unchecked_;
 };
 
 }  // namespace profd

@@ -193,8 +193,8 @@ void Target::NoteSample(MonoTime time, bool ran_generated_code) {
 
 TargetView Target::View() const {
   TargetView view = {facts_, space(), code_, runtime_.View(), process_.known().process, started()};
-  if (runtime_.has_exact_tags()) view.facts.tag_source = TargetFacts::TagSource::kVm;
-  if (sdk_.in_use()) view.facts.tag_source = TargetFacts::TagSource::kSdk;
+  if (runtime_.has_exact_tags()) view.facts.tag_source = v1::TAG_SOURCE_VM;
+  if (sdk_.in_use()) view.facts.tag_source = v1::TAG_SOURCE_SDK;
   const auto advice = std::back_inserter(view.facts.advice);
   std::ranges::move(sdk_.Advice(), advice);
   std::ranges::move(runtime_.Advice(), advice);

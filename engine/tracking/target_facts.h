@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "engine/process_group.h"
+#include "proto/profile.pb.h"
 
 namespace profd {
 
 // What a fetch or a status needs to know of a target, apart from its code.
 struct TargetFacts {
   enum class State { kRunning, kExited, kReplacedByExec, kDetached };
-  // The values are those of profd.v1.TagSource.
-  enum class TagSource { kStack, kSdk, kVm };
 
   ProcessKey key{};
   pid_t pid = 0;
@@ -37,7 +36,7 @@ struct TargetFacts {
   // Of any kind. The clock's zero if there has been none.
   MonoTime last_sample;
   // Set in a view.
-  TagSource tag_source = TagSource::kStack;
+  v1::TagSource tag_source = v1::TAG_SOURCE_STACK;
   // Set in a capture: CPU time without samples or, if it is negative, samples without CPU time.
   Duration cpu_gap{};
   // Sentences for the user.

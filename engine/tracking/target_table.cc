@@ -18,6 +18,8 @@ constexpr auto kEmptyRootMemory = std::chrono::minutes(10);
 // Nobody may be asking for them.
 constexpr size_t kMaxEndedGroups = 64;
 constexpr size_t kMaxExitedThreads = 16384;
+// With those that are followed, these leave room in the BPF filter.
+constexpr size_t kMaxRefused = 16384;
 constexpr size_t kUnwindBytesPerWorker = size_t{32} << 20;
 // Beyond this a target's own rings are left to overflow, which they count.
 constexpr auto kMaxDebtForPolling = std::chrono::milliseconds(250);
@@ -100,19 +102,19 @@ absl::StatusOr<Target*> TargetTable::AddRunning(const std::shared_ptr<const Proc
   // No event will tell of an exit that came before the events began.
   const absl::StatusOr<ProcStatus> status = target->OpenProcess()->Status();
   if (!status.ok() || !status->has_memory) exits_.NoteLeaderless(pid);
-  refused_.Remove(pid);
+  refused_.erase(pid);
   return (running_[pid] = std::move(target)).get();
 }
 
 Target* TargetTable::Adopt(const std::shared_ptr<const Process>& process) {
   const pid_t parent_pid = process->Status().value_or(ProcStatus()).parent;
-  if (refused_.Inherit(parent_pid, process->pid())) return nullptr;
+  if (InheritRefusal(parent_pid, process->pid())) return nullptr;
   const Target* parent = Find(parent_pid);
   if ((parent != nullptr && !parent->facts().follows_children) || process->HasExited())
     return nullptr;
   const std::shared_ptr<Quota> quota = parent != nullptr ? parent->quota() : orphans_;
   if (!quota->HasRoom(Resource::kProcesses)) {
-    refused_.Add(process->pid(), quota);
+    Refuse(process->pid(), quota);
     return nullptr;
   }
   if (quota->IsOverBudget(clock_.Now())) return nullptr;
@@ -126,7 +128,7 @@ Target* TargetTable::Adopt(const std::shared_ptr<const Process>& process) {
 
 void TargetTable::AdoptChildren(Target& parent) {
   for (const pid_t pid : parent.OpenProcess()->Children()) {
-    if (running_.contains(pid) || refused_.Contains(pid)) continue;
+    if (running_.contains(pid) || refused_.contains(pid)) continue;
     // The others are adopted at their first sample.
     const ChargeScope charge(parent.quota(), Work::kEvents);
     if (charge.is_over_budget()) return;
@@ -134,6 +136,22 @@ void TargetTable::AdoptChildren(Target& parent) {
     if (!child || child->StartTime() < parent.facts().watched.from) continue;
     if (Target* adopted = Adopt(child)) AdoptChildren(*adopted);
   }
+}
+
+void TargetTable::Refuse(pid_t pid, std::shared_ptr<Quota> quota) {
+  quota->Note(Excess::kProcesses);
+  if (refused_.size() >= kMaxRefused) {
+    for (const auto& [unfollowed, its_quota] : refused_) services_.sampler.Release(unfollowed);
+    refused_.clear();
+  }
+  refused_[pid] = std::move(quota);
+}
+
+bool TargetTable::InheritRefusal(pid_t parent, pid_t child) {
+  const auto refused = refused_.find(parent);
+  if (refused == refused_.end()) return false;
+  Refuse(child, refused->second);
+  return true;
 }
 
 Target* TargetTable::Find(pid_t pid) {
@@ -284,10 +302,12 @@ void TargetTable::OnSample(const SampleEvent& sample) {
   Target* target = Find(pid);
   if (target == nullptr) {
     // Only targets are sampled, so this is a child whose fork event was lost.
-    if (follows_any_ && !refused_.Contains(pid)) {
+    if (follows_any_ && !refused_.contains(pid)) {
       if (const auto process = host().OpenIfProcess(pid)) target = Adopt(process);
     }
-    if (refused_.DropSample(pid)) return;
+    if (const auto refused = refused_.find(pid); refused != refused_.end()) {
+      return refused->second->Drop(&Drops::over_limit);
+    }
   }
   active_ = true;
   // One from the attach itself is from before any profile's window.
@@ -317,8 +337,8 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
       if (known->facts().watched.from + std::chrono::milliseconds(1) > child.time) return;
       End(child.pid, State::kExited, child.time);
     }
-    refused_.Remove(child.pid);
-    if (refused_.Inherit(parent.pid, child.pid)) return;
+    refused_.erase(child.pid);
+    if (InheritRefusal(parent.pid, child.pid)) return;
   }
   Target* target = For(parent);
   if (target == nullptr) return;
@@ -326,7 +346,7 @@ void TargetTable::OnFork(const EventOrigin& parent, const EventOrigin& child) {
   if (is_thread) return target->StartThread(parent.tid, child.tid);
   if (!target->facts().follows_children) return;
   if (!target->quota()->HasRoom(Resource::kProcesses)) {
-    return refused_.Add(child.pid, target->quota());
+    return Refuse(child.pid, target->quota());
   }
   std::unique_ptr<Target> forked = target->Fork(parent, child, charge.is_over_budget());
   forked->set_cpu_account(
@@ -361,7 +381,7 @@ void TargetTable::OnThreadName(const EventOrigin& origin, std::string_view name)
 }
 
 void TargetTable::OnThreadExit(const EventOrigin& origin) {
-  if (origin.tid == origin.pid) refused_.Remove(origin.pid);
+  if (origin.tid == origin.pid) refused_.erase(origin.pid);
   if (For(origin) == nullptr) return;
   if (origin.tid == origin.pid) return exits_.NoteLeaderless(origin.pid, origin.time);
   exited_threads_.push_back(origin);

@@ -10,7 +10,6 @@
 #include "collector/sampler.h"
 #include "engine/record/recorder.h"
 #include "engine/tracking/exit_watch.h"
-#include "engine/tracking/refused_children.h"
 #include "engine/tracking/repairs.h"
 #include "engine/tracking/target.h"
 #include "engine/tracking/target_observer.h"
@@ -94,6 +93,9 @@ class TargetTable final : public EventSink {
   // Follows a process whose fork was not seen, if it can be afforded.
   Target* Adopt(const std::shared_ptr<const Process>& process);
   void AdoptChildren(Target& parent);
+  void Refuse(pid_t pid, std::shared_ptr<Quota> quota);
+  // Refuses `child` if `parent` was refused, and returns whether it was.
+  bool InheritRefusal(pid_t parent, pid_t child);
   // Looks for an exit and for children whose events may have been missed.
   void Recheck(Target& target, bool was_read);
   void CatchUp(Target& target, MonoTime until);
@@ -114,7 +116,9 @@ class TargetTable final : public EventSink {
   absl::flat_hash_set<pid_t> held_;
   ExitWatch exits_{clock_};
   Repairs repairs_{clock_};
-  RefusedChildren refused_{services_.sampler};
+  // The children that there was no room to follow. The kernel still samples them, and each sample
+  // counts as a loss of the quota that was full.
+  absl::flat_hash_map<pid_t, std::shared_ptr<Quota>> refused_;
   // A thread is sampled for a moment after its exit event, so it is forgotten late.
   std::deque<EventOrigin> exited_threads_;
   // How far the last two drains went, the earlier first.

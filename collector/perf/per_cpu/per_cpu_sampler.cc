@@ -125,6 +125,7 @@ class PerCpuSampler final : public Sampler {
     };
     MergeRings(readers_, until, deliver, [&] { sink.Flush(); });
     named_.FinishDrain(until);
+    losses_.event_throttles = named_.throttles();
     saw_loss_ |= missed;
     if (missed) sink.OnEventsMissed();
   }

@@ -10,8 +10,6 @@ namespace {
 
 constexpr uint64_t kPageBytes = 4096;
 
-static_assert(static_cast<int>(TargetFacts::TagSource::kSdk) == v1::TAG_SOURCE_SDK);
-static_assert(static_cast<int>(TargetFacts::TagSource::kVm) == v1::TAG_SOURCE_VM);
 static_assert(static_cast<int>(JitCode::Tier::kUnoptimized) == v1::Code::UNOPTIMIZED);
 static_assert(static_cast<int>(JitCode::Tier::kOptimized) == v1::Code::OPTIMIZED);
 static_assert(static_cast<int>(JitCode::Tier::kStub) == v1::Code::STUB);
@@ -107,7 +105,7 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.set_unsampled_ns(std::max(target.facts.cpu_gap, Duration()).count());
   entry.set_excess_ns(std::max(-target.facts.cpu_gap, Duration()).count());
   entry.set_started_ns(ToNanos(target.started));
-  entry.set_tag_source(static_cast<v1::TagSource>(target.facts.tag_source));
+  entry.set_tag_source(target.facts.tag_source);
   if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
   process.index = builder_.AddProcess(std::move(entry));
   if (target.process != nullptr) {

@@ -15,17 +15,9 @@ unit(
 unit(
     name = "cpu_source",
     deps = [
-        ":sampler_control",
+        ":load_control",
         ":unsampled_time",
         "//engine/accounting:loss_account",
-    ],
-)
-
-unit(
-    name = "sampler_control",
-    deps = [
-        ":load_control",
-        "//engine:options",
         "//engine/sources:source",
     ],
 )

@@ -94,8 +94,12 @@ void HeapControl::AwaitHooks(const std::vector<pid_t>& pids) {
 
 absl::StatusOr<HeapControl::Started> HeapControl::Start(absl::Span<const pid_t> pids, bool restart,
                                                         const Caller& caller) {
-  const HeapOptions options = OptionsFor(caller);
   Started started;
+  if (absl::Status allowed = CheckMayHook(caller); !allowed.ok()) {
+    if (AnyTracked(pids)) return started;
+    return allowed;
+  }
+  const HeapOptions options = OptionsFor(caller);
   bool any_tracked = false;
   absl::Status refusal;
   for (const HeapTable::Entry& listed : Heaps()) {

@@ -27,9 +27,6 @@ absl::StatusOr<std::vector<TargetFacts>> HeapSource::Pick(const Scope& scope) {
 
 absl::Status HeapSource::OnAttach(pid_t pid, const Caller& caller) {
   if (!tracks_all_) return {};
-  if (absl::Status allowed = CheckMayHook(caller); !allowed.ok()) {
-    return control_.AnyTracked({pid}) ? absl::OkStatus() : allowed;
-  }
   return control_.Start({pid}, /*restart=*/true, caller).status();
 }
 
@@ -82,10 +79,6 @@ absl::StatusOr<Source::Lease> HeapSource::Enable(const v1::FetchRequest& /*reque
     return absl::FailedPreconditionError(
         absl::StrCat("this would hook the allocators of ", pids.size(),
                      " processes. Pick yours with --pid, --service or --unit"));
-  }
-  if (absl::Status allowed = CheckMayHook(scope.caller()); !allowed.ok()) {
-    if (control_.AnyTracked(pids)) return Lease();
-    return allowed;
   }
   ASSIGN_OR_RETURN(const auto started, control_.Start(pids, /*restart=*/false, scope.caller()));
   if (started.pids.empty()) return Lease();

@@ -3,15 +3,6 @@ load("//tools:rules.bzl", "unit")
 package(default_visibility = ["//:engine"])
 
 unit(
-    name = "wait_watcher",
-    deps = [
-        ":watched_thread",
-        "//collector/threads:pace",
-        "//collector/threads:trace_refusal",
-    ],
-)
-
-unit(
     name = "watched_thread",
     deps = [
         ":wait_unwinder",
@@ -39,7 +30,11 @@ unit(
 
 unit(
     name = "wait_source",
-    deps = [":wait_watcher"],
+    deps = [
+        ":watched_thread",
+        "//collector/threads:pace",
+        "//collector/threads:trace_refusal",
+    ],
 )
 
 unit(

@@ -7,7 +7,7 @@ unit(name = "code_file_report")
 unit(
     name = "code_follower",
     deps = [
-        ":jitdump_set",
+        ":jitdump_source",
         ":perf_map_source",
         "//runtimes:runtime",
     ],
@@ -50,9 +50,4 @@ unit(
 unit(
     name = "catch_up",
     deps = [":code_follower"],
-)
-
-unit(
-    name = "jitdump_set",
-    deps = [":jitdump_source"],
 )

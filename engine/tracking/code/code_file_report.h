@@ -20,9 +20,8 @@ struct CodeFileReport {
   // Why the file is not used. Empty if it is.
   std::string refusal;
 
-  // For a jitdump: records whose stamp fits no clock, and whether its writer holds some back.
+  // For a jitdump: records whose stamp fits no clock.
   uint64_t untimed = 0;
-  bool ends_mid_record = false;
 
   bool names_code() const { return entries > malformed; }
 
@@ -36,7 +35,6 @@ struct CodeFileReport {
     dropped_regions += other.dropped_regions;
     if (refusal.empty()) refusal = other.refusal;
     untimed += other.untimed;
-    ends_mid_record |= other.ends_mid_record;
   }
 };
 

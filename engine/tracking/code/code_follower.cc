@@ -34,9 +34,10 @@ CodeFollower::CodeFollower(ProcessAccess access, MonoTime started,
                            std::shared_ptr<CodeTimeline> timeline, Duration burst)
     : io_key_(IoKey::OfProcess(access.process != nullptr ? access.process->pid() : 0)),
       burst_(burst),
+      started_(started),
 
       timeline_(std::move(timeline)),
-      jitdumps_(timeline_, started),
+
       access_(std::move(access)),
       perf_map_(timeline_, started) {}
 
@@ -46,7 +47,15 @@ void CodeFollower::NoteExistingLines() {
 }
 
 void CodeFollower::NoteJitDump(const MapsEntry& entry, const ProcessAccess& access, bool is_old) {
-  if (!jitdumps_.Add(entry, access, is_old)) return;
+  const auto is_it = [&](const auto& dump) { return dump->IsMappedBy(entry); };
+  if (std::ranges::any_of(jitdumps(), is_it)) return;
+  if (jitdump_count_ == kMaxJitDumps) {
+    has_too_many_jitdumps_ = true;
+    return;
+  }
+  jitdumps_[jitdump_count_] =
+      std::make_unique<JitDumpSource>(entry, access, is_old, timeline_, started_);
+  ++jitdump_count_;
   NoteMayPublish();
   NoteChange();
 }
@@ -80,10 +89,11 @@ void CodeFollower::ReadLocked(bool urgent) {
   const Phase phase = phase_;
   if (phase == Phase::kDone) return;
   const MonoTime before = Now();
-  bool grew = jitdumps_.Read(access_, phase == Phase::kProgramEnded);
+  bool grew = false;
+  for (const auto& dump : jitdumps()) grew |= dump->Read(access_, phase == Phase::kProgramEnded);
   next_writer_step_ = MonoTime::max();
   grew |= ReadPerfMapLocked(phase, urgent);
-  is_behind_ = jitdumps_.is_behind() || perf_map_.is_behind();
+  is_behind_ = std::ranges::any_of(jitdumps(), &JitDumpSource::is_behind) || perf_map_.is_behind();
   is_stuck_ = is_behind_ && !grew;
   if (!is_behind_) caught_up_at_ = before;
   timeline_->NoteUnreadSince(is_behind_ ? caught_up_at_ : MonoTime::max());
@@ -111,7 +121,7 @@ bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
     perf_map_.NoteQuietUntil(quiet_until - kPublishingLag);
   }
   // A busy jitdump brings many steps, and not each need look for a map.
-  if (!perf_map_.file() && !jitdumps_.empty() && !urgent && phase == Phase::kFollowing &&
+  if (!perf_map_.file() && jitdump_count_ > 0 && !urgent && phase == Phase::kFollowing &&
       !writer_) {
     if (Now() < next_map_search_) return false;
     next_map_search_ = Now() + IntervalWhileAbsent();
@@ -121,7 +131,7 @@ bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
 
 void CodeFollower::CloseLocked() {
   perf_map_.Close();
-  jitdumps_.Close();
+  for (const auto& dump : jitdumps()) dump->Close();
   writer_.reset();
   access_ = {};
   phase_ = Phase::kDone;
@@ -144,7 +154,11 @@ void CodeFollower::WatchLocked(absl::FunctionRef<bool(const TargetFile&)> watch)
     watches_perf_map_ = map && watch(map);
     NoteChange();
   }
-  if (jitdumps_.Watch(watch)) NoteChange();
+  for (const auto& dump : jitdumps().subspan(offered_jitdumps_)) {
+    watches_all_jitdumps_ &= !dump->file() || watch(dump->file());
+    ++offered_jitdumps_;
+    NoteChange();
+  }
 }
 
 // A runtime creates its file as it starts. A fetch looks for itself.
@@ -153,10 +167,11 @@ Duration CodeFollower::IntervalWhileAbsent() const {
 }
 
 Duration CodeFollower::IntervalLocked() const {
-  if (!perf_map_.file() && !jitdumps_.has_open_file()) return IntervalWhileAbsent();
+  const auto is_open = [](const auto& dump) { return static_cast<bool>(dump->file()); };
+  if (!perf_map_.file() && std::ranges::none_of(jitdumps(), is_open)) return IntervalWhileAbsent();
   // A runtime writes in spells.
   const Duration quiet = Now() - last_growth_;
-  if (jitdumps_.is_watched() && (watches_perf_map_ || !perf_map_.file())) {
+  if (watches_all_jitdumps_ && (watches_perf_map_ || !perf_map_.file())) {
     return std::clamp(quiet / 2, kWhileQuiet, kLongestWhileWatched);
   }
   return quiet > kQuietAfter ? kWhileQuiet : kWhileGrowing;
@@ -192,7 +207,15 @@ void CodeFollower::GiveUpOnWriter() {
 
 CodeReport CodeFollower::Report() const {
   const std::lock_guard lock(mutex_);
-  return {perf_map_.Report(), jitdumps_.Report(), writer_refusal_};
+  CodeReport report{.perf_map = perf_map_.Report(), .writer_refusal = writer_refusal_};
+  if (jitdump_count_ == 0) return report;
+  CodeFileReport& all = report.jitdump.emplace(jitdumps().front()->Report());
+  for (const auto& dump : jitdumps().subspan(1)) all.Add(dump->Report());
+  if (has_too_many_jitdumps_) {
+    all.refusal = "only the first " + std::to_string(kMaxJitDumps) +
+                  " of a process are read. Have its runtimes share a perf map";
+  }
+  return report;
 }
 
 }  // namespace profd

@@ -2,14 +2,16 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/time_budget.h"
-#include "engine/tracking/code/jitdump_set.h"
+#include "engine/tracking/code/jitdump_source.h"
 #include "engine/tracking/code/perf_map_source.h"
 #include "runtimes/runtime.h"
 
@@ -81,6 +83,11 @@ class CodeFollower {
 
  private:
   enum class Phase { kFollowing, kDetached, kProgramEnded, kDone };
+  static constexpr size_t kMaxJitDumps = 8;
+
+  std::span<const std::unique_ptr<JitDumpSource>> jitdumps() const {
+    return std::span(jitdumps_).first(jitdump_count_);
+  }
 
   // Returns what the step cost, in CPU time and stalls.
   Duration StepLocked(Duration timeout, absl::FunctionRef<void()> work);
@@ -93,6 +100,7 @@ class CodeFollower {
 
   const IoKey io_key_;
   const Duration burst_;
+  const MonoTime started_;
 
   const MonoTime created_ = Now();
   const std::shared_ptr<CodeTimeline> timeline_;
@@ -111,8 +119,10 @@ class CodeFollower {
   std::atomic<bool> is_stuck_ = false;
   std::atomic<bool> is_costly_ = false;
   std::atomic<bool> may_publish_ = false;
-  // `mutex_` guards all its calls but Add.
-  JitDumpSet jitdumps_;
+  // NoteJitDump sets each before it counts it. Reading the files takes `mutex_`.
+  std::array<std::unique_ptr<JitDumpSource>, kMaxJitDumps> jitdumps_;
+  std::atomic<size_t> jitdump_count_ = 0;
+  std::atomic<bool> has_too_many_jitdumps_ = false;
 
   mutable FairMutex mutex_;
   ProcessAccess access_;
@@ -126,6 +136,8 @@ class CodeFollower {
   // The inode of the perf map that was last offered for watching.
   ino_t offered_perf_map_ = 0;
   bool watches_perf_map_ = false;
+  size_t offered_jitdumps_ = 0;
+  bool watches_all_jitdumps_ = true;
 };
 
 }  // namespace profd

@@ -45,8 +45,7 @@ CodeFileReport JitDumpSource::Report() const {
           .unread_bytes = reader_.unread_bytes(),
           .dropped_regions = timeline_->dropped(),
           .refusal = reader_.refusal().empty() ? refusal_ : entry_.path + " " + reader_.refusal(),
-          .untimed = counts.untimed,
-          .ends_mid_record = reader_.is_mid_record()};
+          .untimed = counts.untimed};
 }
 
 }  // namespace profd

@@ -25,16 +25,7 @@ constexpr Duration kLongestSleep = std::chrono::hours(1);
 MapPoller::MapPoller()
     : wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
-      thread_([this] { Run(); }) {}
-
-MapPoller::~MapPoller() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  Wake();
-  thread_.join();
-}
+      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 void MapPoller::Add(std::shared_ptr<CodeFollower> follower) {
   const std::lock_guard lock(mutex_);
@@ -133,12 +124,13 @@ void MapPoller::PollDue(const std::vector<std::shared_ptr<CodeFollower>>& follow
   if (costly != nullptr) poll(costly);
 }
 
-void MapPoller::Run() {
+void MapPoller::Run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "profd-maps");
+  const std::stop_callback wake_to_stop(stop, [this] { Wake(); });
   WakeClock clock;
   MonoTime quiet_until;
   std::unique_lock lock(mutex_);
-  while (!stopping_) {
+  while (!stop.stop_requested()) {
     const std::vector<std::shared_ptr<CodeFollower>> followers = followers_;
     lock.unlock();
     PollDue(followers, quiet_until);

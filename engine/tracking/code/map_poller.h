@@ -18,7 +18,6 @@ namespace profd {
 class MapPoller {
  public:
   MapPoller();
-  ~MapPoller();
 
   // It is polled until it is done.
   void Add(std::shared_ptr<CodeFollower> follower);
@@ -26,7 +25,7 @@ class MapPoller {
   void Reconsider();
 
  private:
-  void Run();
+  void Run(const std::stop_token& stop);
   void PollDue(const std::vector<std::shared_ptr<CodeFollower>>& followers, MonoTime quiet_until);
   void Wake() const;
   // Returns a time until which no watched file was written to during the sleep.
@@ -45,8 +44,7 @@ class MapPoller {
   std::mutex mutex_;
   std::vector<std::shared_ptr<CodeFollower>> followers_;
   MonoTime sleeps_until_;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace profd

@@ -11,6 +11,7 @@ unit(
     name = "sdk_link",
     deps = [
         ":sdk_follower",
+        "//collector/tags:discovery",
         "//runtimes:instance",
     ],
 )
@@ -18,9 +19,9 @@ unit(
 unit(
     name = "sdk_follower",
     deps = [
+        "//collector/proc:namespaces",
         "//collector/tags:allocation_reader",
         "//collector/tags:code_reader",
-        "//collector/tags:discovery",
         "//collector/tags:tag_reader",
         "//profile/store:segment",
         "//symbolizer/jit:code_timeline",

@@ -53,12 +53,6 @@ RuntimeEvidence RuntimeView::Evidence() const {
   return all;
 }
 
-void RuntimeLink::Attach() {
-  view_.follower = std::make_shared<CodeFollower>(program_.OpenAccess(), started_, program_.code());
-  view_.follower->NoteExistingLines();
-  poller_.Add(view_.follower);
-}
-
 CodeFollower& RuntimeLink::StartFollower() {
   if (view_.follower == nullptr) {
     view_.follower =

@@ -33,7 +33,7 @@ class RuntimeLink {
       : program_(program), started_(started), poller_(poller), may_inject_(may_inject) {}
 
   // For a process that was running already.
-  void Attach();
+  void Attach() { StartFollower().NoteExistingLines(); }
   void InheritFrom(const RuntimeLink& parent);
   void Finish(bool program_ended);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "collector/proc/namespaces.h"
-#include "collector/tags/discovery.h"
 
 namespace profd {
 namespace {
@@ -17,13 +16,6 @@ static_assert(static_cast<int>(SdkCodeEvent::Tier::kStub) ==
               static_cast<int>(JitCode::Tier::kStub));
 
 }  // namespace
-
-absl::StatusOr<std::unique_ptr<SdkFollower>> SdkFollower::Start(
-    std::shared_ptr<const ProcDir> process, std::shared_ptr<CodeTimeline> timeline) {
-  ASSIGN_OR_RETURN(SdkSegment segment, FindSdkSegment(*process));
-  return std::unique_ptr<SdkFollower>(
-      new SdkFollower(std::move(process), std::move(segment), std::move(timeline)));
-}
 
 SdkFollower::SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segment,
                          std::shared_ptr<CodeTimeline> timeline)

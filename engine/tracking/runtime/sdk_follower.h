@@ -19,9 +19,8 @@ namespace profd {
 // that it published. Owned by the ingest thread.
 class SdkFollower {
  public:
-  // NOT_FOUND if the program does not use the SDK.
-  static absl::StatusOr<std::unique_ptr<SdkFollower>> Start(std::shared_ptr<const ProcDir> process,
-                                                            std::shared_ptr<CodeTimeline> timeline);
+  SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segment,
+              std::shared_ptr<CodeTimeline> timeline);
 
   // Takes in the code that came and went, and keeps the program logging. Call it every second.
   void Poll();
@@ -53,9 +52,6 @@ class SdkFollower {
     VirtualAddress end;
     uint64_t id;
   };
-
-  SdkFollower(std::shared_ptr<const ProcDir> process, SdkSegment segment,
-              std::shared_ptr<CodeTimeline> timeline);
 
   std::optional<pid_t> InnerTid(pid_t tid);
   void Apply(ThreadTags tags, SampleContext& context);

@@ -1,6 +1,7 @@
 #include "engine/tracking/runtime/sdk_link.h"
 
 #include "base/units.h"
+#include "collector/tags/discovery.h"
 
 namespace profd {
 namespace {
@@ -26,15 +27,17 @@ void SdkLink::Search() {
   backoff_ = std::min(2 * backoff_, kLongestBackoff);
   const ProcDir* dir = program_.OpenAccess().proc_dir();
   if (dir == nullptr) return;
-  auto follower = SdkFollower::Start(std::make_shared<const ProcDir>(*dir), program_.code());
-  if (absl::IsNotFound(follower.status())) {
+  absl::StatusOr<SdkSegment> segment = FindSdkSegment(*dir);
+  if (absl::IsNotFound(segment.status())) {
     // If it was expected, the program has gone. One that still runs later never had it.
     in_use_ &= was_expected;
     return;
   }
-  in_use_ = follower.ok();
-  refusal_ = follower.status();
-  if (follower.ok()) follower_ = *std::move(follower);
+  in_use_ = segment.ok();
+  refusal_ = segment.status();
+  if (!segment.ok()) return;
+  follower_ = std::make_unique<SdkFollower>(std::make_shared<const ProcDir>(*dir),
+                                            *std::move(segment), program_.code());
 }
 
 void SdkLink::Poll() {
