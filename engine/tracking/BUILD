@@ -56,14 +56,6 @@ unit(
 )
 
 unit(
-    name = "process_handle",
-    deps = [
-        "//collector:host",
-        "//collector/proc:process_access",
-    ],
-)
-
-unit(
     name = "target_facts",
     deps = [
         "//engine:process_group",
@@ -89,7 +81,7 @@ unit(
 unit(
     name = "thread_table",
     deps = [
-        ":process_handle",
         ":target_facts",
+        "//runtimes:instance",
     ],
 )

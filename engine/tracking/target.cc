@@ -26,8 +26,8 @@ Target::Target(TargetServices& services, std::shared_ptr<Quota> quota,
       identity_(parent != nullptr ? parent->identity_.AfterExec(facts_.key, facts_.pid, facts_.name,
                                                                 process.get())
                                   : Identity(services.host, facts_.key, *process)),
-      process_(services.host, facts_.pid, process->StartTime().value_or(services.clock.Now()),
-               {.process = process}),
+      started_(process->StartTime().value_or(services.clock.Now())),
+      access_{.process = process},
       code_(std::make_shared<CodeTimeline>()) {
   facts_.group = identity_.group();
   if (parent != nullptr) AddAncestor(parent->facts_);
@@ -45,7 +45,8 @@ Target::Target(const Target& origin, ProcessKey key, Identity identity,
              .group = identity.group(),
              .watched = {.from = start.time}},
       identity_(std::move(identity)),
-      process_(services_.host, start.pid, start.time, std::move(access)) {
+      started_(start.time),
+      access_(std::move(access)) {
   process_lease_.Set(1);
 }
 
@@ -59,7 +60,7 @@ absl::Status Target::StartWatching() {
 
 std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigin& child,
                                      bool over_budget) {
-  ProcessAccess access = process_.known();
+  ProcessAccess access = access_;
   access.process = nullptr;
   // The best guess for a child that is gone before it can be asked.
   access.inner_pid = access.inner_pid == facts_.pid ? child.pid : 0;
@@ -80,16 +81,16 @@ std::unique_ptr<Target> Target::Fork(const EventOrigin& parent, const EventOrigi
 
 std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool over_budget) {
   identity_.NoteReplacement(time);
-  const bool is_first_look = !process_.is_open();
+  const bool is_first_look = !is_open_;
   const Process* process = over_budget ? nullptr : OpenProcess();
   const ProcessKey key = services_.NewKey();
   Identity identity = identity_.AfterExec(key, facts_.pid, std::string(name), process);
   const bool starts_group = identity.group()->key != facts_.group->key;
   std::shared_ptr<Quota> quota = starts_group ? services_.quotas.Create(quota_.get()) : quota_;
   std::unique_ptr<Target> next(new Target(*this, key, std::move(identity), std::move(quota),
-                                          {facts_.pid, facts_.pid, time}, process_.known()));
+                                          {facts_.pid, facts_.pid, time}, access_));
   // A look that came after the exec has seen the new program.
-  if (is_first_look && process != nullptr) next->process_.MarkAsOpen();
+  next->is_open_ = is_first_look && process != nullptr;
   next->code_ = std::make_shared<CodeTimeline>();
   next->facts_.ancestors = facts_.ancestors;
   next->facts_.is_picked = facts_.is_picked;
@@ -110,7 +111,8 @@ void Target::End(TargetFacts::State state, MonoTime time) {
   mappings_.End(lives_on ? MonoTime::max() : time);
   process_lease_.Set(0);
   threads_.Clear();
-  process_.Close();
+  access_ = {};
+  is_open_ = true;
 }
 
 void Target::Map(const MapsEntry& entry, Moment when, bool over_budget) {
@@ -137,6 +139,22 @@ void Target::AddAncestor(const TargetFacts& parent) {
   line.push_back(parent.pid);
   line.insert(line.end(), parent.ancestors.begin(), parent.ancestors.end());
   if (line.size() > kMaxAncestors) line.erase(line.begin() + kMaxAncestors - 1, line.end() - 1);
+}
+
+const ProcessAccess& Target::OpenAccess() {
+  if (std::exchange(is_open_, true)) return access_;
+  if (access_.process == nullptr) {
+    const StallWatch watch;
+    std::shared_ptr<const Process> process = services_.host.OpenIfProcess(facts_.pid);
+    // One that started later has only taken over the id.
+    const MonoTime latest = started_ + std::chrono::milliseconds(1);
+    if (process != nullptr && process->StartTime().value_or(MonoTime::max()) <= latest) {
+      access_.process = std::move(process);
+    }
+    is_open_ = !watch.stalled();
+  }
+  access_.Refresh();
+  return access_;
 }
 
 absl::Status Target::RereadMappings() {
@@ -192,7 +210,7 @@ void Target::NoteSample(MonoTime time, bool ran_generated_code) {
 }
 
 TargetView Target::View() const {
-  TargetView view = {facts_, space(), code_, runtime_.View(), process_.known().process, started()};
+  TargetView view = {facts_, space(), code_, runtime_.View(), access_.process, started()};
   if (runtime_.has_exact_tags()) view.facts.tag_source = v1::TAG_SOURCE_VM;
   if (sdk_.in_use()) view.facts.tag_source = v1::TAG_SOURCE_SDK;
   const auto advice = std::back_inserter(view.facts.advice);

@@ -52,9 +52,10 @@ class Target final : private ProgramAccess {
   // Its family has turned out to descend from `parent`.
   void AddAncestor(const TargetFacts& parent);
 
-  // These read /proc. The first gives null once the process has gone.
-  const Process* OpenProcess() { return process_.Open().process.get(); }
-  const ProcessAccess& OpenAccess() override { return process_.Open(); }
+  // These read /proc. Most children exit before anything needs that, so the process is opened only
+  // at the first use. It is null once it has gone, and after a stall. A stall is tried again.
+  const Process* OpenProcess() { return OpenAccess().process.get(); }
+  const ProcessAccess& OpenAccess() override;
   // Empty if only privilege reaches it.
   std::optional<Owner> CheckOwner() { return identity_.CheckOwner(OpenProcess()); }
   absl::Status RereadMappings();
@@ -72,7 +73,8 @@ class Target final : private ProgramAccess {
 
   TargetFacts& facts() { return facts_; }
   const TargetFacts& facts() const { return facts_; }
-  MonoTime started() const { return process_.started(); }
+  // When this program began, which may be before it was watched.
+  MonoTime started() const { return started_; }
   const std::shared_ptr<Quota>& quota() const { return quota_; }
   // It passes on to the process's next program.
   const std::shared_ptr<CpuAccount>& cpu_account() const { return cpu_account_; }
@@ -100,10 +102,13 @@ class Target final : private ProgramAccess {
   QuotaLease process_lease_{quota_, Resource::kProcesses};
   TargetFacts facts_;
   Identity identity_;
-  ProcessHandle process_;
+  const MonoTime started_;
+  // Until it is open, what an earlier program knew. That stands in for what can no longer be read.
+  ProcessAccess access_;
+  bool is_open_ = false;
   std::shared_ptr<CpuAccount> cpu_account_;
-  ThreadTable threads_{process_, facts_};
-  MappingTracker mappings_{services_, quota_, process_, facts_};
+  ThreadTable threads_{*this, facts_};
+  MappingTracker mappings_{services_, quota_, *this, facts_};
   std::shared_ptr<CodeTimeline> code_;
   RuntimeLink runtime_{*this, started(), services_.code_maps, services_.may_inject};
   SdkLink sdk_{*this, services_.clock, facts_.watched.from};

@@ -2,8 +2,8 @@
 
 #include <absl/container/node_hash_map.h>
 
-#include "engine/tracking/process_handle.h"
 #include "engine/tracking/target_facts.h"
+#include "runtimes/instance.h"
 
 namespace profd {
 
@@ -11,7 +11,7 @@ namespace profd {
 class ThreadTable {
  public:
   // Both must outlive it. The name in `facts` follows that of the first thread.
-  ThreadTable(ProcessHandle& process, TargetFacts& facts) : process_(process), facts_(facts) {}
+  ThreadTable(ProgramAccess& program, TargetFacts& facts) : program_(program), facts_(facts) {}
 
   void SetName(pid_t tid, std::string_view name) {
     // Past this all are forgotten, and their names are read again as they are needed.
@@ -24,7 +24,7 @@ class ThreadTable {
   // The caller brings it up to date. A new thread's name is read from /proc.
   SampleContext& FindOrRead(pid_t tid) {
     if (const auto known = contexts_.find(tid); known != contexts_.end()) return known->second;
-    const Process* process = process_.Open().process.get();
+    const Process* process = program_.OpenAccess().process.get();
     const std::string name = process != nullptr ? process->ThreadName(tid) : "";
     SetName(tid, name.empty() ? std::string(facts_.name) : name);
     return contexts_.at(tid);
@@ -41,7 +41,7 @@ class ThreadTable {
   void Clear() { contexts_ = {}; }
 
  private:
-  ProcessHandle& process_;
+  ProgramAccess& program_;
   TargetFacts& facts_;
   absl::node_hash_map<pid_t, SampleContext> contexts_;
 };

@@ -37,7 +37,6 @@ unit(
         "//collector/perf:refusal",
         "//collector/tags:discovery",
         "//engine/quota:charge_scope",
-        "//engine/tracking:process_handle",
         "//engine/tracking:target_facts",
         "//engine/tracking:target_services",
     ],

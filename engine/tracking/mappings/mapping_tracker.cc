@@ -34,7 +34,8 @@ Mapping MappingTracker::Load(const MapsEntry& entry, Moment when, bool over_budg
                       : quota_->HasRoom(Resource::kFiles) ? Reach::kAnyFile
                                                           : Reach::kOpenFiles;
   LoadedMapping loaded = services_.mappings.Load(
-      entry, when.latest, [this]() -> const ProcessAccess& { return process_.Open(); }, reach);
+      entry, when.latest, [this]() -> const ProcessAccess& { return program_.OpenAccess(); },
+      reach);
   if (!loaded.opened.expired()) quota_->AddFile(loaded.opened);
   if (loaded.file != nullptr) files_.Add(std::move(loaded.file));
   has_vdso_ |= entry.path == kVdsoPath;
@@ -74,10 +75,10 @@ void MappingTracker::Add(Mapping mapping, Moment when) {
 
 absl::StatusOr<std::vector<MapsEntry>> MappingTracker::ReadList() {
   const ChargeScope charge(quota_, Work::kEvents);
-  const Process* process = process_.Open().process.get();
+  const StallWatch watch;
+  const Process* process = program_.OpenAccess().process.get();
   if (process == nullptr) {
-    return process_.is_open() ? absl::NotFoundError("the process has exited")
-                              : Stalled("the process");
+    return watch.stalled() ? Stalled("the process") : absl::NotFoundError("the process has exited");
   }
   absl::StatusOr<std::vector<MapsEntry>> entries = process->Maps();
   if (absl::IsPermissionDenied(entries.status())) return TargetRefusal(*process, EACCES);
@@ -134,7 +135,7 @@ void MappingTracker::ReviewFiles(Duration cpu_time) {
     return;
   }
   const ChargeScope charge(quota_, Work::kEvents);
-  if (const ProcDir* dir = process_.Open().proc_dir()) {
+  if (const ProcDir* dir = program_.OpenAccess().proc_dir()) {
     files_.Review(*dir, cpu_time, services_.exit_alarm);
   }
 }

@@ -3,9 +3,9 @@
 #include <absl/functional/function_ref.h>
 
 #include "engine/tracking/mappings/held_files.h"
-#include "engine/tracking/process_handle.h"
 #include "engine/tracking/target_facts.h"
 #include "engine/tracking/target_services.h"
+#include "runtimes/instance.h"
 #include "symbolizer/stale_mappings.h"
 
 namespace profd {
@@ -15,9 +15,9 @@ namespace profd {
 class MappingTracker {
  public:
   // All but `quota` must outlive it. Its problems go into the advice of `facts`.
-  MappingTracker(TargetServices& services, std::shared_ptr<Quota> quota, ProcessHandle& process,
+  MappingTracker(TargetServices& services, std::shared_ptr<Quota> quota, ProgramAccess& program,
                  TargetFacts& facts)
-      : services_(services), quota_(std::move(quota)), process_(process), facts_(facts) {}
+      : services_(services), quota_(std::move(quota)), program_(program), facts_(facts) {}
 
   // What is done `over_budget` opens no file, and leaves the rest to a repair.
   void InheritFrom(const MappingTracker& parent, bool over_budget);
@@ -58,7 +58,7 @@ class MappingTracker {
   TargetServices& services_;
   const std::shared_ptr<Quota> quota_;
   QuotaLease lease_{quota_, Resource::kMappingBytes};
-  ProcessHandle& process_;
+  ProgramAccess& program_;
   TargetFacts& facts_;
   AddressSpace space_;
   HeldFiles files_;
