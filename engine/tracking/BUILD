@@ -22,7 +22,6 @@ unit(
     name = "target_table",
     deps = [
         ":exit_watch",
-        ":refused_children",
         ":repairs",
         ":target_observer",
         "//engine/record:recorder",
@@ -40,49 +39,28 @@ unit(
 unit(
     name = "exit_watch",
     precompiled = False,
-    deps = [
-        ":retry_schedule",
-        ":target",
-    ],
+    deps = [":target"],
 )
 
 unit(
     name = "repairs",
-    deps = [
-        ":retry_schedule",
-        ":target",
-    ],
-)
-
-unit(
-    name = "retry_schedule",
-    deps = ["//base:base"],
-)
-
-unit(
-    name = "refused_children",
-    deps = [
-        "//engine/quota",
-        "//collector:sampler",
-    ],
+    deps = [":target"],
 )
 
 unit(
     name = "process_tree",
-    deps = [":target_table"],
-)
-
-unit(
-    name = "process_handle",
     deps = [
-        "//collector:host",
-        "//collector/proc:process_access",
+        ":target_table",
+        "//engine:caller",
     ],
 )
 
 unit(
     name = "target_facts",
-    deps = ["//engine:process_group"],
+    deps = [
+        "//engine:process_group",
+        "//proto:profile",
+    ],
 )
 
 unit(
@@ -103,7 +81,7 @@ unit(
 unit(
     name = "thread_table",
     deps = [
-        ":process_handle",
         ":target_facts",
+        "//runtimes:instance",
     ],
 )
