@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -66,12 +67,15 @@ class Helpers {
     if (helper == nullptr) return std::nullopt;
     helper->call = std::move(call);
     helper->state = Helper::State::kAsked;
+    helper->has_returned = false;
     lock.unlock();
     helper->asked.notify_one();
     lock.lock();
     const auto is_done = [&] { return helper->state == Helper::State::kIdle; };
     for (Duration wait = limit; !helper->done.wait_for(lock, wait, is_done); wait = kWaitForACpu) {
       if (helper->state != Helper::State::kCalling || IsRunnable(helper->tid)) continue;
+      // It may be asleep only on the lock that this thread holds.
+      if (helper->has_returned) continue;
       helper->left_behind_for = io_key;
       left_behind_.insert(io_key);
       return std::nullopt;
@@ -103,6 +107,7 @@ class Helpers {
     enum class State { kIdle, kAsked, kCalling, kDismissed };
 
     State state = State::kIdle;
+    std::atomic<bool> has_returned = false;
     std::function<void()> call;
     std::condition_variable asked;
     std::condition_variable done;
@@ -144,6 +149,7 @@ class Helpers {
       std::function<void()> call = std::exchange(helper.call, nullptr);
       lock.unlock();
       const Duration taken = TimeTaken(std::exchange(call, nullptr), cpu_so_far);
+      helper.has_returned = true;
       lock.lock();
       if (helper.left_behind_for) {
         left_behind_.erase(left_behind_.find(*helper.left_behind_for));

@@ -97,12 +97,9 @@ TEST_F(IoDeadlineTest, ACallThatComputesIsWaitedFor) {
     const Duration end = CpuTime() + 30ms;
     while (CpuTime() < end) continue;
   };
-  // A page fault may put any call to sleep, so one attempt in several must do.
-  bool has_returned = false;
-  for (pid_t attempt = 1; attempt <= 5 && !has_returned; ++attempt) {
-    has_returned = IoDeadline(IoKey::OfProcess(attempt), 1ms).Run(compute);
-  }
-  EXPECT_TRUE(has_returned);
+  // The first call takes the page faults, which could put the second to sleep.
+  ASSERT_TRUE(IoDeadline(io_key_, IoDeadline::kUsual).Run(compute));
+  EXPECT_TRUE(IoDeadline(io_key_, 1ms).Run(compute));
 }
 
 TEST_F(IoDeadlineTest, ScopesNest) {
