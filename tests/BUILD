@@ -7,7 +7,9 @@ load("//tools:rules.bzl", "cc_test")
     data = ["//tests/programs"],
     deps = [
         "//collector/proc:proc_dir",
+        "//tests/support:sampled",
         "//tests/support:samplers",
+        "//tests/support:steal_meter",
     ],
 ) for name in [
     "api_test",
@@ -31,7 +33,10 @@ cc_test(
         "//tests/programs",
         "//tests/programs:goroutines_pie",
     ],
-    deps = ["//tests/support:samplers"],
+    deps = [
+        "//tests/support:sampled",
+        "//tests/support:samplers",
+    ],
 )
 
 cc_test(

@@ -4,6 +4,7 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/rpc_client.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -36,10 +37,10 @@ TEST_F(ApiTest, ReflectionDescribesTheService) {
 }
 
 TEST_F(ApiTest, AProfileHasTimedSamplesAndAllFourTries) {
-  RunAttached("named_a");
+  RunAttached("named_a", {}, kDenseSampling);
   const v1::Profile profile = FetchMessage();
   const uint64_t count = profile.header().sample_count();
-  EXPECT_GE(count, 150);
+  EXPECT_GE(count, 150 * kDenseSamplesPerMs);
   EXPECT_EQ(profile.samples().time_ns_size(), count);
   EXPECT_TRUE(std::ranges::is_sorted(profile.samples().time_ns()));
   for (const v1::Trie& trie :
@@ -97,7 +98,8 @@ TEST_F(ApiTest, AFieldThatWouldDoNothingIsRefusedByName) {
 }
 
 class CompilerTest : public BothEventsTest {};
-WITH_BOTH_EVENTS(CompilerTest);
+// stacks/whole_stacks_test has the compiler under per-CPU events.
+WITH_EVENTS(CompilerTest, "PerThread");
 
 // Debian's cc1plus is stripped, has no frame pointers, and recurses deeply.
 TEST_P(CompilerTest, StacksAreCompleteOrCutByALimitAndALargeProfileComesInParts) {

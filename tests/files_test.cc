@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -19,7 +20,7 @@ class FilesTest : public BothEventsTest {
       installed.push_back(Install("tests/programs/" + library));
     }
     Subprocess& host = StartProgram("host", installed);
-    AttachTo(host);
+    AttachTo(host, kDenseSampling);
     host.Tell();
     host.Await("unloaded");
     return host;
@@ -27,7 +28,10 @@ class FilesTest : public BothEventsTest {
 };
 WITH_BOTH_EVENTS(FilesTest);
 
-TEST_P(FilesTest, EveryLinkerGivesTheSameStacks) {
+using FilesPerThreadTest = FilesTest;
+WITH_EVENTS(FilesPerThreadTest, "PerThread");
+
+TEST_P(FilesPerThreadTest, EveryLinkerGivesTheSameStacks) {
   StartDaemon();
   Argv names = {"named_static"};
   for (const std::string linker : {"bfd", "gold", "lld", "mold"}) {
@@ -79,8 +83,8 @@ TEST_P(FilesTest, LibrariesAtOneAddressShareItByTime) {
   ASSERT_EQ(first_address, second_address);
 
   const Folded profile = Fetch();
-  EXPECT_NEAR(profile.PercentWith("main;run;in_a"), 50, 7.5) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;run;in_b"), 50, 7.5) << profile;
+  EXPECT_TRUE(HasShare(profile, "main;run;in_a", 50));
+  EXPECT_TRUE(HasShare(profile, "main;run;in_b", 50));
 
   // One was overwritten, and the other only unloaded.
   const v1::Profile message = FetchMessage();
@@ -100,7 +104,7 @@ TEST_P(FilesTest, LibrariesAtOneAddressShareItByTime) {
   EXPECT_STREQ(table_of("Native"), "tag");
 }
 
-TEST_P(FilesTest, AStrippedFunctionIsNotNamedAfterItsNeighbour) {
+TEST_P(FilesPerThreadTest, AStrippedFunctionIsNotNamedAfterItsNeighbour) {
   const std::string symbols = OutputOf({"nm", "tests/programs/libunstripped.so"});
   std::ostringstream name;
   name << "libstripped.so+0x" << std::hex
@@ -114,7 +118,8 @@ TEST_P(FilesTest, AStrippedFunctionIsNotNamedAfterItsNeighbour) {
 TEST_P(FilesTest, AProgramThatCameAndWentUnseenIsNamedOrUnknown) {
   const std::string program = Install("tests/programs/named_a");
   Subprocess& shell = StartReady({"sh", "-c", "echo ready; read go; " + program + " now"});
-  const Subprocess& daemon = AttachTo(shell, {"--period=10ms"});
+  // With a short copy, the ring holds all its samples.
+  const Subprocess& daemon = AttachTo(shell, {"--stack-copy=2K"});
   daemon.Signal(SIGSTOP);
   shell.Tell();
   shell.Wait();
@@ -122,7 +127,7 @@ TEST_P(FilesTest, AProgramThatCameAndWentUnseenIsNamedOrUnknown) {
   Install("tests/programs/named_b", "named_a");
   daemon.Signal(SIGCONT);
   const Folded profile = Fetch();
-  EXPECT_GE(profile.With("[named_a]").total(), 15) << profile;
+  EXPECT_GE(profile.With("[named_a]").total(), 200 - CountTolerance(200)) << profile;
   EXPECT_EQ(profile.With("in_b").total(), 0) << profile;
 }
 

@@ -8,11 +8,16 @@
 #include "base/io/file.h"
 #include "collector/proc/proc_dir.h"
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
+#include "tests/support/steal_meter.h"
 
 namespace profd::testing {
 namespace {
 
 using ::testing::HasSubstr;
+
+// Each function of these programs runs for 200 ms.
+constexpr int kSamplesEach = 200 * kDenseSamplesPerMs;
 
 double CpuMilliseconds(pid_t pid) { return 1000 * CpuSecondsOf(pid); }
 
@@ -28,10 +33,10 @@ void Stop(const Subprocess& process) {
 class LifecycleTest : public BothEventsTest {
  protected:
   void ExpectNamesToChangeAtExec(const std::string& how) {
-    RunAttached("named_a", {how, Install("tests/programs/named_b")});
+    RunAttached("named_a", {how, Install("tests/programs/named_b")}, kDenseSampling);
     const Folded profile = Fetch();
-    EXPECT_NEAR(profile.PercentWith("main;in_a"), 50, 7.5) << profile;
-    EXPECT_NEAR(profile.PercentWith("main;in_b"), 50, 7.5) << profile;
+    EXPECT_TRUE(HasShare(profile, "main;in_a", 50));
+    EXPECT_TRUE(HasShare(profile, "main;in_b", 50));
 
     const v1::Profile message = FetchMessage();
     std::string order;
@@ -45,32 +50,36 @@ class LifecycleTest : public BothEventsTest {
 };
 WITH_BOTH_EVENTS(LifecycleTest);
 
+using LifecyclePerThreadTest = LifecycleTest;
+WITH_EVENTS(LifecyclePerThreadTest, "PerThread");
+
 TEST_P(LifecycleTest, ThreadsFromBeforeAndAfterTheAttachAreSampled) {
-  RunAttached("family", {"threads"});
+  RunAttached("family", {"threads"}, kDenseSampling);
   for (const char* thread : {"before", "after"}) {
     const Folded profile = Fetch({"--thread", thread});
-    EXPECT_NEAR(profile.Complete().With("worker").total(), 200, 40) << thread << profile;
+    EXPECT_TRUE(IsNearCount(profile.Complete().With("worker").total(), kSamplesEach))
+        << thread << profile;
   }
 }
 
 TEST_P(LifecycleTest, AForkedChildIsNamedFromItsParentsMappingsUnderItsOwnPid) {
-  const Subprocess& parent = RunAttached("family", {"fork"});
+  const Subprocess& parent = RunAttached("family", {"fork"}, kDenseSampling);
   const Folded of_child = Fetch({"--pid", parent.Await("child ")});
   EXPECT_GE(of_child.PercentWith("in_child"), 95) << of_child;
-  EXPECT_NEAR(of_child.Complete().total(), 200, 40);
+  EXPECT_TRUE(IsNearCount(of_child.Complete().total(), kSamplesEach));
   const Folded of_parent = Fetch({"--pid", PidOf(parent), "--no-children"});
   EXPECT_GE(of_parent.PercentWith("in_parent"), 95) << of_parent;
 }
 
 TEST_P(LifecycleTest, NoChildrenLeavesForksOut) {
-  RunAttached("family", {"fork"}, {"--no-children"});
-  EXPECT_GE(Fetch().With("in_parent").total(), 150);
+  RunAttached("family", {"fork"}, kDenseSampling + Argv{"--no-children"});
+  EXPECT_TRUE(IsNearCount(Fetch().With("in_parent").total(), kSamplesEach));
   EXPECT_EQ(Fetch().With("in_child").total(), 0);
 }
 
 TEST_P(LifecycleTest, NoChildrenStillFollowsThreads) {
-  RunAttached("family", {"threads"}, {"--no-children"});
-  EXPECT_GE(Fetch({"--thread=after"}).total(), 150);
+  RunAttached("family", {"threads"}, kDenseSampling + Argv{"--no-children"});
+  EXPECT_TRUE(IsNearCount(Fetch({"--thread=after"}).total(), kSamplesEach));
 }
 
 TEST_P(LifecycleTest, NamesChangeAtExec) { ExpectNamesToChangeAtExec("exec"); }
@@ -83,22 +92,18 @@ TEST_P(LifecycleTest, SampledAndUnsampledTimeAddUpWhenThreadsChurnDuringTheAttac
   const Subprocess& program = StartProgram("family", {"churn"});
   AttachTo(program, {"--stack-copy=4K"});
   Stop(program);
-  // The events also count interrupts and stolen time, which come and go. A thread that was missed
-  // or doubled would be so in every window.
-  double unsampled_ms = 0;
-  WaitUntil("a window that adds up to within 5%", [&] {
-    Ctl({"clear"});
-    const double start_ms = CpuMilliseconds(program.pid());
-    program.Signal(SIGCONT);
-    WaitUntil("CPU time", [&] { return CpuMilliseconds(program.pid()) > start_ms + 2000; });
-    Stop(program);
-    const double cpu_ms = CpuMilliseconds(program.pid()) - start_ms;
-    const v1::Header header = FetchMessage().header();
-    unsampled_ms = header.losses().unsampled_ns() / 1e6;
-    const double counted_ms = header.sample_count() + unsampled_ms;
-    std::cout << counted_ms << " ms counted of " << cpu_ms << '\n';
-    return std::abs(counted_ms - cpu_ms) <= 0.05 * cpu_ms;
-  });
+  Ctl({"clear"});
+  const StealMeter meter;
+  const double start_ms = CpuMilliseconds(program.pid());
+  program.Signal(SIGCONT);
+  WaitUntil("CPU time", [&] { return CpuMilliseconds(program.pid()) > start_ms + 2000; });
+  Stop(program);
+  const double cpu_ms = CpuMilliseconds(program.pid()) - start_ms;
+  const v1::Header header = FetchMessage().header();
+  const double unsampled_ms = header.losses().unsampled_ns() / 1e6;
+  // A thread that was missed or doubled would make 11%. Nine threads hold the CPUs at most ticks,
+  // which leaves little to chance. But the events also count interrupts and stolen time.
+  EXPECT_NEAR(header.sample_count() + unsampled_ms, cpu_ms, 0.05 * cpu_ms + meter.TakenMs());
   if (per_cpu()) {
     EXPECT_EQ(unsampled_ms, 0);
     EXPECT_GT(Fetch().With("chain_link").total(), 0);
@@ -107,24 +112,26 @@ TEST_P(LifecycleTest, SampledAndUnsampledTimeAddUpWhenThreadsChurnDuringTheAttac
   }
 }
 
-TEST_P(LifecycleTest, AThreadIdStandsForItsProcess) {
+TEST_P(LifecyclePerThreadTest, AThreadIdStandsForItsProcess) {
   Subprocess& program = StartProgram("family", {"threads"});
   const pid_t thread = ProcDir::Open(program.pid())->Threads().back();
   ASSERT_NE(thread, program.pid());
-  StartDaemon({"--pid", std::to_string(thread)});
+  StartDaemon(kDenseSampling + Argv{"--pid", std::to_string(thread)});
   program.Tell();
   program.Wait();
   EXPECT_EQ(Status().targets(0).pid(), program.pid());
-  EXPECT_GE(Fetch({"--thread=after"}).total(), 150);
+  EXPECT_TRUE(IsNearCount(Fetch({"--thread=after"}).total(), kSamplesEach));
 }
 
 TEST_P(LifecycleTest, AProcessOutlivesItsFirstThread) {
-  RunAttached("family", {"orphan"});
-  EXPECT_GE(Fetch().With("survivor;early_worker;worker").Complete().total(), 150) << Fetch();
+  RunAttached("family", {"orphan"}, kDenseSampling);
+  EXPECT_TRUE(
+      IsNearCount(Fetch().With("survivor;early_worker;worker").Complete().total(), kSamplesEach))
+      << Fetch();
   EXPECT_EQ(Status().targets(0).state(), v1::Target::EXITED);
 }
 
-TEST_P(LifecycleTest, ACrashEndsAWaitingFetchWithTheSamplesSoFar) {
+TEST_P(LifecyclePerThreadTest, ACrashEndsAWaitingFetchWithTheSamplesSoFar) {
   Subprocess& program = StartProgram("split", {"1e9"});
   AttachTo(program, {"-o", scratch_.PathOf("end.folded")});
   Subprocess& fetch = Spawn(Profctl({"fetch", "--format=folded", "--duration=1h"}));
@@ -144,7 +151,7 @@ TEST_P(LifecycleTest, ACommandIsProfiledFromItsStartAndKeepsItsStatus) {
   EXPECT_EQ(outcome.status, 7);
   EXPECT_EQ(outcome.out, "done\n");
   const Folded profile(ReadFile(output).value());
-  EXPECT_NEAR(profile.With("main;in_a").total(), 200, 40) << profile;
+  EXPECT_TRUE(IsNearCount(profile.With("main;in_a").total(), 200)) << profile;
   EXPECT_EQ(profile.With("profd::*").total(), 0) << profile;
   EXPECT_NE(access(socket_.c_str(), F_OK), 0) << "the socket was left behind";
 }

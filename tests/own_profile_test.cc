@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/io/file.h"
+#include "tests/support/sampled.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -58,17 +59,17 @@ TEST_P(OneShotTest, ItPrintsThatLongAWindowAndLeavesTheTargetRunning) {
 TEST_F(OwnProfileTest, TheEndOfAllTargetsCutsItShortAndADaemonLosesNothing) {
   Subprocess& a = StartProgram("named_a");
   Subprocess& b = StartProgram("named_b");
-  AttachTo(a);
-  Subprocess& profd = Watch(PidOf(a) + "\n" + PidOf(b) + "\n");
+  AttachTo(a, kDenseSampling);
+  Subprocess& profd = Watch(PidOf(a) + "\n" + PidOf(b) + "\n", kDenseSampling);
   for (Subprocess* target : {&a, &b}) {
     target->Tell();
     target->Wait();
   }
   // Each burns 200 ms.
   const Folded both = ResultOf(profd);
-  EXPECT_NEAR(both.With("in_a").total(), 200, 50);
-  EXPECT_NEAR(both.With("in_b").total(), 200, 50);
-  EXPECT_NEAR(Fetch().With("in_a").total(), 200, 50);
+  EXPECT_TRUE(IsNearCount(both.With("in_a").total(), 200 * kDenseSamplesPerMs));
+  EXPECT_TRUE(IsNearCount(both.With("in_b").total(), 200 * kDenseSamplesPerMs));
+  EXPECT_TRUE(IsNearCount(Fetch().With("in_a").total(), 200 * kDenseSamplesPerMs));
   EXPECT_EQ(Status().targets_size(), 1);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -51,6 +52,9 @@ class PerfMapTest : public BothEventsTest {
 };
 WITH_BOTH_EVENTS(PerfMapTest);
 
+using PerfMapPerThreadTest = PerfMapTest;
+WITH_EVENTS(PerfMapPerThreadTest, "PerThread");
+
 TEST_P(PerfMapTest, EveryInstructionOfGeneratedCodeHasItsCaller) {
   StartJit();
   Append(WholeMap());
@@ -64,7 +68,7 @@ TEST_P(PerfMapTest, EveryInstructionOfGeneratedCodeHasItsCaller) {
   EXPECT_GE(profile.Without("Kernel").PercentWith("Managed;_start"), 80) << profile;
 }
 
-TEST_P(PerfMapTest, GoodLinesAreUsedAndBadOnesCounted) {
+TEST_P(PerfMapPerThreadTest, GoodLinesAreUsedAndBadOnesCounted) {
   StartJit();
   AttachTo(*jit_);
   Append(absl::StrFormat("0x%X 0x40 first; \"quoted\" \x1b[2J\r\n\n", a_));
@@ -87,7 +91,7 @@ TEST_P(PerfMapTest, GoodLinesAreUsedAndBadOnesCounted) {
   EXPECT_THAT(OutputOf({"node", "-p", names, json}), HasSubstr("first; \"quoted\" \x1b[2J"));
 }
 
-TEST_P(PerfMapTest, ALineWrittenInTwoHalvesGivesTheWholeName) {
+TEST_P(PerfMapPerThreadTest, ALineWrittenInTwoHalvesGivesTheWholeName) {
   StartJit();
   AttachTo(*jit_);
   Append(absl::StrFormat("%x 40 first_half", a_));
@@ -100,15 +104,15 @@ TEST_P(PerfMapTest, ALineWrittenInTwoHalvesGivesTheWholeName) {
 TEST_P(PerfMapTest, AReusedAddressKeepsEachOwnersSamples) {
   StartJit();
   Append(absl::StrFormat("%x 40 overwritten_before_the_attach\n", a_) + WholeMap());
-  AttachTo(*jit_);
+  AttachTo(*jit_, kDenseSampling);
   RunJit();
   Status();
   Append(absl::StrFormat("%x 40 new_a\n", a_));
   Status();
   RunJit();
   const Folded profile = Fetch();
-  EXPECT_NEAR(profile.PercentWith("enter;a;b"), 50, 7.5) << profile;
-  EXPECT_NEAR(profile.PercentWith("enter;new_a;b"), 50, 7.5) << profile;
+  EXPECT_TRUE(HasShare(profile, "enter;a;b", 50));
+  EXPECT_TRUE(HasShare(profile, "enter;new_a;b", 50));
 }
 
 TEST_P(PerfMapTest, CodeThatWasReplacedWhileProfdWasStoppedGetsNoLaterSample) {
@@ -128,7 +132,7 @@ TEST_P(PerfMapTest, CodeThatWasReplacedWhileProfdWasStoppedGetsNoLaterSample) {
   EXPECT_EQ(profile.With("a").total(), 0) << profile;
 }
 
-TEST_P(PerfMapTest, UnnamedCodeIsCollectedAndTheProfileSaysWhatToDo) {
+TEST_P(PerfMapPerThreadTest, UnnamedCodeIsCollectedAndTheProfileSaysWhatToDo) {
   StartJit();
   AttachTo(*jit_);
   RunJit();
@@ -138,7 +142,7 @@ TEST_P(PerfMapTest, UnnamedCodeIsCollectedAndTheProfileSaysWhatToDo) {
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("--perf-basic-prof"));
 }
 
-TEST_P(PerfMapTest, AMapFromAnEarlierProcessIsNotUsed) {
+TEST_P(PerfMapPerThreadTest, AMapFromAnEarlierProcessIsNotUsed) {
   StartJit();
   Append(WholeMap());
   OutputOf({"touch", "--date=1 hour ago", path_});
@@ -165,7 +169,7 @@ TEST_P(PerfMapTest, AThirdUsersMapIsNotUsed) {
   ExpectRefusal("user 4242");
 }
 
-TEST_P(PerfMapTest, MillionsOfLinesOverFewAddressesGiveCurrentNamesInBoundedMemory) {
+TEST_P(PerfMapPerThreadTest, MillionsOfLinesOverFewAddressesGiveCurrentNamesInBoundedMemory) {
   StartJit();
   AttachTo(*jit_);
   const uint64_t resident = Status().resident_bytes();
@@ -183,7 +187,7 @@ TEST_P(PerfMapTest, MillionsOfLinesOverFewAddressesGiveCurrentNamesInBoundedMemo
   EXPECT_LT(Status().resident_bytes(), resident + (24 << 20));
 }
 
-TEST_P(PerfMapTest, ALaterMappingOverPublishedCodeLeavesItsName) {
+TEST_P(PerfMapPerThreadTest, ALaterMappingOverPublishedCodeLeavesItsName) {
   StartJit();
   AttachTo(*jit_);
   Append(WholeMap());

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -14,22 +15,25 @@ using ::testing::HasSubstr;
 
 class SamplingTest : public BothEventsTest {
  protected:
-  Subprocess& StartEndlessSplit(const Argv& daemon_arguments = {}) {
+  Subprocess& StartEndlessSplit() {
     Subprocess& program = StartProgram("split", {"1e9"});
-    AttachTo(program, daemon_arguments);
+    AttachTo(program);
     program.Tell();
     return program;
   }
 };
 WITH_BOTH_EVENTS(SamplingTest);
 
+using SamplingPerThreadTest = SamplingTest;
+WITH_EVENTS(SamplingPerThreadTest, "PerThread");
+
 TEST_P(SamplingTest, MeasuresAKnownSplitWithoutFramePointers) {
-  const double cpu_ms = 1000 * RunAttached("split", {"1500"}).Wait().cpu_seconds;
+  const double cpu_ms = 1000 * RunAttached("split", {"1500"}, kDenseSampling).Wait().cpu_seconds;
   const Folded profile = Fetch();
-  EXPECT_NEAR(profile.total(), cpu_ms, 0.1 * cpu_ms);
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;sixty"), 60, 3) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;thirty"), 30, 3) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;ten"), 10, 3) << profile;
+  EXPECT_TRUE(IsNearCount(profile.total(), kDenseSamplesPerMs * cpu_ms, /*allowance=*/0.035));
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;sixty", 60));
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;thirty", 30));
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;ten", 10));
   EXPECT_GE(profile.PercentWith("_start;*;*;main"), 99) << profile;
   // The rest is the kernel's, switching between this and whatever else runs.
   EXPECT_GE(profile.PercentWith("Native"), 80) << profile;
@@ -37,12 +41,13 @@ TEST_P(SamplingTest, MeasuresAKnownSplitWithoutFramePointers) {
 }
 
 TEST_P(SamplingTest, SystemTimeIsTaggedKernelOrReportedAsUnsampled) {
-  RunAttached("stacks", {"call_kernel"});
+  RunAttached("stacks", {"call_kernel"}, kDenseSampling);
   const v1::GetStatusResponse status = Status();
   if (status.samples_kernel()) {
     const Folded profile = Fetch();
     EXPECT_GE(profile.With("main;call_kernel;syscall").PercentWith("Kernel"), 95) << profile;
-    EXPECT_GE(profile.total(), 250);
+    constexpr int kExpected = 300 * kDenseSamplesPerMs;
+    EXPECT_GE(profile.total(), kExpected - CountTolerance(kExpected));
   } else {
     EXPECT_GE(status.losses().unsampled_ns(), 250e6);
     EXPECT_GE(FetchMessage().header().losses().unsampled_ns(), 250e6);
@@ -70,7 +75,7 @@ TEST_P(SamplingTest, SamplesLostToAFullRingAreCountedEvenIfNoneFollows) {
 
   const v1::Header header = FetchMessage().header();
   EXPECT_GE(header.losses().ring_full(), 200);
-  EXPECT_NEAR(header.sample_count() + header.losses().ring_full(), 4 * cpu_ms, 0.4 * cpu_ms);
+  EXPECT_TRUE(IsNearCount(header.sample_count() + header.losses().ring_full(), 4 * cpu_ms));
   EXPECT_EQ(header.losses().unexplained(), 0);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("fell behind"));
 }
@@ -103,35 +108,6 @@ TEST_F(ProfdTest, AnOldWaitKeepsNoLaterChildInMemory) {
   WaitUntil("the children to be forgotten", [&] { return Status().targets_size() < 10; });
 }
 
-TEST_P(SamplingTest, TheOldestSamplesLeaveAFullBuffer) {
-  StartEndlessSplit({"--buffer=64K", "--period=100us", "--stack-copy=2K"});
-  WaitUntil("samples to age out", [&] { return Status().losses().aged_out() > 1000; });
-  const v1::GetStatusResponse status = Status();
-  EXPECT_LE(status.stored_bytes(), 64 * 1024);
-  EXPECT_GE(status.samples_stored(), 1000);
-  EXPECT_EQ(status.targets(0).samples(), status.samples_stored() + status.losses().aged_out());
-  EXPECT_GT(FetchMessage().header().losses().aged_out(), 1000);
-  EXPECT_GE(Fetch().PercentWith("main;round_of_work"), 98);
-}
-
-TEST_P(SamplingTest, WindowsSelectByTime) {
-  StartEndlessSplit();
-  AwaitSamples(400);
-  v1::FetchRequest request;
-  request.set_duration_ns(200'000'000);
-  const uint64_t asked = FetchMessage().header().end_ns();
-  const v1::Profile next = FetchMessage(request);
-  EXPECT_GE(next.header().start_ns(), asked);
-  EXPECT_EQ(next.header().end_ns() - next.header().start_ns(), 200'000'000);
-  ASSERT_GT(next.samples().time_ns_size(), 0);
-  EXPECT_GE(next.samples().time_ns(0), next.header().start_ns());
-  EXPECT_LT(*next.samples().time_ns().rbegin(), next.header().end_ns());
-
-  EXPECT_LE(Fetch({"--last", "100ms"}).total(), 105);
-  EXPECT_LE(Fetch({"--duration", "100ms"}).total(), 105);
-  EXPECT_GE(Fetch({"--last", "1h"}).total(), 400);
-}
-
 TEST_P(SamplingTest, DetachKeepsSamplesAndClearDropsThem) {
   const std::string pid = PidOf(StartEndlessSplit());
   AwaitSamples(50);
@@ -145,7 +121,7 @@ TEST_P(SamplingTest, DetachKeepsSamplesAndClearDropsThem) {
   Ctl({"attach", PidOf(other)});
   other.Tell();
   other.Wait();
-  EXPECT_GE(Fetch().With("in_a").total(), 150);
+  EXPECT_GE(Fetch().With("in_a").total(), 200 - CountTolerance(200));
   EXPECT_EQ(Fetch().With("round_of_work").total(), kept);
 
   Ctl({"clear"});
@@ -157,23 +133,24 @@ TEST_P(SamplingTest, DetachKeepsSamplesAndClearDropsThem) {
 
 TEST_P(SamplingTest, SamplesKeepTheirWeightWhenThePeriodChanges) {
   Subprocess& program = StartProgram("host", {Install("tests/programs/liba.so")});
-  AttachTo(program, {"--period=2ms"});
+  AttachTo(program, {"--period=500us", "--stack-copy=4K"});
   Subprocess& later = StartProgram("family", {"fork"});
   Ctl({"attach", PidOf(later)});
   program.Tell();
   program.Await("unloaded");
-  Ctl({"set", "--period=500us"});
+  Ctl({"set", "--period=250us"});
   later.Tell();
   later.Wait();
 
   const Folded profile = Fetch();
+  // At the longer period, the three would have 1,200 samples.
   for (const char* function : {"in_a", "in_parent", "in_child"}) {
-    EXPECT_NEAR(profile.PercentWith(function), 33.3, 5) << profile;
+    EXPECT_NEAR(profile.PercentWith(function), 33.3, ShareTolerance(33.3, 1200)) << profile;
   }
-  EXPECT_NEAR(FetchMessage().header().sample_count(), 100 + 400 + 400, 120);
+  EXPECT_TRUE(IsNearCount(FetchMessage().header().sample_count(), 400 + 800 + 800));
 }
 
-TEST_P(SamplingTest, DepthChangesOnALiveTarget) {
+TEST_P(SamplingPerThreadTest, DepthChangesOnALiveTarget) {
   StartEndlessSplit();
   Ctl({"set", "--depth=2"});
   Ctl({"clear"});
@@ -190,7 +167,7 @@ TEST_P(SamplingTest, TheTargetRunsOnWhenProfdIsKilled) {
   EXPECT_EQ(program.Wait().status, 0);
 }
 
-TEST_P(SamplingTest, AnEmptyProfileSaysWhy) {
+TEST_P(SamplingPerThreadTest, AnEmptyProfileSaysWhy) {
   StartDaemon();
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("No process is attached"));
   Ctl({"attach", PidOf(StartProgram("split", {"1"}))});
@@ -205,12 +182,12 @@ TEST_F(NamespaceTest, PerCpuEventsWorkInsideAPidNamespace) {
   const std::string output = scratch_.PathOf("out.folded");
   const Argv inner = {"unshare", "--pid", "--fork", Install("tests/programs/family"), "fork"};
   Subprocess& daemon = Spawn(Argv{"unshare", "--pid", "--fork", "--kill-child", "--mount-proc"} +
-                             Profd(Argv{"-o", output, "--"} + inner));
+                             Profd(kDenseSampling + Argv{"-o", output, "--"} + inner));
   daemon.Tell();
   ASSERT_EQ(daemon.Wait().status, 0);
   const Folded profile(OutputOf({"cat", output}));
-  EXPECT_NEAR(profile.With("in_parent").total(), 200, 40) << profile;
-  EXPECT_NEAR(profile.With("in_child").total(), 200, 40) << profile;
+  EXPECT_TRUE(IsNearCount(profile.With("in_parent").total(), 200 * kDenseSamplesPerMs)) << profile;
+  EXPECT_TRUE(IsNearCount(profile.With("in_child").total(), 200 * kDenseSamplesPerMs)) << profile;
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ namespace {
 using UnwindingTest = BothEventsTest;
 WITH_BOTH_EVENTS(UnwindingTest);
 
+using UnwindingPerThreadTest = UnwindingTest;
+WITH_EVENTS(UnwindingPerThreadTest, "PerThread");
+
 uint64_t WalksEndedBy(const v1::Profile& profile, v1::WalkEnd reason) {
   return std::ranges::count(profile.samples().walk_end(), reason);
 }
@@ -93,7 +96,7 @@ TEST_P(UnwindingTest, TheVdsoLeadsToItsCaller) {
   EXPECT_GE(in_vdso, 0.3 * profile.total());
 }
 
-TEST_P(UnwindingTest, ALinkageStubLeadsToItsCaller) {
+TEST_P(UnwindingPerThreadTest, ALinkageStubLeadsToItsCaller) {
   Install("tests/programs/liba.so");
   StartDaemon({"--period=250us", "--stack-copy=4K"});
   for (const std::string linker : {"bfd", "gold", "lld", "mold"}) {
@@ -131,7 +134,7 @@ TEST_P(UnwindingTest, ASignalHandlerLeadsToTheInterruptedCode) {
   EXPECT_GE(in_handler.total(), 100);
 }
 
-TEST_P(UnwindingTest, ARealignedFrameLeadsToItsCaller) {
+TEST_P(UnwindingPerThreadTest, ARealignedFrameLeadsToItsCaller) {
   RunAttached("stacks", {"realigned"});
   EXPECT_GE(Fetch().PercentWith("_start;*;*;main;realigned;leaf"), 95) << Fetch();
 }
@@ -141,7 +144,7 @@ TEST_P(UnwindingTest, AFrameIsFoundThroughARegisterThatItsCalleeSaved) {
   EXPECT_GE(Fetch().PercentWith("_start;*;*;main;based_on_rbx;overwrite_rbx;leaf"), 95) << Fetch();
 }
 
-TEST_P(UnwindingTest, DebugFrameServesWhereThereIsNoEhFrame) {
+TEST_P(UnwindingPerThreadTest, DebugFrameServesWhereThereIsNoEhFrame) {
   RunAttached("stacks_debug_frame", {"shallow"});
   const Folded profile = Fetch({"--by=code"});
   EXPECT_GE(profile.PercentWith("_start;*;*;main;shallow;" + Repeated("recurse", 20) + "leaf"), 95)

@@ -83,6 +83,9 @@ class VolumesTest : public EverySamplerTest {
 };
 WITH_EVERY_SAMPLER(VolumesTest);
 
+using VolumesPerThreadTest = VolumesTest;
+WITH_EVENTS(VolumesPerThreadTest, "PerThread");
+
 TEST_P(VolumesTest, AProgramThatHasExited) {
   StartDaemon();
   // Without a build id, nothing but its own bytes can stand in for it.
@@ -114,7 +117,7 @@ TEST_P(VolumesTest, AProgramThatWasDetachedOrHasExeced) {
   ExpectNamesLinesAndInlines();
 }
 
-TEST_P(VolumesTest, ADebugFileThatIsFoundAfterTheExit) {
+TEST_P(VolumesPerThreadTest, ADebugFileThatIsFoundAfterTheExit) {
   StartDaemon();
   const std::string program = Install("tests/programs/named_lines");
   Split(program);
@@ -137,7 +140,7 @@ TEST_P(VolumesTest, ALibraryThatWasUnloaded) {
   EXPECT_GE(Fetch().With("main;run;in_a").total(), 20) << Fetch();
 }
 
-TEST_P(VolumesTest, AFileThatOthersStillRunFromElsewhere) {
+TEST_P(VolumesPerThreadTest, AFileThatOthersStillRunFromElsewhere) {
   StartDaemon();
   const std::string program = Put("named_lines");
   const std::string bound = Mount(scratch_.PathOf("bound"), volume_);
@@ -174,7 +177,7 @@ TEST_P(VolumesTest, ARootWithItsDebugFileAndPerfMap) {
   EXPECT_GE(Fetch().With("main;enter;generated").total(), 20) << Fetch();
 }
 
-TEST_P(VolumesTest, AFileThatCannotBeCopiedKeepsItsNamesAndSaysSo) {
+TEST_P(VolumesPerThreadTest, AFileThatCannotBeCopiedKeepsItsNamesAndSaysSo) {
   const std::string program = Put("named_lines");
   Mount("/var/tmp", "", MS_RDONLY);
   StartDaemon();

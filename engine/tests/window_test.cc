@@ -81,7 +81,8 @@ TEST(EvictionTest, ABusyGroupGivesUpItsOwnHistoryAndTheProfileSaysSo) {
   EXPECT_GT(header.losses().aged_out(), 10'000);
   EXPECT_EQ(header.sample_count() + header.losses().aged_out(), 30'000);
   EXPECT_NEAR(header.end_ns() - header.start_ns(), header.total_weight(), 1e6);
-  EXPECT_THAT(NotesOf(world.Fetch()), HasSubstr("have aged out"));
+  EXPECT_THAT(NotesOf(world.Fetch()),
+              ::testing::ContainsRegex("older samples of blue.* have aged out"));
   EXPECT_LE(world.engine().Status({}).stored_bytes(), 256 << 10);
 }
 

@@ -16,7 +16,9 @@ PROGRAMS = [
     data = PROGRAMS + ["//tests/programs"],
     deps = [
         "//collector/proc:proc_dir",
+        "//tests/support:sampled",
         "//tests/support:samplers",
+        "//tests/support:tolerance",
         "//third_party:bpf",
     ],
 ) for name in [

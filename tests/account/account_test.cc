@@ -7,11 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include <cmath>
 #include <csignal>
 #include <filesystem>
 
 #include "base/io/file.h"
+#include "tests/support/sampled.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -43,8 +43,10 @@ class AccountTest : public EverySamplerTest {
     shell.Tell();
     const double cpu_ms = 1000 * shell.Wait().cpu_seconds;
     v1::Header header = HeaderOf(shell);
+    // For the shell's time before the attach, and each process's after its events have gone.
+    const double allowance_ms = 0.05 * cpu_ms + 16;
     EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms,
-                0.05 * cpu_ms + 4 * std::sqrt(cpu_ms) + 20)
+                CountTolerance(cpu_ms) + allowance_ms)
         << header.DebugString();
     return header;
   }
@@ -54,7 +56,7 @@ WITH_EVERY_SAMPLER(AccountTest);
 TEST_P(AccountTest, AnIdleProcessIsNotChargedWithItsNeighboursTime) {
   Subprocess& sleeper = StartProgram("split", {"1"});
   Subprocess& copier = StartProgram("stacks", {"call_kernel"});
-  AttachTo(sleeper, {"--pid", PidOf(copier)});
+  AttachTo(sleeper, Argv{"--pid", PidOf(copier)} + (sampler_ == "perf" ? kDenseSampling : Argv{}));
   copier.Tell();
   const double cpu_ms = 1000 * copier.Wait().cpu_seconds;
 
@@ -62,6 +64,7 @@ TEST_P(AccountTest, AnIdleProcessIsNotChargedWithItsNeighboursTime) {
       Ctl({"fetch", "--pid", PidOf(sleeper)}),
       AllOf(HasSubstr("no CPU time"), ContainsRegex("Lost +nothing"), Not(HasSubstr("ran for"))));
   const v1::Header header = HeaderOf(copier);
+  // Chance cannot do more, since a larger gap is shown.
   EXPECT_NEAR(SampledMs(header) + UnsampledMs(header), cpu_ms, 0.2 * cpu_ms);
 
   if (GetParam() != "PerThread") return;
@@ -118,6 +121,7 @@ TEST_P(AccountTest, TimeInWhichProfdWasStoppedIsCountedInItsOwnWindowOnly) {
   const v1::Header header = FetchMessage().header();
   const double max_ms = 1000 * CpuSecondsOf(program.pid());
   EXPECT_GE(UnsampledMs(header), 200);
+  // Once a gap is shown, the sum is the scheduler's count, and owes nothing to chance.
   EXPECT_GE(SampledMs(header) + UnsampledMs(header), 0.95 * least_ms);
   EXPECT_LE(SampledMs(header) + UnsampledMs(header), 1.05 * max_ms);
   EXPECT_GE(Status().losses().unsampled_ns(), 200e6);

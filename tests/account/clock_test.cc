@@ -5,15 +5,14 @@
 #include <cmath>
 #include <csignal>
 #include <map>
+#include <numbers>
 #include <sstream>
 
 #include "tests/support/samplers.h"
+#include "tests/support/tolerance.h"
 
 namespace profd::testing {
 namespace {
-
-// There are some two hundred comparisons.
-constexpr double kStandardErrors = 4.5;
 
 struct Sweep {
   double period_ms = 0;
@@ -43,9 +42,8 @@ struct Totals {
 class ClockTest : public BothEventsTest {
  protected:
   void ExpectWithinError(const Sweep& sweep, const Totals& it) const {
-    EXPECT_NEAR(it.first_half, it.expected_first_half,
-                kStandardErrors * std::sqrt(it.both_halves / 4));
-    const double error_ms = kStandardErrors * std::sqrt(it.cpu_ms * sweep.period_ms);
+    EXPECT_NEAR(it.first_half, it.expected_first_half, ToleranceForVariance(it.both_halves / 4));
+    const double error_ms = sweep.period_ms * CountTolerance(it.cpu_ms / sweep.period_ms);
     EXPECT_NEAR(it.sampled_ms + it.unsampled_ms, it.cpu_ms, 0.05 * it.cpu_ms + error_ms);
     // Counting a gap must not stand in for sampling. Waking up is up to a third of a short cycle,
     // and that takes privilege to sample.
@@ -64,9 +62,12 @@ class ClockTest : public BothEventsTest {
       daemon.Signal(SIGTERM);
       daemon.Wait();
     }
-    // One comparison of them all: chance alone fails one in some hundreds.
+    // The diff's own margin lets one false alarm in some hundreds through, so it gets a wider one.
+    const Folded before(Ctl({"show", "before.profd", "--format=folded"}));
+    const double limit = std::numbers::sqrt2 * ShareTolerance(50, before.total());
     const Outcome diff = RunToEnd(
-        Profctl({"diff", "before.profd", "after.profd", "--fail-above=5"}), spawn_options_);
+        Profctl({"diff", "before.profd", "after.profd", "--fail-above=" + std::to_string(limit)}),
+        spawn_options_);
     EXPECT_EQ(diff.status, 0) << diff.out << diff.err;
 
     Totals of_sleepers;
@@ -120,7 +121,11 @@ WITH_BOTH_EVENTS(ClockTest);
 
 TEST_P(ClockTest, AtOneMillisecond) { CheckAll({1, 600}, {250, 1000, 2000}); }
 
-TEST_P(ClockTest, AtTenMilliseconds) { CheckAll({10, 1500}, {1000, 10'000, 20'000}); }
+// As the installed service samples.
+using ServiceClockTest = ClockTest;
+WITH_EVENTS(ServiceClockTest, "PerCpu");
+
+TEST_P(ServiceClockTest, AtTenMilliseconds) { CheckAll({10, 1500}, {1000, 10'000, 20'000}); }
 
 }  // namespace
 }  // namespace profd::testing

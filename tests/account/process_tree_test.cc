@@ -4,12 +4,12 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <cmath>
 #include <csignal>
 #include <map>
 
 #include "base/io/file.h"
 #include "collector/proc/proc_dir.h"
+#include "tests/support/sampled.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -33,7 +33,7 @@ class ProcessTreeTest : public EverySamplerTest {
     for (const std::string name : {"in_worker", "in_helper", "in_late_child"}) {
       const uint64_t samples = profile.With(name).Complete().total();
       if (samples == 0) continue;
-      EXPECT_NEAR(samples, 300, 75) << name;
+      EXPECT_TRUE(IsNearCount(samples, 300, /*allowance=*/0)) << name;
       names += name + " ";
     }
     return names;
@@ -156,7 +156,8 @@ class RealServerTest : public TreeAsRootTest {
       ++busy;
       const Argv show = {"show", "server.profd", "--pid", std::to_string(pid)};
       const Folded profile(Ctl(show + Argv{"--format=folded"}));
-      const double error_ms = 0.1 * cpu_ms + 4 * std::sqrt(cpu_ms);
+      // A tenth is for interrupts, of which a server has many.
+      const double error_ms = 0.1 * cpu_ms + CountTolerance(cpu_ms);
       EXPECT_LE(profile.total(), cpu_ms + error_ms);
       EXPECT_GE(profile.total(), cpu_ms * 3000 / (3000 + 2 * outside_window_ms) - error_ms);
       EXPECT_GE(profile.Complete().total(), 0.98 * profile.total()) << profile;

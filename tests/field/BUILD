@@ -64,6 +64,7 @@ cc_test(
     ],
     deps = [
         "//collector/proc:proc_dir",
+        "//tests/support:sampled",
         "//tests/support:samplers",
     ],
 )

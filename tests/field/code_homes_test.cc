@@ -30,6 +30,9 @@ class CodeHomesTest : public FieldTest {
 };
 WITH_BOTH_EVENTS(CodeHomesTest);
 
+using CodeHomesPerThreadTest = CodeHomesTest;
+WITH_EVENTS(CodeHomesPerThreadTest, "PerThread");
+
 TEST_P(CodeHomesTest, InSharedMemory) {
   ExpectNamedAndWhole({"memfd_mapped_twice", "system_v_memory", "shared_anonymous", "dev_zero"});
 }
@@ -41,7 +44,7 @@ TEST_P(CodeHomesTest, InAFile) {
   ExpectNamedAndWholeOrTruncated("deleted_file", "late");
 }
 
-TEST_P(CodeHomesTest, InData) { ExpectNamedAndWhole({"heap", "stack", "program_data"}); }
+TEST_P(CodeHomesPerThreadTest, InData) { ExpectNamedAndWhole({"heap", "stack", "program_data"}); }
 
 TEST_P(CodeHomesTest, AfterAMove) {
   ExpectNamedAndWhole({"moved", "moved_over_a_library"}, {"early"});
@@ -60,7 +63,7 @@ TEST_P(CodeHomesTest, MovedOverALibraryItNeverHasThatLibrarysNames) {
   EXPECT_GE(marked, 0.9 * profile.total()) << profile;
 }
 
-TEST_P(CodeHomesTest, PprofLeavesItsNameAlone) {
+TEST_P(CodeHomesPerThreadTest, PprofLeavesItsNameAlone) {
   ExpectNamedAndWhole({"heap"}, {"early"});
   Ctl({"fetch", "-o", "out.pprof"});
   EXPECT_THAT(OutputOf({"go", "tool", "pprof", "-top", scratch_.PathOf("out.pprof")},

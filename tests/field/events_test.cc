@@ -6,6 +6,7 @@
 
 #include "collector/proc/proc_dir.h"
 #include "tests/field/field_test.h"
+#include "tests/support/sampled.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -105,8 +106,10 @@ TEST_F(ResourcesTest, PerCpuEventsNeedFewDescriptorsForManyThreads) {
   events_ = "per-cpu";
   // What each CPU takes comes on top.
   Limit(RLIMIT_NOFILE, 256 + 8 * sysconf(_SC_NPROCESSORS_ONLN));
-  RunAttached("family", {"crowd"});
-  EXPECT_NEAR(Fetch({"--thread=crowd"}).Complete().With("worker").total(), 200, 40) << Fetch();
+  RunAttached("family", {"crowd"}, kDenseSampling);
+  EXPECT_TRUE(IsNearCount(Fetch({"--thread=crowd"}).Complete().With("worker").total(),
+                          200 * kDenseSamplesPerMs))
+      << Fetch();
 }
 
 TEST_F(ResourcesTest, SeveralTargetsShareSmallRings) {

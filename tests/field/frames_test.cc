@@ -10,7 +10,10 @@ namespace {
 using FramesTest = FieldTest;
 WITH_BOTH_EVENTS(FramesTest);
 
-TEST_P(FramesTest, TheseAreWhole) {
+using FramesPerCpuTest = FramesTest;
+WITH_EVENTS(FramesPerCpuTest, "PerCpu");
+
+TEST_P(FramesPerCpuTest, TheseAreWhole) {
   const std::string program = Program("frames");
   for (const auto& [scene, above] : std::vector<std::pair<std::string, std::string>>{
            {"nested_signals", "raise;*;*;outer_handler;raise;*;*;handler;leaf"},

@@ -16,8 +16,9 @@ class GoLayoutsTest : public ProfdTest {
   std::string Build(const std::string& go, const std::string& source, const std::string& mode,
                     const std::string& link_flags) {
     const std::string output = scratch_.PathOf("program" + std::to_string(++built_));
+    // Most of the time goes to compiling the runtime, which fewer collections make quicker.
     OutputOf({go, "build", "-buildmode=" + mode, "-ldflags=" + link_flags, "-o", output, source},
-             {.environment = {"HOME=" + scratch_.path(), "CC=gcc", "CGO_ENABLED=1"}});
+             {.environment = {"HOME=" + scratch_.path(), "CC=gcc", "CGO_ENABLED=1", "GOGC=400"}});
     return output;
   }
 

@@ -11,24 +11,27 @@ namespace {
 using LayoutsTest = FieldTest;
 WITH_BOTH_EVENTS(LayoutsTest);
 
+using LayoutsPerThreadTest = LayoutsTest;
+WITH_EVENTS(LayoutsPerThreadTest, "PerThread");
+
 constexpr const char* kHot = "main;run;hot_spot";
 constexpr const char* kLinked = "layouts/lld_with_debug_info";
 
-TEST_P(LayoutsTest, EveryLayoutGivesTheSameStacks) {
+TEST_P(LayoutsPerThreadTest, EveryLayoutGivesTheSameStacks) {
   for (const auto& file : std::filesystem::directory_iterator("tests/field/layouts")) {
     SCOPED_TRACE(file.path());
     ExpectWhole(ProfileToEnd({Install(file.path())}), kToMain + ";run;hot_spot");
   }
 }
 
-TEST_P(LayoutsTest, WithoutSectionHeadersTheExportsRemain) {
+TEST_P(LayoutsPerThreadTest, WithoutSectionHeadersTheExportsRemain) {
   const std::string program = Program(kLinked);
   OutputOf({"llvm-objcopy-22", "--strip-sections", program});
   ExpectWhole(ProfileToEnd({program}), kHot);
 }
 
 // In this linker's text, offsets and addresses differ, and a debug file has other offsets again.
-TEST_P(LayoutsTest, ADebugFileTakesItsBiasFromTheMappedFile) {
+TEST_P(LayoutsPerThreadTest, ADebugFileTakesItsBiasFromTheMappedFile) {
   const std::string program = Program(kLinked);
   OutputOf({"objcopy", "--only-keep-debug", program, program + ".debug"});
   OutputOf({"objcopy", "--strip-all", "--add-gnu-debuglink=" + program + ".debug", program});
@@ -68,7 +71,7 @@ TEST_P(LayoutsTest, ALibraryMayBeLoadedTwiceOrPatched) {
 
 // Per-thread events lose the samples along with the records.
 using LostRecordsTest = FieldTest;
-INSTANTIATE_TEST_SUITE_P(, LostRecordsTest, ::testing::Values("PerCpu"));
+WITH_EVENTS(LostRecordsTest, "PerCpu");
 
 TEST_P(LostRecordsTest, ALibraryThatWasReplacedMeanwhileLendsNoName) {
   Subprocess& program = StartReady({Program("swaps"), Program("libcold.so"), Program("libhot.so")});

@@ -8,7 +8,10 @@ namespace {
 using MuslTest = FieldTest;
 WITH_BOTH_EVENTS(MuslTest);
 
-TEST_P(MuslTest, StacksAreNamedAndWhole) {
+using MuslPerCpuTest = MuslTest;
+WITH_EVENTS(MuslPerCpuTest, "PerCpu");
+
+TEST_P(MuslPerCpuTest, StacksAreNamedAndWhole) {
   for (const char* name : {"musl", "musl_static"}) {
     const std::string program = Program(name);
     for (const auto& [scene, chain] : std::vector<std::pair<std::string, std::string>>{

@@ -49,9 +49,10 @@ cc_binary(
 
 cc_test(
     name = "heap_stress_test",
+    # Two turns of every scenario, and the kills that docs/promises.md counts.
     args = [
-        "240",
-        "240",
+        "100",
+        "200",
     ],
     deps = [":stress"],
 )

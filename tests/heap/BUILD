@@ -157,6 +157,7 @@ cc_test(
         ":tracked",
         "//tests/support:privilege",
         "//tests/support:scratch",
+        "//tests/support:tolerance",
         "//third_party:gtest",
     ],
 )
@@ -184,5 +185,6 @@ cc_test(
     deps = [
         ":filters",
         "//tests/support:harness",
+        "//tests/support:tolerance",
     ],
 )

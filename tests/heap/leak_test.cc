@@ -6,6 +6,7 @@
 #include "base/io/file.h"
 #include "tests/heap/filters.h"
 #include "tests/support/harness.h"
+#include "tests/support/tolerance.h"
 
 namespace profd::testing {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 #define EXPECT_SAYS(text, part) EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, text)
 
 constexpr char kTarget[] = "tests/heap/target";
+// profd's default.
+constexpr double kInterval = 512 << 10;
 
 // The rows of that table in a report, without its heading or the row for the rest.
 std::vector<std::string> TopSitesIn(const std::string& text) {
@@ -38,11 +41,11 @@ class LeakTest : public ProfdTest {
   Folded Live() { return Fetch({"--kind=native-alloc"}); }
   Folded Total() { return Fetch({"--kind=native-alloc", "--alloc=total"}); }
 
-  // The sampling error of 100 MB is 7%.
   void ExpectTopSite(const std::string& chain, const std::string& root) {
     const Folded live = Live();
     EXPECT_GT(live.PercentWith(chain), 70) << live;
-    EXPECT_NEAR(live.With(chain).total(), 100e6, 35e6) << live;
+    EXPECT_NEAR(live.With(chain).total(), 100e6, kInterval * CountTolerance(100e6 / kInterval))
+        << live;
     EXPECT_EQ(live.With(chain).Complete().PercentWith(root), 100) << live;
     EXPECT_LT(live.With(chain).PercentWith("[Truncated]"), 5) << live;
   }

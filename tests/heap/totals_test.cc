@@ -14,13 +14,15 @@
 
 #include "collector/heap/program/loaded_program.h"
 #include "tests/heap/tracked.h"
+#include "tests/support/tolerance.h"
 
 namespace profd::testing {
 namespace {
 
 using Phase = HeapStatus::Phase;
 
-#define EXPECT_ESTIMATES(sum, truth) EXPECT_NEAR((sum).bytes, truth, 5 * std::sqrt((sum).variance))
+#define EXPECT_ESTIMATES(sum, truth) \
+  EXPECT_NEAR((sum).bytes, truth, std::sqrt((sum).variance) * kStandardErrors)
 
 struct Build {
   std::string label;
@@ -133,7 +135,8 @@ TEST_P(AllocatorTest, SamplesEveryFormWithoutBias) {
   EXPECT_ESTIMATES(tracked.Total(), Truth("total"));
   EXPECT_ESTIMATES(tracked.Live(), Truth("live"));
   for (uint64_t size = 64; size <= Truth("forms") * 64; size += 64) {
-    EXPECT_NEAR(tracked.Total(size).objects, 4000, 5 * std::sqrt(4000.0 * 4096 / size)) << size;
+    const double weight = 4096.0 / size;
+    EXPECT_NEAR(tracked.Total(size).objects, 4000, weight * CountTolerance(4000 / weight)) << size;
   }
 }
 
@@ -233,8 +236,11 @@ TEST(TotalsTest, EstimatesBlocksOfEverySizeAcrossThreads) {
        {std::pair(40, 400'000), {1000, 40'000}, {60'000, 800}, {3'000'000, 100}}) {
     tracked.Run(target, "threads 4 " + std::to_string(count) + " " + std::to_string(size));
     const double total = 4.0 * count * size;
-    EXPECT_NEAR(tracked.Total(size).bytes, total, 5 * std::sqrt(total * kInterval)) << size;
-    EXPECT_NEAR(tracked.Live(size).bytes, total / 4, 5 * std::sqrt(total / 4 * kInterval)) << size;
+    EXPECT_NEAR(tracked.Total(size).bytes, total, kStandardErrors * std::sqrt(total * kInterval))
+        << size;
+    EXPECT_NEAR(tracked.Live(size).bytes, total / 4,
+                kStandardErrors * std::sqrt(total / 4 * kInterval))
+        << size;
     EXPECT_NEAR(tracked.Total(size).objects * size, tracked.Total(size).bytes, 1) << size;
   }
 }

@@ -30,5 +30,6 @@ cc_test(
     deps = [
         "//base",
         "//tests/support:harness",
+        "//tests/support:sampled",
     ],
 )

@@ -3,12 +3,12 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
-#include <cmath>
 #include <csignal>
 
 #include "base/io/file.h"
 #include "base/proc_text.h"
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -62,9 +62,9 @@ class HostileTest : public ProfdTest {
   void ExpectRight(const Subprocess& healthy) {
     const Folded profile(InTime({"fetch", "--format=folded", "--pid", PidOf(healthy)}));
     const double cpu_ms = 1000 * CpuSecondsOf(healthy.pid());
-    EXPECT_NEAR(profile.total(), cpu_ms, 0.1 * cpu_ms);
-    EXPECT_NEAR(profile.PercentWith("main;round_of_work;sixty"), 60, 5) << profile;
-    EXPECT_NEAR(profile.PercentWith("main;round_of_work;thirty"), 30, 5) << profile;
+    EXPECT_TRUE(IsNearCount(profile.total(), cpu_ms, /*allowance=*/0));
+    EXPECT_TRUE(HasShare(profile, "main;round_of_work;sixty", 60));
+    EXPECT_TRUE(HasShare(profile, "main;round_of_work;thirty", 30));
     EXPECT_GE(profile.PercentWith("_start;*;*;main"), 99) << profile;
     const v1::Losses lost = FetchOf(healthy).header().losses();
     EXPECT_EQ(lost.thinned() + lost.over_limit(), 0);
@@ -128,9 +128,10 @@ TEST_F(HostileTest, CostlyUnwindRulesAreThinnedWithoutBias) {
   const v1::Profile profile = FetchOf(*hostile_);
   const v1::Header& header = profile.header();
   EXPECT_GT(header.losses().thinned(), 300);
-  EXPECT_NEAR(header.sample_count() + header.losses().thinned(), 1500, 150);
-  // The variance of a sum of weights that chance has picked.
-  double variance = 0;
+  EXPECT_TRUE(
+      IsNearCount(header.sample_count() + header.losses().thinned(), 1500, /*allowance=*/0));
+  // That of the count of ticks, and of a sum of weights that chance has picked.
+  double variance = 1500;
   for (const uint32_t context : profile.samples().context()) {
     const double weight =
         static_cast<double>(profile.contexts(static_cast<int>(context)).period_ns()) / 1e6;
@@ -139,8 +140,9 @@ TEST_F(HostileTest, CostlyUnwindRulesAreThinnedWithoutBias) {
   const double unit = static_cast<double>(header.period_ns()) / 1e6;
   const Folded stacks = HostileStacks();
   EXPECT_NEAR(unit * stacks.With("three_quarters").total(), 1125,
-              110 + 4 * std::sqrt(0.75 * variance));
-  EXPECT_NEAR(unit * stacks.With("one_quarter").total(), 375, 40 + 4 * std::sqrt(0.25 * variance));
+              ToleranceForVariance(0.75 * variance));
+  EXPECT_NEAR(unit * stacks.With("one_quarter").total(), 375,
+              ToleranceForVariance(0.25 * variance));
 }
 
 TEST_F(HostileTest, FilesUnderALease) {
@@ -212,7 +214,8 @@ TEST_F(HostileTest, LastingOverloadLowersTheRateAndSaysSo) {
   AwaitSamples(3000);
   EXPECT_THAT(Ctl({"fetch"}), HasSubstr("could not keep up"));
   EXPECT_EQ(FetchMessage().contexts(0).period_ns(), 200'000);
-  EXPECT_NEAR(Fetch().PercentWith("sixty"), 60, 5);
+  constexpr double kStealPoints = 0.5;
+  EXPECT_NEAR(Fetch().PercentWith("sixty"), 60, ShareTolerance(60, 3000) + kStealPoints);
   ExpectBalanced(Status());
 }
 

@@ -90,6 +90,7 @@ class DartTest : public RuntimeTest {
       objects[name] += profile.samples().objects(i);
       bytes[name] += profile.samples().bytes(i);
     }
+    // Every fourth object is large, and a burst sees them in a row, so this is not a random draw.
     EXPECT_NEAR(objects["Small"] / objects["Large"], 3, 0.8);
     EXPECT_NEAR(bytes["Small"] / objects["Small"], 16, 1);
     EXPECT_NEAR(bytes["Large"] / objects["Large"], 64, 1);
@@ -99,18 +100,26 @@ class DartTest : public RuntimeTest {
 };
 WITH_BOTH_EVENTS(DartTest);
 
+using DartPerCpuTest = DartTest;
+WITH_EVENTS(DartPerCpuTest, "PerCpu");
+
+using DartPerThreadTest = DartTest;
+WITH_EVENTS(DartPerThreadTest, "PerThread");
+
 TEST_P(DartTest, AChainIsWholeInTheJit) { ExpectWholeChain(Program().Command(Form::kJit)); }
-TEST_P(DartTest, AChainIsWholeInASnapshot) { ExpectWholeChain(Program().Command(Form::kSnapshot)); }
-TEST_P(DartTest, AChainIsWholeInAnExecutable) {
+TEST_P(DartPerCpuTest, AChainIsWholeInASnapshot) {
+  ExpectWholeChain(Program().Command(Form::kSnapshot));
+}
+TEST_P(DartPerThreadTest, AChainIsWholeInAnExecutable) {
   ExpectWholeChain(Program().Command(Form::kExecutable));
 }
 
-TEST_P(DartTest, AChainIsWholeWithTheDump) {
+TEST_P(DartPerCpuTest, AChainIsWholeWithTheDump) {
   ExpectWholeChain(Program().Command(Form::kJit, {"--generate-perf-jitdump"}));
   unlink(Status().targets(0).jitdump().path().c_str());
 }
 
-TEST_P(DartTest, ASnapshotHasLinesAndInlines) { ExpectLinesAndInlines(Form::kSnapshot); }
+TEST_P(DartPerThreadTest, ASnapshotHasLinesAndInlines) { ExpectLinesAndInlines(Form::kSnapshot); }
 TEST_P(DartTest, AnExecutableHasLinesAndInlines) { ExpectLinesAndInlines(Form::kExecutable); }
 
 TEST_P(DartTest, TheVmsOwnFunctionsAreNamedAndTagsSayWhereTheyCameFrom) {
@@ -130,17 +139,14 @@ TEST_P(DartTest, ObjectsAreCountedByClassAtProbePoints) {
 
 TEST_P(DartTest, ObjectsAreCountedByClassInTheJit) { ExpectClasses(Program().Command(Form::kJit)); }
 
-TEST_P(DartTest, WithoutAFlagTheFlagIsNamed) {
+TEST_P(DartPerThreadTest, WithoutAFlagTheFlagIsNamed) {
   Profile(Program().Command(Form::kJit, {}) + Argv{"20000"});
   AwaitChain("[Collected]*");
   EXPECT_THAT(Prose({"status"}), HasSubstr("--generate-perf-events-symbols"));
   EXPECT_THAT(Prose({"fetch"}), HasSubstr("--generate-perf-events-symbols"));
 }
 
-class DartWithBpfTest : public DartTest {};
-INSTANTIATE_TEST_SUITE_P(, DartWithBpfTest, ::testing::Values("PerCpu"));
-
-TEST_P(DartWithBpfTest, UserTagsAreExactWithPhasesOfAMillisecond) {
+TEST_P(DartPerCpuTest, UserTagsAreExactWithPhasesOfAMillisecond) {
   StartDaemon();
   for (const Form form : kForms) {
     Subprocess& dart = StartReady(Program().Command(form) + Argv{"tags"});
@@ -157,26 +163,21 @@ TEST_P(DartWithBpfTest, UserTagsAreExactWithPhasesOfAMillisecond) {
   }
 }
 
-TEST_P(DartWithBpfTest, TheVmsHelperThreadsHaveTheDefaultUserTag) {
+TEST_P(DartPerCpuTest, InTheJitInferredVmTagsMatchAndHelperThreadsHaveTheDefaultUserTag) {
   Run(Form::kJit, "everything");
   AwaitSamples(3000);
+  EXPECT_GE(PercentInferredRightly(FetchMessage()), 97) << Fetch();
   const Folded helpers = Fetch({"--tags=user"}).With("dart::ScavengerTask::*");
   EXPECT_GT(helpers.PercentWith("Default"), 99) << helpers;
 }
 
-TEST_P(DartWithBpfTest, InferredVmTagsMatchTheExactOnesInTheJit) {
-  Run(Form::kJit, "everything");
-  AwaitSamples(3000);
-  EXPECT_GE(PercentInferredRightly(FetchMessage()), 97) << Fetch();
-}
-
-TEST_P(DartWithBpfTest, InferredVmTagsMatchTheExactOnesInAnExecutable) {
+TEST_P(DartPerCpuTest, InferredVmTagsMatchTheExactOnesInAnExecutable) {
   Run(Form::kExecutable, "everything");
   AwaitSamples(3000);
   EXPECT_GE(PercentInferredRightly(FetchMessage()), 97) << Fetch();
 }
 
-TEST_P(DartWithBpfTest, SharesAgreeWithTheVmsOwnProfiler) {
+TEST_P(DartPerCpuTest, SharesAgreeWithTheVmsOwnProfiler) {
   Subprocess& dart =
       Profile(Program().Command(Form::kJit, {"--generate-perf-events-symbols", "--profiler",
                                              "--enable-vm-service=0/127.0.0.1", "--no-dds"}) +
@@ -191,6 +192,7 @@ TEST_P(DartWithBpfTest, SharesAgreeWithTheVmsOwnProfiler) {
   for (const auto& [name, count] : ours) {
     const double own = 100 * theirs[name] / theirs["all"];
     std::cout << name << ": " << 100 * count / ours["all"] << "% against " << own << "%\n";
+    // Each side has some 4,000 samples, so five standard errors are 5.5 points.
     EXPECT_NEAR(100 * count / ours["all"], own, 7) << name;
   }
 }

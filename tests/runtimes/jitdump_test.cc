@@ -43,11 +43,14 @@ class JitDumpTest : public RuntimeTest {
 };
 WITH_BOTH_EVENTS(JitDumpTest);
 
+using JitDumpPerThreadTest = JitDumpTest;
+WITH_EVENTS(JitDumpPerThreadTest, "PerThread");
+
 TEST_P(JitDumpTest, MonotonicStamps) { ExpectNamesToChangeOnTime("monotonic"); }
 TEST_P(JitDumpTest, CycleStamps) { ExpectNamesToChangeOnTime("cycles"); }
-TEST_P(JitDumpTest, MislabelledStamps) { ExpectNamesToChangeOnTime("mislabelled"); }
+TEST_P(JitDumpPerThreadTest, MislabelledStamps) { ExpectNamesToChangeOnTime("mislabelled"); }
 
-TEST_P(JitDumpTest, WithoutStampsNoOwnerIsGuessedAndThereIsAWarning) {
+TEST_P(JitDumpPerThreadTest, WithoutStampsNoOwnerIsGuessedAndThereIsAWarning) {
   Start("zeros");
   const Folded after = Fetch({"--from", std::to_string(ReplaceLeaf()) + "us"});
   EXPECT_EQ(after.With("old_leaf").total(), 0) << after;
@@ -56,7 +59,7 @@ TEST_P(JitDumpTest, WithoutStampsNoOwnerIsGuessedAndThereIsAWarning) {
   AwaitChain("new_leaf");
 }
 
-TEST_P(JitDumpTest, ItsUnwindTablesLeadToTheCallerAndItsLinesGetTheTicks) {
+TEST_P(JitDumpPerThreadTest, ItsUnwindTablesLeadToTheCallerAndItsLinesGetTheTicks) {
   Start("monotonic");
   const Folded profile = FetchFresh(300);
   EXPECT_GE(profile.Complete().With("EnterGenerated;looper").total(), 0.99 * profile.total())
@@ -68,7 +71,7 @@ TEST_P(JitDumpTest, ItsUnwindTablesLeadToTheCallerAndItsLinesGetTheTicks) {
   }
 }
 
-TEST_P(JitDumpTest, GarbageIsCountedAndLaterRecordsAreUsed) {
+TEST_P(JitDumpPerThreadTest, GarbageIsCountedAndLaterRecordsAreUsed) {
   Start("monotonic");
   std::ofstream(Path(), std::ios::app) << std::string(1001, '\xa5');
   ReplaceLeaf();

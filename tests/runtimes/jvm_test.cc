@@ -55,13 +55,19 @@ class JvmTest : public RuntimeTest {
 };
 WITH_BOTH_EVENTS(JvmTest);
 
+using JvmPerCpuTest = JvmTest;
+WITH_EVENTS(JvmPerCpuTest, "PerCpu");
+
+using JvmPerThreadTest = JvmTest;
+WITH_EVENTS(JvmPerThreadTest, "PerThread");
+
 TEST_P(JvmTest, AChainIsWholeWithoutJcmd) {
   ExpectWholeChain(Chain({kFramePointers}, "2"));
   EXPECT_EQ(Status().targets(0).runtime(), "jvm");
   EXPECT_EQ(Advice(), "");
 }
 
-TEST_P(JvmTest, WithoutFramePointersTheChainIsReadOffTheCodeAndTheFlagIsNamed) {
+TEST_P(JvmPerCpuTest, WithoutFramePointersTheChainIsReadOffTheCodeAndTheFlagIsNamed) {
   java_ = &Profile(Chain({}));
   AwaitChain("Chain.outer(int);Chain.middle(int);Chain.leaf(int)");
   const Folded leaf = FetchFresh(1000).EndingIn("Chain.leaf(int)");
@@ -69,14 +75,14 @@ TEST_P(JvmTest, WithoutFramePointersTheChainIsReadOffTheCodeAndTheFlagIsNamed) {
   EXPECT_THAT(Advice(), HasSubstr(kFramePointers));
 }
 
-TEST_P(JvmTest, CollectionHasItsTag) {
+TEST_P(JvmPerThreadTest, CollectionHasItsTag) {
   java_ = &Profile(Chain({kFramePointers, "-XX:+UseSerialGC", "-Xmx64m"}, "allocate"));
   AwaitChain("GCNewSpace");
   const Folded collecting = FetchFresh(500).With("DefNewGeneration::collect*").Without("Kernel");
   EXPECT_EQ(collecting.PercentWith("GCNewSpace"), 100) << collecting;
 }
 
-TEST_P(JvmTest, NoInjectLeavesItAloneAndUsesTheMapFromJcmd) {
+TEST_P(JvmPerThreadTest, NoInjectLeavesItAloneAndUsesTheMapFromJcmd) {
   ExpectRefusal({}, {"--no-inject"}, "--no-inject");
   OutputOf({"jcmd", PidOf(*java_), "Compiler.perfmap"}, spawn_options_);
   AwaitChain("Chain.leaf(int)");
@@ -86,7 +92,7 @@ TEST_P(JvmTest, OneThatWouldDieOfTheSignalIsNotSignalled) {
   ExpectRefusal({"-Xrs", "-XX:+DisableAttachMechanism"}, {}, "-XX:+DisableAttachMechanism");
 }
 
-TEST_P(JvmTest, OneThatWouldPrintItsThreadsIsNotSignalled) {
+TEST_P(JvmPerCpuTest, OneThatWouldPrintItsThreadsIsNotSignalled) {
   ExpectRefusal({"-XX:+DisableAttachMechanism"}, {}, "-XX:+DisableAttachMechanism");
 }
 
@@ -99,7 +105,7 @@ TEST_P(JvmTest, OneWhoseSocketWasRemovedIsNotSignalledIfItIgnoresSignals) {
   WaitUntil("the refusal", [&] { return Advice().find("-Xrs") != std::string::npos; });
 }
 
-TEST_P(JvmTest, AStoppedOneStaysStoppedAndHoldsUpNoFetch) {
+TEST_P(JvmPerCpuTest, AStoppedOneStaysStoppedAndHoldsUpNoFetch) {
   java_ = &Profile(Chain({kFramePointers}));
   AwaitChain("Chain.leaf(int)");
   java_->Signal(SIGSTOP);
@@ -108,10 +114,7 @@ TEST_P(JvmTest, AStoppedOneStaysStoppedAndHoldsUpNoFetch) {
   EXPECT_GT(FetchFresh(100).With("Chain.leaf(int)").total(), 0);
 }
 
-class JvmAsRootTest : public JvmTest {};
-INSTANTIATE_TEST_SUITE_P(, JvmAsRootTest, ::testing::Values("PerCpu"));
-
-TEST_P(JvmAsRootTest, OneToWhichRootIsAStrangerIsNotSignalled) {
+TEST_P(JvmPerCpuTest, OneToWhichRootIsAStrangerIsNotSignalled) {
   const Argv as_stranger = {"setpriv",        "--reuid=nobody", "--regid=nogroup",
                             "--clear-groups", "unshare",        "--map-root-user"};
   java_ = &Profile(as_stranger + Chain({kFramePointers}));

@@ -59,11 +59,19 @@ class NodeTest : public RuntimeTest {
 };
 WITH_BOTH_EVENTS(NodeTest);
 
-TEST_P(NodeTest, AChainIsWholeWithTheMap) { ExpectWholeChain(Chain({kMap})); }
-TEST_P(NodeTest, AChainIsWholeWithTheDump) { ExpectWholeChain(Chain({kDump})); }
-TEST_P(NodeTest, TinyOptimizedFunctionsKeepTheirCallers) { ExpectWholeChain(Chain({kMap}, "2")); }
+using NodePerCpuTest = NodeTest;
+WITH_EVENTS(NodePerCpuTest, "PerCpu");
 
-TEST_P(NodeTest, TinyBaselineFunctionsKeepTheirCallers) {
+using NodePerThreadTest = NodeTest;
+WITH_EVENTS(NodePerThreadTest, "PerThread");
+
+TEST_P(NodeTest, AChainIsWholeWithTheMap) { ExpectWholeChain(Chain({kMap})); }
+TEST_P(NodePerCpuTest, AChainIsWholeWithTheDump) { ExpectWholeChain(Chain({kDump})); }
+TEST_P(NodePerCpuTest, TinyOptimizedFunctionsKeepTheirCallers) {
+  ExpectWholeChain(Chain({kMap}, "2"));
+}
+
+TEST_P(NodePerThreadTest, TinyBaselineFunctionsKeepTheirCallers) {
   ExpectWholeChain(Chain({kMap, "--max-optimized-bytecode-size=0", "--always-sparkplug"}, "2"));
   // `spin` was entered long ago, so it cannot be the function whose frame this stub builds.
   const Folded stub = Fetch({"--show-invisible"}).With("Builtin:BaselineOutOfLinePrologue");
@@ -72,14 +80,18 @@ TEST_P(NodeTest, TinyBaselineFunctionsKeepTheirCallers) {
   EXPECT_GT(Fetch().With("middle;[Unknown Function] returning").total(), 0);
 }
 
-TEST_P(NodeTest, TinyInterpretedFunctionsKeepTheirCallers) {
+TEST_P(NodePerCpuTest, TinyInterpretedFunctionsKeepTheirCallers) {
   ExpectWholeChain(Chain({kMap, "--max-optimized-bytecode-size=0", "--no-sparkplug"}, "2"));
 }
 
-TEST_P(NodeTest, ReusedCodeIsNamedRightlyFromTheMap) { ExpectReusedCodeToBeNamedRightly(kMap); }
-TEST_P(NodeTest, ReusedCodeIsNamedRightlyFromTheDump) { ExpectReusedCodeToBeNamedRightly(kDump); }
+TEST_P(NodePerCpuTest, ReusedCodeIsNamedRightlyFromTheMap) {
+  ExpectReusedCodeToBeNamedRightly(kMap);
+}
+TEST_P(NodePerThreadTest, ReusedCodeIsNamedRightlyFromTheDump) {
+  ExpectReusedCodeToBeNamedRightly(kDump);
+}
 
-TEST_P(NodeTest, AFunctionHasItsSourceAndAllItsTiers) {
+TEST_P(NodePerThreadTest, AFunctionHasItsSourceAndAllItsTiers) {
   Profile(Chain({kDump}), {"--period=200us", "--stack-copy=16K"});
   AwaitSamples(3000);
   const v1::Profile profile = FetchMessage();
@@ -97,7 +109,7 @@ TEST_P(NodeTest, AFunctionHasItsSourceAndAllItsTiers) {
   EXPECT_EQ(tiers[v1::Code::TIER_UNKNOWN], 0);
 }
 
-TEST_P(NodeTest, CollectionHasItsTagAndItsThreadsTheirTask) {
+TEST_P(NodePerCpuTest, CollectionHasItsTagAndItsThreadsTheirTask) {
   // Otherwise V8 may put the garbage straight into the old space, and never scavenge again.
   Profile(Chain({kMap, "--no-allocation-site-pretenuring"}, "0"));
   AwaitChain("GCNewSpace;_start", {"--task=mutator"});
@@ -107,7 +119,7 @@ TEST_P(NodeTest, CollectionHasItsTagAndItsThreadsTheirTask) {
   EXPECT_EQ(profile.EndingIn("leaf").Without("Kernel").PercentWith("Managed"), 100);
 }
 
-TEST_P(NodeTest, AThreadIdGivesItsProcessWithItsNames) {
+TEST_P(NodePerThreadTest, AThreadIdGivesItsProcessWithItsNames) {
   Subprocess& node = StartReady(Chain({kMap}));
   StartDaemon({"--pid", std::to_string(ProcDir::Open(node.pid())->Threads().back())});
   node.Tell();
@@ -115,7 +127,7 @@ TEST_P(NodeTest, AThreadIdGivesItsProcessWithItsNames) {
   EXPECT_EQ(Status().targets(0).pid(), node.pid());
 }
 
-TEST_P(NodeTest, WithoutAFlagTheFlagIsNamed) {
+TEST_P(NodePerThreadTest, WithoutAFlagTheFlagIsNamed) {
   Profile({"node", Install("tests/runtimes/programs/chain.js"), "20000"});
   AwaitChain("[Collected]*");
   const auto names_flags = HasSubstr("`--perf-basic-prof --interpreted-frames-native-stack`");
@@ -123,16 +135,13 @@ TEST_P(NodeTest, WithoutAFlagTheFlagIsNamed) {
   EXPECT_THAT(Prose({"fetch"}), names_flags);
 }
 
-TEST_P(NodeTest, AMissingSecondFlagIsNamed) {
+TEST_P(NodePerThreadTest, AMissingSecondFlagIsNamed) {
   Profile({"node", kMap, Install("tests/runtimes/programs/chain.js"), "20000"});
   EXPECT_THAT(Advice(),
               AllOf(HasSubstr("--interpreted-frames-native-stack"), Not(HasSubstr(kMap))));
 }
 
-class NodeAsRootTest : public NodeTest {};
-INSTANTIATE_TEST_SUITE_P(, NodeAsRootTest, ::testing::Values("PerCpu"));
-
-TEST_P(NodeAsRootTest, NamesResolveInNestedNamespacesWithAPrivateTmp) {
+TEST_P(NodePerCpuTest, NamesResolveInNestedNamespacesWithAPrivateTmp) {
   const Argv isolate = {"unshare", "--pid", "--fork", "--mount-proc", "--kill-child"};
   for (const char* flag : {kMap, kDump}) {
     const char* script =

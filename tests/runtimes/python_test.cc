@@ -29,6 +29,12 @@ class PythonTest : public RuntimeTest {
 };
 WITH_BOTH_EVENTS(PythonTest);
 
+using PythonPerCpuTest = PythonTest;
+WITH_EVENTS(PythonPerCpuTest, "PerCpu");
+
+using PythonPerThreadTest = PythonTest;
+WITH_EVENTS(PythonPerThreadTest, "PerThread");
+
 TEST_P(PythonTest, AChainIsWholeWithTheMap) {
   Profile(Chain("perf", "2"));
   ExpectWholeChain(FetchFresh(1000));
@@ -38,14 +44,14 @@ TEST_P(PythonTest, AChainIsWholeWithTheMap) {
   EXPECT_THAT(profile.files(FunctionNamed(profile, "leaf")->file()), EndsWith("/chain.py"));
 }
 
-TEST_P(PythonTest, AmongManagedFramesTheInterpretersTimeIsTheFunctionsOwn) {
+TEST_P(PythonPerThreadTest, AmongManagedFramesTheInterpretersTimeIsTheFunctionsOwn) {
   Profile(Chain("perf", "20000"));
   const Folded managed = FetchFresh(300, {"--frames=managed", "--vm-tag=Managed"});
   EXPECT_GE(managed.EndingIn("leaf").total(), 0.95 * managed.total()) << managed;
   EXPECT_GT(managed.total(), 200) << managed;
 }
 
-TEST_P(PythonTest, AChainIsWholeWithTheDump) {
+TEST_P(PythonPerCpuTest, AChainIsWholeWithTheDump) {
   const Subprocess& python = Profile(Chain("perf_jit", "2"));
   ExpectWholeChain(FetchFresh(1000));
   EXPECT_GT(Status().targets(0).jitdump().lines(), 0);
@@ -60,7 +66,7 @@ TEST_P(PythonTest, AForkedChildKeepsTheNamesThatItInherits) {
   unlink(("/tmp/perf-" + std::to_string(Status().targets(1).pid()) + ".map").c_str());
 }
 
-TEST_P(PythonTest, WithoutAFlagTheFlagIsNamed) {
+TEST_P(PythonPerThreadTest, WithoutAFlagTheFlagIsNamed) {
   Profile(Chain("utf8", "1000"));
   AwaitChain("_PyEval_EvalFrameDefault");
   EXPECT_THAT(Prose({"status"}), HasSubstr("`python -X perf`"));

@@ -61,6 +61,9 @@ class VmAllocations : public BothEventsTest {
 };
 WITH_BOTH_EVENTS(VmAllocations);
 
+using VmAllocationsPerThreadTest = VmAllocations;
+WITH_EVENTS(VmAllocationsPerThreadTest, "PerThread");
+
 TEST_P(VmAllocations, AreExactAtAnIntervalOfOneWithStacksAndTags) {
   constexpr int kRounds = 40;
   RunToItsEnd(Watch(kRounds, "1"));
@@ -81,14 +84,14 @@ TEST_P(VmAllocations, AreExactAtAnIntervalOfOneWithStacksAndTags) {
   EXPECT_NE(typo.err.find("Pair"), std::string::npos) << typo.err;
 }
 
-TEST_P(VmAllocations, AreWithinSamplingErrorAtALongerInterval) {
+TEST_P(VmAllocationsPerThreadTest, AreWithinSamplingErrorAtALongerInterval) {
   RunToItsEnd(Watch(2000, "1K"));
   const v1::Profile profile = FetchClasses();
   ExpectTotals(profile, 1024, 6);
   EXPECT_LT(profile.header().sample_count(), 30'000);
 }
 
-TEST_P(VmAllocations, StayExactWhenSamplesAreDropped) {
+TEST_P(VmAllocationsPerThreadTest, StayExactWhenSamplesAreDropped) {
   const Subprocess& vm = Watch(300, "1");
   daemon_->Signal(SIGSTOP);
   RunToItsEnd(vm);
@@ -100,7 +103,7 @@ TEST_P(VmAllocations, StayExactWhenSamplesAreDropped) {
   EXPECT_EQ(tags.Without("checkout").PercentWith("[Unknown Tag]"), 100) << tags;
 }
 
-TEST_P(VmAllocations, AreWatchedOnlyWhileAskedFor) {
+TEST_P(VmAllocationsPerThreadTest, AreWatchedOnlyWhileAskedFor) {
   StartVm();
   const Argv stored = {"--kind=class-alloc", "--last=1h"};
   Ctl({"set", "--alloc-interval=4K"});

@@ -25,6 +25,9 @@ class ExampleVm : public BothEventsTest {
 };
 WITH_BOTH_EVENTS(ExampleVm);
 
+using ExampleVmPerCpuTest = ExampleVm;
+WITH_EVENTS(ExampleVmPerCpuTest, "PerCpu");
+
 std::string TagsOf(const v1::Context& context) {
   return context.vm_tag() + " " + (context.vm_entry().empty() ? "-" : context.vm_entry()) + " " +
          (context.user_tag() == "Default" ? "-" : context.user_tag()) + " " + context.task();
@@ -79,7 +82,7 @@ void ExpectAllStartWith(const Folded& profile, const Folded::Frames& start) {
   EXPECT_EQ(others.total(), 0) << others;
 }
 
-TEST_P(ExampleVm, CanBeQueriedInEveryWay) {
+TEST_P(ExampleVmPerCpuTest, CanBeQueriedInEveryWay) {
   Profile("examples/vm/shop.vm", 4000);
   const std::string hash = "profd::vm::Isolate::Hash*";
   const auto hashing = [&](const Argv& options) {

@@ -14,7 +14,10 @@ unit(
     name = name,
     srcs = [name + ".cc"],
     data = data,
-    deps = [":service_test_base"],
+    deps = [
+        ":service_test_base",
+        "//tests/support:sampled",
+    ],
 ) for name, data in {
     "access_test": [
         "client.py",

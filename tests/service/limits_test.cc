@@ -242,8 +242,9 @@ TEST_F(LimitsTest, AClientThatNeverSpeaksIsDropped) {
   const ScopedFd by_http = ConnectByHttp("GET /metr");
   WaitUntil("both to be closed", [&] { return IsClosed(by_socket) && IsClosed(by_http); });
   // One that waits for its answer is not silent.
+  Subprocess& fetch = Spawn(Profctl({"fetch", "--duration=2.5s"}));
   EXPECT_THAT(GetAs(0, "/debug/pprof/profile?seconds=2.5"), EndsWith("200"));
-  Ctl({"fetch", "--duration=2.5s"});
+  EXPECT_EQ(fetch.Wait().status, 0) << fetch.err();
 }
 
 class StoppedClientTest : public LimitsTest {

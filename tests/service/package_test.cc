@@ -14,7 +14,8 @@ class PackageTest : public ServiceTest {
   static std::string Built(const std::string& ending) {
     static const Scratch output;
     static const std::string paths =
-        OutputOf({"packaging/assemble", "daemon/profd", "cli/profctl", output.path()});
+        OutputOf({"packaging/assemble", "daemon/profd", "cli/profctl", output.path()},
+                 {.environment = {"DPKG_DEB_COMPRESSOR_LEVEL=1"}});
     const size_t end = paths.find(ending + "\n") + ending.size();
     const size_t start = paths.rfind('\n', end - 1) + 1;
     return paths.substr(start, end - start);

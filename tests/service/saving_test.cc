@@ -6,6 +6,7 @@
 
 #include "base/io/file.h"
 #include "tests/service/service_test_base.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -45,7 +46,8 @@ TEST_F(SavingTest, ASavedProfileShowsAsTheDaemonDidWithTheProgramGone) {
   EXPECT_EQ(Ctl(Argv{"show", "a.profd"} + by_code), folded);
   EXPECT_EQ(Ctl({"show", "a.profd", "--tree=exclusive"}), tree);
   EXPECT_EQ(Ctl({"callers", "main", "--file=a.profd"}), callers);
-  EXPECT_LT(Folded(Ctl({"show", "a.profd", "--last=50ms", "--format=folded"})).total(), 60);
+  EXPECT_LT(Folded(Ctl({"show", "a.profd", "--last=50ms", "--format=folded"})).total(),
+            50 + CountTolerance(50));
 }
 
 // These files are never to be changed.
@@ -65,7 +67,8 @@ TEST_F(SavingTest, ABadFileGetsAClearError) {
 }
 
 TEST_F(SavingTest, GoToolPprofReadsAFile) {
-  RunAttached("split", {"1000"});
+  // Five standard errors of the share below are then 4 points.
+  RunAttached("split", {"1000"}, kDenseSampling);
   Ctl({"fetch", "-o", "a.pb.gz"});
   const Argv pprof = {"go", "tool", "pprof"};
   spawn_options_.environment.push_back("HOME=" + scratch_.path());
@@ -166,7 +169,7 @@ TEST_F(SavingTest, AStoppedOrKilledClientCostsNoSample) {
   killed.Signal(SIGKILL);
   program.Wait();
   EXPECT_EQ(Status().losses().ring_full(), 0);
-  EXPECT_GT(Fetch().total(), 600);
+  EXPECT_GT(Fetch().total(), 700 - CountTolerance(700));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Targets by pattern, and many targets in one daemon. Units and cgroups are in package_test.
 
 #include "tests/service/service_test_base.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -12,7 +13,8 @@ TEST_F(SelectorTest, ANameIsFollowedAcrossRestarts) {
   const std::string name = UniqueName("web");
   Subprocess& first = StartAs(name, "named_a");
   Subprocess& other = StartAs(UniqueName("other"), "split", {"100"});
-  EXPECT_THAT(StartDaemon({"--name", "^" + name + "$"}).err(), HasSubstr("(1 process so far)"));
+  EXPECT_THAT(StartDaemon(kDenseSampling + Argv{"--name", "^" + name + "$"}).err(),
+              HasSubstr("(1 process so far)"));
   Finish(first);
   Finish(other);
   Subprocess& second = StartAs(name, "named_b");
@@ -20,8 +22,8 @@ TEST_F(SelectorTest, ANameIsFollowedAcrossRestarts) {
   Finish(second);
 
   const Folded both = Fetch({"--service", name});
-  EXPECT_NEAR(both.PercentWith("in_a"), 50, 10) << both;
-  EXPECT_NEAR(both.PercentWith("in_b"), 50, 10) << both;
+  EXPECT_TRUE(HasShare(both, "in_a", 50));
+  EXPECT_TRUE(HasShare(both, "in_b", 50));
   EXPECT_EQ(Fetch().total(), both.total());
   EXPECT_EQ(Fetch({"--pid", PidOf(first)}).With("in_b").total(), 0);
   EXPECT_THAT(ErrorOf(Profctl({"fetch", "--service", name + "x"})), HasSubstr("Did you mean"));
@@ -56,21 +58,6 @@ TEST_F(SelectorTest, AFetchDoesNotHookEveryMatch) {
               HasSubstr("Pick yours with --pid"));
 }
 
-TEST_F(SelectorTest, ABusyTargetLeavesAQuietOneItsHistory) {
-  Subprocess& quiet = StartProgram("named_a");
-  Subprocess& busy = StartProgram("split", {"100000"});
-  AttachTo(quiet, {"--pid", PidOf(busy), "--buffer=256K"});
-  Finish(quiet);
-  const uint64_t samples = Fetch({"--pid", PidOf(quiet)}).total();
-  Ctl({"set", "--period=100us"});
-  busy.Tell();
-  WaitUntil("samples to age out", [&] { return Status().losses().aged_out() > 5 * samples; });
-  EXPECT_EQ(Fetch({"--pid", PidOf(quiet)}).total(), samples);
-  EXPECT_THAT(Ctl({"fetch"}), HasSubstr("older samples of split"));
-  const v1::GetStatusResponse status = Status();
-  EXPECT_LE(status.stored_bytes(), 256 * 1024);
-}
-
 class PidNamespaceTest : public SelectorTest, public ::testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
@@ -102,15 +89,15 @@ class PidNamespaceTest : public SelectorTest, public ::testing::WithParamInterfa
 TEST_P(PidNamespaceTest, AllTakesEveryProcessInsideAndNoneOutside) {
   Subprocess& before = Inside({Install("tests/programs/named_a")});
   const Subprocess& outside = StartProgram("split", {"100000"});
-  Inside(Profd({"--all"}), "profd: ready");
+  Inside(Profd(kDenseSampling + Argv{"--all"}), "profd: ready");
   outside.Tell();
   Subprocess& after = Inside({Install("tests/programs/named_b")});
   WaitUntil("the attach", [&] { return Ctl({"status"}).find("named_b") != std::string::npos; });
   Finish(before);
   Finish(after);
   const Folded all = Fetch();
-  EXPECT_NEAR(all.PercentWith("main;in_a"), 50, 10) << all;
-  EXPECT_NEAR(all.PercentWith("main;in_b"), 50, 10) << all;
+  EXPECT_TRUE(HasShare(all, "main;in_a", 50));
+  EXPECT_TRUE(HasShare(all, "main;in_b", 50));
   EXPECT_EQ(all.With("round_of_work").total(), 0);
 }
 

@@ -10,6 +10,7 @@ load("//tools:rules.bzl", "cc_test")
     deps = [
         "//collector/proc:proc_dir",
         "//tests/support:samplers",
+        "//tests/support:tolerance",
     ],
 ) for name in [
     "command_test",

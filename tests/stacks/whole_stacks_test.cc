@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "tests/support/samplers.h"
+#include "tests/support/tolerance.h"
 
 namespace profd::testing {
 namespace {
@@ -43,11 +44,12 @@ TEST_F(WholeStacksTest, OneHugeFrameIsComplete) {
     program.Tell();
     // Stacks are cut at first, and whenever profd is kept from reading the live one.
     const std::string whole = "_start;*;*;main;" + name + ";leaf_of_a";
-    WaitUntil("a window of whole stacks", [&] {
-      const Folded huge = Fetch({"--duration=300ms", "--pid", pid}).With("leaf_of_a");
-      EXPECT_EQ(huge.Complete().Without(whole).total(), 0) << huge;
-      return huge.total() >= 50 && huge.PercentWith(whole) >= 95;
+    Folded huge("");
+    WaitUntil("200 whole stacks", [&] {
+      huge = Fetch({"--pid", pid}).With("leaf_of_a");
+      return huge.With(whole).total() >= 200;
     });
+    EXPECT_EQ(huge.Complete().Without(whole).total(), 0) << huge;
     program.Signal(SIGKILL);
   }
 }
@@ -68,7 +70,9 @@ TEST_P(AlternatingTest, CallersOfOneRecursionAreNotMixedUp) {
   const uint64_t wrong =
       whole.With("leaf_of_a").Without("main;caller_a").total() +
       whole.With("leaf_of_b").Without("main;caller_b").Without("main;shallow_b").total();
-  EXPECT_LT(wrong, 0.005 * profile.total());
+  // The most that the rules for continuing a stack allow, on average.
+  const double expected = 0.0014 * profile.total();
+  EXPECT_LE(wrong, expected + CountTolerance(expected));
   std::cout << whole.total() << " of " << profile.total() << " complete, " << wrong << " wrong\n";
 }
 

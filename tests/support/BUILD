@@ -22,6 +22,20 @@ unit(
     deps = ["//third_party:absl"],
 )
 
+unit(name = "tolerance")
+
+unit(name = "steal_meter")
+
+unit(
+    name = "sampled",
+    deps = [
+        ":folded",
+        ":subprocess",
+        ":tolerance",
+        "//third_party:gtest",
+    ],
+)
+
 unit(
     name = "rpc_client",
     copts = ["-O1"],

@@ -77,8 +77,11 @@ class BothEventsTest : public ProfdTest, public ::testing::WithParamInterface<st
   bool per_cpu() const { return GetParam() == "PerCpu"; }
 };
 
-#define WITH_BOTH_EVENTS(suite)                                               \
-  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("PerCpu", "PerThread"), \
+#define WITH_EVENTS(suite, ...)                                     \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(__VA_ARGS__), \
                            [](const auto& test) { return test.param; })
+
+// For a test whose subject depends on the kind of event, or on privilege.
+#define WITH_BOTH_EVENTS(suite) WITH_EVENTS(suite, "PerCpu", "PerThread")
 
 }  // namespace profd::testing

@@ -53,5 +53,8 @@ cc_test(
         "top_test.cc",
     ],
     data = ["//tests/programs:service"],
-    deps = ["//tests/support:harness"],
+    deps = [
+        "//tests/support:harness",
+        "//tests/support:sampled",
+    ],
 )

@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "tests/support/harness.h"
+#include "tests/support/sampled.h"
 
 namespace profd::testing {
 namespace {
@@ -11,7 +14,7 @@ using ::testing::HasSubstr;
 class Diff : public ProfdTest {
  protected:
   // Each run is of another copy, at other addresses.
-  void Record(const std::string& name, const Argv& work, const Argv& flags = {}) {
+  void Record(const std::string& name, const Argv& work, const Argv& flags = kDenseSampling) {
     const Argv command = {"-o", name + ".profd", "--", Install("tests/programs/service", name)};
     OutputOf(Profd(flags + command + work), spawn_options_);
   }
@@ -43,7 +46,11 @@ TEST_F(Diff, FindsARegressionAndFailsAboveTheLimit) {
 TEST_F(Diff, ALongerRunOfTheSameWorkIsNoChange) {
   Record("short", {"60", "120", "0"});
   Record("long", {"180", "360", "0"});
-  const Outcome outcome = Compare({"short.profd", "long.profd", "--fail-above=5"});
+  // The diff's own margin lets one false alarm in some hundreds through, so it gets a wider one.
+  const double limit = std::hypot(ShareTolerance(33.3, 180 * kDenseSamplesPerMs),
+                                  ShareTolerance(33.3, 540 * kDenseSamplesPerMs));
+  const Outcome outcome =
+      Compare({"short.profd", "long.profd", "--fail-above=" + std::to_string(limit)});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 

@@ -6,7 +6,10 @@ load("//tools:rules.bzl", "cc_test")
     data = ["//tests/programs"],
     deps = [
         "//collector/proc:proc_dir",
+        "//tests/support:sampled",
         "//tests/support:samplers",
+        "//tests/support:steal_meter",
+        "//tests/support:tolerance",
     ],
 ) for name in [
     "ptrace_test",

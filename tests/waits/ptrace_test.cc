@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "collector/proc/proc_dir.h"
+#include "tests/support/sampled.h"
 #include "tests/support/samplers.h"
 
 namespace profd::testing {
@@ -53,10 +54,11 @@ TEST_F(PtraceTest, MeasuresAKnownSplitWherePerfIsForbidden) {
   sampler_ = "ptrace";
   const double cpu_ms = 1000 * RunAttached("split", {"2000"}).Wait().cpu_seconds;
   const Folded profile = Fetch();
+  // The count follows the scheduler's, so only where the samples fall is left to chance.
   EXPECT_NEAR(profile.total(), cpu_ms, 0.1 * cpu_ms);
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;sixty"), 60, 3) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;thirty"), 30, 3) << profile;
-  EXPECT_NEAR(profile.PercentWith("main;round_of_work;ten"), 10, 3) << profile;
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;sixty", 60));
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;thirty", 30));
+  EXPECT_TRUE(HasShare(profile, "main;round_of_work;ten", 10));
   EXPECT_GE(profile.PercentWith("_start;*;*;main"), 99) << profile;
   EXPECT_EQ(Status().sampler(), "ptrace");
 }

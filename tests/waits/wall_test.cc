@@ -5,11 +5,12 @@
 
 #include <cmath>
 #include <csignal>
-#include <fstream>
 #include <map>
 #include <sstream>
 
 #include "tests/support/samplers.h"
+#include "tests/support/steal_meter.h"
+#include "tests/support/tolerance.h"
 
 namespace profd::testing {
 namespace {
@@ -35,41 +36,20 @@ void ExpectEachThreadFillsTheWindow(const v1::Profile& profile, size_t threads) 
 }
 
 // A hypervisor that withholds the CPUs lengthens sleeps, and hides short ones from profd.
-class StolenTime {
- public:
-  // To add to a tolerance, in points. It is 0 on a machine that has had its CPUs to itself.
-  double Allowance() const {
-    const Ticks now = Read();
-    return 40 * (now.stolen - start_.stolen) / std::max(now.all - start_.all, 1.0);
-  }
+double StealAllowancePoints(const StealMeter& meter) { return 40 * meter.StolenPart(); }
 
- private:
-  struct Ticks {
-    double stolen = 0;
-    double all = 0;
-  };
-
-  // The eighth figure is the stolen time.
-  static Ticks Read() {
-    std::ifstream stat("/proc/stat");
-    std::string label;
-    stat >> label;
-    Ticks ticks;
-    for (int field = 0; field < 8 && stat >> ticks.stolen; ++field) ticks.all += ticks.stolen;
-    return ticks;
-  }
-
-  Ticks start_ = Read();
-};
+// The mean time between two looks at a blocked thread.
+constexpr double kLookMs = 4;
 
 using WallTest = EverySamplerTest;
 WITH_EVERY_SAMPLER(WallTest);
 
 TEST_P(WallTest, SleepingAndRunningByTurnsShowsBoth) {
   AttachTo(StartProgram("waits", {"turns"}));
-  const StolenTime stolen;
+  const StealMeter meter;
   const Folded all = Fetch({"--kind=wall", "--duration=1200ms", "--thread=turns"});
-  const double tolerance = 3 + stolen.Allowance();
+  // The scheduler's counts give the time in each state, so the margin is for late wakes.
+  const double tolerance = 3 + StealAllowancePoints(meter);
   EXPECT_NEAR(all.total(), 1'200'000, 60'000);
   // What else runs on the host decides only how long it is preempted.
   const Folded own = all.Without("Preempted");
@@ -137,11 +117,13 @@ class WatchTest : public ProfdTest {};
 TEST_F(WatchTest, ShortWaitsGetTheirShareBesideLongOnes) {
   const Subprocess& program = StartProgram("waits", {"mix"});
   AttachTo(program);
-  const StolenTime stolen;
+  const StealMeter meter;
   const Folded waits = Fetch({"--kind=wall", "--duration=2s", "--thread=mix"});
   const std::string log = program.out();
   const double truth = std::stod(log.substr(log.rfind('\n', log.size() - 2) + 1));
-  EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6 + stolen.Allowance()) << waits;
+  // Each of the 80 runs of short waits gets one to three looks, so a standard error is 1.1 points.
+  EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6 + StealAllowancePoints(meter))
+      << waits;
 }
 
 // A line of the sleeper's output, in milliseconds.
@@ -181,8 +163,8 @@ TEST_F(WatchTest, WhatAShortSleepLacksIsCountedWithoutAStack) {
     EXPECT_GT(wall.With("Blocked").With("[Unsampled]").total(), 0) << wall;
     for (const auto& [sleep, truth] : {std::pair{"first_sleep", to.first - from.first},
                                        {"second_sleep", to.second - from.second}}) {
-      // Four standard errors of a share, for a look every 4 ms.
-      const double chance = 4 * std::sqrt(4 * truth * (1 - truth / (to.time - from.time)));
+      const double window = to.time - from.time;
+      const double chance = window / 100 * ShareTolerance(100 * truth / window, window / kLookMs);
       const double shown = wall.With(sleep).total() / 1000.0;
       EXPECT_LE(shown, 1.05 * truth + chance) << sleep << wall;
       EXPECT_GE(shown + doubtful, 0.95 * truth - chance) << sleep << wall;
@@ -194,7 +176,9 @@ TEST_F(WatchTest, WhatAShortSleepLacksIsCountedWithoutAStack) {
 TEST_F(WatchTest, LooksDoNotKeepStepWithATimer) {
   AttachTo(StartProgram("waits", {"timer"}));
   const Folded wall = Fetch({"--kind=wall", "--duration=2s", "--thread=timer"});
-  EXPECT_NEAR(wall.With("keep_time").PercentWith("first_half"), 50, 12) << wall;
+  EXPECT_NEAR(wall.With("keep_time").PercentWith("first_half"), 50,
+              ShareTolerance(50, 2000 / kLookMs))
+      << wall;
 }
 
 TEST_F(WatchTest, ThreadsThatLiveBetweenTwoLooksGetTheirShare) {
