@@ -4,7 +4,7 @@
 // an absolute timer, a relative sleep or a poll's timeout. Prints the part of its work that was in
 // the first half, and its CPU milliseconds.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <poll.h>
 #include <string.h>
 

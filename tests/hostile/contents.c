@@ -1,7 +1,7 @@
 // Hands profd files, names, unwind rules and shared memory that are damaged, huge or slow to
 // digest.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <elf.h>
 
 #include "agent/sdk/profd.h"

@@ -1,6 +1,6 @@
 // Makes whoever else opens or reads its files or its memory wait for ever.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/fuse.h>
 #include <linux/userfaultfd.h>

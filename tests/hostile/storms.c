@@ -1,6 +1,6 @@
 // Forks, execs, starts threads and maps code as fast as it can, or more often than profd follows.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // Threads and children that come and go. Usage: family fork|threads|churn|crowd|orphan
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>

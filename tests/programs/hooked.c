@@ -2,7 +2,7 @@
 // each part of it. With an argument, it calls malloc instead. A forked child does the same. Usage:
 // hooked [malloc]
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>

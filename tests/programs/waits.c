@@ -1,7 +1,7 @@
 // Ways to wait. Usage: waits NAME. Each goes on until it is killed, and says "ready" once its
 // threads exist.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>

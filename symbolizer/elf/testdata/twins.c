@@ -18,7 +18,7 @@ FRAME static void second_static(void) { SPIN(2000); }
 FRAME static void in_first_file(void) { SPIN(3000); }
 
 FRAME void take(void) { SPIN(4000); }
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
 void __libc_take(void) __attribute__((alias("take")));
 
 int main(void) { return 0; }

@@ -2,7 +2,7 @@
 // Usage: code_homes SCENE early|late|nameless. An early scene has generated its code before it is
 // ready. A nameless one is late, and publishes nothing.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 // Orders in which threads and processes come and go. In each, one of them runs `work` and then
 // prints its process id. Usage: events SCENE
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>

@@ -1,6 +1,6 @@
 // Ways in which a stack is built. Usage: frames SCENE
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 // Ways in which code gets into a process. Usage: loading SCENE early|late FILE
 // An early scene has loaded its code before it is ready.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>

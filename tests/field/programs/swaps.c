@@ -1,7 +1,7 @@
 // Replaces one library with another, behind more records of mappings than a ring holds.
 // Usage: swaps LIBRARY LIBRARY
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sched.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 // The limits, filters and locks that the program can put on itself.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/filter.h>

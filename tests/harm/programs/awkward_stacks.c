@@ -1,6 +1,6 @@
 // Habits that allocate on unusual stacks.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>

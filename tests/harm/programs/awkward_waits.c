@@ -1,6 +1,6 @@
 // Habits that block in the system calls that a stop with ptrace can cut short or start over.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

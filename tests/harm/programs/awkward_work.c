@@ -1,6 +1,6 @@
 // Habits that keep a thread running, or make new threads and processes.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
 #include <spawn.h>
