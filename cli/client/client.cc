@@ -3,7 +3,7 @@
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
-#include <grpcpp/impl/client_unary_call.h>
+#include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
 #include <atomic>
@@ -131,12 +131,18 @@ class GrpcClient final : public Client {
   grpc::Status CheckHealth() {
     grpc::ClientContext context;
     SetTimeout(timeout_, context);
-    const grpc::internal::RpcMethod method("/grpc.health.v1.Health/Check",
-                                           grpc::internal::RpcMethod::NORMAL_RPC);
+    grpc::CompletionQueue queue;
     const grpc::Slice empty;
+    const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
+        &context, "/grpc.health.v1.Health/Check", grpc::ByteBuffer(&empty, 1), &queue);
     grpc::ByteBuffer response;
-    return grpc::internal::BlockingUnaryCall(channel_.get(), method, &context,
-                                             grpc::ByteBuffer(&empty, 1), &response);
+    grpc::Status status;
+    call->StartCall();
+    call->Finish(&response, &status, this);
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
+    return status;
   }
 
  private:

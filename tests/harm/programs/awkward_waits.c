@@ -17,26 +17,10 @@
 
 static _Thread_local int descriptor;
 
-static int64_t Milliseconds(void) {
+static int64_t Milliseconds(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-// Each `wait` returns 0 or EAGAIN when its time is up.
-static void CheckWait(const char* name, int (*wait)(int), int timeout, int lateness) {
-  const int64_t start = Milliseconds();
-  const int result = wait(timeout);
-  if (result < 0 && errno == EINTR) {
-    Say("disturbed: EINTR from %s", name);
-    return;
-  }
-  Require(result == 0 || (result < 0 && errno == EAGAIN), "the result of a wait");
-  const int64_t waited = Milliseconds() - start;
-  // A socket's timeout counts in ticks, of up to 10 ms.
-  Require(waited >= timeout - 10, "a wait ended early");
-  Require(waited <= timeout + lateness, "a wait ended late");
-  AllocateLarge();
 }
 
 static void OpenEpoll(void) { descriptor = epoll_create1(EPOLL_CLOEXEC); }
@@ -69,6 +53,23 @@ static int InReceive(int timeout) {
 static int InPoll(int timeout) { return poll(NULL, 0, timeout); }
 
 static int InSleep(int timeout) { return usleep(timeout * 1000); }
+
+// Each `wait` returns 0 or EAGAIN when its time is up.
+static void CheckWait(const char* name, int (*wait)(int), int timeout, int lateness) {
+  // A socket's timeout counts from the kernel's last tick, which a busy host can leave far behind.
+  const int64_t start = Milliseconds(wait == InReceive ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
+  const int result = wait(timeout);
+  if (result < 0 && errno == EINTR) {
+    Say("disturbed: EINTR from %s", name);
+    return;
+  }
+  Require(result == 0 || (result < 0 && errno == EAGAIN), "the result of a wait");
+  const int64_t waited = Milliseconds(CLOCK_MONOTONIC) - start;
+  if (waited < timeout) Say("%s took %d ms of %d", name, (int)waited, timeout);
+  Require(waited >= timeout, "a wait ended early");
+  Require(waited <= timeout + lateness, "a wait ended late");
+  AllocateLarge();
+}
 
 enum { kShort = 15, kVeryLate = 5000 };
 
