@@ -1,6 +1,6 @@
 # Stopping a process's threads so that it does not notice, and having one of them work for profd.
 
-load("//tools:rules.bzl", "cc_library", "cc_test", "unit")
+load("//tools:rules.bzl", "unit")
 
 package(default_visibility = ["//:collector"])
 
