@@ -64,7 +64,7 @@ std::vector<TopRow> TopCallersOf(const FrameTree& tree, TopBy by, const std::str
   for (const FrameTree::Group& group : tree.groups) {
     std::set<uint32_t> callers;
     bool calls_it = false;
-    for (uint32_t node = group.site; node != 0; node = tree.nodes[node].parent) {
+    for (uint32_t node = group.site; node != 0; node = tree.ParentOf(node)) {
       const FrameTree::Frame& frame = tree.FrameAt(node);
       if (by == TopBy::kCode && frame.inlined) continue;
       const uint32_t label = frame.LabelBy(LabelsFor(by));
