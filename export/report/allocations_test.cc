@@ -78,7 +78,7 @@ std::string SiteOf(const std::vector<std::string>& stack, v1::WalkEnd end = v1::
   const v1::Profile view = maker.View();
   const std::string& name = view.functions(FindAllocationSites(view).at(0).function).name();
   const FrameTree tree = BuildFrameTree(view);
-  EXPECT_EQ(tree.labels[tree.frames[tree.nodes[tree.groups.at(0).site].frame].function].name, name);
+  EXPECT_EQ(tree.labels[tree.FrameAt(tree.groups.at(0).site).function].name, name);
   return name;
 }
 
