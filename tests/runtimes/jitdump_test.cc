@@ -31,7 +31,9 @@ class JitDumpTest : public RuntimeTest {
   void ExpectNamesToChangeOnTime(const std::string& clock) {
     Start(clock);
     const uint64_t micros = ReplaceLeaf();
-    const Folded after = Fetch({"--from", std::to_string(micros + 100) + "us"}).With("looper;*");
+    // An interrupt gives `looper` a callee in the kernel.
+    const Folded after =
+        Fetch({"--from", std::to_string(micros + 100) + "us"}).Without("Kernel").With("looper;*");
     EXPECT_EQ(after.PercentWith("new_leaf"), 100) << after;
     EXPECT_GT(Fetch().With("old_leaf").total(), 0);
     EXPECT_EQ(Advice(), "");
