@@ -97,7 +97,7 @@ class JitsTest : public RuntimeTest {
  protected:
   void ExpectAllToBeNamed() {
     AwaitChain("caller;in_sdk");
-    const Folded profile = FetchFresh(400).With("caller;*");
+    const Folded profile = FetchFresh(400).Without("Kernel").With("caller;*");
     for (const char* leaf : {"in_both", "in_map", "in_second_dump", "in_sdk"}) {
       EXPECT_GT(profile.EndingIn(leaf).total(), 0) << leaf << profile;
     }
