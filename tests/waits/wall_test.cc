@@ -122,7 +122,12 @@ TEST_F(WatchTest, ShortWaitsGetTheirShareBesideLongOnes) {
   const std::string log = program.out();
   const double truth = std::stod(log.substr(log.rfind('\n', log.size() - 2) + 1));
   // Each of the 80 runs of short waits gets one to three looks, so a standard error is 1.1 points.
-  EXPECT_NEAR(waits.PercentWith("mix_waits;short_wait"), truth, 6 + StealAllowancePoints(meter))
+  const double tolerance = 6 + StealAllowancePoints(meter);
+  const double seen = waits.PercentWith("mix_waits;short_wait");
+  EXPECT_LE(seen, truth + tolerance) << waits;
+  // On a busy machine, the program's clock also counts the waits for a CPU that no look has seen.
+  EXPECT_GE(seen + waits.With("Preempted").With("[Unsampled]").total() * 100.0 / waits.total(),
+            truth - tolerance)
       << waits;
 }
 
