@@ -8,14 +8,14 @@ package(default_visibility = [
     "//:tests",
 ])
 
-exports_files(["tick_probe.h"])
+exports_files([
+    "tick_probe.bpf.h",
+    "tick_probe.h",
+])
 
 unit(
     name = "events",
-    deps = [
-        ":tick_probe",
-        "//collector/proc:maps",
-    ],
+    deps = ["//collector/proc:maps"],
 )
 
 unit(
@@ -28,7 +28,9 @@ unit(
     deps = [
         ":events",
         ":family_time",
+        ":probe_program",
         ":process",
+        ":tick_probe",
     ],
 )
 
@@ -60,3 +62,8 @@ unit(
 )
 
 unit(name = "tick_probe")
+
+unit(
+    name = "probe_program",
+    deps = ["//base"],
+)

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/thread_state.h"
 #include "collector/proc/maps.h"
-#include "collector/tick_probe.h"
 
 namespace profd {
 
@@ -32,8 +31,8 @@ struct SampleEvent {
   ThreadState state;
   // Where the kernel was, innermost first: a program counter, then return addresses.
   std::span<const uint64_t> kernel_stack;
-  // Null unless the process has a tick probe.
-  const TickData* probe = nullptr;
+  // What the process's tick probe has read, if it has one.
+  Bytes probe;
 };
 
 // Receives events in time order. A sample's stacks last until the next Flush, and all else that an

@@ -11,7 +11,9 @@
 #include "base/status.h"
 #include "collector/events.h"
 #include "collector/family_time.h"
+#include "collector/probe_program.h"
 #include "collector/process.h"
+#include "collector/tick_probe.h"
 
 namespace profd {
 
@@ -122,6 +124,8 @@ class Sampler {
         "exact ones need a BPF program. Run profd with sudo and per-CPU events");
   }
   virtual void RemoveTickProbe(pid_t /*pid*/) {}
+  // For the samples of heaps. Null without tick probes. Thread-safe.
+  virtual std::shared_ptr<const ProbeProgram> HeapProbes() const { return nullptr; }
 
   // Fails, with the reason, if the perf event of that name can be sampled in no process.
   virtual absl::Status CheckEvent(const std::string& /*name*/) {

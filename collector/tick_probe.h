@@ -9,11 +9,12 @@
 struct TickProbe {
   // Which runtime's reader runs. See runtimes/tick_readers.bpf.h.
   __u32 reader;
+  // Whether a forked child has it too, from its first instant.
+  __u32 is_inherited;
   // For that reader alone.
-  __u32 settings[7];
+  __u64 settings[15];
 };
 
-// What the reader has found, in a layout of its own. It starts as zeros.
-struct TickData {
-  __u64 words[22];
-};
+// A reader's working space, which is the most that the kernel gives each CPU. What it has found
+// goes at the start, in a layout of its own.
+enum { kTickSpaceBytes = 32768 };

@@ -33,6 +33,11 @@ std::vector<std::unique_ptr<Source>> OtherSources(const SourceContext& context, 
   return sources;
 }
 
+HeapOptions WithProbes(HeapOptions options, const Sampler& sampler) {
+  options.probes = sampler.HeapProbes();
+  return options;
+}
+
 }  // namespace
 
 Ingest::Ingest(const EngineOptions& options, const Host& host, ChosenSampler sampler)
@@ -43,7 +48,7 @@ Ingest::Ingest(const EngineOptions& options, const Host& host, ChosenSampler sam
       targets_(host, *sampler_, recorder_, options.heap.inject),
       cpu_(context_, sampler.config, options.auto_stack_copy, std::move(sampler.advice)),
       waits_(context_, options.sampler.kernel_frames),
-      heaps_(context_, options.heap, options.native_alloc),
+      heaps_(context_, WithProbes(options.heap, *sampler_), options.native_alloc),
       other_sources_(OtherSources(context_, heaps_)) {
   for (const auto& source : other_sources_) sources_.push_back(source.get());
   thread_.Start(*this);

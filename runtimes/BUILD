@@ -24,6 +24,7 @@ filegroup(
     srcs = [
         "tick_readers.bpf.h",
         "//runtimes/dart:tick_reader",
+        "//runtimes/python:tick_reader",
     ],
     visibility = ["//collector/perf/per_cpu:__pkg__"],
 )

@@ -57,13 +57,37 @@ class ObjectSampler {
   virtual const std::vector<std::string>& notes() const = 0;
 };
 
-// Names the managed frames that one instance has put into stacks. It never changes, so any thread
-// may use it.
+// What a managed frame stands for.
+struct ManagedCode {
+  // The innermost inlined function first. There is at least one.
+  std::vector<SourceFrame> frames;
+  JitCode::Tier tier = JitCode::Tier::kUnknown;
+  // Its machine code, if it has any of its own.
+  AddressRange range;
+  // For trampolines, which only pass a call on.
+  bool invisible = false;
+};
+
+// Names the managed frames that one instance has put into stacks. What it says of a frame never
+// changes. Thread-safe.
 class ManagedFrames {
  public:
   virtual ~ManagedFrames() = default;
 
-  virtual SourceFrame Describe(StoredFrame frame) const = 0;
+  virtual ManagedCode Describe(StoredFrame frame) const = 0;
+};
+
+// A stack of any kind of profile, once its machine frames have been walked.
+struct WalkedStack {
+  // What the tick probe or ProbeBlocked read at that instant. Empty if neither ran.
+  Bytes probe;
+  // The innermost first, as the bits of StoredFrames.
+  std::vector<VirtualAddress>& frames;
+  // Those of the frames that lay in the kernel's copy, if the instance needs them.
+  std::span<const VirtualAddress> stack_pointers;
+  WalkEnd& end;
+  // The user's limit on the number of frames.
+  size_t depth = 0;
 };
 
 class RuntimeInstance {
@@ -72,6 +96,8 @@ class RuntimeInstance {
 
   // Called for each of the program's mappings, the earlier ones too. A call may be repeated.
   virtual void OnMapping(const Mapping& /*mapping*/) {}
+  // For a child that the program has forked. Null if that needs none.
+  virtual std::unique_ptr<RuntimeInstance> Fork(ProgramAccess& /*child*/) const { return nullptr; }
   // The program has ended, or is no longer sampled.
   virtual void OnEnd() {}
 
@@ -79,15 +105,23 @@ class RuntimeInstance {
   virtual bool Tag(const SampleEvent& /*sample*/, SampleContext& /*context*/) { return true; }
   virtual bool has_exact_tags() const { return false; }
 
-  // For an interpreter: puts managed frames into a CPU sample's walked stack, which has the leaf
-  // first. What will name them must be copied now, while the code objects live.
-  virtual void AmendStack(const SampleEvent& /*sample*/, std::vector<StoredFrame>& /*frames*/) {}
+  // For an interpreter: puts managed frames into a stack. What will name them must be copied now,
+  // while the code objects live.
+  virtual void AmendStack(const WalkedStack& /*stack*/) {}
+  virtual bool needs_stack_pointers() const { return false; }
+  // Reads from a blocked thread what a tick probe would. The caller checks that it has not run.
+  virtual std::vector<uint8_t> ProbeBlocked(pid_t /*tid*/) { return {}; }
+  // The VM tag of a thread that sleeps on this futex, if it has one of its own. Static storage.
+  virtual std::string_view TagOfFutex(VirtualAddress /*futex*/) { return {}; }
+
   // For a fetch. Null if it never puts any there. Only one instance in a process may.
   virtual std::shared_ptr<const ManagedFrames> SnapshotFrames() const { return nullptr; }
 
   // Null if its objects cannot be sampled.
   virtual ObjectSampler* objects() { return nullptr; }
 
+  // Which frames it reads from the process: "Python 3.11 functions and lines". Empty if none.
+  virtual std::string DescribeFrames() const { return ""; }
   // Whole sentences on what is missing from its samples.
   virtual std::vector<std::string> Advice() const { return {}; }
 };

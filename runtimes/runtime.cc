@@ -20,6 +20,13 @@ bool RuntimeEvidence::HasOption(std::string_view option) const {
   return !std::ranges::search(options, option, {}, plain, plain).empty();
 }
 
+std::string Runtime::DescribeNames(const RuntimeEvidence& evidence) const {
+  if (!evidence.frames_read.empty()) return evidence.frames_read;
+  if (evidence.has_jitdump) return "the functions and lines in its jitdump";
+  return evidence.has_perf_map ? "the functions in its perf map"
+                               : "only the functions in its files";
+}
+
 FileExtensions ProbeRuntimes(const std::shared_ptr<const ObjectFile>& file) {
   FileExtensions images;
   for (const RuntimeLoader* loader : std::span(kFirstRuntime, kEndOfRuntimes)) {

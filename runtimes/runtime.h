@@ -70,6 +70,8 @@ struct RuntimeEvidence {
   bool has_jitdump = false;
   // Whether a sample has run through generated code, named or not.
   bool ran_generated_code = false;
+  // What its instance says in DescribeFrames.
+  std::string frames_read;
   pid_t pid = 0;
   // Why its MapWriter has not got it to write a map: the words after "because". Empty if it has.
   std::string map_refusal;
@@ -99,6 +101,10 @@ class RuntimeImage : public FileExtension {
   // If the program's heap does not come from malloc: the rest of a sentence that starts with its
   // name, and says what to use.
   virtual std::string_view heap_advice() const { return {}; }
+
+  // Asked of a frame that an instance has marked as plumbing, with the start and the name of its
+  // function. If so, the frame is shown after all.
+  virtual bool IsShown(FileAddress /*function*/, std::string_view /*name*/) const { return false; }
 
   UnwindTable::Source unwind_source() const override {
     using Source = UnwindTable::Source;
@@ -159,6 +165,8 @@ class Runtime : public RuntimeLoader, public FrameNamer {
 
   // The environment variables that may hold its options.
   virtual std::vector<std::string_view> option_variables() const { return {}; }
+  // Which of the program's functions a profile can name, in a few words.
+  virtual std::string DescribeNames(const RuntimeEvidence& evidence) const;
   // Whole sentences that name the exact flags to add. Empty if nothing is missing.
   virtual std::vector<std::string> Advise(const RuntimeEvidence& evidence) const = 0;
 

@@ -10,7 +10,10 @@ unit(name = "agent_file")
 
 unit(
     name = "heap_events",
-    deps = ["//collector/proc:proc_dir"],
+    deps = [
+        "//collector:probe_program",
+        "//collector/proc:proc_dir",
+    ],
 )
 
 unit(

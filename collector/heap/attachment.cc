@@ -20,18 +20,17 @@ absl::StatusOr<std::unique_ptr<Attachment>> Attachment::Plan(const ProcDir& proc
                                                              Threads threads) {
   ASSIGN_OR_RETURN(std::unique_ptr<Installer> installer,
                    Installer::Plan(process, options, AgentSize(options.interval), threads));
-  return std::unique_ptr<Attachment>(
-      new Attachment(process, options.interval, std::move(installer)));
+  return std::unique_ptr<Attachment>(new Attachment(process, options, std::move(installer)));
 }
 
-Attachment::Attachment(const ProcDir& process, uint64_t interval,
+Attachment::Attachment(const ProcDir& process, const HeapOptions& options,
                        std::unique_ptr<Installer> installer)
     : process_(process),
-      interval_(interval),
+      interval_(options.interval),
       installer_(std::move(installer)),
       status_{.allocator = installer_->allocator()} {
   absl::StatusOr<std::unique_ptr<StackCopies>> copies =
-      StackCopies::Start(process, installer_->agent(), SamplesDensely(interval));
+      StackCopies::Start(process, installer_->agent(), SamplesDensely(interval_), options.probes);
   status_.stack_refusal = ToStd(copies.status().message());
   if (copies.ok()) copies_ = *std::move(copies);
 }

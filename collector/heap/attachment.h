@@ -41,7 +41,8 @@ class Attachment {
   HeapStatus status() const;
 
  private:
-  Attachment(const ProcDir& process, uint64_t interval, std::unique_ptr<Installer> installer);
+  Attachment(const ProcDir& process, const HeapOptions& options,
+             std::unique_ptr<Installer> installer);
 
   void TurnOn(AgentMemory memory);
 

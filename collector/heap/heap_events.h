@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/thread_state.h"
+#include "collector/probe_program.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -24,6 +25,8 @@ struct HeapOptions {
   bool allow_seccomp = false;
   // If set, it is asked before each write whether whoever wants the tracking may make that write.
   std::function<absl::Status(const ProcDir&)> authorize;
+  // Runs the tick probes at each sample. It may be null.
+  std::shared_ptr<const ProbeProgram> probes;
 };
 
 // One sampled allocation.
@@ -42,6 +45,8 @@ struct HeapAllocation {
   // As on entry to the allocator: the program counter is that of malloc or its kin. All zero for
   // samples that were lost. The stack is valid only during the call that delivers it.
   ThreadState state;
+  // As in SampleEvent, and valid for as long.
+  Bytes probe;
 };
 
 // Receives events in order of time. Each free names an address that is live, and no address is

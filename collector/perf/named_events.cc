@@ -120,7 +120,8 @@ absl::Status NamedEvents::Check(const std::string& name) {
 absl::StatusOr<std::unique_ptr<EventStream>> NamedEvents::Open(const Process& process,
                                                                const EventRequest& request,
                                                                const SamplerConfig& config,
-                                                               std::span<const CpuRing> rings) {
+                                                               std::span<const CpuRing> rings,
+                                                               const ProbeProgram* probes) {
   ASSIGN_OR_RETURN(perf_event_attr attributes, AttributesFor(request.name, config));
   if (!request.reserve(process.ThreadCount() * rings.size())) return TargetRefusal(process, EMFILE);
   if (request.period != 0) {
@@ -133,28 +134,30 @@ absl::StatusOr<std::unique_ptr<EventStream>> NamedEvents::Open(const Process& pr
   attributes.inherit_thread = !request.follow_children;
   kernel_counts_losses_ = CountsLostRecords(rings.front().owner);
   auto stream = std::make_unique<Stream>(*this, request, !attributes.exclude_kernel);
-  const auto add = [&](uint64_t id, ScopedFd event) { stream->Add(id, std::move(event)); };
+  const auto add = [&](uint64_t id, ScopedFd event) {
+    if (probes != nullptr) probes->ApplyTo(event);
+    stream->Add(id, std::move(event));
+  };
   RETURN_IF_ERROR(OpenOnAllThreads(process, attributes, rings, add));
   return stream;
 }
 
-bool NamedEvents::TakeIfOwn(size_t ring, const Record& record) {
+void NamedEvents::Take(size_t ring, const Record& record, Bytes probe) {
   const auto event = events_.find(record.event_id());
-  if (event == events_.end()) return false;
   if (record.type() == PERF_RECORD_THROTTLE) ++throttles_;
-  if (event->second.stream == nullptr || record.type() != PERF_RECORD_SAMPLE) return true;
+  if (event->second.stream == nullptr || record.type() != PERF_RECORD_SAMPLE) return;
   const EventRequest& request = event->second.stream->request();
   const pid_t tid = record.origin().tid;
   const std::optional<uint64_t> doubled =
       detectors_[{event->second.stream->name(), ring, tid}].Observe(tid, record.event_id());
   if (doubled && events_.contains(*doubled)) Close(events_.at(*doubled));
-  if (doubled == record.event_id()) return true;
+  if (doubled == record.event_id()) return;
   const bool is_fixed = request.period != 0;
   SampleEvent sample =
       record.ToSample(is_fixed ? Record::Period::kAbsent : Record::Period::kInField);
   const uint64_t count = is_fixed ? request.period : std::exchange(sample.period, {}).count();
+  sample.probe = probe;
   request.receive(sample, count);
-  return true;
 }
 
 void NamedEvents::Close(Event& event) {

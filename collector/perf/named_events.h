@@ -22,17 +22,20 @@ class NamedEvents {
     uint64_t at_most = 0;
   };
 
-  // These two are as in Sampler.
+  // These two are as in Sampler. `probes` may be null.
   static absl::Status Check(const std::string& name);
   absl::StatusOr<std::unique_ptr<EventStream>> Open(const Process& process,
                                                     const EventRequest& request,
                                                     const SamplerConfig& config,
-                                                    std::span<const CpuRing> rings);
+                                                    std::span<const CpuRing> rings,
+                                                    const ProbeProgram* probes);
 
-  // Delivers the record if one of these events wrote it, and returns whether one did.
-  bool Take(size_t ring, const Record& record) {
-    return !events_.empty() && record.type() != PERF_RECORD_LOST && TakeIfOwn(ring, record);
+  bool Wrote(const Record& record) const {
+    return !events_.empty() && record.type() != PERF_RECORD_LOST &&
+           events_.contains(record.event_id());
   }
+  // Delivers a record that one of these events wrote.
+  void Take(size_t ring, const Record& record, Bytes probe);
   void NoteAnnouncedLoss(uint64_t records);
   // To be called once all records from before `until` have been offered.
   void FinishDrain(MonoTime until);
@@ -51,7 +54,6 @@ class NamedEvents {
     MonoTime closed_at = MonoTime::max();
   };
 
-  bool TakeIfOwn(size_t ring, const Record& record);
   void Close(Event& event);
 
   // By the kernel's id.

@@ -103,7 +103,7 @@ class PerThreadSampler final : public Sampler {
 
   absl::StatusOr<std::unique_ptr<EventStream>> OpenEvent(const Process& process,
                                                          const EventRequest& request) override {
-    return named_.Open(process, request, config_, rings_);
+    return named_.Open(process, request, config_, rings_, /*probes=*/nullptr);
   }
 
   void Drain(MonoTime until, EventSink& sink) override {
@@ -122,7 +122,7 @@ class PerThreadSampler final : public Sampler {
         missed = saw_loss_ = true;
         return;
       }
-      if (named_.Take(ring, record)) return;
+      if (named_.Wrote(record)) return named_.Take(ring, record, /*probe=*/{});
       if (events_.contains(record.event_id())) {
         const auto doubled = detectors_[ring].Observe(record.origin().tid, record.event_id());
         // Its totals are dropped with it: the event that it doubles has them too.

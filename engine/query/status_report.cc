@@ -31,6 +31,7 @@ v1::CodeMap ToProto(const CodeFileReport& report) {
 
 void DescribeCode(const TargetView& view, v1::Target& target) {
   if (view.runtime.kind != nullptr) target.set_runtime(std::string(view.runtime.kind->name()));
+  target.set_names(ValidUtf8(view.runtime.Names()));
   const CodeReport code = view.runtime.Report();
   if (code.perf_map) *target.mutable_code_map() = ToProto(*code.perf_map);
   if (code.jitdump) *target.mutable_jitdump() = ToProto(*code.jitdump);

@@ -41,7 +41,8 @@ void Recorder::Enqueue(Target& target, const SampleEvent& sample) {
   queued.target = &target;
   queued.program = WalkedProgram::Of(target);
   queued.event = sample;
-  if (sample.probe != nullptr) queued.event.probe = &(queued.probe = *sample.probe);
+  queued.probe.assign(sample.probe.begin(), sample.probe.end());
+  queued.event.probe = queued.probe;
   queued.has_user_stack = sample.has_state && target.OwnsRegisters(sample) &&
                           StoredFrame::IsUserAddress(sample.state.registers[kProgramCounter]);
   const bool may_grow = queued.program.runs_generated_code && workers() == 1;
@@ -89,12 +90,8 @@ void Recorder::Finish(QueuedSample& queued) {
   if (!queued.has_user_stack && !sample.in_kernel && !sample.has_state) {
     target.facts().Advise("It runs 32-bit code, whose stacks profd cannot walk.");
   }
-  if (queued.has_user_stack) {
-    SetFrames(sample.kernel_stack, queued.frames);
-    target.runtime().AmendStack(sample, frames_);
-  } else {
-    SetFrames(sample.kernel_stack, kNoUserStack);
-  }
+  SetFrames(sample.kernel_stack,
+            queued.has_user_stack ? std::span<const VirtualAddress>(queued.frames) : kNoUserStack);
   SampleContext& context = target.threads().FindOrRead(sample.origin.tid);
   context.period = sample.period * queued.stride;
   unknown_tags_ += !target.Tag(context, sample);
@@ -126,7 +123,8 @@ NewSample Recorder::Record(SampleLog& log, Target& target, const WeightedSample&
   addresses_.assign(1, stand_in.bits());
   const ChargeScope charge(target.quota(), Work::kSamples);
   const Walk walk =
-      has_stack ? walker_.Unwind(target, *sample.state, sample.time, addresses_) : Walk();
+      has_stack ? walker_.UnwindWhole(target, *sample.state, sample.probe, sample.time, addresses_)
+                : Walk();
   SetFrames(sample.kernel_stack,
             std::span(addresses_).subspan(std::min(sample.skipped_frames, addresses_.size() - 1)));
   const NewSample stored{.context = sample.context,

@@ -41,6 +41,8 @@ struct WeightedSample {
   const ThreadState* state = nullptr;
   StoredFrame::Marker stand_in = StoredFrame::Marker::kDropped;
   std::span<const uint64_t> kernel_stack;
+  // As in SampleEvent.
+  Bytes probe;
   // How many of its innermost frames to leave out, so that the code that asked is the leaf.
   size_t skipped_frames = 0;
   std::optional<Allocation> allocation;

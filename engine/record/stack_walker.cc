@@ -19,6 +19,14 @@ Walk StackWalker::Unwind(Target& target, const ThreadState& state, MonoTime time
   return walk;
 }
 
+Walk StackWalker::UnwindWhole(Target& target, const ThreadState& state, Bytes probe, MonoTime time,
+                              std::vector<VirtualAddress>& frames, WalkOptions options) {
+  if (target.runtime().needs_stack_pointers()) options.stack_pointers = &stack_pointers_;
+  Walk walk = Unwind(target, state, time, frames, options);
+  target.runtime().AmendStack({probe, frames, stack_pointers_, walk.end, depth_});
+  return walk;
+}
+
 // The SDK is asked after the code was read, so it knows of any change that the read saw.
 void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state, MonoTime time,
                                        std::vector<VirtualAddress>& frames,
@@ -32,10 +40,17 @@ void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state,
 }
 
 bool StackWalker::Finish(QueuedSample& queued) {
+  const bool continued = FinishMachineFrames(queued);
+  queued.target->runtime().AmendStack(
+      {queued.event.probe, queued.frames, queued.stack_pointers, queued.walk.end, depth_});
+  return continued;
+}
+
+bool StackWalker::FinishMachineFrames(QueuedSample& queued) {
   Target& target = *queued.target;
   const SampleEvent& sample = queued.event;
   const MonoTime time = sample.origin.time;
-  AllowForReplacedLeaf(target, sample.state, time, queued.frames, {}, queued.walk);
+  AllowForReplacedLeaf(target, sample.state, time, queued.frames, queued.options(), queued.walk);
   if (queued.frames.size() == 1) target.mappings().NoteLoneLeaf(queued.frames.front());
   const bool left_the_copy = queued.walk.end == WalkEnd::kCopyLimit;
   copy_size_.NoteWalk(queued.walk.stack_bytes, left_the_copy && sample.state.stack_cut);

@@ -20,9 +20,9 @@ class StackWalker {
     AddWorkers(1);
   }
 
-  // It replaces `frames`.
-  Walk Unwind(Target& target, const ThreadState& state, MonoTime time,
-              std::vector<VirtualAddress>& frames, const WalkOptions& options = {});
+  // Replaces `frames` with the machine's and an interpreter's. See WalkedStack for `probe`.
+  Walk UnwindWhole(Target& target, const ThreadState& state, Bytes probe, MonoTime time,
+                   std::vector<VirtualAddress>& frames, WalkOptions options = {});
 
   void UnwindAll(size_t worker, std::span<QueuedSample> samples) {
     workers_[worker].UnwindAll(samples, depth_);
@@ -43,6 +43,9 @@ class StackWalker {
   void set_depth(size_t depth) { depth_ = depth; }
 
  private:
+  Walk Unwind(Target& target, const ThreadState& state, MonoTime time,
+              std::vector<VirtualAddress>& frames, const WalkOptions& options);
+  bool FinishMachineFrames(QueuedSample& queued);
   // Walks again if the leaf's code, as the walk saw it, was not that of the sample's time.
   void AllowForReplacedLeaf(Target& target, const ThreadState& state, MonoTime time,
                             std::vector<VirtualAddress>& frames, const WalkOptions& options,
@@ -56,6 +59,7 @@ class StackWalker {
   // For the threads that have lately been too deep.
   absl::flat_hash_map<std::pair<ProcessKey, pid_t>, StackContinuer> deep_threads_;
   std::vector<uint8_t> live_stack_;
+  std::vector<VirtualAddress> stack_pointers_;
   MonoTime last_deep_sample_;
   // Those that have followed one another closely, up to that one.
   int64_t deep_samples_in_spell_ = 0;

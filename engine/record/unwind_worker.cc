@@ -35,7 +35,8 @@ WalkedProgram WalkedProgram::Of(Target& target) {
           .quota = target.quota().get(),
           .keeps_frame_pointers = target.runtime().keeps_frame_pointers(),
           .runs_generated_code = target.runtime().ran_generated_code(),
-          .has_out_of_line_prologue = runtime != nullptr && runtime->has_out_of_line_prologue()};
+          .has_out_of_line_prologue = runtime != nullptr && runtime->has_out_of_line_prologue(),
+          .needs_stack_pointers = target.runtime().needs_stack_pointers()};
 }
 
 Walk UnwindWorker::Unwind(const WalkedProgram& program, const ThreadState& state, MonoTime time,
@@ -90,8 +91,8 @@ void UnwindWorker::UnwindAll(std::span<QueuedSample> samples, size_t depth) {
     if (&sample != &samples.back()) PrefetchStack(*(&sample + 1));
     IoDeadline deadline = quota.NewDeadline();
     const IoDeadline::Scope scope(deadline);
-    sample.walk =
-        Unwind(sample.program, sample.event.state, sample.event.origin.time, depth, sample.frames);
+    sample.walk = Unwind(sample.program, sample.event.state, sample.event.origin.time, depth,
+                         sample.frames, sample.options());
     if (sample.walk.end == WalkEnd::kComplete)
       unneeded_bytes_ = sample.event.state.stack.size() -
                         std::min(sample.walk.stack_bytes, sample.event.state.stack.size());

@@ -22,6 +22,7 @@ struct WalkedProgram {
   bool keeps_frame_pointers = true;
   bool runs_generated_code = false;
   bool has_out_of_line_prologue = false;
+  bool needs_stack_pointers = false;
 };
 
 // A CPU sample between its ring and the store.
@@ -38,8 +39,14 @@ struct QueuedSample {
   // What its walk took, and has yet to be charged.
   Duration cost{};
   std::vector<VirtualAddress> frames;
-  // What `event.probe` points to, if anything.
-  TickData probe{};
+  // Of those frames, if the program needs them.
+  std::vector<VirtualAddress> stack_pointers;
+  // What `event.probe` points to.
+  std::vector<uint8_t> probe;
+
+  WalkOptions options() {
+    return {.stack_pointers = program.needs_stack_pointers ? &stack_pointers : nullptr};
+  }
 };
 
 // One thread's means of walking stacks.

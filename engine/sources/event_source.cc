@@ -229,6 +229,7 @@ void EventSource::Record(Group& group, const SampleEvent& sample, uint64_t count
                             .state = has_state ? &sample.state : nullptr,
                             .stand_in = StoredFrame::Marker::kNoUserStack,
                             .kernel_stack = sample.kernel_stack,
+                            .probe = sample.probe,
                             .count = count});
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 class Names final : public ManagedFrames {
  public:
-  SourceFrame Describe(StoredFrame frame) const override {
-    return {.function = by_id.at(frame.id()), .line = frame.offset()};
+  ManagedCode Describe(StoredFrame frame) const override {
+    return {.frames = {{.function = by_id.at(frame.id()), .line = frame.offset()}}};
   }
 
   std::vector<std::string> by_id;
@@ -32,15 +32,16 @@ class Interpreter final : public RuntimeInstance {
     return true;
   }
 
-  void AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames) override {
-    if (sample.probe == nullptr) return;
+  void AmendStack(const WalkedStack& stack) override {
+    if (stack.probe.empty()) return;
+    const auto function = ByteReader(stack.probe).Read<uint64_t>();
     std::array<uint8_t, 9> name{};
-    program_.memory().Read(kMemoryStart + 8 * sample.probe->words[0], std::span(name).first(8));
+    program_.memory().Read(kMemoryStart + 8 * function, std::span(name).first(8));
     const std::string text(reinterpret_cast<const char*>(name.data()));
     std::vector<std::string>& known = names_.by_id;
     const size_t id = std::ranges::find(known, text) - known.begin();
     if (id == known.size()) known.push_back(text);
-    frames.front() = StoredFrame::Managed(id, /*offset=*/7);
+    stack.frames.front() = StoredFrame::Managed(id, /*offset=*/7).bits();
   }
 
   std::shared_ptr<const ManagedFrames> SnapshotFrames() const override {

@@ -49,7 +49,7 @@ struct OwnedSample {
   }
 
   std::vector<uint64_t> words;
-  TickData probe{};
+  uint64_t probe = 0;
   SampleEvent event;
 };
 
@@ -187,8 +187,10 @@ void World::Run(pid_t pid, const Calls& calls, int periods, Running how) {
       const EventOrigin origin{pid, how.tid != 0 ? how.tid : pid, Now()};
       const auto sample = std::make_shared<OwnedSample>(origin, calls);
       sample->event.period = period;
-      sample->probe.words[0] = how.probed;
-      if (kernel.probed.contains(pid)) sample->event.probe = &sample->probe;
+      sample->probe = how.probed;
+      if (kernel.probed.contains(pid)) {
+        sample->event.probe = {reinterpret_cast<const uint8_t*>(&sample->probe), sizeof(uint64_t)};
+      }
       kernel.ring.push_back({origin.time, [sample](EventSink& it) { it.OnSample(sample->event); }});
     });
     Pass(kStep);

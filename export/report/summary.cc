@@ -206,6 +206,21 @@ void AddCompleteness(const v1::Profile& profile, Summary& summary) {
   summary.Add("Stacks", text, whole - complete > whole / 20 ? Style::kWarning : Style::kPlain);
 }
 
+// Processes that can give the same names share a line.
+void AddNames(const v1::Profile& profile, Summary& summary) {
+  constexpr size_t kMaxPids = 4;
+  std::map<std::string, std::set<int32_t>> pids;
+  for (const v1::Process& process : profile.processes()) {
+    if (!process.names().empty()) pids[process.names()].insert(process.pid());
+  }
+  for (const auto& [names, those] : pids) {
+    const std::string whose = those.size() > kMaxPids
+                                  ? CountOf(those.size(), "process", "processes")
+                                  : "pid " + absl::StrJoin(those, ", ");
+    summary.Add("Names", profile.processes_size() == 1 ? names : whose + ": " + names);
+  }
+}
+
 std::string DescribeMostUnsampled(const v1::Profile& profile) {
   const v1::Process& most =
       *std::ranges::max_element(profile.processes(), {}, &v1::Process::unsampled_ns);
@@ -254,6 +269,7 @@ Summary Summarize(const v1::Profile& profile) {
   } else {
     AddAmount(profile, summary);
     AddCompleteness(profile, summary);
+    AddNames(profile, summary);
   }
   AddLosses(profile, summary);
   AddUnexplainedGrowth(header, summary);

@@ -38,8 +38,8 @@ auto KeyOf(const v1::Function& function) {
 }
 
 auto KeyOf(const v1::Code& code, uint64_t lifetime) {
-  return std::tuple(code.process(), code.kind(), code.start(), code.end(), lifetime,
-                    std::string_view(code.name()));
+  return std::tuple(code.process(), code.kind(), code.start(), code.end(), code.invisible(),
+                    lifetime, std::string_view(code.name()));
 }
 
 auto KeyOf(const v1::SourceFrame& frame) {

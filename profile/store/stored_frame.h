@@ -32,7 +32,7 @@ class StoredFrame {
 
   // A process can jump to any address, and must not learn by that what the kernel has there.
   static constexpr bool IsUserAddress(VirtualAddress pc) {
-    return pc >= kFirstAddress && pc < kManagedBit;
+    return pc >= kFirstAddress && pc < kPlumbingBit;
   }
   static constexpr bool IsKernelAddress(VirtualAddress pc) { return pc >= kFirstKernelAddress; }
 
@@ -44,6 +44,8 @@ class StoredFrame {
   static constexpr StoredFrame Managed(uint32_t id, uint32_t offset) {
     return kManagedBit | uint64_t{offset & kMaxOffset} << 32 | id;
   }
+  // An interpreter's own frame, in a stack that also has the managed frames that it was running.
+  static constexpr StoredFrame Plumbing(VirtualAddress address) { return kPlumbingBit | address; }
   static constexpr StoredFrame KernelName(uint32_t number) { return kKernelBits | number; }
 
   constexpr Kind kind() const {
@@ -53,7 +55,11 @@ class StoredFrame {
   }
   constexpr bool is_in_kernel() const { return bits_ >= kKernelBits; }
 
-  // For an address, this is the address. Its top two bits are never 1 and 0.
+  // For a frame of the kind kUser.
+  constexpr VirtualAddress address() const { return bits_ & ~kPlumbingBit; }
+  constexpr bool is_plumbing() const { return (bits_ & ~(kPlumbingBit - 1)) == kPlumbingBit; }
+
+  // Its top two bits are never 1 and 0.
   constexpr uint64_t bits() const { return bits_; }
   // For a managed frame, and the first for a kernel name too.
   constexpr uint32_t id() const { return static_cast<uint32_t>(bits_); }
@@ -69,6 +75,7 @@ class StoredFrame {
  private:
   static constexpr uint32_t kMaxOffset = (1U << 30) - 1;
   static constexpr uint64_t kFirstAddress = 4096;
+  static constexpr uint64_t kPlumbingBit = uint64_t{1} << 61;
   static constexpr uint64_t kManagedBit = uint64_t{1} << 62;
   static constexpr uint64_t kKernelBits = uint64_t{3} << 62;
   // No kernel is mapped below this.

@@ -1,7 +1,6 @@
 #include "runtimes/dart/tag_reader.h"
 
 #include <array>
-#include <bit>
 #include <cstring>
 
 #include "base/status.h"
@@ -63,8 +62,8 @@ void VmTagReader::Stop() {
 bool VmTagReader::Tag(const SampleEvent& sample, SampleContext& context) {
   if (!state_.ok() && !IsMissingTags()) return true;
   context.user_tag = kLostTagName;
-  if (!state_.ok() || sample.probe == nullptr) return false;
-  const auto words = std::bit_cast<DartThreadWords>(*sample.probe);
+  if (!state_.ok() || sample.probe.empty()) return false;
+  const auto words = ByteReader(sample.probe).Read<DartThreadWords>();
   const std::optional<std::string> user_tag = UserTagOf(words);
   if (user_tag) context.user_tag = *user_tag;
   if (InDartCode(sample)) {

@@ -8,3 +8,12 @@ cc_library(
     deps = ["//runtimes:runtime"],
     alwayslink = True,
 )
+
+filegroup(
+    name = "tick_reader",
+    srcs = [
+        "probe.h",
+        "walk.bpf.h",
+        "walk.h",
+    ],
+)

@@ -59,7 +59,7 @@ class Unwinder::Walker {
   uint64_t stack_bytes() const { return frame_.sp() - state_.registers[kStackPointer]; }
 
   WalkEnd Run(size_t depth, std::vector<VirtualAddress>& frames) {
-    if (const std::optional<WalkEnd> end = Try(stack_pointers_ == nullptr, depth, frames)) {
+    if (const std::optional<WalkEnd> end = Try(/*in_plain_steps=*/true, depth, frames)) {
       return *end;
     }
     frame_ = Frame(state_, known_registers_);
@@ -138,6 +138,7 @@ class Unwinder::Walker {
       fp_slot ^= (fp_slot ^ slot) & -static_cast<uint64_t>(step.saved_frame_pointer != 0) &
                  -static_cast<uint64_t>(slot >= sp);
       frames.push_back(caller);
+      if (stack_pointers_ != nullptr) stack_pointers_->push_back(cfa);
       address = caller;
       sp = cfa;
       site_ = FrameSite::kAfterCall;

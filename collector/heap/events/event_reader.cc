@@ -137,6 +137,7 @@ void EventReader::DeliverAllocation(const RingReader::Record& raw, const StackCo
   const uint64_t frame = copy != nullptr ? record.stack_pointer - copy->stack_pointer : 0;
   if (copy != nullptr && frame < copy->stack.size() && copy->stack.size() - frame >= stack.size()) {
     allocation.state = {.stack = Bytes(copy->stack).subspan(frame), .stack_cut = copy->is_cut};
+    allocation.probe = copy->probe;
   } else {
     ++counters_.short_stacks;
   }

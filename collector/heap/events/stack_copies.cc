@@ -31,7 +31,9 @@ struct Inbox {
   agent::TrapCounts* counts = nullptr;
 };
 
-size_t CostOf(const StackCopy& copy) { return 2 * sizeof(copy) + copy.stack.size(); }
+size_t CostOf(const StackCopy& copy) {
+  return 2 * sizeof(copy) + copy.stack.size() + copy.probe.size();
+}
 
 // A copy takes its full size in a ring, so a burst of samples fills one in a millisecond. This
 // moves them out as they come, and sleeps otherwise.
@@ -64,12 +66,29 @@ class Rings {
   void Route(uint64_t event, Inbox& inbox) { inboxes_[event] = &inbox; }
   void Forget(uint64_t event) { inboxes_.erase(event); }
 
+  // Lets the program write to these rings.
+  void OpenOutputs(const ProbeProgram& program) {
+    for (size_t ring = 0; ring < rings_.size(); ++ring) {
+      StartedEvent& event = probes_[ring].output;
+      if (!event.fd) event = rings_[ring].Open(BpfOutputAttributes(), -1).value_or(StartedEvent());
+      program.set_output(rings_[ring].cpu, event.fd);
+    }
+  }
+
   void Pump() {
     for (CpuRing& ring : rings_) {
+      Probe& probe = probes_[&ring - rings_.data()];
       for (ring.reader.Refresh(); const std::optional<Record>& record = ring.reader.Peek();) {
         const auto inbox = inboxes_.find(record->event_id());
-        if (record->type() == PERF_RECORD_SAMPLE && inbox != inboxes_.end()) {
-          Deliver(record->ToSample(), *inbox->second);
+        const bool is_sample = record->type() == PERF_RECORD_SAMPLE;
+        const pid_t probed = std::exchange(probe.tid, 0);
+        if (is_sample && inbox != inboxes_.end()) {
+          SampleEvent sample = record->ToSample();
+          if (probed == sample.origin.tid) sample.probe = probe.data;
+          Deliver(sample, *inbox->second);
+        } else if (is_sample && record->event_id() == probe.output.id) {
+          probe.tid = record->origin().tid;
+          probe.data.assign(record->RawData().begin(), record->RawData().end());
         }
         ring.reader.Pop();
         ring.reader.Release();
@@ -86,15 +105,24 @@ class Rings {
   }
 
  private:
+  // What a tick probe has read comes just before its sample.
+  struct Probe {
+    StartedEvent output;
+    pid_t tid = 0;
+    std::vector<uint8_t> data;
+  };
+
   // The registers are as entry.S leaves them.
   void Deliver(const SampleEvent& sample, Inbox& inbox) {
     const auto& [registers, stack, is_cut] = sample.state;
     if (!sample.has_state || inbox.bytes > kMaxBytesOfOneProcess || bytes_ > kMaxBytes) return;
-    auto copy = std::make_shared<const StackCopy>(StackCopy{sample.origin.time,
-                                                            sample.origin.tid,
-                                                            registers[kStackPointer],
-                                                            {stack.begin(), stack.end()},
-                                                            is_cut});
+    auto copy =
+        std::make_shared<const StackCopy>(StackCopy{sample.origin.time,
+                                                    sample.origin.tid,
+                                                    registers[kStackPointer],
+                                                    {stack.begin(), stack.end()},
+                                                    is_cut,
+                                                    {sample.probe.begin(), sample.probe.end()}});
     if (!inbox.copies.emplace(profd_ring_stamp(registers[kCallArguments[0]]), copy).second) return;
     inbox.bytes += CostOf(*copy);
     bytes_ += CostOf(*copy);
@@ -117,6 +145,7 @@ class Rings {
 
   const pid_t owner_ = getpid();
   std::vector<CpuRing> rings_;
+  std::vector<Probe> probes_{rings_.size()};
   const ScopedFd stop_{eventfd(0, EFD_CLOEXEC)};
   std::mutex mutex_;
   // By the id of the event.
@@ -137,11 +166,17 @@ absl::Status Refusal(int error) {
 
 class BreakpointCopies final : public StackCopies {
  public:
-  BreakpointCopies(ProcDir process, VirtualAddress agent, std::shared_ptr<Rings> rings, bool exact)
+  BreakpointCopies(ProcDir process, VirtualAddress agent, std::shared_ptr<Rings> rings, bool exact,
+                   std::shared_ptr<const ProbeProgram> probes)
       : process_(std::move(process)),
         agent_(agent),
         rings_(std::move(rings)),
-        window_(exact ? RingBytes(rings_->rings().front()) / agent::kTrapUnitBytes * 3 / 4 : 0) {
+        window_(exact ? RingBytes(rings_->rings().front()) / agent::kTrapUnitBytes * 3 / 4 : 0),
+        probes_(std::move(probes)) {
+    if (probes_ != nullptr) {
+      const std::lock_guard lock(rings_->mutex());
+      rings_->OpenOutputs(*probes_);
+    }
     Open();
   }
   BreakpointCopies(const BreakpointCopies&) = delete;
@@ -223,6 +258,7 @@ class BreakpointCopies final : public StackCopies {
       for (const CpuRing& ring : rings_->rings()) {
         std::optional<StartedEvent> event = ring.Open(Attributes(trap), tid);
         if (!event) return errno;
+        if (probes_ != nullptr) probes_->ApplyTo(event->fd);
         const std::lock_guard lock(rings_->mutex());
         // The sampler may take half of the descriptors, and files and clients need some too.
         if (std::cmp_greater(rings_->events(), sysconf(_SC_OPEN_MAX) / 4)) return EMFILE;
@@ -237,6 +273,7 @@ class BreakpointCopies final : public StackCopies {
   const VirtualAddress agent_;
   const std::shared_ptr<Rings> rings_;
   const uint64_t window_;
+  const std::shared_ptr<const ProbeProgram> probes_;
   std::vector<StartedEvent> events_;
   Inbox inbox_;
   bool lends_ = false;
@@ -245,10 +282,12 @@ class BreakpointCopies final : public StackCopies {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StackCopies>> StackCopies::Start(const ProcDir& process,
-                                                                VirtualAddress agent, bool exact) {
+absl::StatusOr<std::unique_ptr<StackCopies>> StackCopies::Start(
+    const ProcDir& process, VirtualAddress agent, bool exact,
+    std::shared_ptr<const ProbeProgram> probes) {
   ASSIGN_OR_RETURN(std::shared_ptr<Rings> rings, Rings::Get());
-  return std::make_unique<BreakpointCopies>(process, agent, std::move(rings), exact);
+  return std::make_unique<BreakpointCopies>(process, agent, std::move(rings), exact,
+                                            std::move(probes));
 }
 
 }  // namespace profd

@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/status.h"
+#include "collector/probe_program.h"
 #include "collector/proc/proc_dir.h"
 
 namespace profd {
@@ -20,6 +21,8 @@ struct StackCopy {
   std::vector<uint8_t> stack;
   // Whether the stack may go on beyond it.
   bool is_cut = false;
+  // As in SampleEvent.
+  std::vector<uint8_t> probe;
 };
 
 // The stacks of one process's samples. The agent cannot know how far a stack is readable, so the
@@ -31,9 +34,10 @@ struct StackCopy {
 class StackCopies {
  public:
   // For the agent that is, or will be, at `agent`. With `exact`, it is to wait for room in the
-  // rings.
-  static absl::StatusOr<std::unique_ptr<StackCopies>> Start(const ProcDir& process,
-                                                            VirtualAddress agent, bool exact);
+  // rings. `probes` may be null.
+  static absl::StatusOr<std::unique_ptr<StackCopies>> Start(
+      const ProcDir& process, VirtualAddress agent, bool exact,
+      std::shared_ptr<const ProbeProgram> probes);
   virtual ~StackCopies() = default;
 
   // A thread has four hardware breakpoints, and this takes two. While it lends them out, there are

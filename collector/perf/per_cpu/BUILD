@@ -7,6 +7,7 @@ genrule(
     srcs = [
         "filter_settings.h",
         "target_filter.bpf.c",
+        "//collector:tick_probe.bpf.h",
         "//collector:tick_probe.h",
         "//runtimes:tick_readers",
     ],
@@ -60,6 +61,7 @@ unit(
         ":filter_settings",
         ":target_filter_program",
         "//arch:machine",
+        "//collector:probe_program",
         "//collector:tick_probe",
         "//collector/kernel:bpf_object",
         "//collector/kernel:kernel_types",

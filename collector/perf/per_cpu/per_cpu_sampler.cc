@@ -87,7 +87,11 @@ class PerCpuSampler final : public Sampler {
 
   absl::StatusOr<std::unique_ptr<EventStream>> OpenEvent(const Process& process,
                                                          const EventRequest& request) override {
-    return named_.Open(process, request, config_, samples_.rings());
+    return named_.Open(process, request, config_, samples_.rings(), event_probes_.get());
+  }
+
+  std::shared_ptr<const ProbeProgram> HeapProbes() const override {
+    return filter_.ProbesAt("ProbeAtAllocation", "heap_outputs");
   }
 
   void Drain(MonoTime until, EventSink& sink) override {
@@ -106,7 +110,9 @@ class PerCpuSampler final : public Sampler {
     }
     const auto deliver = [&](size_t ring, const Record& record) {
       const bool of_samples = ring < samples_.rings().size();
-      if (of_samples && named_.Take(ring, record)) return;
+      if (of_samples && named_.Wrote(record)) {
+        return named_.Take(ring, record, probes_.Claim(ring, record.origin().tid));
+      }
       switch (record.type()) {
         case PERF_RECORD_SAMPLE:
           if (!of_samples || probes_.Take(ring, record)) break;
@@ -275,6 +281,8 @@ class PerCpuSampler final : public Sampler {
   // the daemon that much less often.
   std::array<BpfOutputs, kShortCopies> short_copies_ = {
       BpfOutputs("short_copies_0"), BpfOutputs("short_copies_1"), BpfOutputs("short_copies_2")};
+  const std::shared_ptr<const ProbeProgram> event_probes_ =
+      filter_.ProbesAt("ProbeAtEvent", "outputs");
   NamedEvents named_;
   absl::flat_hash_set<pid_t> roots_;
   SamplerLosses losses_;

@@ -21,15 +21,16 @@ class ProbeChannel {
   // Whether a PERF_RECORD_SAMPLE holds a probe's data, and so is no sample.
   bool Take(size_t ring, const Record& record) {
     if (!outputs_.Wrote(ring, record)) return false;
-    waiting_[ring] = {record.origin().tid, ByteReader(record.RawData()).Read<TickData>()};
+    waiting_[ring].tid = record.origin().tid;
+    waiting_[ring].data.assign(record.RawData().begin(), record.RawData().end());
     return true;
   }
 
-  // The data for the ring's next sample, which is of that thread, or null. It lasts until the next
-  // Take.
-  const TickData* Claim(size_t ring, pid_t tid) {
+  // The data for the ring's next sample, which is of that thread, or nothing. It lasts until the
+  // next Take.
+  Bytes Claim(size_t ring, pid_t tid) {
     const bool has_data = ring < waiting_.size() && std::exchange(waiting_[ring].tid, 0) == tid;
-    return has_data ? &waiting_[ring].data : nullptr;
+    return has_data ? Bytes(waiting_[ring].data) : Bytes();
   }
 
   // The ring has dropped records.
@@ -41,7 +42,7 @@ class ProbeChannel {
   struct Waiting {
     // The thread whose data waits for its sample, or 0.
     pid_t tid = 0;
-    TickData data{};
+    std::vector<uint8_t> data;
   };
 
   BpfOutputs outputs_{"outputs"};

@@ -16,7 +16,7 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 enum {
   kMaxProcesses = 65536,
   kMaxExitedProcesses = 8192,
-  kMaxProbedProcesses = 1024,
+  kMaxProbedProcesses = 4096,
   kMaxThreadsAtExit = 128,
 };
 
@@ -58,18 +58,19 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, kMaxProbedProcesses);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __type(key, __u32);
   __type(value, struct TickProbe);
 } tick_probes SEC(".maps");
 
 // By CPU. Each writes to the ring of that CPU's samples: what a probe has read, or a sample with a
-// copy of one of the short sizes.
+// copy of one of the short sizes. The last writes what a probe has read to the heaps' ring.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __type(key, __u32);
   __type(value, __u32);
 } outputs SEC(".maps"), short_copies_0 SEC(".maps"), short_copies_1 SEC(".maps"),
-    short_copies_2 SEC(".maps");
+    short_copies_2 SEC(".maps"), heap_outputs SEC(".maps");
 
 // How many samples each CPU has kept.
 struct {
@@ -167,20 +168,44 @@ static __always_inline int WriteWithShortCopy(struct bpf_perf_event_data* contex
   return error == 0 || error == -ENOSPC;
 }
 
+static __always_inline __u32 CurrentPid(__u64 task) {
+  return settings.deepest_level == 0 ? bpf_get_current_pid_tgid() >> 32 : VisiblePid(task);
+}
+
+// Global, so that the kernel verifies it once and not on each path that leads here.
+__attribute__((noinline)) int Probe(struct bpf_perf_event_data* context, __u32 pid, int of_heap) {
+  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &pid);
+  if (probe == 0) return 0;
+  void* space = TickSpace();
+  if (space == 0) return 0;
+  const struct Tick tick = {LongAt(bpf_get_current_task() + settings.task_thread_pointer),
+                            (__u64)pid << 32 | of_heap};
+  const __u64 size = RunTickProbe(probe, tick, space) % kTickSpaceBytes;
+  return of_heap ? bpf_perf_event_output(context, &heap_outputs, BPF_F_CURRENT_CPU, space, size)
+                 : bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space, size);
+}
+
+// These two are for events on the targets' own threads, and keep every sample.
+SEC("perf_event")
+int ProbeAtEvent(struct bpf_perf_event_data* context) {
+  Probe(context, CurrentPid(bpf_get_current_task()), 0);
+  return 1;
+}
+
+SEC("perf_event")
+int ProbeAtAllocation(struct bpf_perf_event_data* context) {
+  Probe(context, CurrentPid(bpf_get_current_task()), 1);
+  return 1;
+}
+
 SEC("perf_event")
 int KeepSample(struct bpf_perf_event_data* context) {
   // The idle task, which takes most of the ticks on most hosts.
-  const __u64 ids = bpf_get_current_pid_tgid();
-  if (ids == 0) return 0;
+  if (bpf_get_current_pid_tgid() == 0) return 0;
   const __u64 task = bpf_get_current_task();
-  const __u32 pid = settings.deepest_level == 0 ? ids >> 32 : VisiblePid(task);
+  const __u32 pid = CurrentPid(task);
   if (!IsWanted(context, task, pid)) return 0;
-  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &pid);
-  if (probe != 0) {
-    struct TickData data = {};
-    RunTickProbe(probe, LongAt(task + settings.task_thread_pointer), &data);
-    bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &data, sizeof(data));
-  }
+  Probe(context, pid, 0);
   const __u32 only_key = 0;
   __u64* count = bpf_map_lookup_elem(&kept, &only_key);
   if (count != 0) ++*count;
@@ -201,6 +226,8 @@ int FollowFork(struct bpf_raw_tracepoint_args* context) {
   if (pid != 0 && follows != 0 && *follows) {
     const __u8 follow = 1;
     bpf_map_update_elem(&targets, &pid, &follow, BPF_ANY);
+    const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &parent_pid);
+    if (probe != 0 && probe->is_inherited) bpf_map_update_elem(&tick_probes, &pid, probe, BPF_ANY);
   } else {
     bpf_map_delete_elem(&targets, &pid);
   }
@@ -213,6 +240,7 @@ int NoteExit(struct bpf_raw_tracepoint_args* context) {
   const __u64 signal = LongAt(task + settings.task_signal);
   if (IntAt(signal + settings.signal_live_threads) != 0) return 0;
   const __u32 pid = VisiblePid(task);
+  bpf_map_delete_elem(&tick_probes, &pid);
   if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
   const __u64 cpu_time = ProcessCpuTime(signal);
   bpf_map_update_elem(&exited, &pid, &cpu_time, BPF_ANY);

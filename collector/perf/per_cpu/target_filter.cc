@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -86,7 +87,8 @@ absl::StatusOr<TargetFilter> TargetFilter::Load() {
   if (!object ||
       bpf_map__set_initial_value(object.Map(".rodata"), &settings, sizeof(settings)) != 0 ||
       bpf_map__set_max_entries(object.Map("starters"), libbpf_num_possible_cpus()) != 0 ||
-      (MustPreallocate() && bpf_map__set_map_flags(object.Map("targets"), 0) != 0) ||
+      (MustPreallocate() && (bpf_map__set_map_flags(object.Map("targets"), 0) != 0 ||
+                             bpf_map__set_map_flags(object.Map("tick_probes"), 0) != 0)) ||
       !object.Load()) {
     return LoadError(errno);
   }
@@ -144,6 +146,17 @@ absl::Status TargetFilter::AddTickProbe(pid_t pid, const TickProbe& probe) {
 }
 
 void TargetFilter::RemoveTickProbe(pid_t pid) { object_.Erase("tick_probes", pid); }
+
+std::shared_ptr<const ProbeProgram> TargetFilter::ProbesAt(const char* program,
+                                                           const char* outputs) const {
+  const auto copy = [](int fd) { return ScopedFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); };
+  const auto map = std::make_shared<const ScopedFd>(copy(object_.MapFd(outputs)));
+  return std::make_shared<const ProbeProgram>(
+      ProbeProgram{copy(object_.ProgramFd(program)), [map](int cpu, const ScopedFd& event) {
+                     const int fd = event.get();
+                     bpf_map_update_elem(map->get(), &cpu, &fd, BPF_ANY);
+                   }});
+}
 
 bool TargetFilter::SetOutput(const std::string& map, int cpu, const ScopedFd& event) {
   return object_.Set(map.c_str(), cpu, event.get());

@@ -10,6 +10,7 @@
 #include "base/io/scoped_mmap.h"
 #include "base/status.h"
 #include "collector/kernel/bpf_object.h"
+#include "collector/probe_program.h"
 #include "collector/tick_probe.h"
 
 namespace profd {
@@ -36,9 +37,11 @@ class TargetFilter {
   // How many samples it has let through.
   std::optional<uint64_t> CountKept() const;
 
-  // From now on, a record of TickData precedes each sample of the process.
+  // From now on, a record of what the probe has read precedes each sample of the process.
   absl::Status AddTickProbe(pid_t pid, const TickProbe& probe);
   void RemoveTickProbe(pid_t pid);
+  // One of the programs that do nothing but run the probes, with the map that it writes through.
+  std::shared_ptr<const ProbeProgram> ProbesAt(const char* program, const char* outputs) const;
 
   // The event through which it writes on a CPU, in one of its maps of such events. If false, errno
   // says why.

@@ -46,23 +46,38 @@ std::string ModuleName(const ResolvedAddress& resolved) {
   return resolved.piece != nullptr ? ValidUtf8(BaseName(resolved.piece->mapping->path)) : "";
 }
 
-// For a marker or a managed frame, which has a region of one byte to itself.
-ResolvedAddress WithoutCode(StoredFrame frame, const TargetView& target) {
+// A marker has a region of one byte to itself.
+ResolvedAddress OfMarker(StoredFrame frame) {
   using Marker = StoredFrame::Marker;
-  const ManagedFrames* managed =
-      frame.kind() == StoredFrame::Kind::kManaged ? target.runtime.frames.get() : nullptr;
-  const SourceFrame source =
-      managed != nullptr
-          ? managed->Describe(frame)
-          : SourceFrame{.function = frame == Marker::kDropped     ? "[Dropped Samples]"
-                                    : frame == Marker::kUnsampled ? "[Unsampled]"
-                                                                  : "[No User Stack]"};
-  const uint64_t start =
-      managed != nullptr ? StoredFrame::Managed(frame.id(), 0).bits() : frame.bits();
-  const auto kind = managed != nullptr ? NamedRegion::Kind::kManaged : NamedRegion::Kind::kNative;
-  return {.region = NamedRegion{.kind = kind, .range = {start, start + 1}, .name = source.function},
-          .frames = {source},
+  const char* name = frame == Marker::kDropped     ? "[Dropped Samples]"
+                     : frame == Marker::kUnsampled ? "[Unsampled]"
+                                                   : "[No User Stack]";
+  return {.region = NamedRegion{.range = {frame.bits(), frame.bits() + 1}, .name = name},
+          .frames = {{.function = name}},
           .valid_until = MonoTime::max()};
+}
+
+ResolvedAddress OfManaged(StoredFrame frame, const ManagedFrames& names, NameDepth depth) {
+  ManagedCode code = names.Describe(frame);
+  if (depth == NameDepth::kSymbols) code.frames.erase(code.frames.begin(), code.frames.end() - 1);
+  return {.region = NamedRegion{.kind = NamedRegion::Kind::kManaged,
+                                .range = code.range,
+                                .name = code.frames.back().function,
+                                .tier = code.tier,
+                                .invisible = code.invisible,
+                                // It tells apart the regions that have the same range and name.
+                                .since = FromNanos(frame.id())},
+          .frames = std::move(code.frames),
+          .valid_until = MonoTime::max()};
+}
+
+// For a frame that is marked as an interpreter's plumbing.
+void Fold(ResolvedAddress& resolved) {
+  if (!resolved.region || resolved.piece == nullptr) return;
+  const Mapping& mapping = *resolved.piece->mapping;
+  const RuntimeImage* image = mapping.module ? ImageOf<RuntimeImage>(*mapping.module) : nullptr;
+  const FileAddress function{resolved.region->range.start - mapping.address_bias};
+  resolved.region->invisible = image != nullptr && !image->IsShown(function, resolved.region->name);
 }
 
 v1::Code::Kind CodeKindOf(const ResolvedAddress& resolved) {
@@ -107,6 +122,7 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
   entry.set_started_ns(ToNanos(target.started));
   entry.set_tag_source(target.facts.tag_source);
   if (target.runtime.kind != nullptr) entry.set_runtime(std::string(target.runtime.kind->name()));
+  entry.set_names(ValidUtf8(target.runtime.Names()));
   process.index = builder_.AddProcess(std::move(entry));
   if (target.process != nullptr) {
     const IoDeadline::Scope scope(deadlines_.With(target.facts));
@@ -121,15 +137,18 @@ std::optional<uint32_t> Resolver::ResolveProcess(ProcessKey key) {
 ResolvedFrame Resolver::ResolveFrame(ProcessKey key, StoredFrame stored, MonoTime time) {
   ProcessState& process = processes_.at(key);
   if (stored.is_in_kernel()) return {LocateInKernel(process, stored), "Kernel"};
-  const VirtualAddress address = stored.bits();
-  if (const std::optional<ResolvedFrame> known = Recall(process, address, time)) return *known;
+  if (const std::optional<ResolvedFrame> known = Recall(process, stored, time)) return *known;
   const TargetView& target = *process.target;
   const IoDeadline::Scope scope(deadlines_.With(target.facts));
   const AddressSpace& space = process.corrected_space ? *process.corrected_space : target.space;
-  const ResolvedAddress resolved =
-      stored.kind() != StoredFrame::Kind::kUser
-          ? WithoutCode(stored, target)
-          : ResolveAddress(address, time, space, *target.code, target.runtime.kind, depth_);
+  const bool is_managed = stored.kind() == StoredFrame::Kind::kManaged;
+  ResolvedAddress resolved = is_managed ? OfManaged(stored, *target.runtime.frames, depth_)
+                             : stored.kind() == StoredFrame::Kind::kMarker
+                                 ? OfMarker(stored)
+                                 : ResolveAddress(stored.address(), time, space, *target.code,
+                                                  target.runtime.kind, depth_);
+  if (stored.is_plumbing()) Fold(resolved);
+  const VirtualAddress address = is_managed ? resolved.region->range.start : stored.address();
   v1::Code code = CodeIn(process, resolved.piece);
   ResolvedFrame frame{.location = resolved.region
                                       ? LocateNamed(address, resolved, std::move(code))
@@ -143,23 +162,24 @@ ResolvedFrame Resolver::ResolveFrame(ProcessKey key, StoredFrame stored, MonoTim
   }
   if (resolved.is_uniform) {
     const AddressRange range = Intersection(resolved.region->range, resolved.piece->range);
-    process.uniform[range.end] = {range.start, frame};
+    const uint64_t mark = stored.bits() - address;
+    process.uniform[range.end + mark] = {range.start + mark, frame};
   }
   return frame;
 }
 
 // Times only go forward, so an answer that has not run out still holds.
-std::optional<ResolvedFrame> Resolver::Recall(const ProcessState& process, VirtualAddress address,
+std::optional<ResolvedFrame> Resolver::Recall(const ProcessState& process, StoredFrame stored,
                                               MonoTime time) {
-  const auto region = process.uniform.upper_bound(address);
-  if (region == process.uniform.end() || address < region->second.start ||
+  const auto region = process.uniform.upper_bound(stored.bits());
+  if (region == process.uniform.end() || stored.bits() < region->second.start ||
       time >= region->second.frame.valid_until) {
     return std::nullopt;
   }
   ResolvedFrame frame = region->second.frame;
   if (brief_) return frame;
   v1::Location location = builder_.profile().locations(frame.location);
-  location.set_address(address);
+  location.set_address(stored.address());
   frame.location = builder_.InternLocation(std::move(location));
   return frame;
 }

@@ -48,12 +48,12 @@ class Resolver final : public FrameResolver {
     std::optional<std::vector<MapsEntry>> maps_now;
     // Set if those show that the target's own record is out of date.
     std::optional<AddressSpace> corrected_space;
-    // By their ends.
+    // By their ends, as a StoredFrame's bits.
     absl::btree_map<VirtualAddress, UniformRegion> uniform;
     bool unnamed_code = false;
   };
 
-  std::optional<ResolvedFrame> Recall(const ProcessState& process, VirtualAddress address,
+  std::optional<ResolvedFrame> Recall(const ProcessState& process, StoredFrame stored,
                                       MonoTime time);
   // A region with its process, mapping and liveness filled in.
   v1::Code CodeIn(const ProcessState& process, const AddressSpace::Piece* piece);

@@ -112,6 +112,7 @@ void TrackedHeap::OnAllocation(const HeapAllocation& allocation) {
       {.context = context,
        .time = allocation.time,
        .state = &allocation.state,
+       .probe = allocation.probe,
        .allocation = Allocation{bytes, allocation.objects, allocation.address}});
   if (allocation.address != 0 && !live_.Add(stored)) ++without_room_;
 }

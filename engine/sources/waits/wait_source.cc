@@ -182,7 +182,9 @@ void WaitSource::Store(const TimeSheet::Entry& entry) {
   // The span is the weight, so the waits need not differ by the sampling period.
   context.period = std::chrono::microseconds(1);
   std::span<const StoredFrame> frames = seen.frames;
-  if (entry.state == RunState::kBlocked) context.vm_tag = kBlockedTag;
+  if (entry.state == RunState::kBlocked && seen.context.state != RunState::kBlocked) {
+    context.vm_tag = kBlockedTag;
+  }
   if (entry.state == RunState::kPreempted) {
     context.vm_tag = kPreemptedTag;
     // The kernel shows no stack of a runnable thread.

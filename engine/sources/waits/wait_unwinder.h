@@ -28,8 +28,8 @@ class WaitUnwinder {
                                            SchedulerCounts counts, size_t& stack_bytes);
 
  private:
-  ThreadSnapshot Unwind(Target& target, pid_t tid, const BlockedThread& thread);
-  bool Trusts(const BlockedThread& thread, const ThreadSnapshot& seen);
+  ThreadSnapshot Unwind(Target& target, ThreadFiles& files, const BlockedThread& thread);
+  bool Trusts(bool is_certain, const ThreadSnapshot& seen);
 
   Recorder& recorder_;
   const Clock& clock_;

@@ -69,6 +69,10 @@ void RuntimeLink::InheritFrom(const RuntimeLink& parent) {
   view_.evidence.options = origin.evidence.options;
   view_.ancestor = origin.ancestor != nullptr ? origin.ancestor : origin.follower;
   keeps_frame_pointers_ = parent.keeps_frame_pointers_;
+  for (const auto& instance : parent.instances_) {
+    if (auto forked = instance->Fork(program_)) instances_.push_back(std::move(forked));
+  }
+  if (!instances_.empty()) hosted_ = parent.hosted_;
 }
 
 void RuntimeLink::Finish(bool program_ended) {
@@ -133,8 +137,26 @@ bool RuntimeLink::has_exact_tags() const {
   return std::ranges::any_of(instances_, &RuntimeInstance::has_exact_tags);
 }
 
-void RuntimeLink::AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames) {
-  for (const auto& instance : instances_) instance->AmendStack(sample, frames);
+void RuntimeLink::AmendStack(const WalkedStack& stack) {
+  for (const auto& instance : instances_) instance->AmendStack(stack);
+}
+
+bool RuntimeLink::needs_stack_pointers() const {
+  return std::ranges::any_of(instances_, &RuntimeInstance::needs_stack_pointers);
+}
+
+std::vector<uint8_t> RuntimeLink::ProbeBlocked(pid_t tid) {
+  for (const auto& instance : instances_) {
+    if (std::vector<uint8_t> probe = instance->ProbeBlocked(tid); !probe.empty()) return probe;
+  }
+  return {};
+}
+
+std::string_view RuntimeLink::TagOfFutex(VirtualAddress futex) {
+  for (const auto& instance : instances_) {
+    if (const std::string_view tag = instance->TagOfFutex(futex); !tag.empty()) return tag;
+  }
+  return {};
 }
 
 ObjectSampler* RuntimeLink::objects() {
@@ -158,6 +180,7 @@ RuntimeView RuntimeLink::View() const {
   if (!may_inject_) view.evidence.map_refusal = "of --no-inject";
   for (const auto& instance : instances_) {
     if (view.frames == nullptr) view.frames = instance->SnapshotFrames();
+    view.evidence.frames_read += instance->DescribeFrames();
   }
   return view;
 }

@@ -23,6 +23,8 @@ struct RuntimeView {
 
   CodeReport Report() const;
   RuntimeEvidence Evidence() const;
+  // As Runtime::DescribeNames. Empty without a runtime.
+  std::string Names() const { return kind != nullptr ? kind->DescribeNames(Evidence()) : ""; }
 };
 
 // Notices which runtimes a program hosts, keeps their instances, and has the names that it
@@ -47,7 +49,10 @@ class RuntimeLink {
   // These are as in RuntimeInstance, for all of them together.
   bool Tag(const SampleEvent& sample, SampleContext& context);
   bool has_exact_tags() const;
-  void AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames);
+  void AmendStack(const WalkedStack& stack);
+  bool needs_stack_pointers() const;
+  std::vector<uint8_t> ProbeBlocked(pid_t tid);
+  std::string_view TagOfFutex(VirtualAddress futex);
   ObjectSampler* objects();
   std::vector<std::string> Advice() const;
 
