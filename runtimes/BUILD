@@ -73,3 +73,5 @@ unit(
         "//symbolizer:frame_namer",
     ],
 )
+
+unit(name = "utf8")

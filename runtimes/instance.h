@@ -79,11 +79,12 @@ class ManagedFrames {
 
 // A stack of any kind of profile, once its machine frames have been walked.
 struct WalkedStack {
+  MonoTime time;
   // What the tick probe or ProbeBlocked read at that instant. Empty if neither ran.
   Bytes probe;
   // The innermost first, as the bits of StoredFrames.
   std::vector<VirtualAddress>& frames;
-  // Those of the frames that lay in the kernel's copy, if the instance needs them.
+  // Those of the frames, if the instance needs them.
   std::span<const VirtualAddress> stack_pointers;
   WalkEnd& end;
   // The user's limit on the number of frames.

@@ -134,8 +134,8 @@ class Runtime : public RuntimeLoader, public FrameNamer {
   // As `status` shows it.
   virtual std::string_view name() const = 0;
 
-  // Whether a process that maps this file hosts the runtime.
-  virtual bool IsHostedBy(const ObjectFile& file) const = 0;
+  // Whether a process that maps this file hosts the runtime. A runtime overrides this, or Probe.
+  virtual bool IsHostedBy(const ObjectFile& /*file*/) const { return false; }
 
   std::unique_ptr<RuntimeImage> Probe(
       const std::shared_ptr<const ObjectFile>& file) const override {
@@ -168,7 +168,7 @@ class Runtime : public RuntimeLoader, public FrameNamer {
   // Which of the program's functions a profile can name, in a few words.
   virtual std::string DescribeNames(const RuntimeEvidence& evidence) const;
   // Whole sentences that name the exact flags to add. Empty if nothing is missing.
-  virtual std::vector<std::string> Advise(const RuntimeEvidence& evidence) const = 0;
+  virtual std::vector<std::string> Advise(const RuntimeEvidence& /*evidence*/) const { return {}; }
 
  protected:
   ~Runtime() = default;

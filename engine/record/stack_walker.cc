@@ -23,7 +23,7 @@ Walk StackWalker::UnwindWhole(Target& target, const ThreadState& state, Bytes pr
                               std::vector<VirtualAddress>& frames, WalkOptions options) {
   if (target.runtime().needs_stack_pointers()) options.stack_pointers = &stack_pointers_;
   Walk walk = Unwind(target, state, time, frames, options);
-  target.runtime().AmendStack({probe, frames, stack_pointers_, walk.end, depth_});
+  target.runtime().AmendStack({time, probe, frames, stack_pointers_, walk.end, depth_});
   return walk;
 }
 
@@ -41,8 +41,8 @@ void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state,
 
 bool StackWalker::Finish(QueuedSample& queued) {
   const bool continued = FinishMachineFrames(queued);
-  queued.target->runtime().AmendStack(
-      {queued.event.probe, queued.frames, queued.stack_pointers, queued.walk.end, depth_});
+  queued.target->runtime().AmendStack({queued.event.origin.time, queued.event.probe, queued.frames,
+                                       queued.stack_pointers, queued.walk.end, depth_});
   return continued;
 }
 
@@ -73,8 +73,11 @@ bool StackWalker::FinishMachineFrames(QueuedSample& queued) {
     return Unwind(target, state, time, chain.frames, {.stack_pointers = &chain.stack_pointers}).end;
   };
   const ProcessMemory memory(sample.origin.tid, host_.memory());
-  const std::optional<WalkEnd> end = deep_threads_[key].Continue(
+  StackContinuer& continuer = deep_threads_[key];
+  const std::optional<WalkEnd> end = continuer.Continue(
       sample.state, time, {memory, host_.clock().Now(), live_stack_}, walk, queued.frames);
+  if (end && queued.program.needs_stack_pointers)
+    queued.stack_pointers = continuer.stack_pointers();
   queued.walk.end = end.value_or(queued.walk.end);
   return end.has_value();
 }

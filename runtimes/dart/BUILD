@@ -21,7 +21,10 @@ unit(name = "thread_words")
 
 unit(
     name = "user_tag",
-    deps = [":thread_words"],
+    deps = [
+        ":thread_words",
+        "//runtimes:utf8",
+    ],
 )
 
 unit(

@@ -68,7 +68,7 @@ enum PythonItemKind {
   kPythonFrame,
   // Ends an activation: an address in its C frame, and whether its frames are sound.
   kPythonEntry,
-  // The value is a PythonEnd.
+  // The probe's `interpreters`, which tells a program from the one before an exec, and a PythonEnd.
   kPythonEnd,
   // These four precede the first frame of a code object. The first has its type and its first line.
   // The value of the others is the number of bytes that follow, which are padded to a multiple

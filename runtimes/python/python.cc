@@ -1,7 +1,6 @@
 #include <array>
 
-#include "base/text.h"
-#include "runtimes/runtime.h"
+#include "runtimes/python/image.h"
 
 namespace profd {
 namespace {
@@ -22,10 +21,6 @@ constexpr auto kTags = std::to_array<PrefixRule>({
 constexpr auto kCallsIntoC = std::to_array<std::string_view>(
     {"cfunction_vectorcall", "cfunction_call", "method_vectorcall_"});
 
-bool IsInterpreter(std::string_view module) {
-  return module.starts_with("python") || module.starts_with("libpython");
-}
-
 // The interpreter's own helpers, which are not what a program has asked to call.
 bool IsHelper(const StackFrame& frame) {
   return frame.function.starts_with("_Py") || frame.function.starts_with("Py");
@@ -35,9 +30,9 @@ class Python final : public Runtime {
  public:
   std::string_view name() const override { return "python"; }
 
-  bool IsHostedBy(const ObjectFile& file) const override {
-    return IsInterpreter(BaseName(file.path())) &&
-           HasDynamicSymbol(file, "_PyEval_EvalFrameDefault");
+  std::unique_ptr<RuntimeImage> Probe(
+      const std::shared_ptr<const ObjectFile>& file) const override {
+    return python::Image::Probe(*this, file);
   }
 
   // "py::NAME:FILE". The code is a trampoline of the function's own, which calls the interpreter.
@@ -57,12 +52,16 @@ class Python final : public Runtime {
   // Running bytecode, with all that the interpreter does for it, counts as Managed.
   std::optional<VmTag> TagOf(const StackFrame& frame, const StackFrame* callee) const override {
     if (frame.kind != StackFrame::Kind::kNative) return VmTag{tag::kManaged};
-    if (!IsInterpreter(frame.module)) return std::nullopt;
+    if (!python::IsInterpreterAlone(frame.module)) return std::nullopt;
     if (const std::string_view tag = MatchPrefix(kTags, frame.function); !tag.empty()) {
       return VmTag{tag};
     }
+    if (frame.function.starts_with(python::kBuiltinPrefix)) {
+      return VmTag{tag::kNative, std::string(frame.function)};
+    }
     if (callee != nullptr && !IsHelper(*callee) && !IsSystemLibrary(callee->module) &&
-        (!IsInterpreter(callee->module) || StartsWithAny(kCallsIntoC, frame.function))) {
+        (!python::IsInterpreterAlone(callee->module) ||
+         StartsWithAny(kCallsIntoC, frame.function))) {
       return VmTag{tag::kNative, std::string(WithoutParameters(callee->function))};
     }
     if (frame.function == "_PyEval_EvalFrameDefault") return VmTag{tag::kManaged};
@@ -76,11 +75,10 @@ class Python final : public Runtime {
   // Before 3.13, the trampolines have none.
   bool KeepsFramePointers(const RuntimeEvidence& /*evidence*/) const override { return false; }
 
-  std::vector<std::string> Advise(const RuntimeEvidence& evidence) const override {
-    if (evidence.publishes()) return {};
-    return {
-        "Python publishes no names for its functions. Start it as `python -X perf`, or with "
-        "PYTHONPERFSUPPORT=1. That needs Python 3.12 or later."};
+  std::string DescribeNames(const RuntimeEvidence& evidence) const override {
+    const bool adds_map =
+        evidence.publishes() && evidence.frames_read.ends_with(python::kOnlyBlocked);
+    return Runtime::DescribeNames(evidence) + (adds_map ? ", and the functions of -X perf" : "");
   }
 
  private:

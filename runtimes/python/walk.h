@@ -133,7 +133,7 @@ PYTHON_INLINE __u64 PythonHashText(struct PythonWalk* walk, __u64 string) {
   __u64 hash = PythonMix(size, walk->text[last] & (((__u64)1 << size % 8 * 8) - 1));
   // Without a branch, each of which the kernel would have to follow.
   for (__u64 back = 1; back <= 4; ++back) {
-    hash = PythonMix(hash, walk->text[(last - back) % 32] & ((last - back) >> 63) - 1);
+    hash = PythonMix(hash, walk->text[(last - back) % 32] & (((last - back) >> 63) - 1));
   }
   return hash;
 }
@@ -174,7 +174,7 @@ PYTHON_INLINE int PythonFinish(struct PythonWalk* walk, __u32 how) {
     walk->used = 0;
     return 1;
   }
-  PythonAdd(walk, kPythonEnd, 0, 0, how);
+  PythonAdd(walk, kPythonEnd, walk->probe.interpreters, 0, how);
   return 0;
 }
 

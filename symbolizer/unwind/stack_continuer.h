@@ -44,6 +44,8 @@ class StackContinuer {
   // For the thread's other samples. One under other callers shows that the deep ones had returned.
   void NoteWhole(std::span<const VirtualAddress> frames);
 
+  // Those of the frames that Continue has just given.
+  const std::vector<VirtualAddress>& stack_pointers() const { return chain_.stack_pointers; }
   MonoTime last_read() const { return last_read_; }
 
  private:
