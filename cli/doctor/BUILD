@@ -6,7 +6,12 @@ unit(
     name = "doctor",
     precompiled = False,
     deps = [
+        ":trial",
         "//export:page",
-        "//proto:service",
     ],
+)
+
+unit(
+    name = "trial",
+    deps = ["//cli/client"],
 )

@@ -15,6 +15,7 @@
 #include "base/io/file.h"
 #include "base/proc_text.h"
 #include "base/units.h"
+#include "cli/doctor/trial.h"
 #include "export/page.h"
 
 namespace profd {
@@ -141,6 +142,14 @@ class Doctor {
     return may_sample;
   }
 
+  void CheckNames(const absl::StatusOr<v1::Target>& target) {
+    if (!target.ok()) {
+      return Lacks("unknown", "Names: " + std::string(target.status().message()), "");
+    }
+    Has("Names: " + (target->names().empty() ? "its native functions" : target->names()));
+    for (const std::string& advice : target->advice()) Lacks("limited", advice, "");
+  }
+
   std::string Finish() && { return std::move(page_).Finish(); }
 
  private:
@@ -222,6 +231,14 @@ class Doctor {
   Page page_;
 };
 
+const v1::Target* FindTarget(const absl::StatusOr<v1::GetStatusResponse>& daemon, pid_t pid) {
+  if (!daemon.ok()) return nullptr;
+  for (const v1::Target& target : daemon->targets()) {
+    if (target.pid() == pid && target.state() == v1::Target::RUNNING) return &target;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Diagnosis Diagnose(const absl::StatusOr<v1::GetStatusResponse>& daemon, pid_t pid,
@@ -236,6 +253,11 @@ Diagnosis Diagnose(const absl::StatusOr<v1::GetStatusResponse>& daemon, pid_t pi
   bool by_oneself = doctor.CheckHost();
   if (status.ok()) {
     by_oneself = doctor.CheckProcess(pid, *status);
+    if (const v1::Target* target = FindTarget(daemon, pid)) {
+      doctor.CheckNames(*target);
+    } else if (by_oneself) {
+      doctor.CheckNames(TryToSample(pid));
+    }
     by_daemon = by_daemon && HasMemory(*status) && (!daemon->restricted() || Open(pid, "maps"));
   }
   Diagnosis diagnosis{std::move(doctor).Finish()};

@@ -17,8 +17,8 @@ struct Diagnosis {
 };
 
 // What this user can profile here, and the command that would allow more. `daemon` is the status of
-// the one that answers, or why none does. `pid` is a process to check too, or 0. It only asks the
-// kernel, and never samples, stops or writes to a process.
+// the one that answers, or why none does. `pid` is a process to check too, or 0. It may sample
+// that for a moment, but never stops it or writes to it.
 Diagnosis Diagnose(const absl::StatusOr<v1::GetStatusResponse>& daemon, pid_t pid,
                    const ExportOptions& options);
 

@@ -73,6 +73,7 @@ unit(
 
 unit(
     name = "chain_reader",
+    test_deps = ["//runtimes/python/testing:fake_python"],
     deps = [
         ":chain",
         ":functions",

@@ -30,7 +30,7 @@ std::vector<uint8_t> WholeTable(const Item& lines, ChainReader::Late& late) {
   std::vector<uint8_t> table;
   if (lines.detail > lines.bytes.size() && lines.detail <= kLargestLineTable) {
     table.resize(lines.detail);
-    if (late.Read(lines.address, table) == table.size() &&
+    if (late.ReadLate(lines.address, table) == table.size() &&
         std::equal(lines.bytes.begin(), lines.bytes.end(), table.begin())) {
       return table;
     }
@@ -128,8 +128,8 @@ ChainReader::Code ChainReader::Parse(Bytes description, Late& late) {
 bool ChainReader::IsCodeType(VirtualAddress type, Late& late) {
   if (type == code_type_ || has_read_code_) return type == code_type_;
   std::array<uint8_t, sizeof(VirtualAddress)> bytes{};
-  late.Read(type + build_.layout.object_size + sizeof(uint64_t), bytes);
-  late.Read(ByteReader(bytes).Read<VirtualAddress>(), bytes);
+  late.ReadLate(type + build_.layout.object_size + sizeof(uint64_t), bytes);
+  late.ReadLate(ByteReader(bytes).Read<VirtualAddress>(), bytes);
   if (ByteReader(bytes).ReadString() == "code") code_type_ = type;
   return type == code_type_;
 }

@@ -20,7 +20,7 @@ class ChainReader {
    public:
     // As in late_walk.h.
     virtual std::vector<uint8_t> DescribeCode(VirtualAddress code, uint32_t identity) = 0;
-    virtual size_t Read(VirtualAddress address, std::span<uint8_t> out) = 0;
+    virtual size_t ReadLate(VirtualAddress address, std::span<uint8_t> out) = 0;
 
    protected:
     ~Late() = default;

@@ -56,7 +56,8 @@ bool Interleaver::Merge(const Chain& chain, const WalkedStack& stack, IsGenerate
   next_ = 0;
   // Only the leaf can be an activation that has no sound frames.
   size_t at = LeafHasNoFrameYet(chain, stack) ? 1 : 0;
-  const auto is_unexplained = [&] { return at > 0 && IsActivation(native, at); };
+  const bool excuses_leaf = !chain.activations.empty() || chain.end == kPythonAtRoot;
+  const auto is_unexplained = [&] { return (at > 0 || !excuses_leaf) && IsActivation(native, at); };
   size_t first = 0;
   size_t placed = 0;
   bool agrees = true;

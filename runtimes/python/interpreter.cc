@@ -134,7 +134,7 @@ std::string_view Interpreter::TagOfFutex(VirtualAddress futex) {
 
 VirtualAddress Interpreter::WordAt(VirtualAddress address) {
   std::array<uint8_t, sizeof(VirtualAddress)> bytes{};
-  return ByteReader(std::span(bytes).first(Read(address, bytes))).Read<VirtualAddress>();
+  return ByteReader(std::span(bytes).first(ReadLate(address, bytes))).Read<VirtualAddress>();
 }
 
 std::vector<uint8_t> Interpreter::DescribeCode(VirtualAddress code, uint32_t identity) {
@@ -144,7 +144,7 @@ std::vector<uint8_t> Interpreter::DescribeCode(VirtualAddress code, uint32_t ide
   return UnlessStalled(IoKey::OfProcess(program_.pid()), describe).value_or(std::vector<uint8_t>());
 }
 
-size_t Interpreter::Read(VirtualAddress address, std::span<uint8_t> out) {
+size_t Interpreter::ReadLate(VirtualAddress address, std::span<uint8_t> out) {
   return program_.memory().Read(address, out);
 }
 

@@ -58,7 +58,7 @@ class Interpreter final : public RuntimeInstance, private ChainReader::Late {
   void NoteMismatch();
   VirtualAddress WordAt(VirtualAddress address);
   std::vector<uint8_t> DescribeCode(VirtualAddress code, uint32_t identity) override;
-  size_t Read(VirtualAddress address, std::span<uint8_t> out) override;
+  size_t ReadLate(VirtualAddress address, std::span<uint8_t> out) override;
 
   ProgramAccess& program_;
   const FileExtension* const image_;

@@ -30,6 +30,11 @@ FUZZERS = {
         "//tests/support:scratch",
     ]),
     "perf_records": ([], ["//collector/perf/ring"]),
+    "python": ([], [
+        "//runtimes/python:interleaver",
+        "//runtimes/python:line_table",
+        "//runtimes/python/testing:fake_python",
+    ]),
     "rings": (
         [
             "heap",

@@ -69,7 +69,7 @@ genrule(
         glob(["programs/*.js"]),
         ["//collector/proc:proc_dir"],
     ),
-    ("python", ["programs/chain.py"], []),
+    ("python", glob(["programs/*.py"]), []),
 ]]
 
 # Programs of each kind, for the test of the installed service.
