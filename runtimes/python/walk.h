@@ -119,7 +119,7 @@ PYTHON_INLINE int PythonCopyCode(struct PythonWalk* walk) {
       PythonCopyString(walk, kPythonFile, PythonField(walk->object, layout->code_file),
                        kPythonMaxFileBytes) &&
       PythonCopy(walk, kPythonLines, lines + layout->object_size + 16, size,
-                 size < kPythonMaxLinesBytes ? size : kPythonMaxLinesBytes)) {
+                 size < kPythonMaxLinesBytes ? size : (__u64)kPythonMaxLinesBytes)) {
     return 1;
   }
   walk->used = before;
