@@ -36,6 +36,7 @@ unit(
     deps = [
         ":text_allocations",
         ":text_tree",
+        ":top_lines",
         "//export/frames:totals",
     ],
 )
@@ -87,4 +88,13 @@ unit(
 unit(
     name = "target_state",
     deps = ["//proto:service"],
+)
+
+unit(
+    name = "top_lines",
+    test_deps = ["//profile/testing:profile_maker"],
+    deps = [
+        ":summary",
+        "//export/frames:table",
+    ],
 )

@@ -17,7 +17,9 @@
 #include "export/report/summary.h"
 #include "export/report/text_allocations.h"
 #include "export/report/text_tree.h"
+#include "export/report/top_lines.h"
 #include "export/short_name.h"
+#include "profile/tags.h"
 #include "profile/weight.h"
 
 namespace profd {
@@ -167,7 +169,7 @@ std::string WaitingCall(const v1::Profile& profile, uint32_t stack) {
   for (; stack != 0; stack = profile.stacks().callers(stack - 1)) {
     const v1::Location& location = profile.locations(profile.stacks().location(stack - 1));
     const v1::Function& function = profile.functions(location.frames().rbegin()->function());
-    if (function.module() == "[kernel]") continue;
+    if (function.module() == "[kernel]" || profile.codes(location.code()).invisible()) continue;
     const auto holds = [&](const char* it) { return function.module().starts_with(it); };
     if (std::ranges::none_of(kSystemModules, holds)) {
       return BareName(function.name()) + (callee.empty() ? "" : " › " + callee);
@@ -185,7 +187,7 @@ void WriteWaitingCalls(const v1::Profile& profile, Page& page) {
     const v1::Context& context = profile.contexts(profile.samples().context(i));
     if (context.state() == v1::Context::RUNNING) continue;
     std::string state = context.vm_entry().empty() ? context.vm_tag() : context.vm_entry();
-    if (context.state() == v1::Context::PREEMPTED && state != context.vm_tag()) {
+    if (context.vm_tag() != kBlockedTag && state != context.vm_tag()) {
       state.insert(0, context.vm_tag() + " ");
     }
     by_stack[{profile.samples().stack(i), state}] += SampleWeight(profile, i);
@@ -257,6 +259,7 @@ std::string ExportText(const v1::Profile& profile, const ExportOptions& options)
     WriteTags(profile, shares);
     if (HasWaits(profile.header())) WriteWaitingCalls(profile, page);
     if (!allocations) WriteTop(profile, options.by, page);
+    WriteTopLines(profile, page);
     WriteTextTree(profile, options, page);
   }
   return std::move(page).Finish();

@@ -40,10 +40,13 @@ void Interleaver::AddNative(std::span<const VirtualAddress> frames, size_t end,
                             IsGenerated is_generated) {
   for (; next_ < end; ++next_) {
     const VirtualAddress frame = frames[next_];
+    const bool calls_loop =
+        next_ > 0 &&
+        (loop_.Contains(frames[next_ - 1]) ||
+         (!merged_.empty() && StoredFrame(merged_.back()).kind() == StoredFrame::Kind::kManaged));
     if (interpreter_.Contains(frame)) {
       merged_.push_back(StoredFrame::Plumbing(frame).bits());
-    } else if (next_ + 1 == frames.size() || !interpreter_.Contains(frames[next_ + 1]) ||
-               (next_ > 0 && !interpreter_.Contains(frames[next_ - 1])) || !is_generated(frame)) {
+    } else if (!calls_loop || !is_generated(frame)) {
       merged_.push_back(frame);
     }
   }

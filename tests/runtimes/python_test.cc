@@ -69,7 +69,7 @@ class PythonVersionTest : public ProfdTest, public ::testing::WithParamInterface
   Folded Sample(const Argv& workload, uint64_t count, const Argv& daemon_arguments = {}) {
     Start(workload, Argv{"--period=250us"} + daemon_arguments);
     AwaitSamples(count);
-    return Fetch();
+    return Fetch({"--tags=none"});
   }
 };
 
@@ -86,7 +86,7 @@ INSTANTIATE_TEST_SUITE_P(, PythonVersionTest, ::testing::ValuesIn(Versions()),
                          });
 
 TEST_P(PythonVersionTest, AlternatingCallersAreToldApart) {
-  const Folded profile = Sample({"alternate"}, 6000);
+  const Folded profile = Sample({"alternate"}, 8000);
   const Folded whole = profile.Complete().With("<module>;alternate");
   const Folded impossible = profile.Where([](const auto& it) { return !IsPossible(it); });
   std::cout << whole.total() << " whole and " << impossible.total() << " impossible of "
@@ -148,8 +148,8 @@ TEST_P(PythonVersionTest, BlockedThreadsHaveTheirFramesAndTheGilATag) {
 }
 
 TEST_P(PythonVersionTest, ALeakHasItsPythonStack) {
-  Start({"leak", "200000"}, {"--native-alloc"});
-  WaitUntil("20 MB", [&] { return Fetch({"--kind=native-alloc", "--alloc=live"}).total() > 20e6; });
+  Start({"leak"}, {"--native-alloc"});
+  WaitUntil("10 MB", [&] { return Fetch({"--kind=native-alloc", "--alloc=live"}).total() > 10e6; });
   const Folded live = Fetch({"--kind=native-alloc", "--alloc=live"});
   EXPECT_GE(live.Complete().With("<module>;leak;keep").total(), 0.9 * live.total()) << live;
 }
@@ -189,7 +189,7 @@ TEST_P(DebianPythonTest, AProgramIsReadAgainAfterItsExec) {
 }
 
 TEST_P(DebianPythonTest, PageFaultsHavePythonStacks) {
-  Start({"leak", "200000"});
+  Start({"leak"});
   const Folded faults = Fetch({"--kind=event", "--event=page-faults", "--duration=200ms"});
   EXPECT_GT(faults.PercentWith("<module>;leak"), 50) << faults;
 }
@@ -197,13 +197,17 @@ TEST_P(DebianPythonTest, PageFaultsHavePythonStacks) {
 TEST_P(DebianPythonTest, UnderGunicornOneCommandFindsTheSlowLineAndOneTheLeak) {
   const std::string shop = "tests/runtimes/programs/shop.py";
   const std::string socket = scratch_.PathOf("shop.sock");
-  Subprocess& server = Spawn({"gunicorn", "--workers=2", "--bind=unix:" + socket, "--chdir",
+  Subprocess& server = Spawn({"gunicorn", "--bind=unix:" + socket, "--chdir",
                               std::filesystem::path(Install(shop)).parent_path(), "shop:app"});
   const Argv get = {"curl", "--silent", "--fail", "--output", "/dev/null", "--unix-socket", socket};
   WaitUntil("a page", [&] { return RunToEnd(get + Argv{"http://localhost/"}).status == 0; });
   Spawn(get + Argv{"--rate", "100/s", "http://localhost/[1-100000]"});
-  const Argv once = {"--pid", PidOf(server), "--duration=1s"};
-  EXPECT_THAT(OutputOf(Profd(once)), HasSubstr(PlaceOf(shop, "slow line")));
+  EXPECT_THAT(OutputOf(Profd({"--pid", PidOf(server), "--duration=1s"})),
+              ContainsRegex("Top lines[^\n]*\n[^\n]*dedupe +" + PlaceOf(shop, "slow line")));
+  // A heap is tracked only in the process that is named.
+  const std::string workers =
+      ReadFile("/proc/" + PidOf(server) + "/task/" + PidOf(server) + "/children").value();
+  const Argv once = {"--pid", workers.substr(0, workers.find(' ')), "--duration=1s"};
   const std::string live = scratch_.PathOf("live.folded");
   OutputOf(Profd(once + Argv{"--kind=native-alloc", "--alloc=live", "--alloc-interval=64K",
                              "--output", live}));

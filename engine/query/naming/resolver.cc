@@ -99,6 +99,7 @@ Resolver::Resolver(const Capture& capture, const Memory& memory, const v1::Shape
     : kernel_frames_(*capture.kernel_frames),
       memory_(memory),
       brief_(shape.detail() != v1::Shape::FULL),
+      keeps_managed_lines_(shape.detail() == v1::Shape::BRIEF),
       depth_(shape.no_inline() ? NameDepth::kSymbols : NameDepth::kSource),
       builder_(builder) {
   for (const TargetView& target : capture.targets) processes_[target.facts.key].target = &target;
@@ -244,7 +245,7 @@ uint32_t Resolver::LocateNamed(VirtualAddress address, const ResolvedAddress& re
     v1::SourceFrame& frame = *location.add_frames();
     frame.set_function(builder_.InternFunction(std::move(function)));
     code.set_function(frame.function());
-    if (brief_) continue;
+    if (brief_ && !(keeps_managed_lines_ && resolved.is_managed())) continue;
     frame.set_file(builder_.InternFile(ValidUtf8(source.file)));
     frame.set_line(source.line);
   }

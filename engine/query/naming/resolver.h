@@ -67,6 +67,8 @@ class Resolver final : public FrameResolver {
   // Opened at the first address of the kernel.
   std::optional<KernelSymbols> kernel_symbols_;
   const bool brief_;
+  // The text report shows those.
+  const bool keeps_managed_lines_;
   const NameDepth depth_;
   ProfileBuilder& builder_;
   GroupDeadlines deadlines_;

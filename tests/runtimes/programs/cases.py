@@ -1,9 +1,10 @@
 """Workloads whose true stacks are known. The first argument names one."""
+import ctypes
 import os
 import sys
 import threading
 import time
-from typing import Any, Callable, Dict, Iterator, List
+from typing import Any, Callable, Dict, Iterator
 
 
 def spin(count: int) -> int:
@@ -99,19 +100,19 @@ def threads() -> None:
     alternate()
 
 
-kept: List[bytes] = []
-
-
-def keep() -> None:
-    kept.append(b"x" * int(sys.argv[2]))
+def keep(libc: ctypes.CDLL, size: int) -> None:
+    ctypes.memset(libc.malloc(size), 1, size)
 
 
 def leak() -> None:
-    while True:
-        if len(kept) < 400:
-            keep()
-        bytes(int(sys.argv[2]))
+    """Through the C library, since without the GIL Python's own objects do not come from there."""
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    for _ in range(2000):
+        keep(libc, 50_000)
         time.sleep(0.001)
+        bytes(50_000)
+    nap()
 
 
 def brief_child() -> None:
