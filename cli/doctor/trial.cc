@@ -31,10 +31,21 @@ pid_t StartDaemon(pid_t target, const std::string& socket) {
   _exit(1);
 }
 
-absl::StatusOr<v1::Target> Ask(const std::string& socket) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client,
-                   Client::Connect({.socket = socket, .wait_for_start = std::chrono::seconds(3)}));
-  ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client->GetStatus());
+bool HasExited(pid_t child) {
+  siginfo_t info{};
+  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+absl::StatusOr<v1::Target> Ask(pid_t daemon, const std::string& socket) {
+  const MonoTime deadline = Now() + std::chrono::seconds(10);
+  absl::StatusOr<std::unique_ptr<Client>> client;
+  while (!client.ok()) {
+    if (HasExited(daemon) || Now() > deadline) {
+      return absl::UnavailableError("no profd on the PATH, or beside profctl, would attach to it");
+    }
+    client = Client::Connect({.socket = socket});
+  }
+  ASSIGN_OR_RETURN(const v1::GetStatusResponse status, (*client)->GetStatus());
   if (status.targets().empty()) return absl::NotFoundError("it has exited");
   return status.targets(0);
 }
@@ -47,7 +58,8 @@ absl::StatusOr<v1::Target> TryToSample(pid_t pid) {
   if (mkdtemp(directory.data()) == nullptr) return ErrnoError("cannot make " + directory);
   const std::string socket = directory + "/profd.sock";
   const pid_t daemon = StartDaemon(pid, socket);
-  absl::StatusOr<v1::Target> target = daemon > 0 ? Ask(socket) : ErrnoError("cannot start profd");
+  absl::StatusOr<v1::Target> target =
+      daemon > 0 ? Ask(daemon, socket) : ErrnoError("cannot start profd");
   if (daemon > 0 && kill(daemon, SIGKILL) == 0) waitpid(daemon, nullptr, 0);
   std::filesystem::remove_all(directory, error);
   return target;

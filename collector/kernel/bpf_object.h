@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <string_view>
 
 namespace profd {
 
@@ -23,6 +24,24 @@ class BpfObject {
 
   // Hands it to the kernel. If false, errno says why.
   bool Load() { return object_ != nullptr && bpf_object__load(object_.get()) == 0; }
+
+  // Before Load: leaves out the program of that name or, with `alone`, all the others.
+  void Select(std::string_view name, bool alone) {
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_.get()) {
+      bpf_program__set_autoload(program, (bpf_program__name(program) == name) == alone);
+    }
+  }
+  // Before Load: takes the maps of an object that was loaded from the same bytes.
+  bool ShareMapsOf(const BpfObject& loaded) {
+    bpf_map* map = nullptr;
+    bpf_map* theirs = nullptr;
+    bpf_object__for_each_map(map, object_.get()) {
+      theirs = bpf_object__next_map(loaded.object_.get(), theirs);
+      if (bpf_map__reuse_fd(map, bpf_map__fd(theirs)) != 0) return false;
+    }
+    return true;
+  }
 
   // Null if there is none. A map can be configured until Load.
   bpf_map* Map(const char* name) const { return bpf_object__find_map_by_name(object_.get(), name); }

@@ -65,7 +65,13 @@ bool Interleaver::Merge(const Chain& chain, const WalkedStack& stack, IsGenerate
   size_t placed = 0;
   bool agrees = true;
   for (const Chain::Activation& activation : chain.activations) {
+    const size_t start = at;
     while (at < native.size() && !Holds(stack, at, activation.anchor) && !is_unexplained()) ++at;
+    // It is clearing away its last frame, or is the base frame of 3.15, which is on no stack.
+    if (activation.end == first && activation.is_sound) {
+      at = at < native.size() && Holds(stack, at, activation.anchor) ? at + 1 : start;
+      continue;
+    }
     // Beyond a C stack that was cut short, the Python frames still follow one another.
     agrees =
         at < native.size() ? Holds(stack, at, activation.anchor) : stack.end != WalkEnd::kComplete;

@@ -62,6 +62,10 @@ TEST_F(InterleaverTest, ALeafMayHaveNoFrameYetOrUnsoundOnes) {
   EXPECT_EQ(Merge("LSLSZ", {{1, In(0), false}, {2, In(2)}}), "lsl2sZ");
 }
 
+TEST_F(InterleaverTest, AnActivationMayHaveLeftItsLastFrame) {
+  EXPECT_EQ(Merge("ILSLSZ", {{0, In(1)}, {1, In(3)}, {1, In(99)}}), "ilsl1sZ");
+}
+
 TEST_F(InterleaverTest, TheStackIsCutWhereTheTwoDisagree) {
   EXPECT_EQ(Merge("LSLSLSZ", {{1, In(0)}, {2, In(4)}}), "l1...");
   EXPECT_EQ(Merge("LSLSZ", {{1, In(0)}, {2, In(2), false}}), "l1...");

@@ -198,7 +198,8 @@ PYTHON_INLINE int PythonLeave(struct PythonWalk* walk, int reached_entry, __u64 
     PythonEnter(walk, walk->next_cframe);
     is_sound &= walk->frame == caller;
   }
-  if (walk->frames != walk->frames_outside && !PythonAdd(walk, kPythonEntry, anchor, 0, is_sound)) {
+  if ((walk->frames != walk->frames_outside || is_sound) &&
+      !PythonAdd(walk, kPythonEntry, anchor, 0, is_sound)) {
     return PythonFinish(walk, kPythonAtLimit);
   }
   walk->frames_outside = walk->frames;

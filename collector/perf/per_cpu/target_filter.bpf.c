@@ -72,6 +72,29 @@ struct {
 } outputs SEC(".maps"), short_copies_0 SEC(".maps"), short_copies_1 SEC(".maps"),
     short_copies_2 SEC(".maps"), heap_outputs SEC(".maps");
 
+// RunProbe, once a target needs it. The kernel takes longer to verify that than all the rest.
+struct {
+  __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u32);
+} probe_program SEC(".maps");
+
+enum Occasion { kAtTick, kAtEvent, kAtAllocation };
+
+// A tail call takes no arguments, so RunProbe finds them here.
+struct ProbeCall {
+  __u32 pid;
+  __u32 occasion;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct ProbeCall);
+} probe_call SEC(".maps");
+
 // How many samples each CPU has kept.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -172,29 +195,46 @@ static __always_inline __u32 CurrentPid(__u64 task) {
   return settings.deepest_level == 0 ? bpf_get_current_pid_tgid() >> 32 : VisiblePid(task);
 }
 
-// Global, so that the kernel verifies it once and not on each path that leads here.
-__attribute__((noinline)) int Probe(struct bpf_perf_event_data* context, __u32 pid, int of_heap) {
-  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &pid);
-  if (probe == 0) return 0;
+// Writes what the probe reads, and then ends as the program that it has taken over from would.
+SEC("perf_event")
+int RunProbe(struct bpf_perf_event_data* context) {
+  const __u32 only_key = 0;
+  const struct ProbeCall* call = bpf_map_lookup_elem(&probe_call, &only_key);
   void* space = TickSpace();
-  if (space == 0) return 0;
-  const struct Tick tick = {LongAt(bpf_get_current_task() + settings.task_thread_pointer),
-                            (__u64)pid << 32 | of_heap};
-  const __u64 size = RunTickProbe(probe, tick, space) % kTickSpaceBytes;
-  return of_heap ? bpf_perf_event_output(context, &heap_outputs, BPF_F_CURRENT_CPU, space, size)
-                 : bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space, size);
+  if (call == 0 || space == 0) return 1;
+  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &call->pid);
+  if (probe != 0) {
+    const int of_heap = call->occasion == kAtAllocation;
+    const struct Tick tick = {LongAt(bpf_get_current_task() + settings.task_thread_pointer),
+                              (__u64)call->pid << 32 | of_heap};
+    const __u64 size = RunTickProbe(probe, tick, space) % kTickSpaceBytes;
+    bpf_perf_event_output(context, of_heap ? (void*)&heap_outputs : (void*)&outputs,
+                          BPF_F_CURRENT_CPU, space, size);
+  }
+  return call->occasion != kAtTick || !WriteWithShortCopy(context);
+}
+
+// It returns only if the process has no probe.
+static __always_inline void HandOverToProbe(struct bpf_perf_event_data* context, __u32 pid,
+                                            enum Occasion occasion) {
+  if (bpf_map_lookup_elem(&tick_probes, &pid) == 0) return;
+  const __u32 only_key = 0;
+  struct ProbeCall* call = bpf_map_lookup_elem(&probe_call, &only_key);
+  if (call == 0) return;
+  *call = (struct ProbeCall){pid, occasion};
+  bpf_tail_call(context, &probe_program, 0);
 }
 
 // These two are for events on the targets' own threads, and keep every sample.
 SEC("perf_event")
 int ProbeAtEvent(struct bpf_perf_event_data* context) {
-  Probe(context, CurrentPid(bpf_get_current_task()), 0);
+  HandOverToProbe(context, CurrentPid(bpf_get_current_task()), kAtEvent);
   return 1;
 }
 
 SEC("perf_event")
 int ProbeAtAllocation(struct bpf_perf_event_data* context) {
-  Probe(context, CurrentPid(bpf_get_current_task()), 1);
+  HandOverToProbe(context, CurrentPid(bpf_get_current_task()), kAtAllocation);
   return 1;
 }
 
@@ -205,10 +245,10 @@ int KeepSample(struct bpf_perf_event_data* context) {
   const __u64 task = bpf_get_current_task();
   const __u32 pid = CurrentPid(task);
   if (!IsWanted(context, task, pid)) return 0;
-  Probe(context, pid, 0);
   const __u32 only_key = 0;
   __u64* count = bpf_map_lookup_elem(&kept, &only_key);
   if (count != 0) ++*count;
+  HandOverToProbe(context, pid, kAtTick);
   return !WriteWithShortCopy(context);
 }
 

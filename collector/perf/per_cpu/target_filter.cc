@@ -84,6 +84,7 @@ absl::StatusOr<TargetFilter> TargetFilter::Load() {
   TargetFilter filter;
   BpfObject& object = filter.object_;
   object = BpfObject(profd_target_filter_start, profd_target_filter_end);
+  if (object) object.Select("RunProbe", /*alone=*/false);
   if (!object ||
       bpf_map__set_initial_value(object.Map(".rodata"), &settings, sizeof(settings)) != 0 ||
       bpf_map__set_max_entries(object.Map("starters"), libbpf_num_possible_cpus()) != 0 ||
@@ -140,7 +141,20 @@ std::optional<uint64_t> TargetFilter::CountKept() const {
   return std::reduce(by_cpu.begin(), by_cpu.end());
 }
 
+// The map keeps the program loaded.
+absl::Status TargetFilter::LoadProbeProgram() {
+  BpfObject probes(profd_target_filter_start, profd_target_filter_end);
+  if (probes) probes.Select("RunProbe", /*alone=*/true);
+  if (probes && probes.ShareMapsOf(object_) && probes.Load() &&
+      object_.Set("probe_program", 0, probes.ProgramFd("RunProbe"))) {
+    return absl::OkStatus();
+  }
+  return ErrnoError("the kernel refused the BPF program that reads runtimes");
+}
+
 absl::Status TargetFilter::AddTickProbe(pid_t pid, const TickProbe& probe) {
+  if (!probe_program_) probe_program_ = LoadProbeProgram();
+  RETURN_IF_ERROR(*probe_program_);
   if (object_.Set("tick_probes", pid, probe)) return absl::OkStatus();
   return ErrnoError("the BPF program cannot take another process");
 }

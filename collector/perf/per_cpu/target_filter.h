@@ -51,7 +51,11 @@ class TargetFilter {
  private:
   TargetFilter() = default;
 
+  absl::Status LoadProbeProgram();
+
   BpfObject object_;
+  // Empty until the first probe is added.
+  std::optional<absl::Status> probe_program_;
   std::vector<ScopedFd> tracepoints_;
   ScopedMmap hotplug_steps_;
 };
