@@ -1,5 +1,6 @@
 #include "export/report/summary.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 
@@ -217,7 +218,7 @@ void AddNames(const v1::Profile& profile, Summary& summary) {
     const std::string whose = those.size() > kMaxPids
                                   ? CountOf(those.size(), "process", "processes")
                                   : "pid " + absl::StrJoin(those, ", ");
-    summary.Add("Names", profile.processes_size() == 1 ? names : whose + ": " + names);
+    summary.Add("Names", profile.processes_size() == 1 ? names : absl::StrCat(whose, ": ", names));
   }
 }
 

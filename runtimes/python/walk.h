@@ -6,6 +6,8 @@
 
 #include "runtimes/python/probe.h"
 
+// NOLINTBEGIN(google-readability-casting, modernize-use-nullptr): it is C.
+
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
 enum {
@@ -280,3 +282,5 @@ PYTHON_INLINE void PythonStart(struct PythonWalk* walk, __u64 thread) {
 PYTHON_INLINE int PythonStep(struct PythonWalk* walk) {
   return walk->phase == kPythonWalking ? PythonWalkFrame(walk) : PythonSearch(walk);
 }
+
+// NOLINTEND(google-readability-casting, modernize-use-nullptr)

@@ -1,5 +1,7 @@
 // CPython, unmodified: read from outside with no flag, and with its perf map and its jitdump.
 
+#include <absl/strings/str_cat.h>
+
 #include <filesystem>
 #include <map>
 #include <set>
@@ -110,7 +112,8 @@ TEST_P(PythonVersionTest, CodeThatComesAndGoesKeepsItsOwnNames) {
   for (const std::string number : {"0", "1", "2"}) {
     const Folded leaf = profile.With("leaf" + number);
     EXPECT_GT(leaf.total(), 100) << profile;
-    EXPECT_EQ(leaf.Complete().Without("made" + number + ";leaf" + number).total(), 0) << leaf;
+    EXPECT_EQ(leaf.Complete().Without(absl::StrCat("made", number, ";leaf", number)).total(), 0)
+        << leaf;
   }
   const v1::Profile message = FetchMessage();
   for (const v1::Function& function : message.functions()) {
