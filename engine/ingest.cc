@@ -45,7 +45,7 @@ Ingest::Ingest(const EngineOptions& options, const Host& host, ChosenSampler sam
       buffer_bytes_(options.buffer_bytes),
       sampler_(std::move(sampler.sampler)),
       recorder_(host, options.buffer_bytes, options.depth, options.continue_stacks),
-      targets_(host, *sampler_, recorder_, options.heap.inject),
+      targets_(host, *sampler_, recorder_),
       cpu_(context_, sampler.config, options.auto_stack_copy, std::move(sampler.advice)),
       waits_(context_, options.sampler.kernel_frames),
       heaps_(context_, WithProbes(options.heap, *sampler_), options.native_alloc),

@@ -61,15 +61,9 @@ unit(
 )
 
 unit(
-    name = "map_writer",
-    deps = ["//collector/proc:process_access"],
-)
-
-unit(
     name = "runtime",
     deps = [
         ":instance",
-        ":map_writer",
         "//symbolizer:frame_namer",
     ],
 )

@@ -114,6 +114,10 @@ class RuntimeInstance {
   // The VM tag of a thread that sleeps on this futex, if it has one of its own. Static storage.
   virtual std::string_view TagOfFutex(VirtualAddress /*futex*/) { return {}; }
 
+  // For a runtime whose frames are on the machine's stack. It lives as long as the instance, and
+  // any thread that unwinds may use it.
+  virtual FrameStepper* stepper() { return nullptr; }
+
   // For a fetch. Null if it never puts any there. Only one instance in a process may.
   virtual std::shared_ptr<const ManagedFrames> SnapshotFrames() const { return nullptr; }
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "runtimes/instance.h"
-#include "runtimes/map_writer.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/frame_namer.h"
 #include "symbolizer/jit/code_timeline.h"
@@ -72,9 +71,6 @@ struct RuntimeEvidence {
   bool ran_generated_code = false;
   // What its instance says in DescribeFrames.
   std::string frames_read;
-  pid_t pid = 0;
-  // Why its MapWriter has not got it to write a map: the words after "because". Empty if it has.
-  std::string map_refusal;
 
   bool publishes() const { return has_perf_map || has_jitdump; }
   // Whether `options` holds `option`, taking '_' and '-' as the same.
@@ -160,8 +156,6 @@ class Runtime : public RuntimeLoader, public FrameNamer {
   virtual bool KeepsFramePointers(const RuntimeEvidence& /*evidence*/) const { return true; }
   // Whether its functions may call a stub to build their frames.
   virtual bool has_out_of_line_prologue() const { return false; }
-  // Null unless it writes a perf map only when it is asked to.
-  virtual std::unique_ptr<MapWriter> NewMapWriter() const { return nullptr; }
 
   // The environment variables that may hold its options.
   virtual std::vector<std::string_view> option_variables() const { return {}; }

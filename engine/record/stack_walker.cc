@@ -51,7 +51,9 @@ bool StackWalker::FinishMachineFrames(QueuedSample& queued) {
   const SampleEvent& sample = queued.event;
   const MonoTime time = sample.origin.time;
   AllowForReplacedLeaf(target, sample.state, time, queued.frames, queued.options(), queued.walk);
-  if (queued.frames.size() == 1) target.mappings().NoteLoneLeaf(queued.frames.front());
+  if (queued.frames.size() == 1) {
+    target.mappings().NoteLoneLeaf(sample.state.registers[kProgramCounter]);
+  }
   const bool left_the_copy = queued.walk.end == WalkEnd::kCopyLimit;
   copy_size_.NoteWalk(queued.walk.stack_bytes, left_the_copy && sample.state.stack_cut);
   if (!continues_ || (!left_the_copy && deep_threads_.empty())) return false;

@@ -33,6 +33,7 @@ WalkedProgram WalkedProgram::Of(Target& target) {
           .space = &target.mappings().space(),
           .code = target.code().get(),
           .quota = target.quota().get(),
+          .stepper = target.runtime().stepper(),
           .keeps_frame_pointers = target.runtime().keeps_frame_pointers(),
           .runs_generated_code = target.runtime().ran_generated_code(),
           .has_out_of_line_prologue = runtime != nullptr && runtime->has_out_of_line_prologue(),
@@ -49,9 +50,13 @@ Walk UnwindWorker::Unwind(const WalkedProgram& program, const ThreadState& state
                            .time = time,
                            .published = program.code,
                            .keeps_frame_pointers = program.keeps_frame_pointers,
-                           .replaced_leaf = replaced_leaf};
+                           .replaced_leaf = replaced_leaf,
+                           .stepper = program.stepper,
+                           .read_after = code_expired_};
   Walk walk = unwinder_.Unwind(state, layout, code, depth, frames, options);
   if (!walk.passed_generated_code || frames.size() < 2 || !replaced_leaf.empty()) return walk;
+  // A stepper checks its own steps.
+  if (StoredFrame(frames[0]).kind() == StoredFrame::Kind::kManaged) return walk;
 
   const LeafCheck::Subject subject{state, layout, code, frames[1] + 1};
   std::vector<VirtualAddress>* const stack_pointers = options.stack_pointers;
@@ -152,6 +157,7 @@ void UnwindWorker::ExpireCode() {
   unwinder_.FinishBatch();
   leaf_check_.FinishBatch();
   code_.Expire();
+  code_expired_ = clock_.Now();
 }
 
 }  // namespace profd

@@ -19,6 +19,7 @@ struct WalkedProgram {
   AddressSpace* space = nullptr;
   const CodeTimeline* code = nullptr;
   Quota* quota = nullptr;
+  FrameStepper* stepper = nullptr;
   bool keeps_frame_pointers = true;
   bool runs_generated_code = false;
   bool has_out_of_line_prologue = false;
@@ -81,6 +82,7 @@ class UnwindWorker {
   Unwinder unwinder_;
   LeafCheck leaf_check_;
   CodeBlocks code_;
+  MonoTime code_expired_;
   std::mt19937 random_;
   // What lay beyond the last frame of the latest whole walk: the environment, or a thread's
   // variables.

@@ -110,7 +110,7 @@ class Target final : private ProgramAccess {
   ThreadTable threads_{*this, facts_};
   MappingTracker mappings_{services_, quota_, *this, facts_};
   std::shared_ptr<CodeTimeline> code_;
-  RuntimeLink runtime_{*this, started(), services_.code_maps, services_.may_inject};
+  RuntimeLink runtime_{*this, started(), services_.code_maps};
   SdkLink sdk_{*this, services_.clock, facts_.watched.from};
   Duration cpu_time_at_title_{};
   bool in_exec_ = false;

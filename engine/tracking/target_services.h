@@ -12,7 +12,6 @@ namespace profd {
 struct TargetServices {
   const Host& host;
   Sampler& sampler;
-  const bool may_inject;
   const Clock& clock = host.clock();
   QuotaTable quotas{LimitsFor(host.MaxDescriptors()), clock};
   MappingLoader mappings{host};

@@ -19,8 +19,8 @@ namespace profd {
 // The targets, followed through forks, execs and exits. Owned by the ingest thread.
 class TargetTable final : public EventSink {
  public:
-  TargetTable(const Host& host, Sampler& sampler, Recorder& recorder, bool may_inject)
-      : recorder_(recorder), services_{host, sampler, may_inject} {}
+  TargetTable(const Host& host, Sampler& sampler, Recorder& recorder)
+      : recorder_(recorder), services_{host, sampler} {}
 
   // It must last until the last call here.
   void AddObserver(TargetObserver& observer) { observers_.push_back(&observer); }

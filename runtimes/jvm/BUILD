@@ -1,37 +1,39 @@
 load("//tools:rules.bzl", "cc_library", "unit")
 
-package(default_visibility = ["//:runtimes"])
+package(default_visibility = [
+    "//:runtimes",
+    "//:tests",
+])
 
 cc_library(
     name = "jvm",
     srcs = ["jvm.cc"],
     deps = [
-        ":map_schedule",
+        ":jvm_instance",
         "//runtimes:runtime",
     ],
     alwayslink = True,
 )
 
 unit(
-    name = "attach",
+    name = "jvm_instance",
     deps = [
-        ":vm_flags",
-        "//collector/proc:namespaces",
-        "//collector/files:perf_map_file",
+        ":hotspot",
+        ":thread_names",
+        "//runtimes:library_exports",
     ],
 )
 
 unit(
-    name = "vm_flags",
-    deps = ["//base:base"],
+    name = "hotspot",
+    test_deps = ["//runtimes/jvm/testing:scripted_vm"],
+    deps = ["//runtimes/jvm/walk:java_stepper"],
 )
 
 unit(
-    name = "map_schedule",
+    name = "thread_names",
     deps = [
-        ":attach",
-        "//collector/proc:process_memory",
-        "//runtimes:library_exports",
-        "//runtimes:map_writer",
+        "//runtimes:instance",
+        "//runtimes/jvm/vm:thread_list",
     ],
 )

@@ -1,15 +1,14 @@
-#include <absl/strings/str_cat.h>
-
 #include <array>
 
 #include "base/text.h"
-#include "runtimes/jvm/map_schedule.h"
+#include "runtimes/jvm/jvm_instance.h"
 #include "runtimes/runtime.h"
 
 namespace profd {
 namespace {
 
-constexpr std::string_view kLibrary = "libjvm.so";
+using jvm::kLibrary;
+
 constexpr std::string_view kFramePointerFlag = "-XX:+PreserveFramePointer";
 
 constexpr auto kTrampolines = std::to_array<std::string_view>(
@@ -66,6 +65,15 @@ constexpr auto kThreads = std::to_array<PrefixRule>({
     {"Sweeper thread", task::kSweeper},
 });
 
+class JvmImage final : public RuntimeImage {
+ public:
+  using RuntimeImage::RuntimeImage;
+
+  std::unique_ptr<RuntimeInstance> Attach(ProgramAccess& program) const override {
+    return std::make_unique<jvm::JvmInstance>(program);
+  }
+};
+
 class Jvm final : public Runtime {
  public:
   std::string_view name() const override { return "jvm"; }
@@ -75,7 +83,12 @@ class Jvm final : public Runtime {
     return BaseName(file.path()) == kLibrary && HasDynamicSymbol(file, "gHotSpotVMStructs");
   }
 
-  // A method is "RESULT CLASS.NAME(PARAMETERS)". The map does not say which compiler made it.
+  std::unique_ptr<RuntimeImage> Probe(
+      const std::shared_ptr<const ObjectFile>& file) const override {
+    return IsHostedBy(*file) ? std::make_unique<JvmImage>(this) : nullptr;
+  }
+
+  // For a JVM whose memory cannot be read. In its map, a method is "RESULT CLASS.NAME(PARAMETERS)".
   ManagedName ReadName(std::string_view published) const override {
     const std::string_view head = WithoutParameters(published);
     const size_t space = head.find(' ');
@@ -107,29 +120,12 @@ class Jvm final : public Runtime {
            !evidence.HasOption("-XX:-PreserveFramePointer");
   }
 
-  std::unique_ptr<MapWriter> NewMapWriter() const override {
-    return std::make_unique<JvmMapSchedule>();
-  }
-
   std::vector<std::string_view> option_variables() const override {
     return {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"};
   }
 
-  std::vector<std::string> Advise(const RuntimeEvidence& evidence) const override {
-    std::vector<std::string> advice;
-    if (!evidence.map_refusal.empty() && evidence.ran_generated_code) {
-      advice.push_back(absl::StrCat(
-          "profd has not had the JVM write its map, because ", evidence.map_refusal, ". ",
-          evidence.publishes() ? "To refresh" : "To get", " the names of Java methods, run `jcmd ",
-          evidence.pid, " Compiler.perfmap` and fetch again."));
-    }
-    if (evidence.LacksOption(kFramePointerFlag)) {
-      advice.emplace_back(
-          "The JVM keeps no frame pointers, so some Java stacks may be truncated. Start it with "
-          "`-XX:+PreserveFramePointer`, on its command line or in JAVA_TOOL_OPTIONS.");
-    }
-    return advice;
-  }
+  // It needs no flags. Its instance says if it cannot be read.
+  std::vector<std::string> Advise(const RuntimeEvidence& /*evidence*/) const override { return {}; }
 };
 
 PROFD_RUNTIME(Jvm);

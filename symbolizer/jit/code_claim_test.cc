@@ -109,9 +109,8 @@ TEST_F(SourcesTest, AChildInheritsFromAllUntilOneOfItsOwnSpeaks) {
   EXPECT_EQ(History(*child), "parent 500 child");
 }
 
-TEST_F(SourcesTest, AListingOrAGapEndsOnlyItsOwnSourcesCode) {
+TEST_F(SourcesTest, AGapEndsOnlyItsOwnSourcesCode) {
   dump_->Load({kCode, "dump"}, kBeforeAttach);
-  map_->UnloadUnlisted(Time(100), Time(200));
   map_->UnloadAll(At(300));
   EXPECT_EQ(History(*whole_), "dump");
 }

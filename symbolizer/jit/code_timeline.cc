@@ -109,10 +109,7 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   YieldingLock lock(mutex_);
   // A runtime that writes its whole map again repeats what has not changed.
   const auto same_start = live_.find(code.range.start);
-  if (same_start != live_.end() && *same_start->second.code == code) {
-    same_start->second.listed = when.latest;
-    return true;
-  }
+  if (same_start != live_.end() && *same_start->second.code == code) return true;
 
   bool fits = std::max(code.name.size(), code.file.size()) <= kLongestName;
   if (fits && !quota_.HasRoomFor(kRegionBytes + bytes)) {
@@ -133,7 +130,6 @@ bool CodeTimeline::Load(JitCode code, Moment when) {
   const VirtualAddress start = code.range.start;
   live_.emplace(start, Entry{.code = std::make_shared<const JitCode>(std::move(code)),
                              .loaded = when,
-                             .listed = when.latest,
                              .had_predecessor = had_predecessor});
   return true;
 }
@@ -147,19 +143,6 @@ void CodeTimeline::UnloadAll(Moment when) {
   YieldingLock lock(mutex_);
   NoteUnknownCodeLocked(when.earliest);
   Close(lock, {0, UINT64_MAX}, when);
-}
-
-void CodeTimeline::UnloadUnlisted(MonoTime since, MonoTime when) {
-  YieldingLock lock(mutex_);
-  for (VirtualAddress from = 0;; lock.Step()) {
-    const auto next = live_.lower_bound(from);
-    if (next == live_.end()) return;
-    const Entry& entry = next->second;
-    from = next->first + 1;
-    if (entry.listed >= since) continue;
-    AddDeadLocked(TakeLiveLocked(next), Moment::Exactly(when));
-    TrimDead(lock);
-  }
 }
 
 bool CodeTimeline::Close(YieldingLock& lock, AddressRange range, Moment when) {

@@ -52,8 +52,6 @@ class CodeTimeline {
   // first owner also gets the samples from before it. False if the code is impossible or dropped.
   bool Load(JitCode code, Moment when);
   void Unload(AddressRange range, Moment when);
-  // For a map that lists all live code each time: unloads what it has not listed since `since`.
-  void UnloadUnlisted(MonoTime since, MonoTime when);
   // Changes were passed over, so any code may have been replaced.
   void UnloadAll(Moment when);
   // Changes from `time` on have yet to be read, so no later owner is certain. MonoTime::max() says
@@ -90,8 +88,6 @@ class CodeTimeline {
     std::shared_ptr<const JitCode> code;
     Moment loaded;
     Moment unloaded = Moment::Exactly(MonoTime::max());
-    // When it was last published.
-    MonoTime listed;
     // It may have replaced code that was not kept.
     bool had_predecessor = false;
   };

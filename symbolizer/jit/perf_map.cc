@@ -94,12 +94,11 @@ bool PerfMapReader::Read(const TargetFile& source, CodeTimeline& timeline, bool 
     previous_version_.reset();
   }
   const StallWatch watch;
-  const bool was_rewritten = known_rewritten_ || WasRewritten(source, file);
+  const bool was_rewritten = WasRewritten(source, file);
   if (watch.stalled()) {
     file_.size = file.size;
     return false;
   }
-  known_rewritten_ = false;
   if (was_rewritten) StartAgain();
   file_ = file;
   const Moment written = file.LastWrite({caught_up_at_, Now()});

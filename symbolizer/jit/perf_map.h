@@ -31,9 +31,6 @@ class PerfMapReader {
   // For the next Read: a watch on the file saw no write between the last Read and this time.
   void NoteQuietUntil(MonoTime time) { quiet_until_ = time; }
 
-  // The file has been written anew, whatever it looks like.
-  void NoteRewritten() { known_rewritten_ = true; }
-
   // Reads up to one block of new lines, and returns whether there were any. An unfinished line
   // waits for its newline unless the writer is known to have gone.
   bool Read(const TargetFile& source, CodeTimeline& timeline, bool writer_gone = false);
@@ -67,7 +64,6 @@ class PerfMapReader {
   MonoTime listed_until_;
   // While a new version of the file is being written: `listed_until_` of the one before.
   std::optional<MonoTime> previous_version_;
-  bool known_rewritten_ = false;
   // Cut off just past the longest that is allowed.
   std::string unfinished_line_;
   // Whether that lacks its start.

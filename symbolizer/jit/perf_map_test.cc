@@ -135,17 +135,6 @@ TEST_F(PerfMapReaderTest, ANewVersionTellsOfAllTheTimeSinceTheLast) {
   EXPECT_EQ(timeline_.OwnerAt(0x20, between_versions).kind, Ownership::Kind::kOwned);
 }
 
-TEST_F(PerfMapReaderTest, CodeThatANewVersionLeavesOutCanBeUnloaded) {
-  Append("10 10 a\n20 10 b\n");
-  const MonoTime between_versions = Now();
-  Append("");
-  ASSERT_EQ(ftruncate(file_.fd(), 0), 0);
-  Append("20 10 b\n");
-  timeline_.UnloadUnlisted(between_versions, Now());
-  EXPECT_EQ(Owner(0x10) + Owner(0x20), "b");
-  EXPECT_EQ(timeline_.OwnerAt(0x10, between_versions).code->name, "a");
-}
-
 TEST_F(PerfMapReaderTest, AHoleOfAnySizeTakesOneTurnAndCostsNoLine) {
   ASSERT_TRUE(WriteAll(file_.fd(), "10 10 first\n").ok());
   ASSERT_EQ(ftruncate(file_.fd(), off_t{1} << 40), 0);

@@ -23,6 +23,7 @@ unit(
 unit(
     name = "generated_rules",
     deps = [
+        ":frame_stepper",
         "//arch:frame_scan",
         "//symbolizer/jit:code_timeline",
         "//symbolizer/unwind/cfi",
@@ -43,6 +44,17 @@ unit(
         "//arch:unwind_rule",
         "//base",
     ],
+)
+
+unit(
+    name = "frame_stepper",
+    visibility = [
+        "//:engine",
+        "//:runtimes",
+        "//:symbolizer",
+        "//:tests",
+    ],
+    deps = [":frame"],
 )
 
 unit(

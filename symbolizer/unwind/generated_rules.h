@@ -9,6 +9,7 @@
 #include "arch/unwind_rule.h"
 #include "base/memory_reader.h"
 #include "symbolizer/jit/code_timeline.h"
+#include "symbolizer/unwind/frame_stepper.h"
 
 namespace profd {
 
@@ -24,6 +25,10 @@ struct GeneratedCode {
   bool keeps_frame_pointers = true;
   // If the leaf's function is known to have left memory since, this is where it was.
   AddressRange replaced_leaf;
+  // Asked before any rule. May be null.
+  FrameStepper* stepper = nullptr;
+  // As in LateMemory.
+  MonoTime read_after;
 };
 
 // The rules for code that no file holds. The instructions are believed first, because runtimes

@@ -83,6 +83,11 @@ class Unwinder::Walker {
         is_certain = last != PlainStep::Kind::kAssumed && frame_.sp() % kStackAlignment == 0;
         lost_registers = true;
       }
+      if (const std::optional<FrameStepper::Result> step = StepInRuntime()) {
+        if (const std::optional<WalkEnd> end = Follow(*step, depth, frames)) return end;
+        is_certain = false;
+        continue;
+      }
       const Rule rule = RuleAt(frames.back());
       if (lost_registers && MayNeedAnyRegister(rule)) return std::nullopt;
       if (rule.kind == Rule::Kind::kPlanted) [[unlikely]] {
@@ -108,10 +113,39 @@ class Unwinder::Walker {
             (frames.size() == 1 || passed_signal || IsReturnAddress(frames[1] + 1));
         return is_first ? WalkEnd::kComplete : WalkEnd::kBadFrame;
       }
-      if (frames.size() == depth) return WalkEnd::kDepthLimit;
-      frames.push_back(caller);
-      if (stack_pointers_ != nullptr) stack_pointers_->push_back(frame_.sp());
+      if (!Push(caller, depth, frames)) return WalkEnd::kDepthLimit;
     }
+  }
+
+  bool Push(VirtualAddress caller, size_t depth, std::vector<VirtualAddress>& frames) {
+    if (frames.size() == depth) return false;
+    frames.push_back(caller);
+    if (stack_pointers_ != nullptr) stack_pointers_->push_back(frame_.sp());
+    return true;
+  }
+
+  std::optional<FrameStepper::Result> StepInRuntime() {
+    if (generated_.stepper == nullptr || !span_.is_generated()) [[likely]] {
+      return std::nullopt;
+    }
+    if (!stepper_lock_) stepper_lock_ = std::unique_lock(generated_.stepper->mutex());
+    passed_generated_code_ = true;
+    std::optional<FrameStepper::Result> step = generated_.stepper->Step(
+        {generated_.memory, generated_.time, generated_.read_after}, site_, frame_);
+    if (step && !step->end && ++generated_steps_ % kCheapSteps == 0 && limit_.IsReached()) {
+      step->end = WalkEnd::kNoRule;
+    }
+    return step;
+  }
+
+  std::optional<WalkEnd> Follow(const FrameStepper::Result& step, size_t depth,
+                                std::vector<VirtualAddress>& frames) {
+    if (step.stand_in != 0) frames.back() = step.stand_in;
+    if (step.end) return step.end;
+    site_ = FrameSite::kAfterCall;
+    if (!Enter(frame_.pc() - 1)) return WalkEnd::kBadFrame;
+    if (!Push(frame_.pc() - 1, depth, frames)) return WalkEnd::kDepthLimit;
+    return std::nullopt;
   }
 
   // Takes steps as Try would, for as long as they are plain and succeed, and leaves it all else.
@@ -159,7 +193,8 @@ class Unwinder::Walker {
       if (limit_.IsReached()) return {};
       return span_.table->StepAt(in_file, site_, span_.address_bias - span_.offset_bias);
     }
-    if (!span_.is_generated() || !GeneratedRules::AssumesFrame(generated_, site_)) return {};
+    if (!span_.is_generated() || generated_.stepper != nullptr) return {};
+    if (!GeneratedRules::AssumesFrame(generated_, site_)) return {};
     passed_generated_code_ = true;
     return PlainStep::Of(kFramePointerStep);
   }
@@ -325,6 +360,7 @@ class Unwinder::Walker {
   const uint32_t known_registers_;
   bool passed_generated_code_ = false;
   int generated_steps_ = 0;
+  std::unique_lock<std::mutex> stepper_lock_;
   WorkLimit limit_;
   Frame frame_;
   FrameSite site_ = FrameSite::kInterrupted;

@@ -50,13 +50,14 @@ struct WalkOptions {
 };
 
 // Walks copied stacks. It decides frame by frame: by unwind tables where they cover the address,
-// and otherwise by the instructions and the frame pointer. Every frame but the leaf lies in
-// executable memory, and a walk is complete only if it ends in a frame known to be the first.
+// then by the program's FrameStepper, and otherwise by the instructions and the frame pointer.
+// Every frame but the leaf lies in executable memory, and a walk is complete only if it ends in a
+// frame known to be the first.
 // A walk that has cost 10 ms ends as if it had found no rule. For one thread at a time.
 class Unwinder {
  public:
   // Replaces `frames` with at most `depth` addresses to look up, leaf first: a program counter, or
-  // a return address minus one.
+  // a return address minus one. A FrameStepper may put something else in the place of one.
   Walk Unwind(const ThreadState& state, CodeLayout& layout, const GeneratedCode& generated,
               size_t depth, std::vector<VirtualAddress>& frames, const WalkOptions& options = {});
 

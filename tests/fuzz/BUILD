@@ -48,7 +48,10 @@ FUZZERS = {
         "//profile/view",
         "//profile/testing:profile_maker",
     ]),
-    "unwind": ([], [
+    "unwind": (["jvm"], [
+        "//runtimes/jvm:hotspot",
+        "//runtimes/jvm/testing:scripted_vm",
+        "//runtimes/jvm/vm:thread_list",
         "//symbolizer/elf:elf_writer",
         "//symbolizer/unwind:unwinder",
     ]),

@@ -21,6 +21,7 @@ struct Part {
 // Each is defined in the file of its name.
 Part DartPart();
 Part HeapPart();
+Part JvmPart();
 Part NamesPart();
 Part PerfMapPart();
 Part SdkPart();

@@ -129,7 +129,8 @@ bool FuzzWalk(std::string_view input) {
   return frames.size() > 1;
 }
 
-const std::array kParts = {Part{ExpressionSeeds, FuzzExpression}, Part{WalkSeeds, FuzzWalk}};
+const std::array kParts = {Part{ExpressionSeeds, FuzzExpression}, Part{WalkSeeds, FuzzWalk},
+                           JvmPart()};
 
 }  // namespace
 

@@ -47,6 +47,15 @@ genrule(
     cmd = "javac -Xlint:all -Werror -d $(@D) $<",
 )
 
+# For the oldest JDK that the tests run.
+genrule(
+    name = "compile_workloads",
+    srcs = glob(["programs/java/*.java"]),
+    outs = ["workloads.jar"],
+    cmd = "javac --release 8 -Xlint:all -Werror -d $(@D)/workloads $(SRCS) && " +
+          "jar cf $@ -C $(@D)/workloads . && rm -r $(@D)/workloads",
+)
+
 [cc_test(
     name = name + "_test",
     srcs = [name + "_test.cc"],
@@ -63,7 +72,7 @@ genrule(
         ],
     ),
     ("jitdump", [":dumper", ":jits"], []),
-    ("jvm", ["Chain.class"], []),
+    ("jvm", ["workloads.jar"], ["//tests/support:tolerance"]),
     (
         "node",
         glob(["programs/*.js"]),

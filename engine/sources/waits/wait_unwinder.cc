@@ -43,6 +43,8 @@ ThreadSnapshot WaitUnwinder::Unwind(Target& target, ThreadFiles& files,
                       .time = clock_.Now(),
                       .frames = {StoredFrame::Marker::kNoUserStack}};
   target.Tag(seen.context, {.origin = {target.facts().pid, tid, seen.time}});
+  // A runtime may know the name better than the kernel.
+  target.threads().FindOrRead(tid).thread_name = seen.context.thread_name;
   seen.context.state = RunState::kBlocked;
   seen.context.vm_tag = TagOf(target, thread);
   seen.context.vm_entry = thread.system_call;

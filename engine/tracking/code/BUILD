@@ -9,7 +9,6 @@ unit(
     deps = [
         ":jitdump_source",
         ":perf_map_source",
-        "//runtimes:runtime",
     ],
 )
 
@@ -29,7 +28,6 @@ unit(
     deps = [
         ":code_file_report",
         "//collector/files:perf_map_file",
-        "//runtimes:map_writer",
         "//symbolizer/jit:perf_map",
     ],
 )

@@ -91,7 +91,6 @@ void CodeFollower::ReadLocked(bool urgent) {
   const MonoTime before = Now();
   bool grew = false;
   for (const auto& dump : jitdumps()) grew |= dump->Read(access_, phase == Phase::kProgramEnded);
-  next_writer_step_ = MonoTime::max();
   grew |= ReadPerfMapLocked(phase, urgent);
   is_behind_ = std::ranges::any_of(jitdumps(), &JitDumpSource::is_behind) || perf_map_.is_behind();
   is_stuck_ = is_behind_ && !grew;
@@ -104,25 +103,12 @@ void CodeFollower::ReadLocked(bool urgent) {
 }
 
 bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
-  const MonoTime code_ran = code_ran_;
-  const bool may_ask = access_.proc_dir() != nullptr && phase == Phase::kFollowing;
-  if (const Runtime* runtime = runtime_; runtime != nullptr && may_ask && !writer_) {
-    writer_ = runtime->NewMapWriter();
-  }
-  if (writer_ && may_ask) {
-    const MonoTime next = writer_->Advance(access_, perf_map_, code_ran, urgent);
-    writer_refusal_ = writer_->refusal();
-    // A refusal is tried again only while the program is busy.
-    if (writer_refusal_.empty() || writer_->is_underway()) next_writer_step_ = next;
-  }
-  if (writer_ && writer_->is_writing() && phase == Phase::kFollowing) return false;
   const MonoTime quiet_until = quiet_until_.exchange(MonoTime::max());
   if (watches_perf_map_ && quiet_until != MonoTime::max()) {
     perf_map_.NoteQuietUntil(quiet_until - kPublishingLag);
   }
   // A busy jitdump brings many steps, and not each need look for a map.
-  if (!perf_map_.file() && jitdump_count_ > 0 && !urgent && phase == Phase::kFollowing &&
-      !writer_) {
+  if (!perf_map_.file() && jitdump_count_ > 0 && !urgent && phase == Phase::kFollowing) {
     if (Now() < next_map_search_) return false;
     next_map_search_ = Now() + IntervalWhileAbsent();
   }
@@ -132,7 +118,6 @@ bool CodeFollower::ReadPerfMapLocked(Phase phase, bool urgent) {
 void CodeFollower::CloseLocked() {
   perf_map_.Close();
   for (const auto& dump : jitdumps()) dump->Close();
-  writer_.reset();
   access_ = {};
   phase_ = Phase::kDone;
 }
@@ -183,31 +168,20 @@ MonoTime CodeFollower::due() const {
   if (!may_publish_) return MonoTime::max();
   const MonoTime next = next_poll_;
   const bool is_busy = next - last_sample_.load(std::memory_order_relaxed) < kIdleAfter;
-  return std::max(rested_at(),
-                  std::min<MonoTime>(is_busy ? next : MonoTime::max(), next_writer_step_));
+  return is_busy ? std::max(rested_at(), next) : MonoTime::max();
 }
 
-Duration CodeFollower::Hurry(Urgency& urgency, bool is_late) {
+CodeFollower::Progress CodeFollower::Hurry(bool is_late) {
   const std::lock_guard lock(mutex_);
-  urgency.need = Need::kNothing;
   if (done() || (is_behind_ && rested_at() > Now())) return {};
-  // A request that is under way may have come too soon, so a second follows it.
-  const bool urgent = !urgency.asked_writer && !(writer_ && writer_->is_underway());
-  urgency.asked_writer |= urgent;
-  const Duration cost = StepLocked(is_late ? kLastTimeout : kTimeout, [&] { ReadLocked(urgent); });
-  if (!urgency.asked_writer || (is_behind_ && !is_stuck_)) urgency.need = Need::kAnotherStep;
-  if (writer_ && writer_->is_underway()) urgency.need = Need::kWriter;
-  return cost;
-}
-
-void CodeFollower::GiveUpOnWriter() {
-  const std::lock_guard lock(mutex_);
-  writer_refusal_ = "it has yet to answer";
+  const Duration cost =
+      StepLocked(is_late ? kLastTimeout : kTimeout, [&] { ReadLocked(/*urgent=*/true); });
+  return {.cost = cost, .needs_another_step = is_behind_ && !is_stuck_};
 }
 
 CodeReport CodeFollower::Report() const {
   const std::lock_guard lock(mutex_);
-  CodeReport report{.perf_map = perf_map_.Report(), .writer_refusal = writer_refusal_};
+  CodeReport report{.perf_map = perf_map_.Report()};
   if (jitdump_count_ == 0) return report;
   CodeFileReport& all = report.jitdump.emplace(jitdumps().front()->Report());
   for (const auto& dump : jitdumps().subspan(1)) all.Add(dump->Report());

@@ -13,7 +13,6 @@
 #include "base/time_budget.h"
 #include "engine/tracking/code/jitdump_source.h"
 #include "engine/tracking/code/perf_map_source.h"
-#include "runtimes/runtime.h"
 
 namespace profd {
 
@@ -22,8 +21,6 @@ struct CodeReport {
   std::optional<CodeFileReport> perf_map;
   // On all its jitdumps together.
   std::optional<CodeFileReport> jitdump;
-  // As MapWriter::refusal.
-  std::string writer_refusal;
 };
 
 // Keeps one program's code timeline up to date from the files that its runtimes write: its perf
@@ -47,11 +44,6 @@ class CodeFollower {
   // The program has generated code or a known runtime. Until then, only CatchUp looks for files.
   void NoteMayPublish() { may_publish_ = true; }
   void NoteSample(MonoTime time) { last_sample_.store(time, std::memory_order_relaxed); }
-  // Generated code ran at this time, and the runtime may be asked to write its map.
-  void NoteCodeRan(const Runtime& runtime, MonoTime time) {
-    runtime_.store(&runtime, std::memory_order_relaxed);
-    code_ran_.store(time, std::memory_order_relaxed);
-  }
   // Its watches saw no write before this time, apart from those that NoteChange has been told of.
   void NoteQuietUntil(MonoTime time);
   // One of its files has been written to, after `quiet_until`.
@@ -69,15 +61,12 @@ class CodeFollower {
   // The less time it has taken of late, the earlier this is. It rests until then.
   MonoTime rested_at() const { return time_.paid_until(); }
 
-  // The state of one fetch's wait for the present. See catch_up.h.
-  enum class Need { kNothing, kAnotherStep, kWriter };
-  struct Urgency {
-    Need need = Need::kAnotherStep;
-    bool asked_writer = false;
+  struct Progress {
+    Duration cost{};
+    bool needs_another_step = false;
   };
-  // Takes one step at once, and returns what it cost. After `is_late`, it hardly waits for a stall.
-  Duration Hurry(Urgency& urgency, bool is_late);
-  void GiveUpOnWriter();
+  // Takes one step at once, for a fetch. After `is_late`, it hardly waits for a stall.
+  Progress Hurry(bool is_late);
 
   CodeReport Report() const;
 
@@ -106,10 +95,7 @@ class CodeFollower {
   const std::shared_ptr<CodeTimeline> timeline_;
   std::atomic<Phase> phase_ = Phase::kFollowing;
   std::atomic<MonoTime> last_sample_{};
-  std::atomic<const Runtime*> runtime_ = nullptr;
-  std::atomic<MonoTime> code_ran_{};
   std::atomic<MonoTime> next_poll_{};
-  std::atomic<MonoTime> next_writer_step_ = MonoTime::max();
   TimeBudget time_;
   std::atomic<bool> urged_ = false;
   // The first that was noted since the perf map was last read. MonoTime::max() if none was.
@@ -127,8 +113,6 @@ class CodeFollower {
   mutable FairMutex mutex_;
   ProcessAccess access_;
   PerfMapSource perf_map_;
-  std::unique_ptr<MapWriter> writer_;
-  std::string writer_refusal_;
   MonoTime last_growth_;
   // The start of the last step that left nothing unread.
   MonoTime caught_up_at_;

@@ -38,21 +38,7 @@ bool PerfMapSource::Read(ProcessAccess& access, bool program_ended) {
     grew |= read();
   }
   if (grew && file_) report_->refusal.clear();
-  if (!is_behind() && std::exchange(reads_listing_, false) && grew) {
-    timeline_->UnloadUnlisted(listing_since_, Now());
-  }
   return grew;
-}
-
-void PerfMapSource::ExpectListing() {
-  listing_since_ = Now();
-  reads_listing_ = false;
-}
-
-void PerfMapSource::NoteListing() {
-  if (file_ && IsUnlinked(file_)) file_ = {};
-  reader_.NoteRewritten();
-  reads_listing_ = true;
 }
 
 std::optional<CodeFileReport> PerfMapSource::Report() const {

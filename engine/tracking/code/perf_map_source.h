@@ -5,13 +5,12 @@
 
 #include "collector/proc/process_access.h"
 #include "engine/tracking/code/code_file_report.h"
-#include "runtimes/map_writer.h"
 #include "symbolizer/jit/perf_map.h"
 
 namespace profd {
 
 // Waits for one program's perf map to appear, and then reads it into its timeline.
-class PerfMapSource final : public MapListener {
+class PerfMapSource {
  public:
   // A file that is older than `started` was left by an earlier program.
   PerfMapSource(std::shared_ptr<CodeTimeline> timeline, MonoTime started)
@@ -19,8 +18,6 @@ class PerfMapSource final : public MapListener {
 
   // For an attach, before any Read: the lines that exist now predate every sample.
   void NoteExistingLines(ProcessAccess& access);
-  void ExpectListing() override;
-  void NoteListing() override;
   // For the next Read: a watch on the file saw no write between the last Read and this time.
   void NoteQuietUntil(MonoTime time) { reader_.NoteQuietUntil(time); }
 
@@ -43,8 +40,6 @@ class PerfMapSource final : public MapListener {
   const MonoTime started_;
   TargetFile file_;
   PerfMapReader reader_;
-  MonoTime listing_since_;
-  bool reads_listing_ = false;
   std::optional<CodeFileReport> report_;
 };
 

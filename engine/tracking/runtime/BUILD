@@ -4,7 +4,10 @@ package(default_visibility = ["//:engine"])
 
 unit(
     name = "runtime_link",
-    deps = ["//engine/tracking/code:map_poller"],
+    deps = [
+        "//engine/tracking/code:map_poller",
+        "//runtimes:runtime",
+    ],
 )
 
 unit(

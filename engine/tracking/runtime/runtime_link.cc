@@ -44,9 +44,7 @@ CodeReport RuntimeView::Report() const {
 
 RuntimeEvidence RuntimeView::Evidence() const {
   RuntimeEvidence all = evidence;
-  const CodeReport own = Report();
-  if (all.map_refusal.empty()) all.map_refusal = own.writer_refusal;
-  for (const CodeReport& report : {own, ancestor ? ancestor->Report() : CodeReport()}) {
+  for (const CodeReport& report : {Report(), ancestor ? ancestor->Report() : CodeReport()}) {
     all.has_perf_map |= report.perf_map && report.perf_map->names_code();
     all.has_jitdump |= report.jitdump && report.jitdump->names_code();
   }
@@ -123,7 +121,6 @@ void RuntimeLink::NoteSample(MonoTime time, bool ran_generated_code) {
   // By now its runtime has made a file, if it ever will.
   if (!std::exchange(view_.evidence.ran_generated_code, true)) view_.follower->NoteChange();
   view_.follower->NoteMayPublish();
-  if (may_inject_ && view_.kind != nullptr) view_.follower->NoteCodeRan(*view_.kind, time);
 }
 
 bool RuntimeLink::Tag(const SampleEvent& sample, SampleContext& context) {
@@ -159,6 +156,13 @@ std::string_view RuntimeLink::TagOfFutex(VirtualAddress futex) {
   return {};
 }
 
+FrameStepper* RuntimeLink::stepper() {
+  for (const auto& instance : instances_) {
+    if (FrameStepper* found = instance->stepper()) return found;
+  }
+  return nullptr;
+}
+
 ObjectSampler* RuntimeLink::objects() {
   for (const auto& instance : instances_) {
     if (ObjectSampler* sampler = instance->objects()) return sampler;
@@ -176,8 +180,6 @@ std::vector<std::string> RuntimeLink::Advice() const {
 
 RuntimeView RuntimeLink::View() const {
   RuntimeView view = view_;
-  view.evidence.pid = program_.pid();
-  if (!may_inject_) view.evidence.map_refusal = "of --no-inject";
   for (const auto& instance : instances_) {
     if (view.frames == nullptr) view.frames = instance->SnapshotFrames();
     view.evidence.frames_read += instance->DescribeFrames();

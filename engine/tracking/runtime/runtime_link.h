@@ -31,8 +31,8 @@ struct RuntimeView {
 // publishes followed. Owned by the ingest thread.
 class RuntimeLink {
  public:
-  RuntimeLink(ProgramAccess& program, MonoTime started, MapPoller& poller, bool may_inject)
-      : program_(program), started_(started), poller_(poller), may_inject_(may_inject) {}
+  RuntimeLink(ProgramAccess& program, MonoTime started, MapPoller& poller)
+      : program_(program), started_(started), poller_(poller) {}
 
   // For a process that was running already.
   void Attach() { StartFollower().NoteExistingLines(); }
@@ -53,6 +53,7 @@ class RuntimeLink {
   bool needs_stack_pointers() const;
   std::vector<uint8_t> ProbeBlocked(pid_t tid);
   std::string_view TagOfFutex(VirtualAddress futex);
+  FrameStepper* stepper();
   ObjectSampler* objects();
   std::vector<std::string> Advice() const;
 
@@ -68,7 +69,6 @@ class RuntimeLink {
   ProgramAccess& program_;
   const MonoTime started_;
   MapPoller& poller_;
-  const bool may_inject_;
   RuntimeView view_;
   // Those whose files this very program has mapped.
   std::vector<const Runtime*> hosted_;

@@ -106,7 +106,7 @@ bool Compare() {
   Recording recording;
   // No segment of so small a buffer holds a stack from the round before.
   Recorder recorder(LiveHost(), size_t{16} << 20, /*depth=*/512, /*continue_stacks=*/false);
-  TargetTable targets(LiveHost(), recording, recorder, /*may_inject=*/false);
+  TargetTable targets(LiveHost(), recording, recorder);
   targets.Add(std::make_shared<const ProcDir>(compiler), /*held=*/false, /*follow_children=*/false)
       .value();
   if (const absl::Status status =

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "runtimes/jvm/vm/method.h"
+#include "runtimes/jvm/walk/frame_table.h"
+#include "runtimes/jvm/walk/reuse_log.h"
+
+namespace profd::jvm {
+
+// The methods that samples have met, by address. A method dies with its class, so each is checked
+// again once in a batch of samples. For one thread at a time.
+class MethodCache {
+ public:
+  struct Method {
+    MethodHeader header;
+    FrameTable::FunctionId function{};
+    LineTable lines;
+    // As in ReuseLog.
+    MonoTime doubted_until;
+    // It was still there at this time.
+    MonoTime checked;
+    MonoTime last_ran;
+  };
+
+  // Both must outlive it.
+  MethodCache(const Layout& layout, FrameTable& table) : layout_(layout), table_(table) {}
+
+  // Null if there is no method at the address. Valid until the next call.
+  const Method* Find(const LateMemory& program, VirtualAddress address);
+
+ private:
+  const Layout& layout_;
+  FrameTable& table_;
+  absl::flat_hash_map<VirtualAddress, Method> methods_;
+  size_t bytes_ = 0;
+  ReuseLog reuse_;
+};
+
+}  // namespace profd::jvm
