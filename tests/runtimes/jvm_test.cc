@@ -249,7 +249,7 @@ TEST_P(DebianJvmTest, CollectionHasItsTagAndMallocItsJavaCallers) {
   const Folded collecting = Fetch().With("DefNewGeneration::collect*").Without("Kernel");
   EXPECT_EQ(collecting.PercentWith("GCNewSpace"), 100) << collecting;
 
-  const Folded buffers = Fetch({"--kind=native-alloc", "--alloc=all", "--duration=1s"})
+  const Folded buffers = Fetch({"--kind=native-alloc", "--alloc=total", "--duration=1s"})
                              .With("Unsafe_AllocateMemory0*");
   EXPECT_GE(PercentOf(buffers.Complete().With("Shop.serve();Shop.send(java.lang.String)"), buffers),
             99)

@@ -184,8 +184,7 @@ TEST_F(SystemdTest, EachFeatureWorksWithinTheUnitsLimits) {
   MakeDenialsFatal();
   const std::string daemon = DaemonPid();
 
-  std::string unit =
-      StartUnit("java", "java -XX:+PreserveFramePointer -XX:-Inline -cp /mnt Chain 20000");
+  std::string unit = StartUnit("java", "java -XX:-Inline -cp /mnt Chain 20000");
   AwaitFolded(unit, "Chain.middle(int);Chain.leaf(int)");
   Run("systemctl stop java");
 
