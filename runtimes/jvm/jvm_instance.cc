@@ -36,6 +36,7 @@ std::string JvmInstance::DescribeFrames() const {
 
 std::vector<std::string> JvmInstance::Advice() const {
   if (const std::string refusal = vm_.refusal(); !refusal.empty()) {
+    if (has_ended_) return {"profd could not read this JVM's methods, because " + refusal + "."};
     return {absl::StrCat("profd cannot read this JVM's methods, because ", refusal,
                          "; for their names, start it with `-XX:+PreserveFramePointer` and run "
                          "`jcmd ",

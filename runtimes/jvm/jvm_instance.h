@@ -15,6 +15,7 @@ class JvmInstance final : public RuntimeInstance {
  public:
   explicit JvmInstance(ProgramAccess& program);
 
+  void OnEnd() override { has_ended_ = true; }
   bool Tag(const SampleEvent& sample, SampleContext& context) override;
   FrameStepper* stepper() override { return &vm_; }
   std::shared_ptr<const ManagedFrames> SnapshotFrames() const override { return vm_.table(); }
@@ -25,6 +26,7 @@ class JvmInstance final : public RuntimeInstance {
   ProgramAccess& program_;
   HotSpot vm_;
   std::optional<ThreadNames> thread_names_;
+  bool has_ended_ = false;
 };
 
 }  // namespace profd::jvm

@@ -28,6 +28,7 @@ unit(
     deps = [
         ":code_file_report",
         "//collector/files:perf_map_file",
+        "//collector/proc:process_access",
         "//symbolizer/jit:perf_map",
     ],
 )

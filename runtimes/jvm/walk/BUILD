@@ -1,6 +1,6 @@
 # Steps through Java frames, and remembers what their addresses mean.
 
-load("//tools:rules.bzl", "cc_library", "cc_test", "unit")
+load("//tools:rules.bzl", "QUICK_TO_COMPILE", "unit")
 
 package(default_visibility = ["//:runtimes"])
 
@@ -17,6 +17,7 @@ cc_library(
 cc_test(
     name = "frame_shape_test",
     srcs = select({"//arch:x86_64": ["x86_64/frame_shape_test.cc"]}),
+    copts = QUICK_TO_COMPILE,
     deps = [
         ":frame_shape",
         "//third_party:gtest",
