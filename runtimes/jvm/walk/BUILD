@@ -48,7 +48,6 @@ unit(
     deps = [
         ":frame_shape",
         ":method_cache",
-        "//arch:frame_scan",
         "//runtimes/jvm/vm:code_blob",
     ],
 )
