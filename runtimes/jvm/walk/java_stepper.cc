@@ -13,6 +13,8 @@ constexpr uint64_t kLargestFrame = uint64_t{2} << 20;
 constexpr int kMaxWordsBelowNativeFrame = 300;
 // From a frame pointer, past the saved one and the return address.
 constexpr int64_t kLinkBytes = 2 * kStackWord;
+// The stub that checks a compiled method at its entry pushes this before it builds its frame.
+constexpr uint64_t kEntryBarrierCookie = ~uint64_t{0};
 
 bool IsFramePointer(std::optional<VirtualAddress> fp, const Frame& frame) {
   return fp && *fp % kStackWord == 0 && *fp - frame.sp() <= kLargestFrame;
@@ -41,9 +43,11 @@ std::optional<JavaStepper::Result> JavaStepper::Step(const LateMemory& program, 
     if (!site || site->frame.id() != code) return Result{holder, WalkEnd::kBadFrame};
   }
   if (!site) return Result{.end = WalkEnd::kNoRule};
-  // Other code would hardly have had a call of a method at the very same address.
-  if (site->is_in_doubt && site->role != Role::kAfterJavaCall) {
-    return Result{reused_.bits(), WalkEnd::kNoRule};
+  if (site->is_in_doubt) {
+    // Other code with a call at the very same address is a copy, with the same frame.
+    const bool can_step = site->role == Role::kAfterJavaCall;
+    return Result{reused_.bits(),
+                  can_step ? StepCompiled(program, *site, frame) : WalkEnd::kNoRule};
   }
   if (site->shape.kind == FrameShape::Kind::kInterpreted) {
     return StepInterpreted(program, *site, where, frame);
@@ -62,10 +66,12 @@ std::optional<WalkEnd> JavaStepper::StepCompiled(const LateMemory& program, cons
     if (!IsFramePointer(fp, frame)) return WalkEnd::kNoRule;
     top = *fp + kLinkBytes;
   }
+  const VirtualAddress link = top - kLinkBytes;
+  if (is_linked && frame.ReturnAddressAt(top) == kEntryBarrierCookie) top += kStackWord;
   const Caller caller{
       .pc = shape.return_address ? frame.Get(*shape.return_address) : frame.ReturnAddressAt(top),
       .sp = shape.caller_sp ? frame.Get(*shape.caller_sp) : top,
-      .frame_pointer_slot = is_linked || shape.saves_frame_pointer ? top - kLinkBytes : 0};
+      .frame_pointer_slot = is_linked || shape.saves_frame_pointer ? link : 0};
   if (!caller.sp || (shape.return_address && !caller.pc)) return WalkEnd::kNoRule;
   return Return(program, site, caller, frame);
 }

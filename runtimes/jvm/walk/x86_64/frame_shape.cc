@@ -48,10 +48,12 @@ class Cursor {
   std::optional<Register> Pushed() const { return RegisterInOpcode(0x50); }
   std::optional<Register> Popped() const { return RegisterInOpcode(0x58); }
 
-  // For "mov rsp, REGISTER".
+  // "mov rsp, ...".
+  bool SetsStackPointer() const {
+    return (StartsWith("\x48\x8b") || StartsWith("\x49\x8b")) && info_.raw.modrm.reg == 4;
+  }
   std::optional<Register> CopiedToStackPointer() const {
-    const bool is_move = StartsWith("\x48\x8b") || StartsWith("\x49\x8b");
-    if (!is_move || info_.raw.modrm.mod != 3 || info_.raw.modrm.reg != 4) return std::nullopt;
+    if (!SetsStackPointer() || info_.raw.modrm.mod != 3) return std::nullopt;
     return kRegisters[info_.raw.modrm.rm + 8 * info_.raw.rex.B];
   }
 
@@ -169,7 +171,9 @@ FrameShape ShapeInBody(Bytes code, size_t offset, int32_t frame_bytes) {
       }
       return SizedIfPossible(frame_bytes + std::max<int64_t>(popped, 0), true);
     }
-    if (cursor.Is(ZYDIS_MNEMONIC_HLT) || cursor.Is(ZYDIS_MNEMONIC_INT3)) break;
+    if (cursor.Is(ZYDIS_MNEMONIC_HLT) || cursor.Is(ZYDIS_MNEMONIC_INT3) ||
+        cursor.SetsStackPointer())
+      break;
     passed_call |= cursor.Is(ZYDIS_MNEMONIC_CALL);
     popped += cursor.StackChange();
   }
