@@ -84,9 +84,14 @@ TEST_P(HotSpotTest, ALeafKeepsItsCallerWhileItBuildsAndRemovesItsFrame) {
   }
 }
 
+TEST_P(HotSpotTest, ALeafMayHavePushedOneMoreWord) {
+  EXPECT_EQ(Walk(body_, Words{7} + from_body_), "p.A.leaf(int):0 " + callers_);
+  EXPECT_EQ(Walk(body_, Words{7, 7} + from_body_), "p.A.leaf(int):0 truncated");
+}
+
 TEST_P(HotSpotTest, AnAddressThatNoCallReturnsToIsNotShown) {
   EXPECT_EQ(Walk(body_, Words{0, 0, 0, call_ + 4} + Outermost()), "p.A.leaf(int):0 truncated");
-  EXPECT_EQ(Walk(body_, {0, 0, 0, 0x5000}), "p.A.leaf(int):0 truncated");
+  EXPECT_EQ(Walk(body_, {0, 0, 0, 0x5000, 0}), "p.A.leaf(int):0 truncated");
   EXPECT_EQ(Walk(body_, {0, 0}), "p.A.leaf(int):0 cut");
 }
 
@@ -129,6 +134,16 @@ TEST_P(HotSpotTest, SamplesAroundAReuseOfCodeAreMarked) {
   vm_.FreeCompiled();
   now_ += milliseconds(100);
   EXPECT_EQ(Walk(body_, from_body_), "truncated");
+}
+
+TEST_P(HotSpotTest, NewCodeIsInDoubtWhenOtherCodeHasJustGone) {
+  Walk(body_, from_body_);
+  const VirtualAddress code = vm_.Compile({{vm_.AddMethod("next", 40), 0}});
+  vm_.Rename(leaf_, "p/B");
+  now_ += milliseconds(100);
+  EXPECT_EQ(Walk(code + Vm::kBodyOffset, from_body_), "[Reused]:0 truncated");
+  now_ += milliseconds(100);
+  EXPECT_EQ(Walk(code + Vm::kBodyOffset, from_body_), "p.A.next(int):0 " + callers_);
 }
 
 TEST_P(HotSpotTest, SamplesAroundAReuseOfAMethodAreMarked) {

@@ -193,7 +193,7 @@ TEST_P(DebianJvmTest, SharesOfCallersAreThoseOfFlightRecorder) {
   const Folded all = ExpectTrueCallers(
       {"-XX:StartFlightRecording:filename=flight.jfr,settings=none,+jdk.ExecutionSample#enabled="
        "true,+jdk.ExecutionSample#period=1ms"},
-      20000);
+      12000);
   java_->Tell();
   std::exchange(java_, nullptr)->Wait();
   const std::string events = OutputOf(

@@ -27,8 +27,8 @@ JavaStepper::JavaStepper(const Layout& layout, FrameTable& table)
       slots_(InterpreterFrameOf(layout.version)),
       table_(table),
       reused_(table.AddStub("[Reused]")),
-      methods_(layout, table),
-      sites_(layout, table, methods_) {}
+      methods_(layout, table, reuse_),
+      sites_(layout, table, methods_, reuse_) {}
 
 std::optional<JavaStepper::Result> JavaStepper::Step(const LateMemory& program, FrameSite where,
                                                      Frame& frame) {
@@ -52,7 +52,14 @@ std::optional<JavaStepper::Result> JavaStepper::Step(const LateMemory& program, 
   if (site->shape.kind == FrameShape::Kind::kInterpreted) {
     return StepInterpreted(program, *site, where, frame);
   }
-  return Result{site->frame.bits(), StepCompiled(program, *site, frame)};
+  std::optional<WalkEnd> end = StepCompiled(program, *site, frame);
+  if (end == WalkEnd::kBadFrame && where == FrameSite::kInterrupted &&
+      site->shape.saves_frame_pointer) {
+    // The code that compares strings keeps one more word on the stack, across its jumps.
+    site->shape.size += kStackWord;
+    end = StepCompiled(program, *site, frame);
+  }
+  return Result{site->frame.bits(), end};
 }
 
 std::optional<WalkEnd> JavaStepper::StepCompiled(const LateMemory& program, const Site& site,
@@ -97,7 +104,7 @@ JavaStepper::Result JavaStepper::StepInterpreted(const LateMemory& program, cons
   if (is_being_built) position = bytecode.start;
   const uint32_t line =
       bytecode.Contains(position) ? method->lines.LineAt(position - bytecode.start) : 0;
-  const StoredFrame named = program.sample_time <= method->doubted_until
+  const StoredFrame named = reuse_.Doubts(method->first_read, program)
                                 ? reused_
                                 : FrameTable::FrameOf(FrameTable::CodeId::kInterpreted,
                                                       table_.AddPlace(method->function, line));

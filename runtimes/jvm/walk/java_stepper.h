@@ -39,6 +39,7 @@ class JavaStepper {
   const InterpreterFrame slots_;
   FrameTable& table_;
   const StoredFrame reused_;
+  ReuseLog reuse_;
   MethodCache methods_;
   SiteCache sites_;
 };

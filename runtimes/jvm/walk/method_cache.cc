@@ -11,32 +11,45 @@ constexpr size_t kMaxBytes = size_t{4} << 20;
 }  // namespace
 
 const MethodCache::Method* MethodCache::Find(const LateMemory& program, VirtualAddress address) {
-  const auto known = methods_.find(address);
-  const auto use = [&](Method& method) {
-    method.checked = std::max(method.checked, program.read_after);
-    method.last_ran = std::max(method.last_ran, program.sample_time);
-    return &method;
-  };
-  if (known != methods_.end() && program.sample_time <= known->second.checked) {
-    known->second.last_ran = std::max(known->second.last_ran, program.sample_time);
-    return &known->second;
-  }
+  Method* method = Recall(program, address);
+  if (method == nullptr) method = Read(program, address);
+  if (method != nullptr) method->last_ran = std::max(method->last_ran, program.sample_time);
+  return method;
+}
 
+MethodCache::Method* MethodCache::Recall(const LateMemory& program, VirtualAddress address) {
+  const auto known = methods_.find(address);
+  if (known == methods_.end()) return nullptr;
+  Method& method = known->second;
+  if (program.sample_time <= method.checked) return &method;
+  const StallWatch watch;
+  const std::optional<MethodHeader> header = ReadMethodHeader(program.memory, layout_, address);
+  // Once the process has ended, nothing can take the method's place.
+  const bool is_same =
+      header ? *header == method.header : Peek(program.memory, layout_.call_stub_return) == 0;
+  if (watch.stalled()) return nullptr;
+  method.checked = program.read_after;
+  if (is_same) return &method;
+  reuse_.NoteGone(method.last_ran, program);
+  methods_.erase(known);
+  return nullptr;
+}
+
+MethodCache::Method* MethodCache::Read(const LateMemory& program, VirtualAddress address) {
   const StallWatch watch;
   std::optional<MethodHeader> header = ReadMethodHeader(program.memory, layout_, address);
-  const AddressRange range{address, address + 1};
-  if (known != methods_.end()) {
-    // Once the process has ended, nothing can take the method's place.
-    const bool is_same = header ? *header == known->second.header
-                                : Peek(program.memory, layout_.call_stub_return) == 0;
-    if (watch.stalled()) return nullptr;
-    if (is_same) return use(known->second);
-    reuse_.NoteGone(range, known->second.last_ran, program);
-    methods_.erase(known);
-  }
   if (!header) return nullptr;
   std::optional<MethodSource> source = ReadMethodSource(program.memory, layout_, *header);
-  if (!source || watch.stalled()) return nullptr;
+  if (!source) return nullptr;
+  for (const VirtualAddress witness : latest_) {
+    const auto known = methods_.find(witness);
+    if (known != methods_.end() && ReuseLog::IsRecent(known->second.last_ran, program)) {
+      Recall(program, witness);
+    }
+  }
+  if (watch.stalled()) return nullptr;
+  if (latest_.size() == ReuseLog::kWitnesses) latest_.pop_front();
+  latest_.push_back(address);
 
   if (bytes_ > kMaxBytes) {
     methods_.clear();
@@ -48,8 +61,9 @@ const MethodCache::Method* MethodCache::Find(const LateMemory& program, VirtualA
             .function = table_.AddFunction(std::move(source->name), std::move(source->file),
                                            source->lines.first_line()),
             .lines = std::move(source->lines),
-            .doubted_until = reuse_.DoubtedUntil(range)};
-  return use(method);
+            .first_read = ReuseLog::TimeOfRead(program),
+            .checked = program.read_after};
+  return &method;
 }
 
 }  // namespace profd::jvm

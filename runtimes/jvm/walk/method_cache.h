@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
+
 #include "runtimes/jvm/vm/method.h"
 #include "runtimes/jvm/walk/frame_table.h"
 #include "runtimes/jvm/walk/reuse_log.h"
@@ -16,25 +18,30 @@ class MethodCache {
     MethodHeader header;
     FrameTable::FunctionId function{};
     LineTable lines;
-    // As in ReuseLog.
-    MonoTime doubted_until;
+    MonoTime first_read;
     // It was still there at this time.
     MonoTime checked;
     MonoTime last_ran;
   };
 
-  // Both must outlive it.
-  MethodCache(const Layout& layout, FrameTable& table) : layout_(layout), table_(table) {}
+  // All must outlive it.
+  MethodCache(const Layout& layout, FrameTable& table, ReuseLog& reuse)
+      : layout_(layout), table_(table), reuse_(reuse) {}
 
   // Null if there is no method at the address. Valid until the next call.
   const Method* Find(const LateMemory& program, VirtualAddress address);
 
  private:
+  // Null if it is not known, or cannot be shown to be still there.
+  Method* Recall(const LateMemory& program, VirtualAddress address);
+  Method* Read(const LateMemory& program, VirtualAddress address);
+
   const Layout& layout_;
   FrameTable& table_;
+  ReuseLog& reuse_;
   absl::flat_hash_map<VirtualAddress, Method> methods_;
   size_t bytes_ = 0;
-  ReuseLog reuse_;
+  std::deque<VirtualAddress> latest_;
 };
 
 }  // namespace profd::jvm

@@ -1,47 +1,40 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 
 #include "symbolizer/unwind/frame_stepper.h"
 
 namespace profd::jvm {
 
-// Memory is read after the sample, so what lies at an address may have come since. This remembers
-// where something that had just been running was found gone, and so which samples are in doubt.
+// Memory is read after the sample, so code or a method that is met for the first time may have come
+// since, in the place of another. The JVM frees many of them at once. So when one that had just
+// been running is found gone, all that are new in the same batch of samples are in doubt.
 class ReuseLog {
  public:
-  // `last_ran` is the time of the last sample in what was there.
-  void NoteGone(AddressRange range, MonoTime last_ran, const LateMemory& program) {
-    if (program.sample_time - last_ran > kRecent) return;
-    const MonoTime noticed = std::max(program.read_after, program.sample_time);
-    while (!gone_.empty() && (gone_.size() >= kMaxEntries || noticed - gone_[0].until > kRecent)) {
-      gone_.pop_front();
-    }
-    gone_.push_back({range, noticed + kLongestRead});
+  // The young die first. Before a cache believes a new entry, it checks this many of its latest.
+  static constexpr size_t kWitnesses = 32;
+
+  // A time by which a read that is made now has been made.
+  static MonoTime TimeOfRead(const LateMemory& program) {
+    constexpr Duration kLongestBatch = std::chrono::milliseconds(20);
+    return std::max(program.read_after, program.sample_time) + kLongestBatch;
   }
 
-  // Samples up to this time may have been in something else.
-  MonoTime DoubtedUntil(AddressRange range) const {
-    MonoTime until = MonoTime::min();
-    for (const Entry& entry : gone_) {
-      if (entry.range.Overlaps(range)) until = std::max(until, entry.until);
-    }
-    return until;
+  static bool IsRecent(MonoTime last_ran, const LateMemory& program) {
+    return program.sample_time - last_ran <= std::chrono::seconds(1);
+  }
+
+  void NoteGone(MonoTime last_ran, const LateMemory& program) {
+    if (IsRecent(last_ran, program)) last_loss_ = std::max(last_loss_, TimeOfRead(program));
+  }
+
+  // `first_read` is when the code or the method was met.
+  bool Doubts(MonoTime first_read, const LateMemory& program) const {
+    return program.sample_time <= std::min(first_read, last_loss_);
   }
 
  private:
-  static constexpr Duration kRecent = std::chrono::seconds(1);
-  // From the start of a batch of samples to a read for one of them.
-  static constexpr Duration kLongestRead = std::chrono::milliseconds(20);
-  static constexpr size_t kMaxEntries = 1024;
-
-  struct Entry {
-    AddressRange range;
-    MonoTime until;
-  };
-
-  std::deque<Entry> gone_;
+  MonoTime last_loss_ = MonoTime::min();
 };
 
 }  // namespace profd::jvm

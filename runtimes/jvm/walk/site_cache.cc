@@ -54,7 +54,8 @@ FrameShape ShapeInOtherStub(const MemoryReader& memory, const CodeBlob& blob, Vi
   const int saved = rule.saved[kSavedFramePointer];
   const bool is_sized =
       rule.kind == Rule::Kind::kScanned || rule.kind == Rule::Kind::kScannedIfPlausible;
-  if (!is_sized || (saved != 0 && saved != kFramePointerStep.saved[kSavedFramePointer])) return {};
+  if (!is_sized || rule.offset > INT32_MAX / 2) return {};
+  if (saved != 0 && saved != kFramePointerStep.saved[kSavedFramePointer]) return {};
   return FrameShape::Sized(rule.offset, saved != 0);
 }
 
@@ -64,7 +65,7 @@ std::optional<Site> SiteCache::Find(const LateMemory& program, VirtualAddress pc
   const auto use = [&](const KnownSite& known) {
     known.blob->last_ran = std::max(known.blob->last_ran, program.sample_time);
     Site site = known.site;
-    site.is_in_doubt = program.sample_time <= known.blob->doubted_until;
+    site.is_in_doubt = reuse_.Doubts(known.blob->first_read, program);
     return site;
   };
   const auto known = sites_.find({pc, where});
@@ -102,7 +103,7 @@ bool SiteCache::IsStillThere(const LateMemory& program, KnownBlob& blob) {
 
 void SiteCache::NoteGone(const LateMemory& program, KnownBlob& blob) {
   blob.is_gone = true;
-  reuse_.NoteGone(blob.range, blob.last_ran, program);
+  reuse_.NoteGone(blob.last_ran, program);
   live_.erase(blob.range.end);
 }
 
@@ -117,12 +118,20 @@ SiteCache::KnownBlob* SiteCache::BlobAt(const LateMemory& program, VirtualAddres
     return known->code.Contains(address) ? known : nullptr;
   }
   std::optional<CodeBlob> found = FindBlob(program.memory, layout_, address);
-  if (!found || watch.stalled()) return nullptr;
+  if (!found) return nullptr;
+  for (const auto& witness :
+       std::span(blobs_).last(std::min(blobs_.size(), ReuseLog::kWitnesses))) {
+    if (ReuseLog::IsRecent(witness->last_ran, program)) IsStillThere(program, *witness);
+  }
+  if (watch.stalled()) return nullptr;
   while (KnownBlob* old = first_over(found->range)) NoteGone(program, *old);
-  const MonoTime doubted_until = reuse_.DoubtedUntil(found->range);
-  KnownBlob* blob =
-      blobs_.emplace_back(new KnownBlob{*std::move(found), doubted_until, program.read_after})
-          .get();
+  // The JVM makes these before it runs any method.
+  const bool is_original =
+      found->kind == Kind::kInterpreter || found->name.starts_with("StubRoutines");
+  const MonoTime first_read = is_original ? MonoTime::min() : ReuseLog::TimeOfRead(program);
+  blobs_.push_back(
+      std::make_unique<KnownBlob>(KnownBlob{*std::move(found), first_read, program.read_after}));
+  KnownBlob* blob = blobs_.back().get();
   return live_[blob->range.end] = blob;
 }
 

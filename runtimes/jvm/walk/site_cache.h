@@ -41,15 +41,15 @@ struct Site {
 class SiteCache {
  public:
   // All must outlive it.
-  SiteCache(const Layout& layout, FrameTable& table, MethodCache& methods)
-      : layout_(layout), table_(table), methods_(methods) {}
+  SiteCache(const Layout& layout, FrameTable& table, MethodCache& methods, ReuseLog& reuse)
+      : layout_(layout), table_(table), methods_(methods), reuse_(reuse) {}
 
   // `pc` is a program counter or a return address. Empty if no code is there.
   std::optional<Site> Find(const LateMemory& program, VirtualAddress pc, FrameSite where);
 
  private:
   struct KnownBlob : CodeBlob {
-    MonoTime doubted_until;
+    MonoTime first_read;
     // It was still there at this time.
     MonoTime checked;
     MonoTime last_ran;
@@ -77,13 +77,13 @@ class SiteCache {
   const Layout& layout_;
   FrameTable& table_;
   MethodCache& methods_;
+  ReuseLog& reuse_;
   absl::flat_hash_map<std::pair<VirtualAddress, FrameSite>, KnownSite> sites_;
   // Those that have gone too, since sites point to them.
   std::vector<std::unique_ptr<KnownBlob>> blobs_;
   // The others, by the ends of their ranges.
   absl::btree_map<VirtualAddress, KnownBlob*> live_;
   std::vector<Codelet> codelets_;
-  ReuseLog reuse_;
 };
 
 }  // namespace profd::jvm

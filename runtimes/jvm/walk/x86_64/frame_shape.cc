@@ -82,7 +82,7 @@ class Cursor {
 
 FrameShape SizedIfPossible(int64_t size, bool saves_frame_pointer) {
   const int64_t least = saves_frame_pointer ? 2 * kStackWord : kStackWord;
-  if (size < least || size > INT32_MAX) return {};
+  if (size < least || size > INT32_MAX / 2) return {};
   return FrameShape::Sized(static_cast<int32_t>(size), saves_frame_pointer);
 }
 
