@@ -32,6 +32,12 @@ void ThreadNames::Complete(pid_t tid, MonoTime time, std::string& name) {
     std::string whole = Read(tid);
     budget_.Charge(std::min(Now() - start, kLongestSearch), Now(), kTerms);
     if (Fits(whole, name)) known.name = std::move(whole);
+    // A new thread starts with its creator's name, which may be one that was given here.
+    const Process* process = program_.OpenAccess().process.get();
+    if (layout_.version == 8 && known.name.empty() && process != nullptr) {
+      known.name = process->ThreadName(tid);
+      if (known.name.empty()) known.name = process->ThreadName(program_.pid());
+    }
     known.interval = std::clamp(4 * known.interval, kFirstInterval, kLongestInterval);
     known.read_again_at = time + known.interval;
   }

@@ -83,6 +83,18 @@ class JvmTest : public RuntimeTest {
         daemon_arguments);
   }
 
+  // A filter for a thread that has no samples is an error.
+  Argv AwaitThreads(const Argv& names) {
+    Argv filters;
+    for (const std::string& name : names) {
+      WaitUntil(name, [&] {
+        return std::ranges::count(FetchMessage().threads(), name, &v1::Thread::name) > 0;
+      });
+      filters.push_back("--thread=" + name);
+    }
+    return filters;
+  }
+
   // Waits until there are this many samples that the arguments select.
   Folded FetchAtLeast(uint64_t count, const Argv& arguments) {
     AwaitSamples(count);
@@ -93,7 +105,7 @@ class JvmTest : public RuntimeTest {
 
   Folded ExpectTrueCallers(const Argv& flags, uint64_t samples) {
     ProfileJava(flags + Argv{"Callers"}, {"--period=250us"});
-    const Folded all = FetchAtLeast(samples, {"--thread=a-thread-with-a-long-name"});
+    const Folded all = FetchAtLeast(samples, AwaitThreads({"a-thread-with-a-long-name"}));
     const Folded impossible = all.Where(std::not_fn(IsPossible));
     EXPECT_GE(PercentOf(all.Complete(), all), 99) << all.With("[Truncated]");
     EXPECT_LT(PercentOf(impossible, all), 0.1) << impossible;
@@ -138,11 +150,11 @@ TEST_P(JvmTest, CallersThatTakeTurnsAreWholeAndTrue) {
 
 TEST_P(JvmTest, AServersWorkAndItsWaitForAMonitorAreUnderTheirMethods) {
   ProfileJava({"Shop"});
-  const Argv handlers = {"--thread=request-handler-0", "--thread=request-handler-1",
-                         "--thread=request-handler-2", "--thread=request-handler-3"};
-  AwaitChain("Shop.serve();Shop.send(java.lang.String)", handlers);
+  AwaitChain("Shop.serve();Shop.send(java.lang.String)");
   Ctl({"clear"});
   java_->Tell("before ");
+  const Argv handlers = AwaitThreads(
+      {"request-handler-0", "request-handler-1", "request-handler-2", "request-handler-3"});
   const Folded all = FetchAtLeast(1500, handlers);
   java_->Tell("rendered ");
   EXPECT_GE(PercentOf(all.Complete(), all), 99) << all.With("[Truncated]");
