@@ -11,7 +11,7 @@ namespace {
 using Kind = CodeBlob::Kind;
 using Role = Site::Role;
 
-// Past either, all are forgotten, and read again as they are needed. Each is about 3 MB.
+// Past either, all are forgotten, and read again as they are needed. Each is about 4 MB.
 constexpr size_t kMaxSites = 56'000;
 constexpr size_t kMaxBlobs = 14'000;
 
@@ -135,8 +135,18 @@ SiteCache::KnownBlob* SiteCache::BlobAt(const LateMemory& program, VirtualAddres
   return live_[blob->range.end] = blob;
 }
 
-std::optional<FrameTable::PlaceId> SiteCache::PlaceOf(const LateMemory& program,
-                                                      std::span<const Scope> scopes) {
+std::optional<StoredFrame> SiteCache::FrameOf(const LateMemory& program, KnownBlob& blob,
+                                              std::span<const Scope> scopes) {
+  const auto frame_at = [&](FrameTable::PlaceId place) {
+    // A wrapper without a frame links a method handle to its target.
+    const bool invisible = blob.frame_bytes == 0;
+    return FrameTable::FrameOf(table_.AddCode(blob.code, TierOf(blob), invisible), place);
+  };
+  if (scopes.empty()) {
+    const MethodCache::Method* method = blob.holder ? nullptr : methods_.Find(program, blob.method);
+    if (method != nullptr) blob.holder = frame_at(table_.AddPlace(method->function, /*line=*/0));
+    return blob.holder;
+  }
   FrameTable::PlaceId place = FrameTable::PlaceId::kNone;
   for (const Scope& scope : scopes | std::views::reverse) {
     const MethodCache::Method* method = methods_.Find(program, scope.method);
@@ -145,10 +155,10 @@ std::optional<FrameTable::PlaceId> SiteCache::PlaceOf(const LateMemory& program,
     // The table is full.
     if (place == FrameTable::PlaceId::kNone) break;
   }
-  return place;
+  return frame_at(place);
 }
 
-std::optional<Site> SiteCache::InMethod(const LateMemory& program, const CodeBlob& blob,
+std::optional<Site> SiteCache::InMethod(const LateMemory& program, KnownBlob& blob,
                                         VirtualAddress pc, FrameSite where) {
   const MemoryReader& memory = program.memory;
   const bool after_call = where == FrameSite::kAfterCall;
@@ -179,19 +189,13 @@ std::optional<Site> SiteCache::InMethod(const LateMemory& program, const CodeBlo
     }
   }
 
+  // The compiler mixes the instructions of inlined methods, so elsewhere only their holder is
+  // certain.
   std::vector<Scope> scopes;
   if (is_described) scopes = ReadScopes(memory, layout_, blob, *desc);
-  std::optional<FrameTable::PlaceId> place;
-  if (!scopes.empty()) {
-    place = PlaceOf(program, scopes);
-  } else if (const MethodCache::Method* method = methods_.Find(program, blob.method)) {
-    // The compiler mixes the instructions of inlined methods, so only their holder is certain.
-    place = table_.AddPlace(method->function, /*line=*/0);
-  }
-  if (!place) return std::nullopt;
-  // A wrapper without a frame links a method handle to its target.
-  const bool invisible = blob.frame_bytes == 0;
-  site.frame = FrameTable::FrameOf(table_.AddCode(blob.code, TierOf(blob), invisible), *place);
+  const std::optional<StoredFrame> frame = FrameOf(program, blob, scopes);
+  if (!frame) return std::nullopt;
+  site.frame = *frame;
   return site;
 }
 

@@ -54,6 +54,8 @@ class SiteCache {
     MonoTime checked;
     MonoTime last_ran;
     bool is_gone = false;
+    // The frame of its own method, with no line. Filled in when it is first needed.
+    std::optional<StoredFrame> holder;
   };
   struct KnownSite {
     Site site;
@@ -65,14 +67,14 @@ class SiteCache {
   // Null if there is none.
   KnownBlob* BlobAt(const LateMemory& program, VirtualAddress address);
 
-  std::optional<Site> InMethod(const LateMemory& program, const CodeBlob& blob, VirtualAddress pc,
+  std::optional<Site> InMethod(const LateMemory& program, KnownBlob& blob, VirtualAddress pc,
                                FrameSite where);
   Site InInterpreter(const MemoryReader& memory, const CodeBlob& blob, VirtualAddress pc,
                      FrameSite where);
   Site InStub(const MemoryReader& memory, const CodeBlob& blob, VirtualAddress pc, FrameSite where);
-  // Empty if a method cannot be read.
-  std::optional<FrameTable::PlaceId> PlaceOf(const LateMemory& program,
-                                             std::span<const Scope> scopes);
+  // With no scopes, it is the holder's. Empty if a method cannot be read.
+  std::optional<StoredFrame> FrameOf(const LateMemory& program, KnownBlob& blob,
+                                     std::span<const Scope> scopes);
 
   const Layout& layout_;
   FrameTable& table_;
