@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -75,6 +76,16 @@ class ManagedFrames {
   virtual ~ManagedFrames() = default;
 
   virtual ManagedCode Describe(StoredFrame frame) const = 0;
+
+  // The bytes that it has gained since the last call. They last for as long as its samples do, so
+  // they count against the buffer.
+  size_t TakeGrowth() const { return growth_ != 0 ? growth_.exchange(0) : 0; }
+
+ protected:
+  void NoteGrowth(size_t bytes) { growth_ += bytes; }
+
+ private:
+  mutable std::atomic<size_t> growth_ = 0;
 };
 
 // A stack of any kind of profile, once its machine frames have been walked.
@@ -119,8 +130,8 @@ class RuntimeInstance {
   // any thread that unwinds may use it.
   virtual FrameStepper* stepper() { return nullptr; }
 
-  // For a fetch. Null if it never puts any there. Only one instance in a process may.
-  virtual std::shared_ptr<const ManagedFrames> SnapshotFrames() const { return nullptr; }
+  // Always the same. Null if it puts no managed frames into stacks. Only one in a process may.
+  virtual std::shared_ptr<const ManagedFrames> managed_frames() const { return nullptr; }
 
   // Null if its objects cannot be sampled.
   virtual ObjectSampler* objects() { return nullptr; }

@@ -174,6 +174,9 @@ void Recorder::DivideBuffer() {
 void Recorder::Store(SampleLog& log, Target& target, const NewSample& sample, const Walk& walk) {
   Add(log, sample);
   if (target.facts().last_sample == MonoTime()) log.store.Charge(kTargetBytes);
+  if (const ManagedFrames* names = target.runtime().managed_frames()) {
+    log.store.Charge(names->TakeGrowth());
+  }
   target.NoteSample(sample.time, walk.passed_generated_code);
 }
 

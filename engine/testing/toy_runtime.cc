@@ -1,4 +1,5 @@
 #include <array>
+#include <mutex>
 
 #include "base/text.h"
 #include "engine/testing/scripted_host.h"
@@ -12,11 +13,21 @@ namespace {
 
 class Names final : public ManagedFrames {
  public:
-  ManagedCode Describe(StoredFrame frame) const override {
-    return {.frames = {{.function = by_id.at(frame.id()), .line = frame.offset()}}};
+  uint32_t Intern(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    const size_t id = std::ranges::find(by_id_, name) - by_id_.begin();
+    if (id == by_id_.size()) by_id_.push_back(name);
+    return id;
   }
 
-  std::vector<std::string> by_id;
+  ManagedCode Describe(StoredFrame frame) const override {
+    const std::lock_guard lock(mutex_);
+    return {.frames = {{.function = by_id_.at(frame.id()), .line = frame.offset()}}};
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<std::string> by_id_;
 };
 
 class Interpreter final : public RuntimeInstance {
@@ -37,20 +48,15 @@ class Interpreter final : public RuntimeInstance {
     const auto function = ByteReader(stack.probe).Read<uint64_t>();
     std::array<uint8_t, 9> name{};
     program_.memory().Read(kMemoryStart + 8 * function, std::span(name).first(8));
-    const std::string text(reinterpret_cast<const char*>(name.data()));
-    std::vector<std::string>& known = names_.by_id;
-    const size_t id = std::ranges::find(known, text) - known.begin();
-    if (id == known.size()) known.push_back(text);
+    const uint32_t id = names_->Intern(reinterpret_cast<const char*>(name.data()));
     stack.frames.front() = StoredFrame::Managed(id, /*offset=*/7).bits();
   }
 
-  std::shared_ptr<const ManagedFrames> SnapshotFrames() const override {
-    return std::make_shared<const Names>(names_);
-  }
+  std::shared_ptr<const ManagedFrames> managed_frames() const override { return names_; }
 
  private:
   ProgramAccess& program_;
-  Names names_;
+  const std::shared_ptr<Names> names_ = std::make_shared<Names>();
 };
 
 class Image final : public RuntimeImage {

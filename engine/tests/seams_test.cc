@@ -195,5 +195,25 @@ TEST(RuntimeTest, AnInterpreterGetsItsFramesAndTagsAndKeepsThemAfterItsExit) {
   world.Change([](Kernel& kernel) { EXPECT_TRUE(kernel.probed.empty()); });
 }
 
+TEST(RuntimeTest, NamesThatMayComeFromAPrivilegedProgramAreHiddenFromItsStarter) {
+  World world;
+  const Caller user{Owner{1000, 1000}};
+  const pid_t pid = world.Start("toy");
+  world.Change(pid, [&](ProcessState& it) { it.owner = user.restricted_to; });
+  v1::AttachRequest request;
+  request.set_pid(pid);
+  ASSERT_TRUE(world.engine().Attach(request, user).ok());
+  world.Run(pid, {1, 2}, 3);
+  world.Change(pid, [](ProcessState& it) {
+    it.owner.reset();
+    it.memory = "secret";
+  });
+  world.Exec(pid, "blue");
+  world.Pass(seconds(2));
+
+  EXPECT_EQ(CountsOf(world.Fetch()), (Counts{{"start;toy_one;secret", 3}}));
+  EXPECT_EQ(CountsOf(world.Fetch({}, user)), Counts());
+}
+
 }  // namespace
 }  // namespace profd::testing

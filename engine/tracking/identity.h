@@ -22,6 +22,11 @@ class Identity {
   // /proc is read late, and may then have described the next program, which began at this time.
   void NoteReplacement(MonoTime time);
 
+  // The program's memory is read late too, and names may have been copied from the next one's.
+  void RestrictUnlessOwnerIsThatOf(const Identity& next) {
+    if (owner_ != next.owner_) owner_.reset();
+  }
+
   // Empty if only privilege reaches it, now or at any earlier look. `process` is null once it has
   // ended.
   std::optional<Owner> CheckOwner(const Process* process);

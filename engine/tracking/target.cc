@@ -85,6 +85,7 @@ std::unique_ptr<Target> Target::Exec(MonoTime time, std::string_view name, bool 
   const Process* process = over_budget ? nullptr : OpenProcess();
   const ProcessKey key = services_.NewKey();
   Identity identity = identity_.AfterExec(key, facts_.pid, std::string(name), process);
+  if (runtime_.managed_frames() != nullptr) identity_.RestrictUnlessOwnerIsThatOf(identity);
   const bool starts_group = identity.group()->key != facts_.group->key;
   std::shared_ptr<Quota> quota = starts_group ? services_.quotas.Create(quota_.get()) : quota_;
   std::unique_ptr<Target> next(new Target(*this, key, std::move(identity), std::move(quota),

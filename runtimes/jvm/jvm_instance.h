@@ -18,7 +18,7 @@ class JvmInstance final : public RuntimeInstance {
   void OnEnd() override { has_ended_ = true; }
   bool Tag(const SampleEvent& sample, SampleContext& context) override;
   FrameStepper* stepper() override { return &vm_; }
-  std::shared_ptr<const ManagedFrames> SnapshotFrames() const override { return vm_.table(); }
+  std::shared_ptr<const ManagedFrames> managed_frames() const override { return vm_.table(); }
   std::string DescribeFrames() const override;
   std::vector<std::string> Advice() const override;
 

@@ -26,9 +26,9 @@ std::string TextOf(const Item& string) {
 }
 
 // The rest of a long table counts only if its start is still the same.
-std::vector<uint8_t> WholeTable(const Item& lines, ChainReader::Late& late) {
+std::vector<uint8_t> WholeTable(const Item& lines, size_t room, ChainReader::Late& late) {
   std::vector<uint8_t> table;
-  if (lines.detail > lines.bytes.size() && lines.detail <= kLargestLineTable) {
+  if (lines.detail > lines.bytes.size() && lines.detail <= std::min(room, kLargestLineTable)) {
     table.resize(lines.detail);
     if (late.ReadLate(lines.address, table) == table.size() &&
         std::equal(lines.bytes.begin(), lines.bytes.end(), table.begin())) {
@@ -91,15 +91,16 @@ bool ChainReader::AddFrame(const Item& frame, Bytes description, Late& late, Cha
   }
   if (code.kind == Code::Kind::kFunction) {
     // One that has yet to run an instruction is at its first line.
-    const uint32_t line = frame.value < 0
-                              ? code.first_line
-                              : LineAt(build_.minor, code.lines, code.first_line, frame.value);
+    const uint32_t line = frame.value < 0 ? code.first_line
+                                          : LineAt(build_.minor, code.lines, code.first_line,
+                                                   frame.value, code.are_lines_cut);
     const auto added =
         frames_.try_emplace({key, frame.value}, StoredFrame::Managed(code.function, line));
     chain.frames.push_back(added.first->second);
     bytes_ += 2 * sizeof(*added.first);
   } else if (code.kind == Code::Kind::kGone) {
     chain.frames.push_back(StoredFrame::Managed(Functions::kUnknown, 0));
+    lacks_code_ = true;
   }
   return code.kind == Code::Kind::kGone ? has_read_code_ : code.kind != Code::Kind::kNoCodeObject;
 }
@@ -116,12 +117,15 @@ ChainReader::Code ChainReader::Parse(Bytes description, Late& late) {
   std::string path = TextOf(file);
   // From 3.13, the interpreter puts a frame of its own below each constructor that it has inlined.
   if (function == "__init__" && path == function) return {.kind = Code::Kind::kInternal};
+  std::vector<uint8_t> table = WholeTable(lines, kMaxBytes - std::min(bytes_, kMaxBytes), late);
+  const bool is_cut = table.size() < lines.detail;
   return {.kind = Code::Kind::kFunction,
           .function = function.empty()
                           ? Functions::kUnknown
                           : functions_->Intern(std::move(function), std::move(path), head.detail),
           .first_line = head.detail,
-          .lines = WholeTable(lines, late)};
+          .lines = std::move(table),
+          .are_lines_cut = is_cut};
 }
 
 // A program that links the interpreter may have had the type copied into its own memory.
@@ -134,11 +138,18 @@ bool ChainReader::IsCodeType(VirtualAddress type, Late& late) {
   return type == code_type_;
 }
 
-bool ChainReader::Trim() {
-  if (bytes_ < kMaxBytes) return false;
-  codes_.clear();
-  frames_.clear();
-  bytes_ = 0;
+bool ChainReader::Forget(MonoTime now) {
+  if (bytes_ >= kMaxBytes) {
+    codes_.clear();
+    frames_.clear();
+    bytes_ = 0;
+  } else if (lacks_code_ && now - forgot_at_ >= std::chrono::seconds(1)) {
+    absl::erase_if(codes_, [](const auto& it) { return it.second.kind == Code::Kind::kGone; });
+  } else {
+    return false;
+  }
+  lacks_code_ = false;
+  forgot_at_ = now;
   return true;
 }
 

@@ -39,8 +39,9 @@ class ChainReader {
 
   // Whether any code object has made sense, which proves the layout.
   bool has_read_code() const { return has_read_code_; }
-  // Forgets all code objects if they take too much memory, and returns whether it did.
-  bool Trim();
+  // Forgets all code objects if they take too much memory. Now and then it forgets those that it
+  // could not read, in case a stall was the cause. Returns whether they are to be described again.
+  bool Forget(MonoTime now);
 
  private:
   using Key = std::pair<VirtualAddress, uint32_t>;
@@ -52,6 +53,7 @@ class ChainReader {
     uint32_t function = Functions::kUnknown;
     uint32_t first_line = 0;
     std::vector<uint8_t> lines;
+    bool are_lines_cut = false;
   };
 
   // Returns whether the frame is sound.
@@ -68,6 +70,8 @@ class ChainReader {
   absl::flat_hash_map<std::pair<Key, int32_t>, StoredFrame> frames_;
   size_t bytes_ = 0;
   bool has_read_code_ = false;
+  bool lacks_code_ = false;
+  MonoTime forgot_at_;
 };
 
 }  // namespace profd::python

@@ -67,6 +67,16 @@ TEST_P(ChainTest, CodeAtAReusedAddressGetsNoOtherName) {
   EXPECT_EQ(Read(), "root:30 | " + Outer());
 }
 
+TEST_P(ChainTest, CodeThatCouldNotBeReadIsTriedAgain) {
+  const std::vector<uint8_t> record = python_.Walk();
+  const std::string memory = std::exchange(python_.memory, "");
+  Read(record);
+  python_.memory = memory;
+  EXPECT_TRUE(reader_.Forget(FromNanos(2'000'000'000)));
+  EXPECT_EQ(Read(record), "leaf:30 | " + Outer());
+  EXPECT_FALSE(reader_.Forget(FromNanos(4'000'000'000)));
+}
+
 TEST_P(ChainTest, AFrameOfNoCodeObjectIsNotSound) {
   python_.Write(leaf_code_ + 8, FakePython::kStart);
   EXPECT_EQ(Read(), "? " + Outer());

@@ -16,6 +16,7 @@ uint32_t Functions::Intern(std::string name, std::string file, uint32_t first_li
   if (const auto known = ids_.find(function); known != ids_.end()) return known->second;
   if (bytes_ >= kMaxBytes) return kUnknown;
   bytes_ += bytes;
+  NoteGrowth(bytes);
   by_id_.push_back(&ids_.emplace(std::move(function), by_id_.size()).first->first);
   return by_id_.size() - 1;
 }

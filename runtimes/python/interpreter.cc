@@ -77,7 +77,7 @@ void Interpreter::AmendStack(const WalkedStack& stack) {
   const bool is_own = reader_->Read(stack.probe, *this, chain_);
   if (!interleaver_->Merge(chain_, stack, is_generated) && is_own) NoteMismatch();
   if (!reader_) return;
-  const bool has_forgotten = reader_->Trim();
+  const bool has_forgotten = reader_->Forget(stack.time);
   probe_.generation += has_forgotten;
   if ((std::exchange(probe_.depth, stack.depth) != stack.depth || has_forgotten) && has_probe_) {
     SetProbe();

@@ -36,7 +36,7 @@ class Interpreter final : public RuntimeInstance, private ChainReader::Late {
   bool needs_stack_pointers() const override { return reader_.has_value(); }
   std::vector<uint8_t> ProbeBlocked(pid_t tid) override;
   std::string_view TagOfFutex(VirtualAddress futex) override;
-  std::shared_ptr<const ManagedFrames> SnapshotFrames() const override { return functions_; }
+  std::shared_ptr<const ManagedFrames> managed_frames() const override { return functions_; }
 
   std::string DescribeFrames() const override;
   std::vector<std::string> Advice() const override;

@@ -131,7 +131,7 @@ bool ReadDebugOffsets(Bytes runtime_start, Build& build) {
   offsets.Take(layout.other_text, {70, 80, 92}, 16);
   // There, whether a string is interned takes a whole byte.
   if (build.is_free_threaded && build.minor >= 14) layout.string_kind_bit = 8;
-  return offsets.ok();
+  return offsets.ok() && layout.object_size <= layout.code_file;
 }
 
 // So that no read goes past the last field, and perhaps into a page that is not there.

@@ -23,6 +23,8 @@ TEST(Layout, AnUnknownVersionIsRefusedByName) {
 
 TEST(Layout, DebugOffsetsMustBeWholeAndOfThatVersionAndWithinReach) {
   std::array<uint64_t, kDebugOffsetsBytes / 8> words = {0x7970677562656478, 0x030e01f0};
+  EXPECT_THAT(RefusalOf(14, words), HasSubstr("unknown way"));
+  words[40] = 112;
   EXPECT_EQ(RefusalOf(14, words), "");
   EXPECT_THAT(RefusalOf(13, words), HasSubstr("unknown way"));
   EXPECT_THAT(RefusalOf(14, std::span(words).first(40)), HasSubstr("unknown way"));

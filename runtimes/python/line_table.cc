@@ -4,14 +4,14 @@ namespace profd::python {
 namespace {
 
 // 3.9: pairs of steps in the offset and in the line, each leading to the start of a line.
-int64_t InLnotab(Bytes table, int64_t line, uint32_t offset) {
+int64_t InLnotab(Bytes table, int64_t line, uint32_t offset, bool is_cut) {
   uint64_t start = 0;
   for (size_t at = 0; at + 1 < table.size(); at += 2) {
     start += table[at];
-    if (start > offset) break;
+    if (start > offset) return line;
     line += static_cast<int8_t>(table[at + 1]);
   }
-  return line;
+  return is_cut ? 0 : line;
 }
 
 // 3.10: pairs of a range's length and its step in the line.
@@ -59,9 +59,9 @@ int64_t InLocations(Bytes table, int64_t line, uint32_t offset) {
 
 }  // namespace
 
-uint32_t LineAt(int minor, Bytes table, uint32_t first_line, uint32_t offset) {
+uint32_t LineAt(int minor, Bytes table, uint32_t first_line, uint32_t offset, bool is_cut) {
   constexpr int64_t kLargestLine = 1 << 28;
-  const int64_t line = minor == 9    ? InLnotab(table, first_line, offset)
+  const int64_t line = minor == 9    ? InLnotab(table, first_line, offset, is_cut)
                        : minor == 10 ? InRanges(table, first_line, offset)
                                      : InLocations(table, first_line, offset);
   return line > 0 && line < kLargestLine ? line : 0;

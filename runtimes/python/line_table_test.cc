@@ -64,6 +64,8 @@ TEST(LineTable, AnOffsetPastTheTableHasNoLine) {
   const std::vector<uint8_t> table = {0x80, 0x00};
   EXPECT_EQ(LineAt(12, table, 5, 0), 5);
   EXPECT_EQ(LineAt(12, table, 5, 2), 0);
+  EXPECT_EQ(LineAt(9, table, 5, 200), 5);
+  EXPECT_EQ(LineAt(9, table, 5, 200, /*is_cut=*/true), 0);
 }
 
 }  // namespace

@@ -10,18 +10,30 @@ _Static_assert(sizeof(struct PythonWalk) <= kTickSpaceBytes, "");
 
 enum {
   kPythonCodeSlots = 32768,
-  kPythonThreadSlots = 4096,
+  kPythonThreadSlots = 256,
   kPythonStepsAtOnce = 64,
 };
 
-// Two caches without locks: the keys of the code objects that have been described, and then each
-// thread's state. Whatever a slot holds is checked, so a collision costs only time.
+// Two caches without locks. Whatever a slot holds is checked, so a collision costs only time. The
+// first has the keys of the code objects that have been described.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, kPythonCodeSlots + kPythonThreadSlots);
+  __uint(max_entries, kPythonCodeSlots);
   __type(key, __u32);
   __type(value, __u64);
-} python_caches SEC(".maps");
+} python_codes SEC(".maps");
+
+struct PythonThreadSlot {
+  __u64 ids;
+  __u64 state;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, kPythonThreadSlots);
+  __type(key, __u32);
+  __type(value, struct PythonThreadSlot);
+} python_threads SEC(".maps");
 
 PYTHON_INLINE int PythonRead(struct PythonWalk* walk __attribute__((unused)), void* into,
                              __u32 size, __u64 address) {
@@ -41,7 +53,7 @@ PYTHON_INLINE int PythonIsWanted(struct PythonWalk* walk, __u64 thread_id) {
 PYTHON_INLINE __u64* PythonSlotIfNew(struct PythonWalk* walk, __u64* key) {
   *key = PythonMix(*key, walk->host[1]);
   const __u32 index = *key % kPythonCodeSlots;
-  __u64* slot = bpf_map_lookup_elem(&python_caches, &index);
+  __u64* slot = bpf_map_lookup_elem(&python_codes, &index);
   return slot != 0 && *slot != *key ? slot : 0;
 }
 
@@ -61,16 +73,17 @@ __attribute__((noinline)) int TakePythonSteps(void) {
 // Returns the size of the record.
 static __always_inline __u64 ReadPythonThread(const struct PythonProbe* probe, struct Tick tick,
                                               struct PythonWalk* walk) {
-  const __u32 index = kPythonCodeSlots + (__u32)bpf_get_current_pid_tgid() % kPythonThreadSlots;
-  __u64* thread = bpf_map_lookup_elem(&python_caches, &index);
+  const __u64 ids = bpf_get_current_pid_tgid();
+  const __u32 index = ids % kPythonThreadSlots;
+  struct PythonThreadSlot* thread = bpf_map_lookup_elem(&python_threads, &index);
   if (thread == 0) return 0;
   walk->probe = *probe;
   walk->host[0] = tick.thread_pointer;
   walk->host[1] = PythonMix(tick.stream, probe->generation);
-  PythonStart(walk, *thread);
+  PythonStart(walk, thread->ids == ids ? thread->state : 0);
   for (int steps = 0; steps < kPythonMaxSteps; steps += kPythonStepsAtOnce) {
     if (!TakePythonSteps()) break;
   }
-  if (walk->frames != 0) *thread = walk->thread;
+  if (walk->frames != 0) *thread = (struct PythonThreadSlot){ids, walk->thread};
   return walk->used;
 }

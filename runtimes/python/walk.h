@@ -153,6 +153,8 @@ PYTHON_INLINE __u32 PythonIdentify(struct PythonWalk* walk, __u64 code) {
     return PythonMix(hash, (__u32)PythonField(walk->object, layout->code_version)) | 1;
   }
   // Before 3.12 nothing numbers them, and their strings' addresses are used again too.
+  // The word after the header has the size of the bytecode in 3.11, and argument counts before.
+  hash = PythonMix(hash, PythonField(walk->object, layout->object_size));
   if (file != walk->file) walk->file_hash = PythonHashText(walk, file);
   walk->file = file;
   return PythonMix(PythonMix(hash, walk->file_hash), PythonHashText(walk, name)) | 1;

@@ -111,7 +111,7 @@ TEST_P(PythonVersionTest, CodeThatComesAndGoesKeepsItsOwnNames) {
   const Folded profile = Sample({"churn"}, 2000);
   for (const std::string number : {"0", "1", "2"}) {
     const Folded leaf = profile.With("leaf" + number);
-    EXPECT_GT(leaf.total(), 100) << profile;
+    EXPECT_GT(leaf.Complete().total(), 100) << profile;
     EXPECT_EQ(leaf.Complete().Without(absl::StrCat("made", number, ";leaf", number)).total(), 0)
         << leaf;
   }
@@ -181,9 +181,10 @@ TEST_P(DebianPythonTest, NamesNeedNotBeAscii) {
 }
 
 TEST_P(DebianPythonTest, ABriefChildHasItsFramesFromItsFirstSample) {
-  const Folded children = Sample({"forks"}, 2000).With("spin");
-  EXPECT_GT(children.total(), 500) << Fetch();
-  EXPECT_EQ(children.Complete().PercentWith("forks;brief_child;spin"), 100) << children;
+  const Folded running =
+      Sample({"forks"}, 2000).Without("do_syscall_64").Without("[No User Stack]");
+  EXPECT_GT(running.With("forks;brief_child;spin").total(), 500) << running;
+  EXPECT_GE(running.Complete().With("<module>;forks").total(), 0.95 * running.total()) << running;
 }
 
 TEST_P(DebianPythonTest, AProgramIsReadAgainAfterItsExec) {

@@ -29,6 +29,8 @@ struct Inbox {
   absl::btree_map<uint64_t, std::shared_ptr<const StackCopy>> copies;
   size_t bytes = 0;
   agent::TrapCounts* counts = nullptr;
+  // Whether its last sample came with what a tick probe had read.
+  bool was_probed = false;
 };
 
 size_t CostOf(const StackCopy& copy) {
@@ -67,17 +69,15 @@ class Rings {
   void Forget(uint64_t event) { inboxes_.erase(event); }
 
   // Lets the program write to these rings.
-  void OpenOutputs(const ProbeProgram& program) {
-    for (size_t ring = 0; ring < rings_.size(); ++ring) {
-      StartedEvent& event = probes_[ring].output;
-      if (!event.fd) event = rings_[ring].Open(BpfOutputAttributes(), -1).value_or(StartedEvent());
-      program.set_output(rings_[ring].cpu, event.fd);
-    }
+  void SetProgram(std::shared_ptr<const ProbeProgram> program) {
+    if (std::exchange(program_, std::move(program)) == program_) return;
+    for (size_t ring = 0; ring < rings_.size(); ++ring) OpenOutput(ring);
   }
 
   void Pump() {
     for (CpuRing& ring : rings_) {
-      Probe& probe = probes_[&ring - rings_.data()];
+      const size_t index = &ring - rings_.data();
+      Probe& probe = probes_[index];
       for (ring.reader.Refresh(); const std::optional<Record>& record = ring.reader.Peek();) {
         const auto inbox = inboxes_.find(record->event_id());
         const bool is_sample = record->type() == PERF_RECORD_SAMPLE;
@@ -85,6 +85,11 @@ class Rings {
         if (is_sample && inbox != inboxes_.end()) {
           SampleEvent sample = record->ToSample();
           if (probed == sample.origin.tid) sample.probe = probe.data;
+          // A CPU that has been offline has lost its output, and tells no one.
+          if (std::exchange(inbox->second->was_probed, !sample.probe.empty()) &&
+              sample.probe.empty()) {
+            OpenOutput(index);
+          }
           Deliver(sample, *inbox->second);
         } else if (is_sample && record->event_id() == probe.output.id) {
           probe.tid = record->origin().tid;
@@ -111,6 +116,13 @@ class Rings {
     pid_t tid = 0;
     std::vector<uint8_t> data;
   };
+
+  void OpenOutput(size_t ring) {
+    std::optional<StartedEvent> event = rings_[ring].Open(BpfOutputAttributes(), /*tid=*/-1);
+    if (!event) return;
+    program_->set_output(rings_[ring].cpu, event->fd);
+    probes_[ring].output = *std::move(event);
+  }
 
   // The registers are as entry.S leaves them.
   void Deliver(const SampleEvent& sample, Inbox& inbox) {
@@ -146,6 +158,7 @@ class Rings {
   const pid_t owner_ = getpid();
   std::vector<CpuRing> rings_;
   std::vector<Probe> probes_{rings_.size()};
+  std::shared_ptr<const ProbeProgram> program_;
   const ScopedFd stop_{eventfd(0, EFD_CLOEXEC)};
   std::mutex mutex_;
   // By the id of the event.
@@ -175,7 +188,7 @@ class BreakpointCopies final : public StackCopies {
         probes_(std::move(probes)) {
     if (probes_ != nullptr) {
       const std::lock_guard lock(rings_->mutex());
-      rings_->OpenOutputs(*probes_);
+      rings_->SetProgram(probes_);
     }
     Open();
   }

@@ -68,7 +68,7 @@ void RuntimeLink::InheritFrom(const RuntimeLink& parent) {
   view_.ancestor = origin.ancestor != nullptr ? origin.ancestor : origin.follower;
   keeps_frame_pointers_ = parent.keeps_frame_pointers_;
   for (const auto& instance : parent.instances_) {
-    if (auto forked = instance->Fork(program_)) instances_.push_back(std::move(forked));
+    if (auto forked = instance->Fork(program_)) Add(std::move(forked));
   }
   if (!instances_.empty()) hosted_ = parent.hosted_;
 }
@@ -98,13 +98,18 @@ void RuntimeLink::NoteMapping(const Mapping& mapping) {
   for (const auto& instance : instances_) instance->OnMapping(mapping);
 }
 
+void RuntimeLink::Add(std::unique_ptr<RuntimeInstance> instance) {
+  if (view_.frames == nullptr) view_.frames = instance->managed_frames();
+  instances_.push_back(std::move(instance));
+}
+
 void RuntimeLink::NoteImage(const RuntimeImage& image) {
   const Runtime* runtime = image.hosted();
   if (runtime == nullptr || std::ranges::count(hosted_, runtime) > 0) return;
   hosted_.push_back(runtime);
   if (std::unique_ptr<RuntimeInstance> instance = image.Attach(program_)) {
     program_.space().ForEachLive([&](const auto& piece) { instance->OnMapping(*piece.mapping); });
-    instances_.push_back(std::move(instance));
+    Add(std::move(instance));
   }
   if (view_.kind != nullptr) return;
   view_.kind = runtime;
@@ -181,7 +186,6 @@ std::vector<std::string> RuntimeLink::Advice() const {
 RuntimeView RuntimeLink::View() const {
   RuntimeView view = view_;
   for (const auto& instance : instances_) {
-    if (view.frames == nullptr) view.frames = instance->SnapshotFrames();
     view.evidence.frames_read += instance->DescribeFrames();
   }
   return view;

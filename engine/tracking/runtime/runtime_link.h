@@ -57,12 +57,15 @@ class RuntimeLink {
   ObjectSampler* objects();
   std::vector<std::string> Advice() const;
 
+  // May be null.
+  const ManagedFrames* managed_frames() const { return view_.frames.get(); }
   const Runtime* kind() const { return view_.kind; }
   bool ran_generated_code() const { return view_.evidence.ran_generated_code; }
   bool keeps_frame_pointers() const { return keeps_frame_pointers_; }
   RuntimeView View() const;
 
  private:
+  void Add(std::unique_ptr<RuntimeInstance> instance);
   void NoteImage(const RuntimeImage& image);
   CodeFollower& StartFollower();
 

@@ -19,6 +19,7 @@ uint32_t FrameTable::Add(Numbered<Value>& table, Value value, size_t text_bytes)
   is_full_ |= bytes > room_;
   if (is_full_) return 0;
   room_ -= bytes;
+  NoteGrowth(bytes);
   const auto added = table.numbers.emplace(std::move(value), table.values.size()).first;
   table.values.push_back(&added->first);
   return added->second;
