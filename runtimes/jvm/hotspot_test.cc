@@ -50,7 +50,8 @@ class HotSpotTest : public ::testing::TestWithParam<int> {
 
   Vm vm_{GetParam()};
   HotSpot reader_{vm_.exports()};
-  MonoTime now_ = FromNanos(1'000'000'000);
+  // Ahead of the real clock, which then plays no part.
+  MonoTime now_ = Now() + std::chrono::hours(24);
   ManagedCode last_;
   const VirtualAddress outer_ = vm_.AddMethod("outer", 10);
   const VirtualAddress inlined_ = vm_.AddMethod("inlined", 20);

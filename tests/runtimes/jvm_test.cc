@@ -228,6 +228,9 @@ TEST_P(DebianJvmTest, SharesOfCallersAreThoseOfFlightRecorder) {
 
 TEST_P(JvmTest, UnloadedClassesKeepTheirOwnNames) {
   ProfileJava({"Churn"});
+  // The first samples are read late, and with no earlier ones to show that classes have gone.
+  AwaitChain("Churn$Copy*");
+  Ctl({"clear"});
   const Folded copies = FetchAtLeast(2000, {"--task=mutator"}).With("Churn$Copy*");
   std::set<std::string> classes;
   const Folded wrong = copies.Complete().Where([&](const Folded::Frames& frames) {

@@ -14,10 +14,9 @@ class ReuseLog {
   // The young die first. Before a cache believes a new entry, it checks this many of its latest.
   static constexpr size_t kWitnesses = 32;
 
-  // A time by which a read that is made now has been made.
+  // No read so far was later than this.
   static MonoTime TimeOfRead(const LateMemory& program) {
-    constexpr Duration kLongestBatch = std::chrono::milliseconds(20);
-    return std::max(program.read_after, program.sample_time) + kLongestBatch;
+    return std::max({program.read_after, program.sample_time, Now()});
   }
 
   static bool IsRecent(MonoTime last_ran, const LateMemory& program) {
