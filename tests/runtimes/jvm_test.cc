@@ -165,7 +165,10 @@ TEST_P(JvmTest, AServersWorkAndItsWaitForAMonitorAreUnderTheirMethods) {
               ShareTolerance(truth, all.total()) + kEdgeAllowance)
       << all;
 
-  const Folded waits = Fetch(handlers + Argv{"--kind=off-cpu", "--duration=700ms"});
+  java_->Tell("contend");
+  WaitUntil("a queue",
+            [&] { return Ctl({"stacks"}).find("ObjectMonitor::enter") != std::string::npos; });
+  const Folded waits = Fetch(handlers + Argv{"--kind=off-cpu", "--duration=400ms"});
   const Folded entering = waits.Where([](const Folded::Frames& frames) {
     return std::ranges::any_of(
         frames, [](const std::string& frame) { return frame.starts_with("ObjectMonitor::enter"); });

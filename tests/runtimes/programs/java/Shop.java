@@ -10,12 +10,14 @@ import java.util.stream.IntStream;
 
 // The handlers of a web server: library code in `render`, and a contended monitor in `audit`.
 // For each line that it reads, it says what part of their CPU time `render` took since the last.
+// The line "contend" makes `audit` slow, so that they queue for it however busy the host is.
 public class Shop {
   static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
   static final Object LOCK = new Object();
   static final AtomicLong RENDERING = new AtomicLong();
   static final AtomicLong HANDLING = new AtomicLong();
   static volatile Object kept;
+  static volatile int auditMillis = 1;
 
   static String render(int n) {
     return IntStream.range(0, n)
@@ -37,7 +39,7 @@ public class Shop {
   static void audit() {
     synchronized (LOCK) {
       try {
-        Thread.sleep(1);
+        Thread.sleep(auditMillis);
       } catch (InterruptedException e) {
         throw new IllegalStateException(e);
       }
@@ -64,6 +66,7 @@ public class Shop {
     for (int i = 0; i < 4; i++) new Thread(Shop::serve, "request-handler-" + i).start();
     while (input.hasNextLine()) {
       String label = input.nextLine();
+      if (label.equals("contend")) auditMillis = 300;
       System.out.println(label + 100.0 * RENDERING.getAndSet(0) / HANDLING.getAndSet(0));
     }
   }
