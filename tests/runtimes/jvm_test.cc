@@ -165,7 +165,10 @@ TEST_P(JvmTest, AServersWorkAndItsWaitForAMonitorAreUnderTheirMethods) {
               ShareTolerance(truth, all.total()) + kEdgeAllowance)
       << all;
 
-  const Folded waits = Fetch(handlers + Argv{"--kind=off-cpu", "--duration=700ms"});
+  java_->Tell("contend");
+  WaitUntil("a queue",
+            [&] { return Ctl({"stacks"}).find("ObjectMonitor::enter") != std::string::npos; });
+  const Folded waits = Fetch(handlers + Argv{"--kind=off-cpu", "--duration=400ms"});
   const Folded entering = waits.Where([](const Folded::Frames& frames) {
     return std::ranges::any_of(
         frames, [](const std::string& frame) { return frame.starts_with("ObjectMonitor::enter"); });
@@ -228,6 +231,9 @@ TEST_P(DebianJvmTest, SharesOfCallersAreThoseOfFlightRecorder) {
 
 TEST_P(JvmTest, UnloadedClassesKeepTheirOwnNames) {
   ProfileJava({"Churn"});
+  // The first samples are read late, and with no earlier ones to show that classes have gone.
+  AwaitChain("Churn$Copy*");
+  Ctl({"clear"});
   const Folded copies = FetchAtLeast(2000, {"--task=mutator"}).With("Churn$Copy*");
   std::set<std::string> classes;
   const Folded wrong = copies.Complete().Where([&](const Folded::Frames& frames) {
