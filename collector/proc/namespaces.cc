@@ -25,16 +25,6 @@ bool IsInOurUserNamespace(const ProcDir& process) {
   return IsSameFile(process, "ns/user", "/proc/self/ns/user");
 }
 
-bool SharesOurRootUser(const ProcDir& process) {
-  if (IsInOurUserNamespace(process)) return true;
-  // Each line has an id in its namespace, that id in the reader's, and a count.
-  std::istringstream ranges(process.Read("uid_map"));
-  for (uint64_t inner = 0, outer = 0, count = 0; ranges >> inner >> outer >> count;) {
-    if (inner == 0) return outer == 0;
-  }
-  return false;
-}
-
 Duration MonotonicOffsetOf(const ProcDir& process) {
   std::istringstream offsets(process.Read("timens_offsets"));
   std::string clock;

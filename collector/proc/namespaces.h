@@ -10,8 +10,6 @@ namespace profd {
 bool IsSameFile(const ProcDir& process, const std::string& theirs, const std::string& ours);
 bool IsInOurPidNamespace(const ProcDir& process);
 bool IsInOurUserNamespace(const ProcDir& process);
-// Whether the user that profd knows as root is root to the process too.
-bool SharesOurRootUser(const ProcDir& process);
 
 // How far a time namespace puts the process's monotonic clock ahead of the host's.
 Duration MonotonicOffsetOf(const ProcDir& process);
