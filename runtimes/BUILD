@@ -24,6 +24,7 @@ filegroup(
     srcs = [
         "tick_readers.bpf.h",
         "//runtimes/dart:tick_reader",
+        "//runtimes/python:tick_reader",
     ],
     visibility = ["//collector/perf/per_cpu:__pkg__"],
 )
@@ -60,15 +61,11 @@ unit(
 )
 
 unit(
-    name = "map_writer",
-    deps = ["//collector/proc:process_access"],
-)
-
-unit(
     name = "runtime",
     deps = [
         ":instance",
-        ":map_writer",
         "//symbolizer:frame_namer",
     ],
 )
+
+unit(name = "utf8")

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "runtimes/instance.h"
-#include "runtimes/map_writer.h"
 #include "symbolizer/elf/object_file.h"
 #include "symbolizer/frame_namer.h"
 #include "symbolizer/jit/code_timeline.h"
@@ -70,9 +69,8 @@ struct RuntimeEvidence {
   bool has_jitdump = false;
   // Whether a sample has run through generated code, named or not.
   bool ran_generated_code = false;
-  pid_t pid = 0;
-  // Why its MapWriter has not got it to write a map: the words after "because". Empty if it has.
-  std::string map_refusal;
+  // What its instance says in DescribeFrames.
+  std::string frames_read;
 
   bool publishes() const { return has_perf_map || has_jitdump; }
   // Whether `options` holds `option`, taking '_' and '-' as the same.
@@ -99,6 +97,10 @@ class RuntimeImage : public FileExtension {
   // If the program's heap does not come from malloc: the rest of a sentence that starts with its
   // name, and says what to use.
   virtual std::string_view heap_advice() const { return {}; }
+
+  // Asked of a frame that an instance has marked as plumbing, with the start and the name of its
+  // function. If so, the frame is shown after all.
+  virtual bool IsShown(FileAddress /*function*/, std::string_view /*name*/) const { return false; }
 
   UnwindTable::Source unwind_source() const override {
     using Source = UnwindTable::Source;
@@ -128,8 +130,8 @@ class Runtime : public RuntimeLoader, public FrameNamer {
   // As `status` shows it.
   virtual std::string_view name() const = 0;
 
-  // Whether a process that maps this file hosts the runtime.
-  virtual bool IsHostedBy(const ObjectFile& file) const = 0;
+  // Whether a process that maps this file hosts the runtime. A runtime overrides this, or Probe.
+  virtual bool IsHostedBy(const ObjectFile& /*file*/) const { return false; }
 
   std::unique_ptr<RuntimeImage> Probe(
       const std::shared_ptr<const ObjectFile>& file) const override {
@@ -154,13 +156,13 @@ class Runtime : public RuntimeLoader, public FrameNamer {
   virtual bool KeepsFramePointers(const RuntimeEvidence& /*evidence*/) const { return true; }
   // Whether its functions may call a stub to build their frames.
   virtual bool has_out_of_line_prologue() const { return false; }
-  // Null unless it writes a perf map only when it is asked to.
-  virtual std::unique_ptr<MapWriter> NewMapWriter() const { return nullptr; }
 
   // The environment variables that may hold its options.
   virtual std::vector<std::string_view> option_variables() const { return {}; }
+  // Which of the program's functions a profile can name, in a few words.
+  virtual std::string DescribeNames(const RuntimeEvidence& evidence) const;
   // Whole sentences that name the exact flags to add. Empty if nothing is missing.
-  virtual std::vector<std::string> Advise(const RuntimeEvidence& evidence) const = 0;
+  virtual std::vector<std::string> Advise(const RuntimeEvidence& /*evidence*/) const { return {}; }
 
  protected:
   ~Runtime() = default;

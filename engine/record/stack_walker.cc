@@ -19,6 +19,14 @@ Walk StackWalker::Unwind(Target& target, const ThreadState& state, MonoTime time
   return walk;
 }
 
+Walk StackWalker::UnwindWhole(Target& target, const ThreadState& state, Bytes probe, MonoTime time,
+                              std::vector<VirtualAddress>& frames, WalkOptions options) {
+  if (target.runtime().needs_stack_pointers()) options.stack_pointers = &stack_pointers_;
+  Walk walk = Unwind(target, state, time, frames, options);
+  target.runtime().AmendStack({time, probe, frames, stack_pointers_, walk.end, depth_});
+  return walk;
+}
+
 // The SDK is asked after the code was read, so it knows of any change that the read saw.
 void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state, MonoTime time,
                                        std::vector<VirtualAddress>& frames,
@@ -32,11 +40,20 @@ void StackWalker::AllowForReplacedLeaf(Target& target, const ThreadState& state,
 }
 
 bool StackWalker::Finish(QueuedSample& queued) {
+  const bool continued = FinishMachineFrames(queued);
+  queued.target->runtime().AmendStack({queued.event.origin.time, queued.event.probe, queued.frames,
+                                       queued.stack_pointers, queued.walk.end, depth_});
+  return continued;
+}
+
+bool StackWalker::FinishMachineFrames(QueuedSample& queued) {
   Target& target = *queued.target;
   const SampleEvent& sample = queued.event;
   const MonoTime time = sample.origin.time;
-  AllowForReplacedLeaf(target, sample.state, time, queued.frames, {}, queued.walk);
-  if (queued.frames.size() == 1) target.mappings().NoteLoneLeaf(queued.frames.front());
+  AllowForReplacedLeaf(target, sample.state, time, queued.frames, queued.options(), queued.walk);
+  if (queued.frames.size() == 1) {
+    target.mappings().NoteLoneLeaf(sample.state.registers[kProgramCounter]);
+  }
   const bool left_the_copy = queued.walk.end == WalkEnd::kCopyLimit;
   copy_size_.NoteWalk(queued.walk.stack_bytes, left_the_copy && sample.state.stack_cut);
   if (!continues_ || (!left_the_copy && deep_threads_.empty())) return false;
@@ -58,8 +75,11 @@ bool StackWalker::Finish(QueuedSample& queued) {
     return Unwind(target, state, time, chain.frames, {.stack_pointers = &chain.stack_pointers}).end;
   };
   const ProcessMemory memory(sample.origin.tid, host_.memory());
-  const std::optional<WalkEnd> end = deep_threads_[key].Continue(
+  StackContinuer& continuer = deep_threads_[key];
+  const std::optional<WalkEnd> end = continuer.Continue(
       sample.state, time, {memory, host_.clock().Now(), live_stack_}, walk, queued.frames);
+  if (end && queued.program.needs_stack_pointers)
+    queued.stack_pointers = continuer.stack_pointers();
   queued.walk.end = end.value_or(queued.walk.end);
   return end.has_value();
 }

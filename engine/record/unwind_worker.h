@@ -19,9 +19,11 @@ struct WalkedProgram {
   AddressSpace* space = nullptr;
   const CodeTimeline* code = nullptr;
   Quota* quota = nullptr;
+  FrameStepper* stepper = nullptr;
   bool keeps_frame_pointers = true;
   bool runs_generated_code = false;
   bool has_out_of_line_prologue = false;
+  bool needs_stack_pointers = false;
 };
 
 // A CPU sample between its ring and the store.
@@ -38,8 +40,14 @@ struct QueuedSample {
   // What its walk took, and has yet to be charged.
   Duration cost{};
   std::vector<VirtualAddress> frames;
-  // What `event.probe` points to, if anything.
-  TickData probe{};
+  // Of those frames, if the program needs them.
+  std::vector<VirtualAddress> stack_pointers;
+  // What `event.probe` points to.
+  std::vector<uint8_t> probe;
+
+  WalkOptions options() {
+    return {.stack_pointers = program.needs_stack_pointers ? &stack_pointers : nullptr};
+  }
 };
 
 // One thread's means of walking stacks.
@@ -74,6 +82,7 @@ class UnwindWorker {
   Unwinder unwinder_;
   LeafCheck leaf_check_;
   CodeBlocks code_;
+  MonoTime code_expired_;
   std::mt19937 random_;
   // What lay beyond the last frame of the latest whole walk: the environment, or a thread's
   // variables.

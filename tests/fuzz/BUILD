@@ -30,6 +30,11 @@ FUZZERS = {
         "//tests/support:scratch",
     ]),
     "perf_records": ([], ["//collector/perf/ring"]),
+    "python": ([], [
+        "//runtimes/python:interleaver",
+        "//runtimes/python:line_table",
+        "//runtimes/python/testing:fake_python",
+    ]),
     "rings": (
         [
             "heap",
@@ -48,7 +53,10 @@ FUZZERS = {
         "//profile/view",
         "//profile/testing:profile_maker",
     ]),
-    "unwind": ([], [
+    "unwind": (["jvm"], [
+        "//runtimes/jvm:hotspot",
+        "//runtimes/jvm/testing:scripted_vm",
+        "//runtimes/jvm/vm:thread_list",
         "//symbolizer/elf:elf_writer",
         "//symbolizer/unwind:unwinder",
     ]),

@@ -47,6 +47,15 @@ genrule(
     cmd = "javac -Xlint:all -Werror -d $(@D) $<",
 )
 
+# For the oldest JDK that the tests run.
+genrule(
+    name = "compile_workloads",
+    srcs = glob(["programs/java/*.java"]),
+    outs = ["workloads.jar"],
+    cmd = "javac --release 8 -Xlint:all -Werror -d $(@D)/workloads $(SRCS) && " +
+          "jar cf $@ -C $(@D)/workloads . && rm -r $(@D)/workloads",
+)
+
 [cc_test(
     name = name + "_test",
     srcs = [name + "_test.cc"],
@@ -63,13 +72,13 @@ genrule(
         ],
     ),
     ("jitdump", [":dumper", ":jits"], []),
-    ("jvm", ["Chain.class"], []),
+    ("jvm", ["workloads.jar"], ["//tests/support:tolerance"]),
     (
         "node",
         glob(["programs/*.js"]),
         ["//collector/proc:proc_dir"],
     ),
-    ("python", ["programs/chain.py"], []),
+    ("python", glob(["programs/*.py"]), []),
 ]]
 
 # Programs of each kind, for the test of the installed service.

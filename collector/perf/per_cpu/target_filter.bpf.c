@@ -16,7 +16,7 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 enum {
   kMaxProcesses = 65536,
   kMaxExitedProcesses = 8192,
-  kMaxProbedProcesses = 1024,
+  kMaxProbedProcesses = 4096,
   kMaxThreadsAtExit = 128,
 };
 
@@ -58,18 +58,42 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, kMaxProbedProcesses);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __type(key, __u32);
   __type(value, struct TickProbe);
 } tick_probes SEC(".maps");
 
 // By CPU. Each writes to the ring of that CPU's samples: what a probe has read, or a sample with a
-// copy of one of the short sizes.
+// copy of one of the short sizes. The last writes what a probe has read to the heaps' ring.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __type(key, __u32);
   __type(value, __u32);
 } outputs SEC(".maps"), short_copies_0 SEC(".maps"), short_copies_1 SEC(".maps"),
-    short_copies_2 SEC(".maps");
+    short_copies_2 SEC(".maps"), heap_outputs SEC(".maps");
+
+// RunProbe, once a target needs it. The kernel takes longer to verify that than all the rest.
+struct {
+  __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u32);
+} probe_program SEC(".maps");
+
+enum Occasion { kAtTick, kAtEvent, kAtAllocation };
+
+// A tail call takes no arguments, so RunProbe finds them here.
+struct ProbeCall {
+  __u32 pid;
+  __u32 occasion;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct ProbeCall);
+} probe_call SEC(".maps");
 
 // How many samples each CPU has kept.
 struct {
@@ -167,23 +191,64 @@ static __always_inline int WriteWithShortCopy(struct bpf_perf_event_data* contex
   return error == 0 || error == -ENOSPC;
 }
 
+static __always_inline __u32 CurrentPid(__u64 task) {
+  return settings.deepest_level == 0 ? bpf_get_current_pid_tgid() >> 32 : VisiblePid(task);
+}
+
+// Writes what the probe reads, and then ends as the program that it has taken over from would.
+SEC("perf_event")
+int RunProbe(struct bpf_perf_event_data* context) {
+  const __u32 only_key = 0;
+  const struct ProbeCall* call = bpf_map_lookup_elem(&probe_call, &only_key);
+  void* space = TickSpace();
+  if (call == 0 || space == 0) return 1;
+  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &call->pid);
+  if (probe != 0) {
+    const int of_heap = call->occasion == kAtAllocation;
+    const struct Tick tick = {LongAt(bpf_get_current_task() + settings.task_thread_pointer),
+                              (__u64)call->pid << 32 | of_heap};
+    const __u64 size = RunTickProbe(probe, tick, space) % kTickSpaceBytes;
+    bpf_perf_event_output(context, of_heap ? (void*)&heap_outputs : (void*)&outputs,
+                          BPF_F_CURRENT_CPU, space, size);
+  }
+  return call->occasion != kAtTick || !WriteWithShortCopy(context);
+}
+
+// It returns only if the process has no probe.
+static __always_inline void HandOverToProbe(struct bpf_perf_event_data* context, __u32 pid,
+                                            enum Occasion occasion) {
+  if (bpf_map_lookup_elem(&tick_probes, &pid) == 0) return;
+  const __u32 only_key = 0;
+  struct ProbeCall* call = bpf_map_lookup_elem(&probe_call, &only_key);
+  if (call == 0) return;
+  *call = (struct ProbeCall){pid, occasion};
+  bpf_tail_call(context, &probe_program, 0);
+}
+
+// These two are for events on the targets' own threads, and keep every sample.
+SEC("perf_event")
+int ProbeAtEvent(struct bpf_perf_event_data* context) {
+  HandOverToProbe(context, CurrentPid(bpf_get_current_task()), kAtEvent);
+  return 1;
+}
+
+SEC("perf_event")
+int ProbeAtAllocation(struct bpf_perf_event_data* context) {
+  HandOverToProbe(context, CurrentPid(bpf_get_current_task()), kAtAllocation);
+  return 1;
+}
+
 SEC("perf_event")
 int KeepSample(struct bpf_perf_event_data* context) {
   // The idle task, which takes most of the ticks on most hosts.
-  const __u64 ids = bpf_get_current_pid_tgid();
-  if (ids == 0) return 0;
+  if (bpf_get_current_pid_tgid() == 0) return 0;
   const __u64 task = bpf_get_current_task();
-  const __u32 pid = settings.deepest_level == 0 ? ids >> 32 : VisiblePid(task);
+  const __u32 pid = CurrentPid(task);
   if (!IsWanted(context, task, pid)) return 0;
-  const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &pid);
-  if (probe != 0) {
-    struct TickData data = {};
-    RunTickProbe(probe, LongAt(task + settings.task_thread_pointer), &data);
-    bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &data, sizeof(data));
-  }
   const __u32 only_key = 0;
   __u64* count = bpf_map_lookup_elem(&kept, &only_key);
   if (count != 0) ++*count;
+  HandOverToProbe(context, pid, kAtTick);
   return !WriteWithShortCopy(context);
 }
 
@@ -201,6 +266,8 @@ int FollowFork(struct bpf_raw_tracepoint_args* context) {
   if (pid != 0 && follows != 0 && *follows) {
     const __u8 follow = 1;
     bpf_map_update_elem(&targets, &pid, &follow, BPF_ANY);
+    const struct TickProbe* probe = bpf_map_lookup_elem(&tick_probes, &parent_pid);
+    if (probe != 0 && probe->is_inherited) bpf_map_update_elem(&tick_probes, &pid, probe, BPF_ANY);
   } else {
     bpf_map_delete_elem(&targets, &pid);
   }
@@ -213,6 +280,7 @@ int NoteExit(struct bpf_raw_tracepoint_args* context) {
   const __u64 signal = LongAt(task + settings.task_signal);
   if (IntAt(signal + settings.signal_live_threads) != 0) return 0;
   const __u32 pid = VisiblePid(task);
+  bpf_map_delete_elem(&tick_probes, &pid);
   if (bpf_map_lookup_elem(&targets, &pid) == 0) return 0;
   const __u64 cpu_time = ProcessCpuTime(signal);
   bpf_map_update_elem(&exited, &pid, &cpu_time, BPF_ANY);

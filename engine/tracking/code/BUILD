@@ -9,7 +9,6 @@ unit(
     deps = [
         ":jitdump_source",
         ":perf_map_source",
-        "//runtimes:runtime",
     ],
 )
 
@@ -29,7 +28,7 @@ unit(
     deps = [
         ":code_file_report",
         "//collector/files:perf_map_file",
-        "//runtimes:map_writer",
+        "//collector/proc:process_access",
         "//symbolizer/jit:perf_map",
     ],
 )

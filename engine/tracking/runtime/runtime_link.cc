@@ -44,9 +44,7 @@ CodeReport RuntimeView::Report() const {
 
 RuntimeEvidence RuntimeView::Evidence() const {
   RuntimeEvidence all = evidence;
-  const CodeReport own = Report();
-  if (all.map_refusal.empty()) all.map_refusal = own.writer_refusal;
-  for (const CodeReport& report : {own, ancestor ? ancestor->Report() : CodeReport()}) {
+  for (const CodeReport& report : {Report(), ancestor ? ancestor->Report() : CodeReport()}) {
     all.has_perf_map |= report.perf_map && report.perf_map->names_code();
     all.has_jitdump |= report.jitdump && report.jitdump->names_code();
   }
@@ -69,6 +67,10 @@ void RuntimeLink::InheritFrom(const RuntimeLink& parent) {
   view_.evidence.options = origin.evidence.options;
   view_.ancestor = origin.ancestor != nullptr ? origin.ancestor : origin.follower;
   keeps_frame_pointers_ = parent.keeps_frame_pointers_;
+  for (const auto& instance : parent.instances_) {
+    if (auto forked = instance->Fork(program_)) Add(std::move(forked));
+  }
+  if (!instances_.empty()) hosted_ = parent.hosted_;
 }
 
 void RuntimeLink::Finish(bool program_ended) {
@@ -96,13 +98,18 @@ void RuntimeLink::NoteMapping(const Mapping& mapping) {
   for (const auto& instance : instances_) instance->OnMapping(mapping);
 }
 
+void RuntimeLink::Add(std::unique_ptr<RuntimeInstance> instance) {
+  if (view_.frames == nullptr) view_.frames = instance->managed_frames();
+  instances_.push_back(std::move(instance));
+}
+
 void RuntimeLink::NoteImage(const RuntimeImage& image) {
   const Runtime* runtime = image.hosted();
   if (runtime == nullptr || std::ranges::count(hosted_, runtime) > 0) return;
   hosted_.push_back(runtime);
   if (std::unique_ptr<RuntimeInstance> instance = image.Attach(program_)) {
     program_.space().ForEachLive([&](const auto& piece) { instance->OnMapping(*piece.mapping); });
-    instances_.push_back(std::move(instance));
+    Add(std::move(instance));
   }
   if (view_.kind != nullptr) return;
   view_.kind = runtime;
@@ -119,7 +126,6 @@ void RuntimeLink::NoteSample(MonoTime time, bool ran_generated_code) {
   // By now its runtime has made a file, if it ever will.
   if (!std::exchange(view_.evidence.ran_generated_code, true)) view_.follower->NoteChange();
   view_.follower->NoteMayPublish();
-  if (may_inject_ && view_.kind != nullptr) view_.follower->NoteCodeRan(*view_.kind, time);
 }
 
 bool RuntimeLink::Tag(const SampleEvent& sample, SampleContext& context) {
@@ -133,8 +139,33 @@ bool RuntimeLink::has_exact_tags() const {
   return std::ranges::any_of(instances_, &RuntimeInstance::has_exact_tags);
 }
 
-void RuntimeLink::AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames) {
-  for (const auto& instance : instances_) instance->AmendStack(sample, frames);
+void RuntimeLink::AmendStack(const WalkedStack& stack) {
+  for (const auto& instance : instances_) instance->AmendStack(stack);
+}
+
+bool RuntimeLink::needs_stack_pointers() const {
+  return std::ranges::any_of(instances_, &RuntimeInstance::needs_stack_pointers);
+}
+
+std::vector<uint8_t> RuntimeLink::ProbeBlocked(pid_t tid) {
+  for (const auto& instance : instances_) {
+    if (std::vector<uint8_t> probe = instance->ProbeBlocked(tid); !probe.empty()) return probe;
+  }
+  return {};
+}
+
+std::string_view RuntimeLink::TagOfFutex(VirtualAddress futex) {
+  for (const auto& instance : instances_) {
+    if (const std::string_view tag = instance->TagOfFutex(futex); !tag.empty()) return tag;
+  }
+  return {};
+}
+
+FrameStepper* RuntimeLink::stepper() {
+  for (const auto& instance : instances_) {
+    if (FrameStepper* found = instance->stepper()) return found;
+  }
+  return nullptr;
 }
 
 ObjectSampler* RuntimeLink::objects() {
@@ -154,10 +185,8 @@ std::vector<std::string> RuntimeLink::Advice() const {
 
 RuntimeView RuntimeLink::View() const {
   RuntimeView view = view_;
-  view.evidence.pid = program_.pid();
-  if (!may_inject_) view.evidence.map_refusal = "of --no-inject";
   for (const auto& instance : instances_) {
-    if (view.frames == nullptr) view.frames = instance->SnapshotFrames();
+    view.evidence.frames_read += instance->DescribeFrames();
   }
   return view;
 }

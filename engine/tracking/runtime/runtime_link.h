@@ -23,14 +23,16 @@ struct RuntimeView {
 
   CodeReport Report() const;
   RuntimeEvidence Evidence() const;
+  // As Runtime::DescribeNames. Empty without a runtime.
+  std::string Names() const { return kind != nullptr ? kind->DescribeNames(Evidence()) : ""; }
 };
 
 // Notices which runtimes a program hosts, keeps their instances, and has the names that it
 // publishes followed. Owned by the ingest thread.
 class RuntimeLink {
  public:
-  RuntimeLink(ProgramAccess& program, MonoTime started, MapPoller& poller, bool may_inject)
-      : program_(program), started_(started), poller_(poller), may_inject_(may_inject) {}
+  RuntimeLink(ProgramAccess& program, MonoTime started, MapPoller& poller)
+      : program_(program), started_(started), poller_(poller) {}
 
   // For a process that was running already.
   void Attach() { StartFollower().NoteExistingLines(); }
@@ -47,23 +49,29 @@ class RuntimeLink {
   // These are as in RuntimeInstance, for all of them together.
   bool Tag(const SampleEvent& sample, SampleContext& context);
   bool has_exact_tags() const;
-  void AmendStack(const SampleEvent& sample, std::vector<StoredFrame>& frames);
+  void AmendStack(const WalkedStack& stack);
+  bool needs_stack_pointers() const;
+  std::vector<uint8_t> ProbeBlocked(pid_t tid);
+  std::string_view TagOfFutex(VirtualAddress futex);
+  FrameStepper* stepper();
   ObjectSampler* objects();
   std::vector<std::string> Advice() const;
 
+  // May be null.
+  const ManagedFrames* managed_frames() const { return view_.frames.get(); }
   const Runtime* kind() const { return view_.kind; }
   bool ran_generated_code() const { return view_.evidence.ran_generated_code; }
   bool keeps_frame_pointers() const { return keeps_frame_pointers_; }
   RuntimeView View() const;
 
  private:
+  void Add(std::unique_ptr<RuntimeInstance> instance);
   void NoteImage(const RuntimeImage& image);
   CodeFollower& StartFollower();
 
   ProgramAccess& program_;
   const MonoTime started_;
   MapPoller& poller_;
-  const bool may_inject_;
   RuntimeView view_;
   // Those whose files this very program has mapped.
   std::vector<const Runtime*> hosted_;
