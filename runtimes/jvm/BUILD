@@ -27,7 +27,10 @@ unit(
 unit(
     name = "hotspot",
     test_deps = ["//runtimes/jvm/testing:scripted_vm"],
-    deps = ["//runtimes/jvm/walk:java_stepper"],
+    deps = [
+        "//runtimes/jvm/vm:page_copies",
+        "//runtimes/jvm/walk:java_stepper",
+    ],
 )
 
 unit(

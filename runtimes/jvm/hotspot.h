@@ -12,7 +12,8 @@ namespace profd::jvm {
 // generated code. If that fails, it takes no steps.
 class HotSpot final : public FrameStepper {
  public:
-  explicit HotSpot(VmExports exports) : exports_(std::move(exports)) {}
+  // `live` is as for ReuseLog.
+  HotSpot(VmExports exports, const MemoryReader& live);
 
   std::optional<Result> Step(const LateMemory& program, FrameSite site, Frame& frame) override;
 
@@ -35,6 +36,7 @@ class HotSpot final : public FrameStepper {
   std::string refusal_;
   MonoTime next_try_;
   Duration retry_interval_ = std::chrono::milliseconds(1);
+  ReuseLog reuse_;
   std::optional<JavaStepper> stepper_;
 };
 

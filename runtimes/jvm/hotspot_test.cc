@@ -33,10 +33,10 @@ class HotSpotTest : public ::testing::TestWithParam<int> {
     Frame frame(state, Frame::kAllRegisters & ~(fp ? 0 : Frame::Bit(kFramePointer)));
     std::string text;
     for (; frame.pc() != vm_.call_stub_return(); site = FrameSite::kAfterCall) {
-      const auto step = reader_.Step({vm_, now_, now_ + milliseconds(1)}, site, frame);
+      const auto step = reader_->Step({vm_, now_, now_ + milliseconds(1)}, site, frame);
       if (!step) return text + "not Java";
       if (step->stand_in != 0) {
-        last_ = reader_.table()->Describe(step->stand_in);
+        last_ = reader_->table()->Describe(step->stand_in);
         for (const SourceFrame& it : last_.frames) {
           absl::StrAppend(&text, it.function, ":", it.line, " ");
         }
@@ -46,10 +46,17 @@ class HotSpotTest : public ::testing::TestWithParam<int> {
     return text + "whole";
   }
 
+  std::string WalkInterpreted(VirtualAddress method) {
+    return Walk(
+        vm_.interpreter(),
+        vm_.InterpretedFrame({method}, kStack + kInterpretedBytes, 0, vm_.call_stub_return()),
+        kStack + kToFramePointer);
+  }
+
   Words Outermost() const { return {0, 0, 0, vm_.call_stub_return()}; }
 
   Vm vm_{GetParam()};
-  HotSpot reader_{vm_.exports()};
+  std::optional<HotSpot> reader_{std::in_place, vm_.exports(), vm_};
   // Ahead of the real clock, which then plays no part.
   MonoTime now_ = Now() + std::chrono::hours(24);
   ManagedCode last_;
@@ -138,13 +145,61 @@ TEST_P(HotSpotTest, SamplesAroundAReuseOfCodeAreMarked) {
 }
 
 TEST_P(HotSpotTest, NewCodeIsInDoubtWhenOtherCodeHasJustGone) {
-  Walk(body_, from_body_);
-  const VirtualAddress code = vm_.Compile({{vm_.AddMethod("next", 40), 0}});
+  Walk(body_, Outermost());
+  vm_.FreeCompiled();
+  now_ += milliseconds(100);
+  EXPECT_EQ(Walk(caller_code_ + Vm::kBodyOffset, Outermost()), "[Reused]:0 truncated");
+  now_ += milliseconds(100);
+  EXPECT_EQ(Walk(caller_code_ + Vm::kBodyOffset, Outermost()), "p.A.outer(int):0 whole");
+}
+
+TEST_P(HotSpotTest, WithoutCountersANewMethodIsInDoubtWhenAnotherHasJustGone) {
+  vm_.HideCounters();
+  reader_.emplace(vm_.exports(), vm_);
+  EXPECT_EQ(WalkInterpreted(leaf_), "p.A.leaf(int):30 whole");
   vm_.Rename(leaf_, "p/B");
   now_ += milliseconds(100);
-  EXPECT_EQ(Walk(code + Vm::kBodyOffset, from_body_), "[Reused]:0 truncated");
+  EXPECT_EQ(WalkInterpreted(outer_), "[Reused]:0 whole");
   now_ += milliseconds(100);
-  EXPECT_EQ(Walk(code + Vm::kBodyOffset, from_body_), "p.A.next(int):0 " + callers_);
+  EXPECT_EQ(WalkInterpreted(outer_), "p.A.outer(int):10 whole");
+}
+
+TEST_P(HotSpotTest, TheFirstSamplesAreMarkedIfAClassWasUnloadedSinceTheAttach) {
+  vm_.UnloadClass();
+  EXPECT_EQ(WalkInterpreted(outer_), "[Reused]:0 whole");
+  EXPECT_EQ(Walk(body_, from_body_), "[Reused]:0 truncated");
+  EXPECT_EQ(Walk(caller_code_ + Vm::kDeoptOffset, {0, 0}, 0, FrameSite::kAfterCall),
+            "[Reused]:0 truncated");
+  now_ += milliseconds(100);
+  EXPECT_EQ(WalkInterpreted(outer_), "p.A.outer(int):10 whole");
+  EXPECT_EQ(Walk(body_, from_body_), "p.A.leaf(int):0 " + callers_);
+}
+
+TEST_P(HotSpotTest, AnUnloadingBeforeTheAttachOrAnEarlierBatchMarksNothing) {
+  vm_.UnloadClass();
+  reader_.emplace(vm_.exports(), vm_);
+  // Were the first count taken at this sample, it would be later than the sample.
+  now_ = Now() + std::chrono::nanoseconds(1);
+  EXPECT_EQ(WalkInterpreted(outer_), "p.A.outer(int):10 whole");
+  vm_.UnloadClass();
+  now_ += std::chrono::hours(1);
+  EXPECT_EQ(WalkInterpreted(outer_), "p.A.outer(int):10 whole");
+  now_ += std::chrono::hours(1);
+  EXPECT_EQ(Walk(body_, from_body_), "p.A.leaf(int):0 " + callers_);
+}
+
+TEST_P(HotSpotTest, AnUnloadingWhileABatchIsReadIsNoticed) {
+  EXPECT_EQ(WalkInterpreted(outer_), "p.A.outer(int):10 whole");
+  vm_.UnloadClass();
+  EXPECT_EQ(WalkInterpreted(leaf_), "[Reused]:0 whole");
+}
+
+TEST_P(HotSpotTest, KnownCodeDoesNotVouchForAMethodThatIsMetAfterAnUnloading) {
+  EXPECT_EQ(Walk(caller_code_ + Vm::kBodyOffset, Outermost()), "p.A.outer(int):0 whole");
+  vm_.UnloadClass();
+  vm_.Rename(inlined_, "p/B");
+  now_ += milliseconds(100);
+  EXPECT_EQ(Walk(call_, Outermost(), 0, FrameSite::kAfterCall), "[Reused]:0 whole");
 }
 
 TEST_P(HotSpotTest, SamplesAroundAReuseOfAMethodAreMarked) {
@@ -172,11 +227,11 @@ TEST_P(HotSpotTest, AKnownStackNeedsNoReadInTheSameBatchAndOutlastsTheProcess) {
 
 TEST_P(HotSpotTest, OtherGeneratedCodeIsLeftToTheUnwinder) {
   EXPECT_EQ(Walk(0x900000, from_body_), "not Java");
-  EXPECT_EQ(reader_.layout()->version, GetParam());
+  EXPECT_EQ(reader_->layout()->version, GetParam());
 }
 
 std::string RefusalOf(const Vm& vm) {
-  HotSpot reader(vm.exports());
+  HotSpot reader(vm.exports(), vm);
   ThreadState state;
   state.registers[kProgramCounter] = vm.interpreter();
   Frame frame(state);

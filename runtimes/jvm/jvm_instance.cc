@@ -14,7 +14,8 @@ VmExports ExportsOf(ProgramAccess& program) {
 
 }  // namespace
 
-JvmInstance::JvmInstance(ProgramAccess& program) : program_(program), vm_(ExportsOf(program)) {}
+JvmInstance::JvmInstance(ProgramAccess& program)
+    : program_(program), memory_(program.memory()), vm_(ExportsOf(program), memory_) {}
 
 bool JvmInstance::Tag(const SampleEvent& sample, SampleContext& context) {
   if (!thread_names_ && vm_.layout() != nullptr) thread_names_.emplace(program_, *vm_.layout());

@@ -24,6 +24,7 @@ class JvmInstance final : public RuntimeInstance {
 
  private:
   ProgramAccess& program_;
+  const ProcessMemory memory_;
   HotSpot vm_;
   std::optional<ThreadNames> thread_names_;
   bool has_ended_ = false;

@@ -40,7 +40,7 @@ bool Fuzz(std::string_view input) {
   ScriptedVm vm;
   vm.bytes() = TakePiece(input);
 
-  jvm::HotSpot reader(vm.exports());
+  jvm::HotSpot reader(vm.exports(), vm);
   Frame frame(state);
   int depth = 0;
   for (; depth < kDepth; ++depth) {

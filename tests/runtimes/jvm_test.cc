@@ -230,10 +230,8 @@ TEST_P(DebianJvmTest, SharesOfCallersAreThoseOfFlightRecorder) {
 }
 
 TEST_P(JvmTest, UnloadedClassesKeepTheirOwnNames) {
-  ProfileJava({"Churn"});
-  // The first samples are read late, and with no earlier ones to show that classes have gone.
-  AwaitChain("Churn$Copy*");
-  Ctl({"clear"});
+  // The counters are on, as by default, but in no file.
+  ProfileJava({"-XX:+UsePerfData", "-XX:+PerfDisableSharedMem", "Churn"});
   const Folded copies = FetchAtLeast(2000, {"--task=mutator"}).With("Churn$Copy*");
   std::set<std::string> classes;
   const Folded wrong = copies.Complete().Where([&](const Folded::Frames& frames) {

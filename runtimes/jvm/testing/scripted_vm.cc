@@ -92,12 +92,30 @@ ScriptedVm::ScriptedVm(int version, std::string_view omitted) : version_(version
   const VirtualAddress queue = Allocate(16);
   Set(queue, "StubQueue::_stub_buffer", codelet);
   Set(queue, "StubQueue::_queue_end", 40);
+  AddCounters();
   AddTables({{"CodeCache::_heap", heap},
              {"AbstractInterpreter::_code", queue},
+             {"PerfMemory::_prologue", counters_},
              {"StubRoutines::_call_stub_return_address", call_stub_return_},
              {"Abstract_VM_Version::_vm_major_version", version},
              {"Abstract_VM_Version::_vm_security_version", 0}},
             omitted);
+}
+
+void ScriptedVm::AddCounters() {
+  constexpr uint64_t kPrologueBytes = 32, kNameAt = 20, kValueAt = 56, kEntryBytes = 64;
+  counters_ = Allocate(kPrologueBytes);
+  Write(counters_, "\xca\xfe\xc0\xc0");
+  Put(counters_ + 24, kPrologueBytes, 4);
+  Put(counters_ + 28, 2, 4);
+  for (const char* name : {"java.cls.loadedClasses", "java.cls.unloadedClasses"}) {
+    const VirtualAddress entry = Allocate(kEntryBytes);
+    Put(entry, kEntryBytes, 4);
+    Put(entry + 4, kNameAt, 4);
+    Put(entry + 16, kValueAt, 4);
+    Write(entry + kNameAt, name);
+    unload_counter_ = entry + kValueAt;
+  }
 }
 
 void ScriptedVm::AddTables(const std::map<std::string, uint64_t>& statics,
@@ -166,6 +184,8 @@ void ScriptedVm::Rename(VirtualAddress method, std::string_view class_name) {
   const VirtualAddress pool = Get(Get(method, "Method::_constMethod"), "ConstMethod::_constants");
   Set(Get(pool, "ConstantPool::_pool_holder"), "Klass::_name", AddSymbol(class_name));
 }
+
+void ScriptedVm::UnloadClass() { Put(unload_counter_, jvm::Peek(*this, unload_counter_) + 1); }
 
 VirtualAddress ScriptedVm::Compile(const std::vector<Call>& scopes, int level) {
   // nop; push rbp; sub rsp, 16; call; add rsp, 16; pop rbp; ret; hlt; hlt

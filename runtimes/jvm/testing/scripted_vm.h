@@ -31,6 +31,10 @@ class ScriptedVm final : public MemoryReader {
   // Its line is `line` at first, and one more from bytecode 4 on.
   VirtualAddress AddMethod(std::string_view name, uint8_t line, bool is_native = false);
   void Rename(VirtualAddress method, std::string_view class_name);
+  // Only counts one.
+  void UnloadClass();
+  // As with -XX:-UsePerfData.
+  void HideCounters() { Put(counters_, 0); }
   // Returns the start of its code, which makes one call. `scopes` has the outermost first.
   VirtualAddress Compile(const std::vector<Call>& scopes, int level = 4);
   // For the last one. The next takes its place.
@@ -57,12 +61,15 @@ class ScriptedVm final : public MemoryReader {
   uint64_t Get(VirtualAddress object, std::string_view member) const;
   // Returns the blob's address.
   VirtualAddress AddBlob(std::string_view name, std::string_view code);
+  void AddCounters();
   void AddTables(const std::map<std::string, uint64_t>& statics, std::string_view omitted);
 
   const int version_;
   std::string bytes_;
   jvm::VmExports exports_;
   VirtualAddress segment_map_ = 0;
+  VirtualAddress counters_ = 0;
+  VirtualAddress unload_counter_ = 0;
   uint64_t blobs_ = 0;
   uint64_t compilations_ = 0;
   VirtualAddress interpreter_ = 0;

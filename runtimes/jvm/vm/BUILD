@@ -23,8 +23,18 @@ unit(
 )
 
 unit(
-    name = "layout",
+    name = "page_copies",
+    deps = [":peek"],
+)
+
+unit(
+    name = "perf_data",
     deps = [":vm_structs"],
+)
+
+unit(
+    name = "layout",
+    deps = [":perf_data"],
 )
 
 unit(

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "runtimes/jvm/vm/perf_data.h"
+
 namespace profd::jvm {
 namespace {
 
@@ -207,6 +209,7 @@ absl::StatusOr<Layout> ReadLayout(const MemoryReader& memory, const VmExports& e
   if (!IsPlausible(layout)) return absl::DataLossError("its code is not where its tables say");
   FindThreads(structs, layout);
   ReadFlags(memory, structs, layout);
+  layout.unload_counter = FindUnloadCounter(memory, structs);
   return layout;
 }
 

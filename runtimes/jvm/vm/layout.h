@@ -24,6 +24,8 @@ struct Layout {
   VirtualAddress call_stub_return = 0;
   // Whether -XX:+DebugNonSafepoints has the compilers describe every instruction.
   bool describes_all_code = false;
+  // As FindUnloadCounter gives it.
+  VirtualAddress unload_counter = 0;
 
   struct {
     uint32_t header_bytes = 0;

@@ -22,20 +22,22 @@ bool IsFramePointer(std::optional<VirtualAddress> fp, const Frame& frame) {
 
 }  // namespace
 
-JavaStepper::JavaStepper(const Layout& layout, FrameTable& table)
+JavaStepper::JavaStepper(const Layout& layout, FrameTable& table, ReuseLog& reuse)
     : layout_(layout),
       slots_(InterpreterFrameOf(layout.version)),
       table_(table),
       reused_(table.AddStub("[Reused]")),
+      reuse_(reuse),
       methods_(layout, table, reuse_),
       sites_(layout, table, methods_, reuse_) {}
 
 std::optional<JavaStepper::Result> JavaStepper::Step(const LateMemory& program, FrameSite where,
                                                      Frame& frame) {
   if (HeapOf(layout_, frame.pc()) == nullptr) return std::nullopt;
+  reuse_.NoteSample(program);
   std::optional<Site> site = sites_.Find(program, frame.pc(), where);
   if (site && site->role == Role::kDeoptimized) {
-    const uint64_t holder = site->frame.bits();
+    const uint64_t holder = (site->is_in_doubt ? reused_ : site->frame).bits();
     const uint32_t code = site->frame.id();
     const std::optional<VirtualAddress> pc = frame.Load(frame.sp() + site->shape.size);
     if (!pc) return Result{holder, WalkEnd::kCopyLimit};

@@ -10,8 +10,8 @@ class JavaStepper {
  public:
   using Result = FrameStepper::Result;
 
-  // Both must outlive it.
-  JavaStepper(const Layout& layout, FrameTable& table);
+  // All must outlive it.
+  JavaStepper(const Layout& layout, FrameTable& table, ReuseLog& reuse);
 
   // As FrameStepper::Step.
   std::optional<Result> Step(const LateMemory& program, FrameSite where, Frame& frame);
@@ -39,7 +39,7 @@ class JavaStepper {
   const InterpreterFrame slots_;
   FrameTable& table_;
   const StoredFrame reused_;
-  ReuseLog reuse_;
+  ReuseLog& reuse_;
   MethodCache methods_;
   SiteCache sites_;
 };

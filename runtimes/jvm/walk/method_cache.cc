@@ -41,15 +41,9 @@ MethodCache::Method* MethodCache::Read(const LateMemory& program, VirtualAddress
   if (!header) return nullptr;
   std::optional<MethodSource> source = ReadMethodSource(program.memory, layout_, *header);
   if (!source) return nullptr;
-  for (const VirtualAddress witness : latest_) {
-    const auto known = methods_.find(witness);
-    if (known != methods_.end() && ReuseLog::IsRecent(known->second.last_ran, program)) {
-      Recall(program, witness);
-    }
-  }
+  if (!reuse_.counts_unloading()) CheckWitnesses(program, address);
+  const MonoTime first_read = reuse_.NoteRead(program);
   if (watch.stalled()) return nullptr;
-  if (latest_.size() == ReuseLog::kWitnesses) latest_.pop_front();
-  latest_.push_back(address);
 
   if (bytes_ > kMaxBytes) {
     methods_.clear();
@@ -61,9 +55,20 @@ MethodCache::Method* MethodCache::Read(const LateMemory& program, VirtualAddress
             .function = table_.AddFunction(std::move(source->name), std::move(source->file),
                                            source->lines.first_line()),
             .lines = std::move(source->lines),
-            .first_read = ReuseLog::TimeOfRead(program),
+            .first_read = first_read,
             .checked = program.read_after};
   return &method;
+}
+
+void MethodCache::CheckWitnesses(const LateMemory& program, VirtualAddress newest) {
+  for (const VirtualAddress witness : latest_) {
+    const auto known = methods_.find(witness);
+    if (known != methods_.end() && ReuseLog::IsRecent(known->second.last_ran, program)) {
+      Recall(program, witness);
+    }
+  }
+  if (latest_.size() == ReuseLog::kWitnesses) latest_.pop_front();
+  latest_.push_back(newest);
 }
 
 }  // namespace profd::jvm

@@ -35,6 +35,8 @@ class MethodCache {
   // Null if it is not known, or cannot be shown to be still there.
   Method* Recall(const LateMemory& program, VirtualAddress address);
   Method* Read(const LateMemory& program, VirtualAddress address);
+  // For a JVM that does not count what it unloads. `newest` becomes a witness.
+  void CheckWitnesses(const LateMemory& program, VirtualAddress newest);
 
   const Layout& layout_;
   FrameTable& table_;

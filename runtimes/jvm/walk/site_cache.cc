@@ -65,7 +65,7 @@ std::optional<Site> SiteCache::Find(const LateMemory& program, VirtualAddress pc
   const auto use = [&](const KnownSite& known) {
     known.blob->last_ran = std::max(known.blob->last_ran, program.sample_time);
     Site site = known.site;
-    site.is_in_doubt = reuse_.Doubts(known.blob->first_read, program);
+    site.is_in_doubt = reuse_.Doubts(std::max(known.blob->first_read, site.methods_read), program);
     return site;
   };
   const auto known = sites_.find({pc, where});
@@ -123,20 +123,21 @@ SiteCache::KnownBlob* SiteCache::BlobAt(const LateMemory& program, VirtualAddres
        std::span(blobs_).last(std::min(blobs_.size(), ReuseLog::kWitnesses))) {
     if (ReuseLog::IsRecent(witness->last_ran, program)) IsStillThere(program, *witness);
   }
+  const MonoTime now = reuse_.NoteRead(program);
   if (watch.stalled()) return nullptr;
   while (KnownBlob* old = first_over(found->range)) NoteGone(program, *old);
   // The JVM makes these before it runs any method.
   const bool is_original =
       found->kind == Kind::kInterpreter || found->name.starts_with("StubRoutines");
-  const MonoTime first_read = is_original ? MonoTime::min() : ReuseLog::TimeOfRead(program);
+  const MonoTime first_read = is_original ? MonoTime::min() : now;
   blobs_.push_back(
       std::make_unique<KnownBlob>(KnownBlob{*std::move(found), first_read, program.read_after}));
   KnownBlob* blob = blobs_.back().get();
   return live_[blob->range.end] = blob;
 }
 
-std::optional<StoredFrame> SiteCache::FrameOf(const LateMemory& program, KnownBlob& blob,
-                                              std::span<const Scope> scopes) {
+std::optional<SiteCache::NamedFrame> SiteCache::FrameOf(const LateMemory& program, KnownBlob& blob,
+                                                        std::span<const Scope> scopes) {
   const auto frame_at = [&](FrameTable::PlaceId place) {
     // A wrapper without a frame links a method handle to its target.
     const bool invisible = blob.frame_bytes == 0;
@@ -144,18 +145,23 @@ std::optional<StoredFrame> SiteCache::FrameOf(const LateMemory& program, KnownBl
   };
   if (scopes.empty()) {
     const MethodCache::Method* method = blob.holder ? nullptr : methods_.Find(program, blob.method);
-    if (method != nullptr) blob.holder = frame_at(table_.AddPlace(method->function, /*line=*/0));
+    if (method != nullptr) {
+      blob.holder =
+          NamedFrame{frame_at(table_.AddPlace(method->function, /*line=*/0)), method->first_read};
+    }
     return blob.holder;
   }
   FrameTable::PlaceId place = FrameTable::PlaceId::kNone;
+  MonoTime first_read = MonoTime::min();
   for (const Scope& scope : scopes | std::views::reverse) {
     const MethodCache::Method* method = methods_.Find(program, scope.method);
     if (method == nullptr) return std::nullopt;
+    first_read = std::max(first_read, method->first_read);
     place = table_.AddPlace(method->function, method->lines.LineAt(scope.bytecode_index), place);
     // The table is full.
     if (place == FrameTable::PlaceId::kNone) break;
   }
-  return frame_at(place);
+  return NamedFrame{frame_at(place), first_read};
 }
 
 std::optional<Site> SiteCache::InMethod(const LateMemory& program, KnownBlob& blob,
@@ -193,9 +199,10 @@ std::optional<Site> SiteCache::InMethod(const LateMemory& program, KnownBlob& bl
   // certain.
   std::vector<Scope> scopes;
   if (is_described) scopes = ReadScopes(memory, layout_, blob, *desc);
-  const std::optional<StoredFrame> frame = FrameOf(program, blob, scopes);
-  if (!frame) return std::nullopt;
-  site.frame = *frame;
+  const std::optional<NamedFrame> named = FrameOf(program, blob, scopes);
+  if (!named) return std::nullopt;
+  site.frame = named->frame;
+  site.methods_read = named->first_read;
   return site;
 }
 

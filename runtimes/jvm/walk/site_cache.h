@@ -28,6 +28,9 @@ struct Site {
 
   // For an interpreted frame, the stack names the method, and this is for when it does not.
   StoredFrame frame;
+  // When the last of its methods was met. Code outlasts its class, and then points to any method
+  // that comes to the same address.
+  MonoTime methods_read = MonoTime::min();
   FrameShape shape;
   Role role = Role::kNone;
   // Whether it is a method's, and so can only return to a call of a method.
@@ -48,6 +51,11 @@ class SiteCache {
   std::optional<Site> Find(const LateMemory& program, VirtualAddress pc, FrameSite where);
 
  private:
+  struct NamedFrame {
+    StoredFrame frame;
+    // The latest of its methods'.
+    MonoTime first_read;
+  };
   struct KnownBlob : CodeBlob {
     MonoTime first_read;
     // It was still there at this time.
@@ -55,7 +63,7 @@ class SiteCache {
     MonoTime last_ran;
     bool is_gone = false;
     // The frame of its own method, with no line. Filled in when it is first needed.
-    std::optional<StoredFrame> holder;
+    std::optional<NamedFrame> holder;
   };
   struct KnownSite {
     Site site;
@@ -73,8 +81,8 @@ class SiteCache {
                      FrameSite where);
   Site InStub(const MemoryReader& memory, const CodeBlob& blob, VirtualAddress pc, FrameSite where);
   // With no scopes, it is the holder's. Empty if a method cannot be read.
-  std::optional<StoredFrame> FrameOf(const LateMemory& program, KnownBlob& blob,
-                                     std::span<const Scope> scopes);
+  std::optional<NamedFrame> FrameOf(const LateMemory& program, KnownBlob& blob,
+                                    std::span<const Scope> scopes);
 
   const Layout& layout_;
   FrameTable& table_;
