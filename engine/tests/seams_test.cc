@@ -204,15 +204,14 @@ TEST(RuntimeTest, NamesThatMayComeFromAPrivilegedProgramAreHiddenFromItsStarter)
   request.set_pid(pid);
   ASSERT_TRUE(world.engine().Attach(request, user).ok());
   world.Run(pid, {1, 2}, 3);
-  world.Change(pid, [](ProcessState& it) {
-    it.owner.reset();
-    it.memory = "secret";
-  });
+  world.Change(pid, [](ProcessState& it) { it.owner.reset(); });
   world.Exec(pid, "blue");
+  world.Change(pid, [](ProcessState& it) { it.memory = "secret"; });
   world.Pass(seconds(2));
 
   EXPECT_EQ(CountsOf(world.Fetch()), (Counts{{"start;toy_one;secret", 3}}));
-  EXPECT_EQ(CountsOf(world.Fetch({}, user)), Counts());
+  EXPECT_THAT([&] { world.Fetch({}, user); },
+              ::testing::ThrowsMessage<std::exception>(HasSubstr("PERMISSION_DENIED")));
 }
 
 }  // namespace

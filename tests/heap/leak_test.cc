@@ -104,7 +104,7 @@ TEST_F(LeakTest, InPython) {
   Track(target);
   target.Tell();
   target.Await("served");
-  ExpectTopSite("PyByteArray_Resize", "Py_BytesMain");
+  ExpectTopSite("<module>;malloc", "__libc_start_main");
 }
 
 TEST_F(LeakTest, InNodeWithItsJavaScriptFrames) {
