@@ -203,10 +203,10 @@ TEST(RuntimeTest, NamesThatMayComeFromAPrivilegedProgramAreHiddenFromItsStarter)
   v1::AttachRequest request;
   request.set_pid(pid);
   ASSERT_TRUE(world.engine().Attach(request, user).ok());
+  world.Change(pid, [](ProcessState& it) { it.memory = "secret"; });
   world.Run(pid, {1, 2}, 3);
   world.Change(pid, [](ProcessState& it) { it.owner.reset(); });
   world.Exec(pid, "blue");
-  world.Change(pid, [](ProcessState& it) { it.memory = "secret"; });
   world.Pass(seconds(2));
 
   EXPECT_EQ(CountsOf(world.Fetch()), (Counts{{"start;toy_one;secret", 3}}));
