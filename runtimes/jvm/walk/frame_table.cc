@@ -9,7 +9,7 @@ FrameTable::FrameTable(size_t limit) {
 }
 
 template <typename Value>
-uint32_t FrameTable::Add(Numbered<Value>& table, Value value, size_t text_bytes) {
+uint32_t FrameTable::Add(Numbered<Value>& table, const Value& value, size_t text_bytes) {
   constexpr size_t kOverhead = 48;
   const std::lock_guard lock(mutex_);
   if (const auto known = table.numbers.find(value); known != table.numbers.end()) {
@@ -20,7 +20,7 @@ uint32_t FrameTable::Add(Numbered<Value>& table, Value value, size_t text_bytes)
   if (is_full_) return 0;
   room_ -= bytes;
   NoteGrowth(bytes);
-  const auto added = table.numbers.emplace(std::move(value), table.values.size()).first;
+  const auto added = table.numbers.emplace(value, table.values.size()).first;
   table.values.push_back(&added->first);
   return added->second;
 }

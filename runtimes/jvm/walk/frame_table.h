@@ -48,7 +48,7 @@ class FrameTable final : public ManagedFrames {
 
   // 0 if it is new, and there is no room.
   template <typename Value>
-  uint32_t Add(Numbered<Value>& table, Value value, size_t text_bytes = 0);
+  uint32_t Add(Numbered<Value>& table, const Value& value, size_t text_bytes = 0);
 
   mutable std::mutex mutex_;
   size_t room_ = SIZE_MAX;
